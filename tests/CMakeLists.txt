@@ -1,0 +1,5 @@
+foreach(folder support emulator core reference kernels conformance scenarios bench cli)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
