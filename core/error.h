@@ -1,0 +1,38 @@
+// Every failure is one of these. Its text is one line that names the cause.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace attnlab {
+
+class Error : public std::runtime_error {
+ public:
+  template <class... Args>
+  explicit Error(fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+/// The user's options or files are wrong.
+class BadInput : public Error {
+  using Error::Error;
+};
+
+/// The cache cannot hold a step, and is as it was before.
+class CacheFull : public BadInput {
+  using BadInput::BadInput;
+};
+
+/// The request is sound, but this kernel or this machine cannot serve it.
+class Unsupported : public Error {
+  using Error::Error;
+};
+
+/// A kernel faulted, reported an error or wrote where it must not.
+class KernelFailure : public Error {
+  using Error::Error;
+};
+
+}  // namespace attnlab

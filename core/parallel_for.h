@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+namespace attnlab {
+
+/// The processors that this process may run on.
+int hardware_threads();
+
+namespace detail {
+using Task = void (*)(const void* body, std::int64_t index, int thread);
+void run_tasks(std::int64_t count, int threads, Task task, const void* body);
+}  // namespace detail
+
+/// Calls body(index, thread) for every index below `count`, with thread < `threads`. Indices are
+/// handed out in rising order to whichever thread is free. Allocates nothing. If calls throw, one
+/// of their exceptions is rethrown at the end.
+template <class Body>
+void parallel_for(std::int64_t count, int threads, const Body& body) {
+  const auto task = [](const void* erased, std::int64_t index, int thread) {
+    (*static_cast<const Body*>(erased))(index, thread);
+  };
+  detail::run_tasks(count, threads, task, &body);
+}
+
+}  // namespace attnlab
