@@ -41,8 +41,11 @@ if(ATTNLAB_HAS_CUDA)
   set(CMAKE_CUDA_RUNTIME_LIBRARY None)
   enable_language(CUDA)
   find_package(CUDAToolkit REQUIRED)
-  # CMake 3.25 does not know CUDA_STANDARD 20. The emulator reads the embedded PTX as plain text.
-  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;-lineinfo;--no-compress>")
+  # CUDA follows the C++ standard, but CMake 3.25 does not know nvcc's flag for it.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  # The emulator reads the embedded PTX as plain text.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--no-compress>")
 else()
   message(STATUS "attnlab: CPU-only build, without the CUDA kernels and the emulator (no nvcc, or CUDA is switched off)")
 endif()

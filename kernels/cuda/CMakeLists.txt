@@ -1,0 +1,37 @@
+if(NOT ATTNLAB_HAS_CUDA)
+  return()
+endif()
+
+attnlab_check_includes()
+if(ATTNLAB_WERROR)
+  add_compile_options(
+    $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error>)
+endif()
+
+# Host arithmetic that calls no CUDA runtime.
+add_library(attnlab_cuda_planner STATIC visible_keys.cpp tiled/planner.cpp tiled/tuning.cpp)
+target_include_directories(attnlab_cuda_planner PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(attnlab_cuda_planner PUBLIC attnlab::plugin CUDA::toolkit)
+
+add_library(attnlab_cuda_objects OBJECT
+  tiled/attend_bf16.cu tiled/attend_f16.cu tiled/kernel.cpp
+  simple/attend.cu simple/kernel.cpp
+  append.cu append.cpp merge.cu module/device.cpp)
+target_link_libraries(attnlab_cuda_objects PUBLIC attnlab_cuda_planner)
+target_compile_definitions(attnlab_cuda_objects PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:ATTNLAB_TOOLCHAIN="nvcc ${CMAKE_CUDA_COMPILER_VERSION}">)
+
+# The same objects on each runtime. Only the entry point is exported, or the two modules would share
+# their inline statics.
+function(attnlab_cuda_module device runtime)
+  set(target attnlab_cuda_${device})
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/module/exports.map)
+  add_library(${target} MODULE ${ARGN})
+  target_link_libraries(${target} PRIVATE attnlab_cuda_objects ${runtime})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" OUTPUT_NAME cuda-${device} LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN/..
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/attnlab)
+endfunction()
+
+attnlab_cuda_module(gpu CUDA::cudart_static module/gpu.cpp module/loads.cu)

@@ -1,0 +1,128 @@
+// A float32 matrix in the registers of one warp, and the two products of attention.
+#pragma once
+
+#include "kernels/cuda/primitives/shared_tile.cuh"
+
+namespace attnlab::cuda {
+
+/// In the tensor cores' layout: four neighbouring lanes share every eighth row, and each owns two
+/// of every eight columns. (r, c) counts a lane's own rows and columns.
+template <unsigned Rows, unsigned Columns>
+struct WarpMatrix {
+  static constexpr unsigned own_rows = Rows / 8, own_columns = Columns / 4;
+  static constexpr unsigned lanes_per_row = 4;
+
+  float blocks[Rows / 16][Columns / 8][4] = {};
+
+  __device__ static unsigned row(unsigned r) { return r * 8 + lane_index() / lanes_per_row; }
+  __device__ static unsigned column(unsigned c) { return first_column() + column_step(c); }
+  __device__ static unsigned first_column() { return lane_index() % lanes_per_row * 2; }
+  __device__ static constexpr unsigned column_step(unsigned c) { return c / 2 * 8 + c % 2; }
+
+  __device__ float& operator()(unsigned r, unsigned c) {
+    return blocks[r / 2][c / 2][r % 2 * 2 + c % 2];
+  }
+
+  /// Calls visit(value, c) for this lane's values in its row r.
+  template <class Visit>
+  __device__ void for_row(unsigned r, Visit visit) {
+#pragma unroll
+    for (unsigned c = 0; c < own_columns; ++c) visit((*this)(r, c), c);
+  }
+
+  template <class Function>
+  __device__ void transform(Function function) {
+#pragma unroll
+    for (unsigned r = 0; r < own_rows; ++r) {
+      for_row(r, [&](float& value, unsigned) { value = function(value); });
+    }
+  }
+
+  /// Columns c and c + 1 of row r, rounded to T.
+  template <class T>
+  __device__ uint32_t pair(unsigned r, unsigned c) {
+    return pack<T>((*this)(r, c), (*this)(r, c + 1));
+  }
+
+  /// Adds left[Rows x 16] right[16 x 16] to the 16 columns from `first`.
+  template <class T>
+  __device__ void add_product(unsigned first, const Fragment (&left)[Rows / 16],
+                              const Fragment& right) {
+#pragma unroll
+    for (unsigned i = 0; i < Rows / 16; ++i) {
+      multiply_add<T>(blocks[i][first / 8], left[i], right.pairs[0], right.pairs[1]);
+      multiply_add<T>(blocks[i][first / 8 + 1], left[i], right.pairs[2], right.pairs[3]);
+    }
+  }
+
+  /// Writes this lane's part of its row r to the whole row at `destination`.
+  __device__ void store_row(unsigned r, float* destination) {
+#pragma unroll
+    for (unsigned c = 0; c < own_columns; c += 2) {
+      *reinterpret_cast<float2*>(destination + column(c)) = {(*this)(r, c), (*this)(r, c + 1)};
+    }
+  }
+
+  template <class T, unsigned TileRows>
+  __device__ void store(SharedTile<T, TileRows, Columns>& tile, unsigned first_row) {
+#pragma unroll
+    for (unsigned r = 0; r < own_rows; ++r) {
+#pragma unroll
+      for (unsigned c = 0; c < own_columns; c += 2) {
+        uint4* chunk = tile.at({first_row + row(0), 0}, {r * 8, c / 2});
+        reinterpret_cast<uint32_t*>(chunk)[first_column() / 2] = pair<T>(r, c);
+      }
+    }
+  }
+};
+
+/// Q Kᵀ, for Rows queries from `first_row` and Keys keys from `first_key`.
+template <unsigned Rows, unsigned Keys, class T, unsigned QRows, unsigned KRows, unsigned Dim>
+__device__ WarpMatrix<Rows, Keys> multiply_transposed(SharedTile<T, QRows, Dim>& q,
+                                                      unsigned first_row,
+                                                      SharedTile<T, KRows, Dim>& k,
+                                                      unsigned first_key) {
+  const unsigned lane = lane_index();
+  const Chunk q_start = {first_row + lane % 16, lane / 16};
+  const Chunk k_start = {first_key + lane / 16 * 8 + lane % 8, lane / 8 % 2};
+  WarpMatrix<Rows, Keys> product;
+#pragma unroll
+  for (unsigned chunk = 0; chunk < Dim / 8; chunk += 2) {
+    Fragment queries[Rows / 16];
+#pragma unroll
+    for (unsigned i = 0; i < Rows / 16; ++i) {
+      queries[i] = load_matrices(q.at(q_start, {i * 16, chunk}));
+    }
+#pragma unroll
+    for (unsigned key = 0; key < Keys; key += 16) {
+      product.template add_product<T>(key, queries, load_matrices(k.at(k_start, {key, chunk})));
+    }
+  }
+  return product;
+}
+
+/// sum += P V, for Keys values from `first_key`. P is rounded to T and never leaves its registers:
+/// two blocks of a product have the layout of one left operand.
+template <unsigned Rows, unsigned Keys, class T, unsigned VRows, unsigned Dim>
+__device__ void multiply_into(WarpMatrix<Rows, Dim>& sum, WarpMatrix<Rows, Keys>& p,
+                              SharedTile<T, VRows, Dim>& v, unsigned first_key) {
+  const Chunk v_start = {first_key + lane_index() % 16, lane_index() / 16};
+#pragma unroll
+  for (unsigned key = 0; key < Keys; key += 16) {
+    Fragment weights[Rows / 16];
+#pragma unroll
+    for (unsigned i = 0; i < Rows / 16; ++i) {
+#pragma unroll
+      for (unsigned j = 0; j < 4; ++j) {
+        weights[i].pairs[j] = p.template pair<T>(i * 2 + j % 2, key / 4 + j / 2 * 2);
+      }
+    }
+#pragma unroll
+    for (unsigned column = 0; column < Dim; column += 16) {
+      const uint4* row = v.at(v_start, {key, column / 8});
+      sum.template add_product<T>(column, weights, load_matrices_transposed(row));
+    }
+  }
+}
+
+}  // namespace attnlab::cuda

@@ -1,0 +1,100 @@
+// The CUDA runtime with exceptions and ownership, and the way back to the C interface's statuses.
+#pragma once
+
+#include <attnlab/plugin.h>
+#include <cuda_runtime_api.h>
+
+#include <cstdio>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace attnlab::cuda {
+
+/// A valid problem that this kernel or this machine cannot run.
+struct Unsupported : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  const std::string reason = cudaGetErrorString(status);
+  cudaGetLastError();
+  throw std::runtime_error(std::string(action) + ": " + reason);
+}
+
+/// Runs `body`, and turns what it throws into a status and a message.
+template <class Body>
+attnlab_status guarded(attnlab_message* message, Body body) noexcept {
+  try {
+    body();
+    return ATTNLAB_OK;
+  } catch (const std::exception& error) {
+    std::snprintf(message->text, sizeof message->text, "%s", error.what());
+    return dynamic_cast<const Unsupported*>(&error) ? ATTNLAB_UNSUPPORTED : ATTNLAB_FAILED;
+  }
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int device = 0, value = 0;
+  check(cudaGetDevice(&device), "finding the device");
+  check(cudaDeviceGetAttribute(&value, attribute, device), "reading a device attribute");
+  return value;
+}
+
+/// Queues a kernel whose one parameter is `arguments`.
+struct Launch {
+  const char* name;
+  dim3 grid;
+  unsigned threads;
+  size_t shared_bytes = 0;
+  void* stream = nullptr;
+
+  template <class Arguments>
+  void operator()(void (*function)(Arguments), Arguments arguments) const {
+    if (grid.x == 0) return;
+    void* parameters[] = {&arguments};
+    check(cudaLaunchKernel(reinterpret_cast<const void*>(function), grid, threads, parameters,
+                           shared_bytes, static_cast<cudaStream_t>(stream)),
+          name);
+  }
+};
+
+/// A grid's x extent.
+inline unsigned block_count(int64_t blocks) {
+  if (blocks > INT32_MAX) throw Unsupported("this step needs more than 2^31 - 1 thread blocks");
+  return static_cast<unsigned>(blocks);
+}
+
+template <class T>
+class DeviceArray {
+ public:
+  DeviceArray() = default;
+
+  explicit DeviceArray(size_t size) : size_(size) {
+    void* memory = nullptr;
+    if (size > 0) check(cudaMalloc(&memory, size * sizeof(T)), "allocating device memory");
+    memory_.reset(memory);
+  }
+
+  explicit DeviceArray(const std::vector<T>& values) : DeviceArray(values.size()) {
+    if (values.empty()) return;
+    check(cudaMemcpy(data(), values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice),
+          "uploading a plan");
+    // A copy from pageable memory may return before it lands, and other streams do not wait for it.
+    check(cudaStreamSynchronize(nullptr), "uploading a plan");
+  }
+
+  T* data() const { return static_cast<T*>(memory_.get()); }
+  int64_t size() const { return static_cast<int64_t>(size_); }
+
+ private:
+  struct Free {
+    void operator()(void* memory) const { cudaFree(memory); }
+  };
+  std::unique_ptr<void, Free> memory_;
+  size_t size_ = 0;
+};
+
+}  // namespace attnlab::cuda

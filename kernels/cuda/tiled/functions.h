@@ -1,0 +1,77 @@
+// The device functions of the `cuda` kernel, as its host side sees them.
+#pragma once
+
+#include "kernels/cuda/paged_view.h"
+#include "kernels/cuda/tiled/tuning.h"
+#include "kernels/cuda/tiled/work.h"
+
+namespace attnlab::cuda {
+
+/// Where the rows of a tile lie in q, out, lse and the workspace.
+struct RowMap {
+  Divisor group;
+  int kv_heads;
+
+  /// Counted from tile.first_token.
+  __host__ __device__ int token(const RowTile& tile, int row) const {
+    return group.quotient(tile.first_head + row);
+  }
+  __host__ __device__ int head(const RowTile& tile, int row, int kv_head) const {
+    return kv_head * group.value() + group.remainder(tile.first_head + row);
+  }
+  __host__ __device__ int64_t index(const RowTile& tile, int row, int kv_head) const {
+    const int q_heads = kv_heads * group.value();
+    return int64_t{tile.first_token + token(tile, row)} * q_heads + head(tile, row, kv_head);
+  }
+  __host__ __device__ int64_t part_index(int64_t part_row, int kv_head) const {
+    return part_row * kv_heads + kv_head;
+  }
+};
+
+struct Results {
+  void* out;        // [tokens, q_heads, dim]
+  float* lse;       // [tokens, q_heads]
+  float* part_out;  // [part rows, kv_heads, dim]
+  float* part_lse;  // [part rows, kv_heads]
+};
+
+/// Block b runs item b / kv_heads for KV head b % kv_heads.
+struct TiledArguments {
+  const WorkItem* items;
+  const VisibleKeys<int>* visible;  // [tokens]
+  RowMap map;
+  const void* q;  // [tokens, q_heads, dim]
+  PagedView k, v;
+  const int32_t* page_table;  // [batch, table_width]
+  int64_t table_width;
+  Divisor page_size;
+  float scale;                // of q·k; over the softcap, if there is one
+  float softcap;              // 0: none
+  const float* alibi_slopes;  // [q_heads] or null
+  const float* sink_logits;   // [q_heads] or null
+  Results results;
+};
+
+struct TiledFunction {
+  void (*function)(TiledArguments);
+  int rows, keys;  // of a tile
+  unsigned threads;
+  size_t shared_bytes;
+};
+
+/// `function` is null for a dim that has no instance.
+TiledFunction tiled_function_f16(int dim, Path path);
+TiledFunction tiled_function_bf16(int dim, Path path);
+
+struct JoinArguments {
+  const SplitRows* splits;
+  RowMap map;
+  int dim;
+  Results results;
+};
+
+/// Queues the merge of `count` splits, of which the tallest has `most_rows`.
+void join_splits(attnlab_dtype dtype, const JoinArguments& arguments, int64_t count, int most_rows,
+                 void* stream);
+
+}  // namespace attnlab::cuda

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace attnlab::cuda {
+
+/// The two shapes of the tiled kernel: many rows to a block, or one tensor-core tile of them.
+enum Path { prefill_path, decode_path, path_count };
+
+inline constexpr const char* path_names[path_count] = {"prefill", "decode"};
+
+/// Choices that are otherwise the planner's.
+struct Tuning {
+  std::optional<Path> path;
+  std::optional<int> splits;
+};
+
+/// Reads "name=value;name=value". Throws on anything that it does not know.
+Tuning parse_tuning(std::string_view text);
+
+}  // namespace attnlab::cuda
