@@ -39,5 +39,6 @@ function(attnlab_test name)
   target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES TIMEOUT 600 LABELS "${name}")
+    # Tests run side by side, so idle OpenMP threads must not spin.
+    PROPERTIES TIMEOUT 600 LABELS "${name}" ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()

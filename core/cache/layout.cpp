@@ -1,0 +1,144 @@
+#include "core/cache/layout.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/integer.h"
+
+namespace attnlab {
+namespace {
+
+/// K or V.
+struct Side {
+  const char* name;
+  int64_t pages, tokens, heads, dim;
+  Strides strides{};
+
+  /// From its first element to just past its last.
+  int64_t span() const {
+    return checked_sum({checked_product({pages - 1, strides.page}),
+                        checked_product({tokens - 1, strides.token}),
+                        checked_product({heads - 1, strides.head}), dim});
+  }
+};
+
+/// Dense but for the token padding. The page stride is that of this side alone.
+Strides dense_strides(const Side& side, const CacheOptions& options) {
+  if (options.layout == Layout::hnd) {
+    const int64_t token = side.dim + options.token_pad;
+    const int64_t head = checked_product({side.tokens, token});
+    return {.page = checked_product({side.heads, head}), .token = token, .head = head};
+  }
+  const int64_t token = side.heads * side.dim + options.token_pad;
+  return {.page = checked_product({side.tokens, token}), .token = token, .head = side.dim};
+}
+
+Strides custom_strides(const std::optional<Strides>& own, const std::optional<Strides>& other,
+                       int64_t token_pad) {
+  Strides strides = own.value_or(other.value_or(Strides{}));
+  strides.token += token_pad;
+  return strides;
+}
+
+/// Exact, so interleaved strides pass: looks for steps along the three axes, not all zero, that
+/// move by less than a vector's width. It tries the two shorter axes and solves for the longest.
+bool overlaps(const Side& side) {
+  struct Axis {
+    int64_t extent, stride;
+  };
+  std::array<Axis, 3> axes{{{side.pages, side.strides.page},
+                            {side.tokens, side.strides.token},
+                            {side.heads, side.strides.head}}};
+  const auto too_tight = [&](const Axis& axis) {
+    return axis.extent > 1 && axis.stride < side.dim;
+  };
+  if (std::ranges::any_of(axes, too_tight)) return true;
+
+  std::ranges::sort(axes, {}, &Axis::extent);
+  const auto [inner, middle, longest] = axes;
+  for (int64_t i = 0; i < inner.extent; ++i) {
+    for (int64_t j = i == 0 ? 1 : 1 - middle.extent; j < middle.extent; ++j) {
+      const int64_t moved = std::abs(i * inner.stride + j * middle.stride);
+      const int64_t below = moved / longest.stride;
+      for (const int64_t steps : {below, below + 1}) {
+        if (steps < longest.extent && std::abs(moved - steps * longest.stride) < side.dim) {
+          return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
+void require_apart(const Side& side) {
+  if (!overlaps(side)) return;
+  throw BadInput(
+      "{} strides {}:{}:{} (page:token:head) make elements overlap in {} pages of {} tokens, {} "
+      "heads and dim {}",
+      side.name, side.strides.page, side.strides.token, side.strides.head, side.pages, side.tokens,
+      side.heads, side.dim);
+}
+
+}  // namespace
+
+void validate(const CacheOptions& options, const Spec& spec) {
+  require_range("page_size", options.page_size, 1, INT32_MAX);
+  require_range("token_pad", options.token_pad, 0, max_position);
+  require_range("page_pad", options.page_pad, 0, max_position);
+  for (const auto& given : {options.k_strides, options.v_strides}) {
+    const Strides strides = given.value_or(Strides{});
+    for (const int64_t stride : {strides.page, strides.token, strides.head}) {
+      require_range("a stride", stride, 0, max_position);
+    }
+  }
+  const bool has_strides = options.k_strides || options.v_strides;
+  if (options.layout == Layout::custom && !has_strides) {
+    throw BadInput("the custom layout needs k_strides or v_strides (page:token:head)");
+  }
+  if (options.layout != Layout::custom && has_strides) {
+    throw BadInput("k_strides and v_strides need the custom layout");
+  }
+  if (options.kind == CacheKind::rotating && !spec.window) {
+    throw BadInput("a rotating cache needs a window");
+  }
+}
+
+Geometry lay_out(const Layer& layer, const CacheOptions& options, int64_t pages) {
+  validate(options, layer.spec);
+  Side k{"K", pages, options.page_size, layer.kv_heads, layer.head_dim};
+  Side v{"V", pages, options.page_size, layer.kv_heads, layer.v_dim};
+  const bool custom = options.layout == Layout::custom;
+  k.strides = custom ? custom_strides(options.k_strides, options.v_strides, options.token_pad)
+                     : dense_strides(k, options);
+  v.strides = custom ? custom_strides(options.v_strides, options.k_strides, options.token_pad)
+                     : dense_strides(v, options);
+
+  Geometry geometry{.pages = pages};
+  const bool shared_pages = options.layout == Layout::fused || options.layout == Layout::layered;
+  if (shared_pages) {
+    const bool layered = options.layout == Layout::layered;
+    const int64_t both = checked_sum({k.strides.page, v.strides.page});
+    geometry.k_offset = layered ? both : 0;
+    geometry.v_offset = checked_sum({geometry.k_offset, k.strides.page});
+    k.strides.page = v.strides.page = checked_product({both, layered ? layered_layers : 1});
+  }
+  for (Side* side : {&k, &v})
+    side->strides.page = checked_sum({side->strides.page, options.page_pad});
+
+  const int64_t element = size_of(layer.kv_dtype);
+  if (shared_pages) {
+    geometry.bytes = checked_product({pages, k.strides.page, element});
+  } else {
+    constexpr int64_t alignment = 256;
+    geometry.v_offset = checked_product({ceil_div(k.span(), alignment), alignment});
+    geometry.bytes = checked_product({checked_sum({geometry.v_offset, v.span()}), element});
+  }
+  if (custom) {
+    require_apart(k);
+    require_apart(v);
+  }
+  geometry.layout = {options.page_size, k.strides, v.strides};
+  return geometry;
+}
+
+}  // namespace attnlab

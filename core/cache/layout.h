@@ -1,0 +1,55 @@
+// How a cache's elements lie in memory. docs/cache.md draws the layouts.
+#pragma once
+
+#include <optional>
+
+#include "core/problem.h"
+
+namespace attnlab {
+
+enum class CacheKind { paged, contiguous, rotating };
+enum class Layout { nhd, hnd, fused, layered, custom };
+
+/// What the memory that holds no live key is set to.
+enum class Filler {
+  nan,
+  large,  ///< large but finite
+  none,   ///< never touched, so that a huge sparse cache costs nothing
+};
+
+struct CacheOptions {
+  CacheKind kind = CacheKind::paged;
+  Layout layout = Layout::nhd;
+  int64_t page_size = 16;
+  int64_t token_pad = 0;
+  int64_t page_pad = 0;
+  /// For Layout::custom. Either stands in for the other where that is absent.
+  std::optional<Strides> k_strides;
+  std::optional<Strides> v_strides;
+
+  int64_t seed = 0;  ///< of the order of a paged cache's pages
+  Filler filler = Filler::nan;
+  /// Overwrites keys with the filler as they leave the window, and checks that append and attend
+  /// leave the rest of the cache alone. For tests: it is slow.
+  bool audit = false;
+};
+
+/// Layout::layered is the view of the second of this many layers.
+inline constexpr int64_t layered_layers = 4;
+
+/// K and V lie in one allocation, at offsets of their own.
+struct Geometry {
+  PageLayout layout;
+  int64_t pages = 0;
+  int64_t k_offset = 0;  ///< in elements
+  int64_t v_offset = 0;
+  int64_t bytes = 0;
+};
+
+/// Throws BadInput.
+void validate(const CacheOptions& options, const Spec& spec);
+
+/// Throws BadInput for strides that make elements overlap and for sizes that overflow.
+Geometry lay_out(const Layer& layer, const CacheOptions& options, int64_t pages);
+
+}  // namespace attnlab

@@ -1,0 +1,71 @@
+#include "core/cache/storage.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.h"
+
+namespace attnlab {
+namespace {
+
+/// The byte that, repeated, gives NaN, or else 448 in fp8 and about 10^4 in the other dtypes.
+std::uint8_t filler_byte(Filler filler, DType dtype) {
+  if (filler == Filler::nan) return 0xff;
+  if (dtype == DType::fp8) return 0x7e;
+  return dtype == DType::f16 ? 0x70 : 0x46;
+}
+
+}  // namespace
+
+Storage::Storage(Device& device, const Layer& layer, const CacheOptions& options, int64_t pages)
+    : device_(device),
+      heads_(layer.kv_heads),
+      k_dim_(layer.head_dim),
+      v_dim_(layer.v_dim),
+      element_bytes_(size_of(layer.kv_dtype)),
+      filler_(filler_byte(options.filler, layer.kv_dtype)),
+      geometry_(lay_out(layer, options, pages)),
+      memory_(device.allocate(geometry_.bytes)) {
+  if (options.filler != Filler::none) device_.fill(memory_.get(), filler_, geometry_.bytes);
+}
+
+template <class Visit>
+void Storage::for_each_vector(std::span<const Slot> slots, const Visit& visit) const {
+  const auto visit_side = [&](int64_t offset, const Strides& strides, int64_t dim) {
+    for (const Slot& slot : slots) {
+      const int64_t token = offset + slot.page * strides.page + slot.token * strides.token;
+      for (int64_t head = 0; head < heads_; ++head) {
+        visit((token + head * strides.head) * element_bytes_, dim * element_bytes_);
+      }
+    }
+  };
+  visit_side(geometry_.k_offset, geometry_.layout.k, k_dim_);
+  visit_side(geometry_.v_offset, geometry_.layout.v, v_dim_);
+}
+
+void Storage::wipe(std::span<const Slot> slots) {
+  for_each_vector(
+      slots, [&](int64_t at, int64_t bytes) { device_.fill(memory_.get() + at, filler_, bytes); });
+}
+
+std::vector<std::byte> Storage::snapshot() const {
+  std::vector<std::byte> image(geometry_.bytes);
+  device_.copy(image.data(), memory_.get(), geometry_.bytes);
+  return image;
+}
+
+void Storage::require_unchanged(std::vector<std::byte> before,
+                                std::span<const Slot> written) const {
+  const std::vector<std::byte> after = snapshot();
+  for_each_vector(written,
+                  [&](int64_t at, int64_t bytes) { std::memcpy(&before[at], &after[at], bytes); });
+  if (std::memcmp(before.data(), after.data(), after.size()) == 0) return;
+  const int64_t element =
+      (std::ranges::mismatch(before, after).in1 - before.begin()) / element_bytes_;
+  throw KernelFailure(
+      "the kernel changed element {} of the cache (K starts at {}, V at {}), which belongs to no "
+      "appended key",
+      element, geometry_.k_offset, geometry_.v_offset);
+}
+
+}  // namespace attnlab

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "core/staged_step.h"
+
+namespace attnlab {
+
+/// How a kernel is run, as opposed to what it computes.
+struct RunOptions {
+  CacheOptions cache;
+  KernelOptions kernel;
+  int64_t chunk = 512;
+};
+
+/// Throws BadInput.
+void validate(const RunOptions& options, const Spec& spec);
+
+/// Owns a batched KV cache and runs steps on it with one kernel: reserve, append, attend, release.
+class Executor {
+ public:
+  /// Sees a step after it has run, while its keys are all still in the cache.
+  using Observer = std::function<void(StagedStep& step, const Output& output)>;
+
+  Executor(const Kernel& kernel, Layer layer, RunOptions options, const Capacity& capacity);
+
+  /// The results of the step's queries, in its order. After CacheFull or Unsupported the cache is
+  /// as it was.
+  Output run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe = {});
+
+  void release(RequestId request);
+
+  const PageMap& pages() const { return pages_; }
+  const Storage& storage() const { return storage_; }
+
+ private:
+  Problem describe(std::span<const Work> step, const MaskShape& masks) const;
+  void launch_audited(StagedStep& staged, std::span<const Work> step);
+  void wipe_dead_keys(std::span<const Work> step);
+  std::vector<Slot> slots(RequestId request, int64_t begin, int64_t end) const;
+
+  const Kernel& kernel_;
+  Layer layer_;
+  RunOptions options_;
+  Storage storage_;
+  PageMap pages_;
+  /// In an audit: each request's non-sink keys up to here are wiped.
+  std::unordered_map<RequestId, int64_t> wiped_end_;
+};
+
+}  // namespace attnlab

@@ -1,0 +1,244 @@
+#include "core/formats/case_file.h"
+
+#include <algorithm>
+
+#include "core/integer.h"
+#include "core/option.h"
+
+namespace attnlab {
+namespace {
+
+const std::vector<std::string> tensor_names{
+    "q",           "k",   "v",   "q_lens",  "kv_lens", "q_offset",  "mask", "bias", "alibi_slopes",
+    "sink_logits", "out", "lse", "k_cache", "v_cache", "page_table"};
+
+enum class Holds { floats, integers, booleans };
+
+/// Takes tensors out of a file, checking their rank and the kind of their dtype.
+class TensorTaker {
+ public:
+  explicit TensorTaker(std::map<std::string, Tensor>& tensors) : tensors_(tensors) {}
+
+  bool has(const std::string& name) const { return tensors_.contains(name); }
+
+  Tensor take(const std::string& name, size_t rank, Holds holds) {
+    if (!has(name)) throw BadInput("tensor '{}' is missing", name);
+    Tensor tensor = std::move(tensors_.extract(name).mapped());
+    if (tensor.shape().size() != rank) {
+      throw BadInput("{} has shape {}, expected {} axes", name, format_shape(tensor.shape()), rank);
+    }
+    const DType dtype = tensor.dtype();
+    const auto require = [&](Holds kind, bool fits, const char* expected) {
+      if (holds == kind && !fits)
+        throw BadInput("{} is {}, expected {}", name, name_of(dtype), expected);
+    };
+    require(Holds::floats, is_float(dtype), "a float dtype");
+    require(Holds::integers, dtype == DType::i32 || dtype == DType::i64, "int32 or int64");
+    require(Holds::booleans, dtype == DType::boolean || dtype == DType::u8, "bool");
+    return tensor;
+  }
+
+  std::optional<Tensor> take_any(const std::string& name, size_t rank, Holds holds) {
+    return has(name) ? std::optional(take(name, rank, holds)) : std::nullopt;
+  }
+
+  /// Empty if the tensor is absent.
+  template <class T>
+  std::vector<T> take_list(const std::string& name) {
+    if (!has(name)) return {};
+    std::vector<T> list;
+    for (const double value :
+         take(name, 1, std::integral<T> ? Holds::integers : Holds::floats).values()) {
+      if (std::integral<T> && std::abs(value) > max_position) {
+        throw BadInput("{} holds {}, which is too large: at most {}", name, value, max_position);
+      }
+      list.push_back(static_cast<T>(value));
+    }
+    if (list.empty()) throw BadInput("{} is empty", name);
+    return list;
+  }
+
+ private:
+  std::map<std::string, Tensor>& tensors_;
+};
+
+std::vector<Lengths> take_lengths(TensorTaker& file, int64_t tokens, int64_t keys) {
+  auto q_lens = file.take_list<int64_t>("q_lens");
+  auto kv_lens = file.take_list<int64_t>("kv_lens");
+  const auto q_offsets = file.take_list<int64_t>("q_offset");
+  if (q_lens.empty()) q_lens = {tokens};
+  if (kv_lens.empty()) kv_lens = {keys};
+  if (q_lens.size() != kv_lens.size() ||
+      (!q_offsets.empty() && q_offsets.size() != q_lens.size())) {
+    throw BadInput(
+        "q_lens, kv_lens and q_offset must have one entry for each sequence, but give {}, {} and "
+        "{}",
+        q_lens.size(), kv_lens.size(), q_offsets.size());
+  }
+  std::vector<Lengths> sequences;
+  for (size_t i = 0; i < q_lens.size(); ++i) {
+    require_range("each of kv_lens", kv_lens[i], 0, max_position);
+    Lengths& lengths = sequences.emplace_back(Lengths{q_lens[i], kv_lens[i]});
+    if (!q_offsets.empty()) lengths.q_offset = q_offsets[i];
+  }
+  return sequences;
+}
+
+/// [pages, page_size, heads, dim] to [keys, heads, dim]. Entries past a sequence's end are padding.
+Tensor gather_pages(const Tensor& cache, const Tensor& table,
+                    const std::vector<Lengths>& sequences) {
+  const int64_t pages = cache.shape()[0];
+  const int64_t page_size = cache.shape()[1];
+  const int64_t width = table.shape()[1];
+  if (table.shape()[0] != std::ssize(sequences)) {
+    throw BadInput("page_table has {} rows for {} sequences", table.shape()[0], sequences.size());
+  }
+  int64_t keys = 0;
+  for (const Lengths& lengths : sequences) {
+    if (lengths.kv_len > checked_product({width, page_size})) {
+      throw BadInput("kv_lens holds {}, but a row of page_table has only {} pages of {} tokens",
+                     lengths.kv_len, width, page_size);
+    }
+    keys = checked_sum({keys, lengths.kv_len});
+  }
+  const Shape shape{keys, cache.shape()[2], cache.shape()[3]};
+  require_range("the size in bytes of the paged keys", bytes_of(cache.dtype(), shape), 0,
+                max_tensor_file_bytes);
+
+  Tensor dense(cache.dtype(), shape);
+  const std::vector<double> ids = table.values();
+  int64_t key = 0;
+  for (int64_t row = 0; row < std::ssize(sequences); ++row) {
+    for (int64_t entry = 0; entry * page_size < sequences[row].kv_len; ++entry) {
+      const double id = ids[row * width + entry];
+      if (id < 0 || id >= static_cast<double>(pages)) {
+        throw BadInput("page_table[{}, {}] is page {}, out of range for a cache of {} pages", row,
+                       entry, id, pages);
+      }
+      const int64_t count = std::min(page_size, sequences[row].kv_len - entry * page_size);
+      std::copy_n(cache.row(static_cast<int64_t>(id)), count * dense.row_bytes(), dense.row(key));
+      key += count;
+    }
+  }
+  return dense;
+}
+
+void take_keys(TensorTaker& file, Case& item) {
+  const int64_t tokens = item.q.shape()[0];
+  if (!file.has("k_cache") && !file.has("v_cache") && !file.has("page_table")) {
+    item.k = file.take("k", 3, Holds::floats);
+    item.v = file.take("v", 3, Holds::floats);
+    item.sequences = take_lengths(file, tokens, item.k.shape()[0]);
+    return;
+  }
+  if (file.has("k") || file.has("v")) {
+    throw BadInput("give either k and v, or k_cache, v_cache and page_table, not both");
+  }
+  if (!file.has("kv_lens")) throw BadInput("a paged case needs kv_lens");
+  item.sequences = take_lengths(file, tokens, 0);
+  const Tensor table = file.take("page_table", 2, Holds::integers);
+  const Tensor k_cache = file.take("k_cache", 4, Holds::floats);
+  const Tensor v_cache = file.take("v_cache", 4, Holds::floats);
+  if (k_cache.shape()[1] != v_cache.shape()[1]) {
+    throw BadInput("k_cache has pages of {} tokens, but v_cache of {}", k_cache.shape()[1],
+                   v_cache.shape()[1]);
+  }
+  item.k = gather_pages(k_cache, table, item.sequences);
+  item.v = gather_pages(v_cache, table, item.sequences);
+}
+
+/// Writers add metadata of their own, so only a likely slip for an option is refused.
+void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings) {
+  const std::vector<std::string> known = names_of(layer_options());
+  for (const auto& [name, text] : metadata) {
+    if (std::ranges::count(known, name) == 0 && similar_name(name, known)) {
+      throw unknown_name("metadata key", name, known);
+    }
+    settings.try_emplace(name, text);
+  }
+  for (const Option<Layer>& option : layer_options()) {
+    if (settings.contains(option.name)) option.set(layer, settings.at(option.name));
+  }
+}
+
+/// fp8 keys in a file are the stored values. Appending their products stores the same again.
+void dequantise(Tensor& tensor, double scale, DType dtype) {
+  if (tensor.dtype() != DType::fp8) return;
+  std::vector<double> values = tensor.values();
+  for (double& value : values) value *= scale;
+  tensor = Tensor(dtype, tensor.shape(), values);
+}
+
+template <class T>
+Tensor list_tensor(DType dtype, const std::vector<T>& list) {
+  return {dtype, {std::ssize(list)}, std::vector<double>(list.begin(), list.end())};
+}
+
+}  // namespace
+
+Case to_case(TensorFile file, const LayerSettings& overrides) {
+  for (const auto& named : file.tensors) {
+    if (std::ranges::count(tensor_names, named.first) == 0) {
+      throw unknown_name("tensor", named.first, tensor_names);
+    }
+  }
+  TensorTaker tensors(file.tensors);
+  Case item{.q = tensors.take("q", 3, Holds::floats)};
+  take_keys(tensors, item);
+  item.layer = {.q_heads = item.q.shape()[1],
+                .kv_heads = item.k.shape()[1],
+                .head_dim = item.q.shape()[2],
+                .v_dim = item.v.shape()[2],
+                .dtype = item.q.dtype(),
+                .kv_dtype = item.k.dtype(),
+                .alibi_slopes = tensors.take_list<float>("alibi_slopes"),
+                .sink_logits = tensors.take_list<float>("sink_logits")};
+  apply_settings(item.layer, file.metadata, overrides);
+  validate(item.layer);
+  dequantise(item.k, item.layer.k_scale, item.layer.dtype);
+  dequantise(item.v, item.layer.v_scale, item.layer.dtype);
+  if (auto mask = tensors.take_any("mask", 3, Holds::booleans))
+    item.mask = mask->as(DType::boolean);
+  if (auto bias = tensors.take_any("bias", 3, Holds::floats)) item.bias = bias->as(DType::f32);
+  item.out = tensors.take_any("out", 3, Holds::floats);
+  item.lse = tensors.take_any("lse", 2, Holds::floats);
+  validate(item);
+  return item;
+}
+
+Case read_case(const Path& path, const LayerSettings& overrides) {
+  TensorFile file = read_safetensors(path);
+  return within(path.string(), [&] { return to_case(std::move(file), overrides); });
+}
+
+TensorFile to_tensor_file(const Case& item) {
+  const auto lengths = [&](int64_t Lengths::*field) {
+    std::vector<int64_t> list;
+    list.reserve(item.sequences.size());
+    for (const Lengths& sequence : item.sequences) list.push_back(sequence.*field);
+    return list_tensor(DType::i64, list);
+  };
+  TensorFile file{{{"q", item.q},
+                   {"k", item.k},
+                   {"v", item.v},
+                   {"q_lens", lengths(&Lengths::q_len)},
+                   {"kv_lens", lengths(&Lengths::kv_len)},
+                   {"q_offset", lengths(&Lengths::q_offset)}}};
+  const Layer& layer = item.layer;
+  if (!layer.alibi_slopes.empty())
+    file.tensors["alibi_slopes"] = list_tensor(DType::f32, layer.alibi_slopes);
+  if (!layer.sink_logits.empty())
+    file.tensors["sink_logits"] = list_tensor(DType::f32, layer.sink_logits);
+  if (item.mask) file.tensors["mask"] = *item.mask;
+  if (item.bias) file.tensors["bias"] = *item.bias;
+  if (item.out) file.tensors["out"] = *item.out;
+  if (item.lse) file.tensors["lse"] = *item.lse;
+
+  const Layer defaults{.dtype = layer.dtype, .kv_dtype = layer.dtype};
+  for (const Option<Layer>& option : layer_options()) {
+    if (option.get(layer) != option.get(defaults)) file.metadata[option.name] = option.get(layer);
+  }
+  return file;
+}
+
+}  // namespace attnlab

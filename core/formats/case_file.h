@@ -1,0 +1,18 @@
+// Cases as safetensors files. docs/case-files.md gives the format.
+#pragma once
+
+#include "core/case.h"
+#include "core/formats/safetensors.h"
+
+namespace attnlab {
+
+/// Texts for some of layer_options(), by name.
+using LayerSettings = std::map<std::string, std::string>;
+
+/// A valid case. `overrides` win over the file's metadata. Throws BadInput.
+Case to_case(TensorFile file, const LayerSettings& overrides = {});
+Case read_case(const Path& path, const LayerSettings& overrides = {});
+
+TensorFile to_tensor_file(const Case& item);
+
+}  // namespace attnlab

@@ -1,0 +1,44 @@
+#include "core/formats/file.h"
+
+#include <cerrno>
+#include <cstring>
+
+#include "core/text.h"
+
+namespace attnlab {
+
+std::ifstream open_input(const Path& path, int64_t max_bytes) {
+  std::error_code error;
+  const std::uintmax_t bytes = std::filesystem::file_size(path, error);
+  if (error) throw BadInput("cannot read {}: {}", path.string(), error.message());
+  if (bytes > static_cast<std::uintmax_t>(max_bytes)) {
+    throw BadInput("{} is too large: {}, and the limit is {}", path.string(),
+                   format_bytes(static_cast<int64_t>(bytes)), format_bytes(max_bytes));
+  }
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) throw BadInput("cannot read {}: {}", path.string(), std::strerror(errno));
+  return stream;
+}
+
+std::string read_file(const Path& path, int64_t max_bytes) {
+  std::ifstream stream = open_input(path, max_bytes);
+  return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+std::ofstream open_output(const Path& path, std::ios::openmode mode) {
+  std::ofstream stream(path, std::ios::binary | mode);
+  finish_writing(stream, path);
+  return stream;
+}
+
+void finish_writing(std::ostream& stream, const Path& path) {
+  if (!stream.flush()) throw BadInput("cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
+void write_file(const Path& path, std::string_view contents) {
+  std::ofstream stream = open_output(path);
+  stream << contents;
+  finish_writing(stream, path);
+}
+
+}  // namespace attnlab

@@ -1,0 +1,86 @@
+#include "core/run_case.h"
+
+#include <algorithm>
+
+#include "core/integer.h"
+#include "core/text.h"
+
+namespace attnlab {
+namespace {
+
+Capacity capacity_for(const Case& item, const RunOptions& options) {
+  int64_t pages = 0;
+  for (const Lengths& lengths : item.sequences) {
+    pages += ceil_div(lengths.kv_len, options.cache.page_size);
+  }
+  return {std::ssize(item.sequences), item.longest_kv_len(), options.chunk, pages};
+}
+
+std::vector<Job> jobs_of(const Case& item, CacheKind kind) {
+  std::vector<Job> jobs;
+  for (const Lengths& lengths : item.sequences) {
+    Job job{std::ssize(jobs), lengths.kv_len, lengths.q_offset, lengths.q_len};
+    // In a ring, keys that no query sees would only overwrite those that are needed.
+    if (kind == CacheKind::rotating) job.kv_len = keys_needed(item.layer.spec, job);
+    jobs.push_back(job);
+  }
+  return jobs;
+}
+
+}  // namespace
+
+Geometry cache_for(const Case& item, const RunOptions& options) {
+  const Spec& spec = item.layer.spec;
+  validate(options, spec);
+  return lay_out(item.layer, options.cache,
+                 pages_to_allocate(spec, options.cache, capacity_for(item, options)));
+}
+
+Output run_case(const Kernel& kernel, const Case& item, const RunOptions& options,
+                const Executor::Observer& observe) {
+  const int64_t bytes = cache_for(item, options).bytes;
+  if (options.cache.filler != Filler::none && bytes > kernel.device().free_bytes()) {
+    throw Unsupported("the cache needs {} bytes ({}), but only {} are free", bytes,
+                      format_bytes(bytes), format_bytes(kernel.device().free_bytes()));
+  }
+  const Layer& layer = item.layer;
+  const CaseTokens tokens(item);
+  const int64_t total = item.q.shape()[0];
+  Output whole{{layer.dtype, {total, layer.q_heads, layer.v_dim}},
+               {DType::f32, {total, layer.q_heads}}};
+
+  Executor executor(kernel, layer, options, capacity_for(item, options));
+  for_each_step(layer.spec, jobs_of(item, options.cache.kind), options.chunk, [&](auto step) {
+    const Output part = executor.run(step, tokens, observe);
+    int64_t from = 0;
+    for (const Work& work : step) {
+      if (work.q_len == 0) continue;
+      const int64_t to = tokens.token(work.request, work.q_offset);
+      std::copy(part.out.row(from), part.out.row(from + work.q_len), whole.out.row(to));
+      std::copy(part.lse.row(from), part.lse.row(from + work.q_len), whole.lse.row(to));
+      from += work.q_len;
+    }
+  });
+  return whole;
+}
+
+Output run_merge(const Kernel& kernel, const Output& parts) {
+  Device& device = kernel.device();
+  const Shape& shape = parts.out.shape();
+  const Memory part_out = device.upload(parts.out.bytes());
+  const Memory part_lse = device.upload(parts.lse.bytes());
+  const GuardedTensor out(device, "out", parts.out.dtype(), {shape[1], shape[2]});
+  const GuardedTensor lse(device, "lse", DType::f32, {shape[1]});
+  kernel.merge({.dtype = parts.out.dtype(),
+                .parts = shape[0],
+                .rows = shape[1],
+                .v_dim = shape[2],
+                .part_out = part_out.get(),
+                .part_lse = reinterpret_cast<const float*>(part_lse.get()),
+                .out = out.data(),
+                .lse = reinterpret_cast<float*>(lse.data())});
+  device.synchronize();
+  return {out.download(), lse.download()};
+}
+
+}  // namespace attnlab
