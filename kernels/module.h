@@ -1,0 +1,44 @@
+// Shared libraries behind the plugin interface: users' plugins and the two CUDA modules.
+#pragma once
+
+#include <attnlab/plugin.h>
+
+#include "core/dtype.h"
+#include "core/formats/file.h"
+
+namespace attnlab {
+
+struct Module {
+  const attnlab_plugin* plugin = nullptr;
+  bool emulated = false;  ///< it is linked to the emulator in place of the CUDA runtime
+};
+
+/// A module stays loaded for good. Throws BadInput if the file is no plugin that this release
+/// reads.
+Module load_module(const Path& path);
+
+/// For the dtypes that kernels compute on, and fp8.
+inline attnlab_dtype to_abi(DType dtype) {
+  static_assert(1 << static_cast<int>(DType::bf16) == ATTNLAB_BF16);
+  return static_cast<attnlab_dtype>(1 << static_cast<int>(dtype));
+}
+
+/// Throws Unsupported or KernelFailure, as the status says, with the message.
+void require_ok(attnlab_status status, const attnlab_message& message);
+
+/// Calls a module's function, whose last parameter is its message.
+template <class Function, class... Args>
+void call_module(Function function, Args... args) {
+  attnlab_message message;
+  message.text[0] = '\0';
+  require_ok(function(args..., &message), message);
+}
+
+/// The text in a fixed array that a module has filled, even if it left out the terminator.
+template <size_t Size>
+std::string text_in(const char (&array)[Size]) {
+  const std::string_view whole(array, Size);
+  return std::string(whole.substr(0, whole.find('\0')));
+}
+
+}  // namespace attnlab

@@ -1,0 +1,86 @@
+#include "kernels/module_device.h"
+
+#include <algorithm>
+
+#include "core/host.h"
+#include "core/text.h"
+#include "kernels/module.h"
+
+namespace attnlab {
+
+ModuleDevice::ModuleDevice(DeviceKind kind, const attnlab_device& device) : device_(device) {
+  attnlab_device_info opened{};
+  call_module(device_.open, &opened);
+  info_ = {kind, text_in(opened.hardware), text_in(opened.toolchain)};
+  stream_ = opened.stream;
+}
+
+int64_t ModuleDevice::free_bytes() const {
+  uint64_t reported = 0;
+  call_module(device_.free_bytes, &reported);
+  const auto bytes = static_cast<int64_t>(reported);
+  return info_.kind == DeviceKind::emulator ? std::min(bytes, available_memory_bytes()) : bytes;
+}
+
+Memory ModuleDevice::allocate(int64_t bytes) try {
+  void* memory = nullptr;
+  call_module(device_.allocate, bytes, &memory);
+  return {static_cast<std::byte*>(memory), device_.release};
+} catch (const KernelFailure& error) {
+  throw Unsupported("cannot allocate {} on the device: {}", format_bytes(bytes), error.what());
+}
+
+void ModuleDevice::copy(void* to, const void* from, int64_t bytes) {
+  if (bytes > 0) call_module(device_.copy, to, from, bytes);
+}
+
+void ModuleDevice::fill(void* to, std::uint8_t value, int64_t bytes) {
+  if (bytes > 0) call_module(device_.fill, to, value, bytes);
+}
+
+void ModuleDevice::synchronize() { call_module(device_.synchronize); }
+
+double ModuleDevice::time(const std::function<void()>& work) {
+  double seconds = 0;
+  call_module(hardware().start_timer);
+  work();
+  call_module(hardware().stop_timer, &seconds);
+  return seconds;
+}
+
+void ModuleDevice::evict_caches() { call_module(hardware().evict_caches); }
+
+std::optional<Counters> ModuleDevice::take_counters() {
+  if (device_.take_counters == nullptr) return std::nullopt;
+  attnlab_counters taken{};
+  device_.take_counters(&taken);
+  const auto count = [](uint64_t value) { return static_cast<int64_t>(value); };
+  return Counters{.instructions = count(taken.instructions),
+                  .sectors_read = count(taken.sectors_read),
+                  .sectors_written = count(taken.sectors_written),
+                  .bank_conflicts = count(taken.bank_conflicts),
+                  .mma_instructions = count(taken.mma_instructions),
+                  .barriers = count(taken.barriers),
+                  .registers = count(taken.registers),
+                  .spill_bytes = count(taken.spill_bytes),
+                  .shared_bytes = count(taken.shared_bytes)};
+}
+
+double ModuleDevice::measure_flops(DType dtype) const {
+  double per_second = 0;
+  call_module(hardware().measure_flops, to_abi(dtype), &per_second);
+  return per_second;
+}
+
+double ModuleDevice::measure_bandwidth() const {
+  double per_second = 0;
+  call_module(hardware().measure_bandwidth, &per_second);
+  return per_second;
+}
+
+const attnlab_device& ModuleDevice::hardware() const {
+  if (info_.kind == DeviceKind::emulator) throw Unsupported("the emulator measures no time");
+  return device_;
+}
+
+}  // namespace attnlab

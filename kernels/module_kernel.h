@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/kernel.h"
+
+namespace attnlab {
+
+KernelInfo describe_kernel(const attnlab_kernel& kernel);
+
+/// A kernel of the plugin interface as a Kernel. `kernel` must outlive it.
+std::unique_ptr<Kernel> make_module_kernel(const attnlab_kernel& kernel, Device& device);
+
+}  // namespace attnlab

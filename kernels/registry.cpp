@@ -1,0 +1,90 @@
+#include "kernels/registry.h"
+
+#include "core/error.h"
+#include "kernels/module.h"
+#include "kernels/module_device.h"
+#include "kernels/module_kernel.h"
+
+namespace attnlab {
+namespace {
+
+using Kernels = std::vector<std::unique_ptr<Kernel>>;
+
+/// A new CPU kernel is registered here.
+Kernels make_cpu_kernels() {
+  Kernels kernels;
+  // CPU kernels.push_back(make_cpu_kernel());
+  return kernels;
+}
+
+Kernels kernels_in(const Module& module, Device& device) {
+  Kernels kernels;
+  for (const auto* kernel = module.plugin->kernels; *kernel != nullptr; ++kernel) {
+    kernels.push_back(make_module_kernel(**kernel, device));
+  }
+  return kernels;
+}
+
+/// The modules lie in lib/attnlab, beside the folder of the running program.
+Module cuda_module(DeviceKind kind) {
+  if (!ATTNLAB_HAS_CUDA) {
+    throw Unsupported("this build has no CUDA kernels, GPU or emulator: it was made without nvcc");
+  }
+  const Path prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  try {
+    return load_module(prefix / "lib/attnlab" /
+                       (kind == DeviceKind::gpu ? "cuda-gpu.so" : "cuda-emulator.so"));
+  } catch (const BadInput& error) {
+    throw Unsupported("{}", error.what());
+  }
+}
+
+template <DeviceKind kind>
+ModuleDevice& cuda_device() {
+  static ModuleDevice device(kind, *cuda_module(kind).plugin->device);
+  return device;
+}
+
+ModuleDevice& cuda_device(DeviceKind kind) {
+  return kind == DeviceKind::gpu ? cuda_device<DeviceKind::gpu>()
+                                 : cuda_device<DeviceKind::emulator>();
+}
+
+}  // namespace
+
+Device& open_device(DeviceKind kind) {
+  return kind == DeviceKind::cpu ? cpu_device() : cuda_device(kind);
+}
+
+Kernels make_kernels(DeviceKind kind) {
+  if (kind == DeviceKind::cpu) return make_cpu_kernels();
+  return kernels_in(cuda_module(kind), open_device(kind));
+}
+
+std::vector<KernelInfo> describe_cuda_kernels() {
+  std::vector<KernelInfo> infos;
+  if (!ATTNLAB_HAS_CUDA) return infos;
+  const Module module = cuda_module(DeviceKind::emulator);
+  for (const auto* kernel = module.plugin->kernels; *kernel != nullptr; ++kernel) {
+    infos.push_back(describe_kernel(**kernel));
+  }
+  return infos;
+}
+
+Kernels make_plugin_kernels(const Path& path) {
+  const Module module = load_module(path);
+  if (module.plugin->memory == ATTNLAB_HOST_MEMORY) return kernels_in(module, cpu_device());
+  return kernels_in(module, open_device(module.emulated ? DeviceKind::emulator : DeviceKind::gpu));
+}
+
+double measure_peak_flops(DeviceKind kind, DType dtype, const KernelOptions& options) {
+  (void)options;  // CPU if (kind == DeviceKind::cpu) return measure_cpu_flops(dtype, options);
+  return cuda_device(kind).measure_flops(dtype);
+}
+
+double measure_peak_bandwidth(DeviceKind kind, int threads) {
+  (void)threads;  // CPU if (kind == DeviceKind::cpu) return measure_cpu_bandwidth(threads);
+  return cuda_device(kind).measure_bandwidth();
+}
+
+}  // namespace attnlab

@@ -1,0 +1,25 @@
+// The kernels and devices that this build has.
+#pragma once
+
+#include "core/formats/file.h"
+#include "core/kernel.h"
+
+namespace attnlab {
+
+/// Opened on first use. Throws Unsupported, with the reason, if this machine or build lacks it.
+Device& open_device(DeviceKind kind);
+
+/// The project's tuned kernels for a device. Throws like open_device.
+std::vector<std::unique_ptr<Kernel>> make_kernels(DeviceKind kind);
+
+/// The CUDA kernels, without opening a device; none in a CPU-only build.
+std::vector<KernelInfo> describe_cuda_kernels();
+
+/// The kernels of a user's plugin, on the device that it was linked for.
+std::vector<std::unique_ptr<Kernel>> make_plugin_kernels(const Path& path);
+
+// The machine's own ceilings, measured now.
+double measure_peak_flops(DeviceKind kind, DType dtype, const KernelOptions& options);
+double measure_peak_bandwidth(DeviceKind kind, int threads);
+
+}  // namespace attnlab
