@@ -1,0 +1,67 @@
+// Work split: a task copies up to 64 tokens of one sequence, for all heads.
+// Bytes: each new element is read once and written once.
+// Loses: on short rows, since each head's row is a copy of its own.
+#include "kernels/cpu/append.h"
+
+#include <array>
+#include <cstring>
+
+#include "core/parallel_for.h"
+#include "kernels/cpu/paged_rows.h"
+
+namespace attnlab::cpu {
+namespace {
+
+constexpr int64_t run_tokens = 64;
+
+/// K or V.
+struct AppendedTensor {
+  const void* fresh;  ///< [appended tokens, kv_heads, dim]
+  void* cache;
+  Strides strides;
+  int64_t dim;
+};
+
+void copy_run(const Problem& problem, const Buffers& buffers, int64_t sequence_index, Span keys,
+              const AppendedTensor& tensor) {
+  const Sequence& sequence = problem.sequences[sequence_index];
+  const PagedRows rows(problem, buffers, sequence_index, tensor.strides);
+  std::array<int64_t, run_tokens> offsets;
+  rows.locate(keys, keys, offsets.data());
+
+  const int64_t heads = problem.layer.kv_heads;
+  const int64_t element_bytes = size_of(problem.layer.dtype);
+  const int64_t row_bytes = tensor.dim * element_bytes;
+  const int64_t first =
+      sequence.append_begin + keys.begin - (sequence.kv_len - sequence.append_len);
+  const auto* from = static_cast<const std::byte*>(tensor.fresh) + first * heads * row_bytes;
+  for (int64_t token = 0; token < keys.size(); ++token) {
+    for (int64_t head = 0; head < heads; ++head, from += row_bytes) {
+      const int64_t offset = offsets[token] + rows.head_offset(head);
+      std::memcpy(static_cast<std::byte*>(tensor.cache) + offset * element_bytes, from, row_bytes);
+    }
+  }
+}
+
+}  // namespace
+
+Appender::Appender(const Problem& problem) : problem_(problem) {
+  for (int64_t index = 0; index < std::ssize(problem.sequences); ++index) {
+    const int64_t end = problem.sequences[index].kv_len;
+    for (int64_t key = end - problem.sequences[index].append_len; key < end; key += run_tokens) {
+      runs_.push_back({index, {key, std::min(key + run_tokens, end)}});
+    }
+  }
+}
+
+void Appender::run(const Buffers& buffers) const {
+  const AppendedTensor k{buffers.k_new, buffers.k_cache, problem_.pages.k, problem_.layer.head_dim};
+  const AppendedTensor v{buffers.v_new, buffers.v_cache, problem_.pages.v, problem_.layer.v_dim};
+  parallel_for(std::ssize(runs_), problem_.options.threads, [&](int64_t index, int /*thread*/) {
+    for (const AppendedTensor& tensor : {k, v}) {
+      copy_run(problem_, buffers, runs_[index].sequence, runs_[index].keys, tensor);
+    }
+  });
+}
+
+}  // namespace attnlab::cpu

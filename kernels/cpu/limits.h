@@ -1,0 +1,15 @@
+// The ceilings of this machine, against which a CPU kernel's speed is judged.
+#pragma once
+
+#include "core/problem.h"
+
+namespace attnlab {
+
+/// Peak FLOP/s of options.threads threads on the SIMD target that options.tuning picks: with bf16
+/// dot products if the dtype and the target have them, else with float32 multiply-adds.
+double measure_cpu_flops(DType dtype, const KernelOptions& options);
+
+/// Peak bytes/s that `threads` threads read from main memory.
+double measure_cpu_bandwidth(int threads);
+
+}  // namespace attnlab

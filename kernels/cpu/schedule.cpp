@@ -1,0 +1,152 @@
+// Two choices decide a row's bits: its path, and where its keys are split. The path follows from
+// the sequence alone, and with batch_invariant so do the splits. How rows and heads are grouped
+// into tasks changes no bit, so that is always fitted to the batch and the threads.
+#include "kernels/cpu/schedule.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/visibility.h"
+
+namespace attnlab::cpu {
+namespace {
+
+/// A prefill task's queries and outputs stay in the second-level cache.
+constexpr int64_t block_bytes = 512 << 10;
+constexpr int64_t max_block_rows = 512;
+/// A decode task reads this much of each token's K or V, so that it uses whole memory pages.
+constexpr int64_t decode_run_bytes = 4096;
+/// A sequence with more rows for each KV head is shared out by rows, and never by keys.
+constexpr int64_t max_split_rows = 64;
+constexpr int64_t max_parts = 64;
+constexpr int64_t min_part_keys = 256;
+constexpr int64_t invariant_part_keys = 1024;
+/// Enough that no thread waits long for the last task. Prefill's are fewer because each of them
+/// packs its tiles anew.
+constexpr int64_t blocks_per_thread = 4;
+constexpr int64_t parts_per_thread = 16;
+
+/// From the first key that the task's rows see in a segment to the last.
+Span reach(const Problem& problem, const Task& task, Segment segment) {
+  const auto seen_by = [&](int64_t row) {
+    return visible_keys(problem.layer.spec, problem.sequences[task.sequence].kv_len,
+                        identify(problem, task, row).position, segment);
+  };
+  return intersect(task.keys, {seen_by(0).begin, seen_by(task.row_count() - 1).end});
+}
+
+double cost(const Problem& problem, const Task& task) {
+  double keys = 0;
+  for (const Segment segment : segments) keys += reach(problem, task, segment).size();
+  return keys * task.row_count();
+}
+
+int64_t prefill_block_rows(const Problem& problem, const Tiling& tiling) {
+  const Layer& layer = problem.layer;
+  const int threads = problem.options.threads;
+  const int64_t row_bytes = (layer.head_dim + layer.v_dim) * size_of(DType::f32);
+  int64_t rows = std::min(max_block_rows, block_bytes / row_bytes);
+  if (threads > 1) {
+    rows = std::min(rows, problem.query_tokens() * layer.q_heads / (threads * blocks_per_thread));
+  }
+  return std::max<int64_t>(rows / tiling.panel_rows, 1) * tiling.panel_rows;
+}
+
+int64_t decode_heads(const Layer& layer) {
+  const int64_t row_bytes = std::max(layer.head_dim, layer.v_dim) * size_of(layer.kv_dtype);
+  return std::max<int64_t>(decode_run_bytes / row_bytes, 1);
+}
+
+/// The size of the pieces, a multiple of `step`, when `count` is cut evenly into as few as fit
+/// `most`.
+int64_t even_piece(int64_t count, int64_t most, int64_t step) {
+  return round_up(ceil_div(count, ceil_div(count, most)), step);
+}
+
+int64_t head_rows(const Problem& problem, int64_t sequence) {
+  return problem.sequences[sequence].q_len * problem.layer.group();
+}
+
+/// Tasks that each take all the keys of their rows.
+std::vector<Task> whole_tasks(const Problem& problem, const Tiling& tiling) {
+  const int64_t heads = problem.layer.kv_heads;
+  const int64_t block_rows = prefill_block_rows(problem, tiling);
+  std::vector<Task> tasks;
+  for (int64_t sequence = 0; sequence < std::ssize(problem.sequences); ++sequence) {
+    const int64_t rows = head_rows(problem, sequence);
+    if (rows == 0) continue;
+    const bool decode = rows <= std::max<int64_t>(tiling.panel_rows / 2, 8);
+    const int64_t head_step = decode ? even_piece(heads, decode_heads(problem.layer), 1) : 1;
+    const int64_t row_step =
+        rows <= max_split_rows ? rows : even_piece(rows, block_rows, tiling.panel_rows);
+    for (int64_t head = 0; head < heads; head += head_step) {
+      for (int64_t row = 0; row < rows; row += row_step) {
+        tasks.push_back({.path = decode ? Path::decode : Path::prefill,
+                         .sequence = sequence,
+                         .heads = {head, std::min(head + head_step, heads)},
+                         .rows = {row, std::min(row + row_step, rows)},
+                         .keys = {0, problem.sequences[sequence].kv_len}});
+      }
+    }
+  }
+  return tasks;
+}
+
+int64_t part_count(const Problem& problem, const Task& task, double total_cost) {
+  const int64_t keys = reach(problem, task, Segment::recent).size();
+  if (keys == 0 || head_rows(problem, task.sequence) > max_split_rows) return 1;
+  if (problem.options.batch_invariant) {
+    return std::clamp<int64_t>(keys / invariant_part_keys, 1, max_parts);
+  }
+  if (problem.options.threads == 1) return 1;
+  const double share = cost(problem, task) / total_cost;
+  const auto wanted = static_cast<int64_t>(share * problem.options.threads * parts_per_thread);
+  return std::clamp<int64_t>(std::min(wanted, keys / min_part_keys), 1, max_parts);
+}
+
+/// The first part takes the sink tokens too.
+void add_parts(const Problem& problem, const Task& whole, int64_t parts, Schedule& schedule) {
+  const Span keys = reach(problem, whole, Segment::recent);
+  const auto cut = [&](int64_t part) {
+    return round_up(keys.begin + keys.size() * part / parts, max_tile_keys);
+  };
+  schedule.splits.push_back({whole, parts, schedule.partials});
+  for (int64_t part = 0; part < parts; ++part) {
+    Task& task = schedule.tasks.emplace_back(whole);
+    task.keys = intersect(whole.keys, {part == 0 ? 0 : cut(part), cut(part + 1)});
+    task.partial = schedule.partials;
+    schedule.partials += whole.row_count();
+  }
+}
+
+void sort_longest_first(const Problem& problem, std::vector<Task>& tasks) {
+  std::vector<std::pair<double, Task>> costed;
+  costed.reserve(tasks.size());
+  for (const Task& task : tasks) costed.emplace_back(cost(problem, task), task);
+  std::stable_sort(costed.begin(), costed.end(),
+                   [](const auto& a, const auto& b) { return a.first > b.first; });
+  std::transform(costed.begin(), costed.end(), tasks.begin(),
+                 [](const auto& entry) { return entry.second; });
+}
+
+}  // namespace
+
+Schedule make_schedule(const Problem& problem, const Tiling& tiling) {
+  const std::vector<Task> wholes = whole_tasks(problem, tiling);
+  double total_cost = 0;
+  for (const Task& task : wholes) total_cost += cost(problem, task);
+
+  Schedule schedule;
+  for (const Task& task : wholes) {
+    schedule.max_rows = std::max(schedule.max_rows, task.row_count());
+    const int64_t parts = part_count(problem, task, total_cost);
+    if (parts == 1) {
+      schedule.tasks.push_back(task);
+    } else {
+      add_parts(problem, task, parts, schedule);
+    }
+  }
+  sort_longest_first(problem, schedule.tasks);
+  return schedule;
+}
+
+}  // namespace attnlab::cpu

@@ -1,0 +1,74 @@
+// Cuts a step into tasks that threads can run in any order.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/problem.h"
+#include "kernels/cpu/span.h"
+
+namespace attnlab::cpu {
+
+/// No tile is longer.
+inline constexpr int64_t max_tile_keys = 128;
+/// Tiles are padded to multiples of this many keys.
+inline constexpr int64_t key_step = 8;
+
+/// What a SIMD target's registers dictate.
+struct Tiling {
+  int64_t panel_rows = 0;  ///< rows that prefill multiplies at once
+  int64_t dim_step = 0;    ///< rows of Q, K, V and the output are padded to multiples of this
+};
+
+/// Prefill lays rows across a vector's lanes. Decode, with too few rows for that, lays dims there.
+enum class Path { prefill, decode };
+
+/// Some rows of one sequence against some of its keys. A KV head's row r is that of query
+/// r / group, and of the group's head r % group.
+struct Task {
+  Path path = Path::prefill;
+  int64_t sequence = 0;
+  Span heads;  ///< KV heads; prefill takes one
+  Span rows;   ///< of each head
+  Span keys;
+  /// If the rows' keys are split among tasks: the first of this task's partial results.
+  std::optional<int64_t> partial;
+
+  int64_t row_count() const { return heads.size() * rows.size(); }
+};
+
+/// A task that runs in parts. Part p leaves row r in first_partial + p * whole.row_count() + r.
+struct Split {
+  Task whole;
+  int64_t parts = 0;
+  int64_t first_partial = 0;
+};
+
+struct Schedule {
+  std::vector<Task> tasks;  ///< the longest first
+  std::vector<Split> splits;
+  int64_t partials = 0;
+  int64_t max_rows = 0;  ///< of any task
+};
+
+Schedule make_schedule(const Problem& problem, const Tiling& tiling);
+
+/// Which query and query head a task's row stands for.
+struct RowId {
+  int64_t position = 0;
+  int64_t token = 0;  ///< in q, out, lse, mask and bias
+  int64_t head = 0;
+};
+
+/// `row` counts through the task's heads, and within each through its rows.
+inline RowId identify(const Problem& problem, const Task& task, int64_t row) {
+  const Sequence& sequence = problem.sequences[task.sequence];
+  const int64_t group = problem.layer.group();
+  const int64_t kv_head = task.heads.begin + row / task.rows.size();
+  const int64_t head_row = task.rows.begin + row % task.rows.size();
+  return {.position = sequence.q_offset + head_row / group,
+          .token = sequence.q_begin + head_row / group,
+          .head = kv_head * group + head_row % group};
+}
+
+}  // namespace attnlab::cpu

@@ -1,0 +1,87 @@
+// The end of a row: its sink logit, its division by the sum, and the join of its parts.
+#pragma once
+
+#include "kernels/cpu/simd/scores.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace attnlab::cpu::HWY_NAMESPACE {
+
+struct Normalizer {
+  float factor;  ///< for the row's weighted sum of values
+  float lse;
+};
+
+/// `max` is a true score, and `sum` is relative to it. Without a sink logit, pass `hidden`.
+inline Normalizer normalize(double max, float sum, float sink_logit) {
+  if (sum == 0) return {0, sink_logit};
+  if (sink_logit == hidden) return {1 / sum, static_cast<float>(max + std::log(sum))};
+  const bool sink_leads = sink_logit > max;
+  const double ratio = std::exp(-std::abs(sink_logit - max));
+  const double denominator = sink_leads ? sum * ratio + 1 : sum + ratio;
+  return {static_cast<float>((sink_leads ? ratio : 1) / denominator),
+          static_cast<float>((sink_leads ? sink_logit : max) + std::log(denominator))};
+}
+
+template <class Element>
+class RowWriter {
+ public:
+  explicit RowWriter(const Job& job) : job_(job), unit_(score_unit(job)) {}
+
+  /// `values` [widths.v] is the row's weighted sum over the task's keys.
+  void write(const Task& task, int64_t row, RowTotal total, const float* values) const {
+    if (!task.partial) return finish(job_.scratch.ids[row], total, values);
+    job_.partials.totals[*task.partial + row] = total;
+    std::copy_n(values, job_.widths.v, partial_output(*task.partial + row));
+  }
+
+  void join(const Split& split) const {
+    const int64_t rows = split.whole.row_count();
+    float* const values = job_.scratch.outputs;
+    for (int64_t row = 0; row < rows; ++row) {
+      const Span partials{split.first_partial + row, split.first_partial + split.parts * rows};
+      float max = hidden;
+      for (int64_t partial = partials.begin; partial < partials.end; partial += rows) {
+        max = std::max(max, job_.partials.totals[partial].max);
+      }
+      double sum = 0;
+      std::fill_n(values, job_.widths.v, 0.0F);
+      for (int64_t partial = partials.begin; partial < partials.end; partial += rows) {
+        const RowTotal part = job_.partials.totals[partial];
+        const auto weight = static_cast<float>(std::exp((double{part.max} - max) * unit_));
+        sum += double{weight} * part.sum;
+        add_scaled(partial_output(partial), weight, values);
+      }
+      finish(identify(job_.problem, split.whole, row), {max, static_cast<float>(sum)}, values);
+    }
+  }
+
+ private:
+  float* partial_output(int64_t partial) const {
+    return job_.partials.outputs + partial * job_.widths.v;
+  }
+
+  void add_scaled(const float* values, float weight, float* sums) const {
+    for (int64_t dim = 0; dim < job_.widths.v; dim += lanes) {
+      store(hn::MulAdd(load(values + dim), splat(weight), load(sums + dim)), sums + dim);
+    }
+  }
+
+  void finish(const RowId& id, RowTotal total, const float* values) const {
+    const Layer& layer = job_.problem.layer;
+    const float sink_logit = layer.sink_logits.empty() ? hidden : job_.buffers.sink_logits[id.head];
+    const Normalizer normalizer = normalize(total.max * unit_, total.sum, sink_logit);
+    const int64_t index = id.token * layer.q_heads + id.head;
+    const int64_t v_dim = layer.v_dim;
+    Element* const out = static_cast<Element*>(job_.buffers.out) + index * v_dim;
+    for (int64_t dim = 0; dim < v_dim; dim += lanes) {
+      store_up_to(load(values + dim) * splat(normalizer.factor), v_dim - dim, out + dim);
+    }
+    job_.buffers.lse[index] = normalizer.lse;
+  }
+
+  const Job& job_;
+  double unit_;
+};
+
+}  // namespace attnlab::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,143 @@
+// Attention for many rows to a KV head, which arithmetic bounds.
+//
+// Work split: a task is up to 512 rows of one KV head, queries times the head group, in panels.
+// Bytes: it reads each tile of K and V from the pages once, and packs it into words in scratch.
+//   Every panel then reads the packed tile from the second-level cache.
+// Loses: to the packing when a task has few panels; to padding when rows do not fill the last
+//   panel; and to the transposes of Q and the output when rows see few keys.
+#pragma once
+
+#include "kernels/cpu/simd/panel.h"
+#include "kernels/cpu/simd/walk.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace attnlab::cpu::HWY_NAMESPACE {
+
+template <class Element, class Products>
+class Prefill {
+ public:
+  Prefill(const Job& job, const Task& task)
+      : job_(job),
+        task_(task),
+        walk_(job, task, panel_rows),
+        k_words_(job.widths.k / per_word),
+        k_{job.scratch.keys, k_words_ + line_gap},
+        v_{job.scratch.values, job.widths.v + line_gap} {}
+
+  void run() {
+    load_queries();
+    std::fill_n(job_.scratch.outputs, walk_.softmax.rows() * job_.widths.v, 0.0F);
+    walk_.visit_tiles(Products::tile_keys, *this);
+    write_rows();
+  }
+
+  void attend_tile(Span tile) {
+    const int64_t head = task_.heads.begin;
+    pack_keys(walk_.k.current(head));
+    pack_values(walk_.v.current(head));
+
+    const Layer& layer = job_.problem.layer;
+    const int64_t panels = walk_.softmax.rows() / panel_rows;
+    Prefetcher next_k = walk_.k.prefetcher(head, panels);
+    Prefetcher next_v = walk_.v.prefetcher(head, panels);
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      const Span rows{panel * panel_rows, (panel + 1) * panel_rows};
+      const Span seen = intersect(tile, walk_.softmax.reach(rows));
+      if (seen.empty()) continue;
+      const Scores scores{job_.scratch.scores, round_out(seen, key_step), rows};
+      const int64_t skipped = scores.keys.begin - round_out(tile, key_step).begin;
+
+      next_k.step();
+      score_panel<Products>(k_.from_line(skipped), scores.keys.size(), queries(rows.begin),
+                            ceil_div(layer.head_dim, per_word), scores.data);
+      walk_.softmax.template weigh<Products>(scores);
+      next_v.step();
+      accumulate_panel<Products>(v_.from_line(skipped / per_word), layer.v_dim, scores.data,
+                                 scores.keys.size() / per_word, job_.scratch.decay + rows.begin,
+                                 outputs(rows.begin));
+    }
+  }
+
+ private:
+  static constexpr int64_t per_word = Products::per_word;
+  static_assert(Products::tile_keys <= max_tile_keys);
+  static_assert(key_step % strip_lines == 0 && dim_step % strip_lines == 0);
+
+  /// Where a row's column starts in an array [panels, lines, panel_rows].
+  static int64_t column(int64_t row, int64_t lines) {
+    return row / panel_rows * lines * panel_rows + row % panel_rows;
+  }
+  float* queries(int64_t row) const { return job_.scratch.queries + column(row, k_words_); }
+  float* outputs(int64_t row) const { return job_.scratch.outputs + column(row, job_.widths.v); }
+
+  void load_queries() {
+    QueryReader<Element> reader(job_);
+    for (int64_t row = 0; row < walk_.softmax.rows(); row += lanes) {
+      const Rows<Element> q = reader.read(row, lanes);
+      float* const to = queries(row);
+      for (int64_t word = 0; word < k_words_; word += lanes) {
+        Vector square[lanes];
+        HWY_UNROLL(16)
+        for (int64_t i = 0; i < lanes; ++i)
+          square[i] = Products::load_along(q[i] + word * per_word);
+        transpose(square);
+        HWY_UNROLL(16)
+        for (int64_t i = 0; i < lanes; ++i) store(square[i], to + (word + i) * panel_rows);
+      }
+    }
+  }
+
+  /// Into [keys, dims / per_word].
+  void pack_keys(const Rows<Element> k) const {
+    for (int64_t key = 0; key < k.count; ++key) {
+      const Element* const from = k[key];
+      float* const line = k_.from_line(key).words;
+      for (int64_t word = 0; word < k_words_; word += lanes) {
+        store(Products::load_along(from + word * per_word), line + word);
+      }
+    }
+  }
+
+  /// Into [keys / per_word, dims].
+  void pack_values(const Rows<Element> v) const {
+    const int64_t width = job_.widths.v;
+    for (int64_t word = 0; word < v.count / per_word; ++word) {
+      float* const line = v_.from_line(word).words;
+      for (int64_t dim = 0; dim < width; dim += 2 * lanes) {
+        const VectorPair words = load_across<Products>(v, word, dim);
+        store(words.low, line + dim);
+        store(words.high, line + dim + lanes);
+      }
+    }
+  }
+
+  void write_rows() const {
+    const RowWriter<Element> writer(job_);
+    const int64_t width = job_.widths.v;
+    float* const values = job_.scratch.staging;  // [lanes, width]
+    for (int64_t first = 0; first < task_.row_count(); first += lanes) {
+      const float* const from = outputs(first);
+      for (int64_t dim = 0; dim < width; dim += lanes) {
+        Vector square[lanes];
+        HWY_UNROLL(16)
+        for (int64_t i = 0; i < lanes; ++i) square[i] = load(from + (dim + i) * panel_rows);
+        transpose(square);
+        HWY_UNROLL(16)
+        for (int64_t i = 0; i < lanes; ++i) store(square[i], values + i * width + dim);
+      }
+      for (int64_t row = first; row < std::min(first + lanes, task_.row_count()); ++row) {
+        writer.write(task_, row, walk_.softmax.total(row), values + (row - first) * width);
+      }
+    }
+  }
+
+  const Job& job_;
+  const Task& task_;
+  Walk<Element> walk_;
+  int64_t k_words_;
+  PackedTile k_;
+  PackedTile v_;
+};
+
+}  // namespace attnlab::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,159 @@
+// Reading rows of Q, K and V where they lie.
+#pragma once
+
+#include <array>
+#include <utility>
+
+#include "kernels/cpu/paged_rows.h"
+#include "kernels/cpu/simd/products.h"
+#include "kernels/cpu/workspace.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace attnlab::cpu::HWY_NAMESPACE {
+
+inline constexpr int64_t dim_step = std::max<int64_t>(2 * lanes, 8);
+
+template <class Element>
+struct Rows {
+  const Element* base = nullptr;
+  const int64_t* offsets = nullptr;
+  int64_t count = 0;
+
+  const Element* operator[](int64_t row) const { return base + offsets[row]; }
+};
+
+/// One word for each of 2 * lanes dims, from the rows that make up word `word`.
+template <class Products, class Element>
+HWY_INLINE VectorPair load_across(const Rows<Element>& rows, int64_t word, int64_t dim) {
+  const Element* starts[Products::per_word];
+  HWY_UNROLL(2)
+  for (int64_t i = 0; i < Products::per_word; ++i) {
+    starts[i] = rows[word * Products::per_word + i] + dim;
+  }
+  return Products::load_across(starts);
+}
+
+/// Makes rows safe to read up to the next multiple of dim_step.
+template <class Element>
+class RowPadder {
+ public:
+  RowPadder(const Job& job, int64_t dim)
+      : staging_(reinterpret_cast<Element*>(job.scratch.staging)), dim_(dim) {}
+
+  /// The same rows if they need no padding, else copies that last until the job's next padding.
+  Rows<Element> operator()(const Rows<Element>& rows) {
+    if (dim_ % dim_step == 0) return rows;
+    const int64_t width = round_up(dim_, dim_step);
+    for (int64_t row = 0; row < rows.count; ++row) {
+      offsets_[row] = row * width;
+      std::memset(staging_ + (row + 1) * width - dim_step, 0, dim_step * sizeof(Element));
+      std::memcpy(staging_ + row * width, rows[row], dim_ * sizeof(Element));
+    }
+    return {staging_, offsets_.data(), rows.count};
+  }
+
+ private:
+  Element* staging_;
+  int64_t dim_;
+  std::array<int64_t, max_tile_keys> offsets_;
+};
+
+/// The rows of Q for a task's rows, up to `lanes` at a time.
+template <class Element>
+class QueryReader {
+ public:
+  explicit QueryReader(const Job& job) : job_(job), pad_(job, job.problem.layer.head_dim) {}
+
+  Rows<Element> read(int64_t first, int64_t count) {
+    const Layer& layer = job_.problem.layer;
+    for (int64_t row = 0; row < count; ++row) {
+      const RowId& id = job_.scratch.ids[first + row];
+      offsets_[row] = (id.token * layer.q_heads + id.head) * layer.head_dim;
+    }
+    return pad_({static_cast<const Element*>(job_.buffers.q), offsets_.data(), count});
+  }
+
+ private:
+  const Job& job_;
+  RowPadder<Element> pad_;
+  std::array<int64_t, lanes> offsets_;
+};
+
+/// Asks for rows a few at a time, so that memory stays busy while the core computes.
+class Prefetcher {
+ public:
+  template <class Element>
+  Prefetcher(const Rows<Element>& rows, int64_t dim, int64_t steps)
+      : base_(reinterpret_cast<const std::byte*>(rows.base)),
+        next_(rows.offsets),
+        end_(rows.offsets + rows.count),
+        element_bytes_(sizeof(Element)),
+        row_bytes_(dim * element_bytes_),
+        rows_per_step_(ceil_div(rows.count, steps)) {}
+
+  HWY_INLINE void step() {
+    const int64_t* const stop = next_ + std::min(rows_per_step_, end_ - next_);
+    const int64_t* next = next_;
+    for (; next != stop; ++next) {
+      const std::byte* const row = base_ + *next * element_bytes_;
+      for (int64_t byte = 0; byte < row_bytes_; byte += 64) prefetch(row + byte);
+    }
+    next_ = stop;
+  }
+
+ private:
+  const std::byte* base_;
+  const int64_t* next_;
+  const int64_t* end_;
+  int64_t element_bytes_;
+  int64_t row_bytes_;
+  int64_t rows_per_step_;
+};
+
+enum class Tensor { k, v };
+
+/// Follows K or V tile by tile, and knows one tile ahead where the rows are. Tiles are padded to
+/// key_step by repeating their outermost keys, so every row that it gives is finite.
+template <class Element>
+class TileReader {
+ public:
+  TileReader(const Job& job, const Task& task, Tensor tensor)
+      : cache_(static_cast<const Element*>(tensor == Tensor::k ? job.buffers.k_cache
+                                                               : job.buffers.v_cache)),
+        dim_(tensor == Tensor::k ? job.problem.layer.head_dim : job.problem.layer.v_dim),
+        pages_(job.problem, job.buffers, task.sequence,
+               tensor == Tensor::k ? job.problem.pages.k : job.problem.pages.v),
+        pad_(job, dim_) {}
+
+  /// Makes `tile` the next tile, and the former next one current.
+  void queue(Span tile) {
+    now_ = 1 - now_;
+    const int next = 1 - now_;
+    const Span padded = round_out(tile, key_step);
+    counts_[next] = tile.empty() ? 0 : padded.size();
+    if (!tile.empty()) pages_.locate(tile, padded, offsets_[next].data());
+  }
+
+  Rows<Element> current(int64_t head) { return pad_(rows(now_, head)); }
+
+  /// For the next tile, to be spread over this many steps.
+  Prefetcher prefetcher(int64_t head, int64_t steps) const {
+    return Prefetcher(rows(1 - now_, head), dim_, steps);
+  }
+
+ private:
+  Rows<Element> rows(int slot, int64_t head) const {
+    return {cache_ + pages_.head_offset(head), offsets_[slot].data(), counts_[slot]};
+  }
+
+  const Element* cache_;
+  int64_t dim_;
+  PagedRows pages_;
+  RowPadder<Element> pad_;
+  int now_ = 0;
+  std::array<int64_t, 2> counts_{};
+  std::array<std::array<int64_t, max_tile_keys>, 2> offsets_;
+};
+
+}  // namespace attnlab::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

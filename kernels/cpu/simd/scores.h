@@ -1,0 +1,127 @@
+// From dot products to masked scores: scale, softcap, ALiBi, bias and masks, in that order.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "kernels/cpu/simd/math.h"
+#include "kernels/cpu/workspace.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace attnlab::cpu::HWY_NAMESPACE {
+
+inline constexpr float hidden = -std::numeric_limits<float>::infinity();
+
+/// [keys, rows] with rows across the lanes, so that a softmax never sums across a vector.
+struct Scores {
+  float* data = nullptr;
+  Span keys;  ///< ends are multiples of key_step
+  Span rows;  ///< of the task; whole vectors, and the first and last have the extreme positions
+
+  float* at(int64_t key, int64_t row) const {
+    return data + (key - keys.begin) * rows.size() + (row - rows.begin);
+  }
+};
+
+/// Whether a score is just a dot product times a positive scale. If so it is left unscaled, and
+/// the softmax scales its distance from the maximum instead, which saves a pass and a rounding.
+inline bool stays_unscaled(const Job& job) {
+  const Layer& layer = job.problem.layer;
+  return !layer.spec.softcap && layer.alibi_slopes.empty() && job.problem.masks.bias_heads == 0 &&
+         layer.scale() > 0x1p-100 && layer.scale() < 0x1p100;
+}
+
+/// What a stored score must be multiplied by to give the true one.
+inline double score_unit(const Job& job) {
+  return stays_unscaled(job) ? job.problem.layer.scale() : 1;
+}
+
+inline void apply_scale_and_softcap(const Layer& layer, const Scores& scores) {
+  float* const end = scores.data + scores.keys.size() * scores.rows.size();
+  const Vector scale = splat(static_cast<float>(layer.scale()));
+  if (!layer.spec.softcap) {
+    for (float* at = scores.data; at < end; at += lanes) store(load(at) * scale, at);
+    return;
+  }
+  const double limit = std::clamp(*layer.spec.softcap, 0x1p-126, 0x1p126);
+  const Vector cap = splat(static_cast<float>(limit));
+  const Vector inverse = splat(static_cast<float>(1 / limit));
+  for (float* at = scores.data; at < end; at += lanes) {
+    store(soft_cap(load(at) * scale, cap, inverse), at);
+  }
+}
+
+inline void apply_alibi(const Job& job, const Scores& scores) {
+  for (int64_t row = scores.rows.begin; row < scores.rows.end; row += lanes) {
+    // Distances count from the tile's place on the grid, which does not depend on the task.
+    const int64_t origin = scores.keys.begin / max_tile_keys * max_tile_keys;
+    float slopes[lanes];
+    float positions[lanes];
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      const RowId& id = job.scratch.ids[row + lane];
+      slopes[lane] = job.buffers.alibi_slopes[id.head];
+      positions[lane] = static_cast<float>(id.position - origin);
+    }
+    for (int64_t key = scores.keys.begin; key < scores.keys.end; ++key) {
+      const Vector distance = hn::Abs(load(positions) - splat(static_cast<float>(key - origin)));
+      float* const at = scores.at(key, row);
+      store(hn::NegMulAdd(load(slopes), distance, load(at)), at);
+    }
+  }
+}
+
+/// The `bias` and `mask` tensors have keys along their rows, so they are applied one by one.
+inline void apply_tensors(const Job& job, const Scores& scores) {
+  const MaskShape shape = job.problem.masks;
+  for (int64_t row = scores.rows.begin; row < scores.rows.end; ++row) {
+    const RowId& id = job.scratch.ids[row];
+    const Span keys = intersect(scores.keys, job.scratch.visible[row]);
+    if (shape.bias_heads != 0) {
+      const float* bias = job.buffers.bias +
+                          (id.token * shape.bias_heads + id.head % shape.bias_heads) * shape.width;
+      for (int64_t key = keys.begin; key < keys.end; ++key) {
+        float& score = *scores.at(key, row);
+        score = bias[key] == hidden ? hidden : score + bias[key];
+      }
+    }
+    if (shape.mask_heads != 0) {
+      const std::uint8_t* mask =
+          job.buffers.mask +
+          (id.token * shape.mask_heads + id.head % shape.mask_heads) * shape.width;
+      for (int64_t key = keys.begin; key < keys.end; ++key) {
+        if (mask[key] == 0) *scores.at(key, row) = hidden;
+      }
+    }
+  }
+}
+
+/// Among `keys`, hides those outside each row's visible span.
+inline void hide_edge(const Span* visible, const Scores& scores, Span keys) {
+  if (keys.empty()) return;
+  for (int64_t row = scores.rows.begin; row < scores.rows.end; row += lanes) {
+    std::int32_t begins[lanes];
+    std::int32_t ends[lanes];
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      begins[lane] = std::clamp(visible[row + lane].begin, keys.begin, keys.end) - keys.begin;
+      ends[lane] = std::clamp(visible[row + lane].end, keys.begin, keys.end) - keys.begin;
+    }
+    const auto begin = hn::LoadU(integers, begins);
+    const auto end = hn::LoadU(integers, ends);
+    for (std::int32_t i = 0; i < keys.size(); ++i) {
+      const auto key = hn::Set(integers, i);
+      const auto seen = hn::RebindMask(floats, hn::AndNot(hn::Lt(key, begin), hn::Lt(key, end)));
+      float* const at = scores.at(keys.begin + i, row);
+      store(hn::IfThenElse(seen, load(at), splat(hidden)), at);
+    }
+  }
+}
+
+/// Keys that every row sees are not touched.
+inline void hide_edges(const Span* visible, const Scores& scores) {
+  const Span common{visible[scores.rows.end - 1].begin, visible[scores.rows.begin].end};
+  hide_edge(visible, scores, intersect(scores.keys, {0, common.begin}));
+  hide_edge(visible, scores, intersect(scores.keys, {common.end, scores.keys.end}));
+}
+
+}  // namespace attnlab::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

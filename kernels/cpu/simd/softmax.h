@@ -1,0 +1,119 @@
+// The online softmax of a task's rows, for prefill and decode alike.
+#pragma once
+
+#include "kernels/cpu/simd/scores.h"
+#include "kernels/cpu/visibility.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace attnlab::cpu::HWY_NAMESPACE {
+
+class OnlineSoftmax {
+ public:
+  /// Rows are padded to a multiple of `row_step` by repeating the last.
+  OnlineSoftmax(const Job& job, const Task& task, int64_t row_step)
+      : job_(job),
+        task_(task),
+        state_(job.scratch),
+        rows_(round_up(task.row_count(), row_step)),
+        unscaled_(stays_unscaled(job)),
+        log2_unit_(static_cast<float>(score_unit(job) * std::numbers::log2e)) {
+    for (int64_t row = 0; row < rows_; ++row) {
+      state_.ids[row] = identify(job.problem, task, std::min(row, task.row_count() - 1));
+    }
+    // A finite start spares rows that have seen nothing from computing -inf minus -inf.
+    std::fill_n(state_.max, rows_, std::numeric_limits<float>::lowest());
+    std::fill_n(state_.sum, rows_, 0.0F);
+  }
+
+  int64_t rows() const { return rows_; }
+  RowTotal total(int64_t row) const { return {state_.max[row], state_.sum[row]}; }
+
+  /// Turns to a segment of the keys. Returns those of them that the task must visit.
+  Span enter(Segment segment) {
+    const int64_t kv_len = job_.problem.sequences[task_.sequence].kv_len;
+    for (int64_t row = 0; row < rows_; ++row) {
+      const int64_t position = state_.ids[row].position;
+      state_.visible[row] =
+          intersect(task_.keys, visible_keys(job_.problem.layer.spec, kv_len, position, segment));
+    }
+    return reach({0, rows_});
+  }
+
+  /// From the first key that these rows see to the last.
+  Span reach(Span rows) const {
+    return {state_.visible[rows.begin].begin, state_.visible[rows.end - 1].end};
+  }
+
+  /// Replaces dot products [keys, rows] by weights [keys / per_word, rows]. Each row's output so
+  /// far must then be multiplied by its entry in Scratch::decay.
+  template <class Products>
+  HWY_NOINLINE void weigh(const Scores& scores) {
+    const Problem& problem = job_.problem;
+    if (!unscaled_) apply_scale_and_softcap(problem.layer, scores);
+    if (!problem.layer.alibi_slopes.empty()) apply_alibi(job_, scores);
+    if (problem.masks.bias_heads + problem.masks.mask_heads != 0) apply_tensors(job_, scores);
+    hide_edges(state_.visible, scores);
+
+    const Vector unit = splat(log2_unit_);
+    for (int64_t row = scores.rows.begin; row < scores.rows.end; row += lanes) {
+      const Column column{scores.at(scores.keys.begin, row), scores.rows.size(),
+                          scores.keys.size()};
+      const Vector old_max = load(state_.max + row);
+      const Vector max = hn::Max(old_max, largest(column));
+      const Vector decay = power_of_two((old_max - max) * unit);
+      const Vector sum = exponentiate<Products>(column, max, unit);
+      store(max, state_.max + row);
+      store(decay, state_.decay + row);
+      store(hn::MulAdd(load(state_.sum + row), decay, sum), state_.sum + row);
+    }
+  }
+
+ private:
+  /// The scores of one vector of rows.
+  struct Column {
+    float* data;
+    int64_t stride;
+    int64_t keys;
+
+    float* operator[](int64_t key) const { return data + key * stride; }
+  };
+
+  static HWY_INLINE Vector largest(const Column& column) {
+    Vector max = splat(hidden);
+    for (int64_t key = 0; key < column.keys; key += 4) {
+      max = hn::Max(max, hn::Max(hn::Max(load(column[key]), load(column[key + 1])),
+                                 hn::Max(load(column[key + 2]), load(column[key + 3]))));
+    }
+    return max;
+  }
+
+  /// Returns the sum of the weights, before they are rounded into words.
+  template <class Products>
+  static HWY_INLINE Vector exponentiate(const Column& column, Vector max, Vector unit) {
+    constexpr int64_t per_word = Products::per_word;
+    Vector sum = splat(0);
+    for (int64_t first = 0; first < column.keys; first += 4) {
+      Vector weights[4];
+      HWY_UNROLL(4)
+      for (int64_t i = 0; i < 4; ++i) {
+        weights[i] = power_of_two((load(column[first + i]) - max) * unit);
+      }
+      sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
+      HWY_UNROLL(4)
+      for (int64_t word = 0; word < 4 / per_word; ++word) {
+        store(Products::to_words(weights + word * per_word), column[first / per_word + word]);
+      }
+    }
+    return sum;
+  }
+
+  const Job& job_;
+  const Task& task_;
+  Scratch state_;
+  int64_t rows_;
+  bool unscaled_;
+  float log2_unit_;
+};
+
+}  // namespace attnlab::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

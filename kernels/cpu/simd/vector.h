@@ -1,0 +1,121 @@
+// Vectors of floats, and moves between them and memory. This folder is compiled once for each SIMD
+// target, each time into a namespace of its own.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#if HWY_TARGET == HWY_AVX3
+// Highway 1.0 has no target with bf16 dot products. Only Bf16DotProducts uses them, and targets.cpp
+// checks for them first.
+#undef HWY_TARGET_STR
+#define HWY_TARGET_STR HWY_TARGET_STR_AVX3 ",avx512bf16"
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace attnlab::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using std::int64_t;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+inline constexpr Floats floats;
+inline constexpr hn::RebindToSigned<Floats> integers;
+inline constexpr hn::RebindToUnsigned<Floats> bits;
+inline constexpr int64_t lanes = hn::MaxLanes(floats);
+inline constexpr int registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
+
+HWY_INLINE Vector splat(float value) { return hn::Set(floats, value); }
+
+/// Starts to bring an address into the second-level cache, which can wait for far more lines at
+/// once than the first.
+HWY_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+template <class Element>
+HWY_INLINE Vector load(const Element* from) {
+  const auto stored = hn::LoadU(hn::Rebind<Element, Floats>(), from);
+  if constexpr (std::is_same_v<Element, float>) {
+    return stored;
+  } else {
+    return hn::PromoteTo(floats, stored);
+  }
+}
+
+// Every store rounds to nearest even. Where Highway's conversion truncates, it gets values that are
+// rounded already.
+
+HWY_INLINE void store(Vector values, float* to) { hn::StoreU(values, floats, to); }
+
+HWY_INLINE void store(Vector values, hwy::bfloat16_t* to) {
+  const hn::Rebind<hwy::bfloat16_t, Floats> narrow;
+  const auto raw = hn::BitCast(bits, values);
+  const auto odd = hn::And(hn::ShiftRight<16>(raw), hn::Set(bits, 1));
+  const Vector rounded = hn::BitCast(floats, raw + odd + hn::Set(bits, 0x7FFF));
+  hn::StoreU(hn::DemoteTo(narrow, hn::IfThenElse(hn::IsNaN(values), values, rounded)), narrow, to);
+}
+
+HWY_INLINE void store(Vector values, hwy::float16_t* to) {
+  const hn::Rebind<hwy::float16_t, Floats> narrow;
+#if HWY_TARGET == HWY_SCALAR
+  // Adding 2^13 times a value's power of two pushes out the 13 bits that float16 lacks.
+  const Vector power = hn::Max(hn::And(values, hn::Inf(floats)), splat(0x1p-14F));
+  const Vector shifter = power * splat(0x1p13F);
+  values = hn::CopySign(hn::Abs(values) + shifter - shifter, values);
+#endif
+  hn::StoreU(hn::DemoteTo(narrow, values), narrow, to);
+}
+
+/// Stores the first `count` lanes, or all if there are fewer.
+template <class Element>
+HWY_INLINE void store_up_to(Vector values, int64_t count, Element* to) {
+  if (count >= lanes) return store(values, to);
+  Element all[lanes];
+  store(values, all);
+  std::memcpy(to, all, count * sizeof(Element));
+}
+
+/// Transposes a square of lanes × lanes. Each round rotates an element's index by one bit.
+template <class V>
+HWY_INLINE void transpose(V (&square)[lanes]) {
+  if constexpr (lanes > 1) {
+    HWY_UNROLL(4)
+    for (int64_t round = 1; round < lanes; round *= 2) {
+      V next[lanes];
+      HWY_UNROLL(8)
+      for (int64_t i = 0; i < lanes / 2; ++i) {
+        next[i] = ConcatEven(floats, square[2 * i + 1], square[2 * i]);
+        next[i + lanes / 2] = ConcatOdd(floats, square[2 * i + 1], square[2 * i]);
+      }
+      HWY_UNROLL(16)
+      for (int64_t i = 0; i < lanes; ++i) square[i] = next[i];
+    }
+  }
+}
+
+/// The sums of neighbouring lanes: those of `low`, then those of `high`.
+template <class V>
+HWY_INLINE V add_pairs(V low, V high) {
+  return ConcatEven(floats, high, low) + ConcatOdd(floats, high, low);
+}
+
+/// Lane i of the result is the sum of the lanes of vectors[i], for i < count, a power of two. Every
+/// sum has the same order whatever the count.
+template <int64_t count, int64_t slots = lanes>
+HWY_INLINE Vector sum_each(const Vector* vectors) {
+  if constexpr (slots == 1) {
+    return vectors[0];
+  } else if constexpr (count < slots) {
+    const Vector half = sum_each<count, slots / 2>(vectors);
+    return add_pairs(half, half);
+  } else {
+    return add_pairs(sum_each<count / 2, slots / 2>(vectors),
+                     sum_each<count / 2, slots / 2>(vectors + count / 2));
+  }
+}
+
+}  // namespace attnlab::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

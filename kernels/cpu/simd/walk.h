@@ -1,0 +1,44 @@
+// The loop over keys that prefill and decode share.
+#pragma once
+
+#include "kernels/cpu/simd/output.h"
+#include "kernels/cpu/simd/rows.h"
+#include "kernels/cpu/simd/softmax.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace attnlab::cpu::HWY_NAMESPACE {
+
+/// What a task carries from tile to tile, apart from its queries and outputs.
+template <class Element>
+struct Walk {
+  Walk(const Job& job, const Task& task, int64_t row_step)
+      : softmax(job, task, row_step), k(job, task, Tensor::k), v(job, task, Tensor::v) {}
+
+  /// Calls path.attend_tile(keys) for each tile in which any row sees a key. No other is read.
+  template <class TilePath>
+  void visit_tiles(int64_t tile_keys, TilePath& path) {
+    for (const Segment segment : segments) {
+      const Span keys = softmax.enter(segment);
+      Span next = queue(tile_from(keys.begin, keys, tile_keys));
+      while (!next.empty()) {
+        const Span tile = next;
+        next = queue(tile_from(tile.end, keys, tile_keys));
+        path.attend_tile(tile);
+      }
+    }
+  }
+
+  OnlineSoftmax softmax;
+  TileReader<Element> k;
+  TileReader<Element> v;
+
+ private:
+  Span queue(Span tile) {
+    k.queue(tile);
+    v.queue(tile);
+    return tile;
+  }
+};
+
+}  // namespace attnlab::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

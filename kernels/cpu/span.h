@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/integer.h"
+
+namespace attnlab::cpu {
+
+/// The integers begin … end - 1. Empty if end <= begin.
+struct Span {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  bool empty() const { return end <= begin; }
+  int64_t size() const { return std::max<int64_t>(end - begin, 0); }
+  bool operator==(const Span&) const = default;
+};
+
+inline Span intersect(Span a, Span b) {
+  return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
+}
+
+constexpr int64_t round_up(int64_t count, int64_t step) { return ceil_div(count, step) * step; }
+
+/// Moves both ends of a span of keys outwards to multiples of `step`.
+inline Span round_out(Span keys, int64_t step) {
+  return {keys.begin / step * step, round_up(keys.end, step)};
+}
+
+/// The part of `keys` from `begin` to the next multiple of `tile_keys`. Tiles lie on a grid that
+/// starts at key 0, so a row's sums are grouped the same way whichever rows share its task.
+inline Span tile_from(int64_t begin, Span keys, int64_t tile_keys) {
+  return {begin, std::min(keys.end, (begin / tile_keys + 1) * tile_keys)};
+}
+
+}  // namespace attnlab::cpu

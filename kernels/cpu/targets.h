@@ -1,0 +1,50 @@
+// Run-time dispatch. A plan holds its own function pointers, so forcing a target affects no other.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/cpu/workspace.h"
+
+namespace attnlab::cpu {
+
+/// One SIMD target's code for one dtype.
+struct Routines {
+  Tiling tiling;
+  void (*attend)(const Job&, const Task&) = nullptr;
+  void (*join)(const Job&, const Split&) = nullptr;
+  /// Does nothing but multiply-adds, and returns how many floating-point operations they were.
+  double (*spin)(int64_t rounds) = nullptr;
+  /// Does nothing but read. `count` is a multiple of read_step.
+  float (*read)(const float* data, int64_t count, bool prefetch) = nullptr;
+};
+
+inline constexpr int64_t read_step = 1 << 14;
+
+struct Target {
+  std::string name;
+  Routines (*routines)(DType) = nullptr;  ///< null if this machine cannot run the target
+};
+
+/// Those that this machine can run, the best first.
+std::vector<Target> available_targets();
+
+/// Throws BadInput for an unknown option or target, and Unsupported for one that the machine lacks.
+Target choose_target(const Tuning& tuning);
+
+// simd/routines.cpp defines these, in the namespace that Highway names for each target.
+namespace N_AVX3 {
+Routines routines(DType dtype);
+Routines routines_with_bf16_dot(DType dtype);
+}  // namespace N_AVX3
+namespace N_AVX2 {
+Routines routines(DType dtype);
+}
+namespace N_NEON {
+Routines routines(DType dtype);
+}
+namespace N_SCALAR {
+Routines routines(DType dtype);
+}
+
+}  // namespace attnlab::cpu

@@ -1,0 +1,77 @@
+// How attend divides its workspace: the partial results of split tasks, then each thread's scratch.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/cpu/schedule.h"
+
+namespace attnlab::cpu {
+
+/// The lengths of padded rows, in elements.
+struct Widths {
+  int64_t k = 0;
+  int64_t v = 0;
+};
+
+/// Lines of a packed tile are this many floats longer than their data, so that a walk down a
+/// column does not keep hitting the same few cache sets.
+inline constexpr int64_t line_gap = 16;
+
+/// A row's softmax so far: its weights, relative to the score `max`, add up to `sum`.
+struct RowTotal {
+  float max = 0;
+  float sum = 0;
+};
+
+struct Partials {
+  RowTotal* totals = nullptr;  ///< [partials]
+  float* outputs = nullptr;    ///< [partials, widths.v], not yet divided by the sum
+};
+
+/// One thread's memory. `rows` is the most that a task has, rounded up to whole panels.
+struct Scratch {
+  RowId* ids = nullptr;      ///< [rows]
+  Span* visible = nullptr;   ///< [rows]
+  float* max = nullptr;      ///< [rows]
+  float* sum = nullptr;      ///< [rows]
+  float* decay = nullptr;    ///< [rows]
+  float* queries = nullptr;  ///< rows * widths.k
+  float* outputs = nullptr;  ///< rows * widths.v
+  float* scores = nullptr;   ///< rows * max_tile_keys
+  float* keys = nullptr;     ///< max_tile_keys * (widths.k + line_gap)
+  float* values = nullptr;   ///< max_tile_keys * (widths.v + line_gap)
+  float* staging = nullptr;  ///< max_tile_keys * the larger width
+};
+
+class WorkspaceLayout {
+ public:
+  WorkspaceLayout(const Problem& problem, const Tiling& tiling, const Schedule& schedule);
+
+  int64_t bytes() const { return bytes_; }
+  Widths widths() const { return widths_; }
+  Partials partials(void* workspace) const;
+  Scratch scratch(void* workspace, int thread) const;
+
+ private:
+  class Carver;
+  Partials carve_partials(Carver& carver) const;
+  Scratch carve_scratch(Carver& carver) const;
+
+  Widths widths_;
+  int64_t rows_;
+  int64_t partials_;
+  int64_t partial_bytes_ = 0;
+  int64_t scratch_bytes_ = 0;
+  int64_t bytes_ = 0;
+};
+
+/// All that a thread needs to run a task.
+struct Job {
+  const Problem& problem;
+  const Buffers& buffers;
+  Widths widths;
+  Partials partials;
+  Scratch scratch;
+};
+
+}  // namespace attnlab::cpu
