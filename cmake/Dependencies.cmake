@@ -1,23 +1,65 @@
-# Every library comes from the system where it is installed, else from its source at Debian's version.
+# Every library comes from the system where it is installed, else from its source at the version
+# that Debian 12 has.
 
 include(FetchContent)
 
-function(attnlab_dependency package repository tag)
-  FetchContent_Declare(${package}
-    URL https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz
-    DOWNLOAD_EXTRACT_TIMESTAMP ON SYSTEM FIND_PACKAGE_ARGS CONFIG GLOBAL ${ARGN})
+# Options after the URL go to FetchContent_Declare.
+macro(attnlab_dependency package url)
+  find_package(${package} CONFIG QUIET)
+  if(NOT ${package}_FOUND)
+    attnlab_fetch(${package} ${url} ${ARGN})
+  endif()
+endmacro()
+
+macro(attnlab_fetch package url)
+  message(STATUS "attnlab: ${package} is not installed; fetching its source")
+  FetchContent_Declare(${package} URL ${url} DOWNLOAD_EXTRACT_TIMESTAMP ON SYSTEM ${ARGN})
   FetchContent_MakeAvailable(${package})
-endfunction()
+endmacro()
+
+# Fetched libraries build without their tests, examples and install rules.
+set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+foreach(option BENCHMARK_ENABLE_TESTING BENCHMARK_ENABLE_INSTALL BENCHMARK_ENABLE_WERROR BUILD_TESTING
+    HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS INSTALL_GTEST)
+  set(${option} OFF)
+endforeach()
 
 find_package(Threads REQUIRED)
 find_package(OpenMP COMPONENTS CXX)
-find_package(Eigen3 3.4 REQUIRED CONFIG)
-attnlab_dependency(fmt fmtlib/fmt 9.1.0)
-attnlab_dependency(CLI11 CLIUtils/CLI11 v2.1.2)
-attnlab_dependency(benchmark google/benchmark v1.7.1)
-attnlab_dependency(hwy google/highway 1.0.3)
-attnlab_dependency(tomlplusplus marzer/tomlplusplus v3.3.0)
-attnlab_dependency(nlohmann_json nlohmann/json v3.11.2)
+
+set(github https://github.com)
+attnlab_dependency(fmt ${github}/fmtlib/fmt/archive/9.1.0.tar.gz)
+attnlab_dependency(CLI11 ${github}/CLIUtils/CLI11/archive/v2.1.2.tar.gz)
+attnlab_dependency(benchmark ${github}/google/benchmark/archive/v1.7.1.tar.gz)
+attnlab_dependency(tomlplusplus ${github}/marzer/tomlplusplus/archive/v3.3.0.tar.gz)
+attnlab_dependency(nlohmann_json ${github}/nlohmann/json/archive/v3.11.2.tar.gz)
 if(ATTNLAB_TESTS)
-  attnlab_dependency(GTest google/googletest release-1.12.1)
+  attnlab_dependency(GTest ${github}/google/googletest/archive/release-1.12.1.tar.gz)
+endif()
+
+attnlab_dependency(hwy ${github}/google/highway/archive/1.0.3.tar.gz)
+if(NOT TARGET hwy::hwy)
+  add_library(hwy::hwy ALIAS hwy)
+endif()
+
+# For the last two, SOURCE_SUBDIR names no folder, which keeps their own build files out.
+attnlab_dependency(Eigen3 https://gitlab.com/libeigen/eigen/-/archive/3.4.0/eigen-3.4.0.tar.gz
+  SOURCE_SUBDIR none)
+if(NOT TARGET Eigen3::Eigen)
+  add_library(Eigen3::Eigen INTERFACE IMPORTED)
+  target_include_directories(Eigen3::Eigen INTERFACE ${eigen3_SOURCE_DIR})
+endif()
+
+add_library(csv::csv INTERFACE IMPORTED)
+find_library(CSV_LIBRARY csv)
+find_path(CSV_INCLUDE_DIR csv.h)
+if(CSV_LIBRARY AND CSV_INCLUDE_DIR)
+  target_link_libraries(csv::csv INTERFACE ${CSV_LIBRARY})
+  target_include_directories(csv::csv INTERFACE ${CSV_INCLUDE_DIR})
+else()
+  attnlab_fetch(libcsv ${github}/rgamble/libcsv/archive/44f79cf45e17175c2549689e2a9d2784de568456.tar.gz
+    SOURCE_SUBDIR none)
+  add_library(libcsv STATIC ${libcsv_SOURCE_DIR}/libcsv.c)
+  target_link_libraries(csv::csv INTERFACE libcsv)
+  target_include_directories(csv::csv INTERFACE ${libcsv_SOURCE_DIR})
 endif()

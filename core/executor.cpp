@@ -5,14 +5,6 @@
 #include "core/integer.h"
 
 namespace attnlab {
-namespace {
-
-void launch(StagedStep& staged) {
-  if (staged.problem().appended_tokens() > 0) staged.append();
-  if (staged.problem().query_tokens() > 0) staged.attend();
-}
-
-}  // namespace
 
 void validate(const RunOptions& options, const Spec& spec) {
   validate(options.cache, spec);
@@ -28,17 +20,18 @@ Executor::Executor(const Kernel& kernel, Layer layer, RunOptions options, const 
                pages_to_allocate(layer_.spec, options_.cache, capacity)),
       pages_(layer_.spec, options_.cache, capacity) {}
 
-Output Executor::run(std::span<const Work> step, const TokenSource& tokens,
-                     const Observer& observe) {
+Output Executor::run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe,
+                     const std::function<void()>& after_append) {
   pages_.reserve(step);
   try {
     StagedStep staged(kernel_, describe(step, tokens.masks()), {step, tokens, pages_, storage_});
-    if (options_.cache.audit) {
-      launch_audited(staged, step);
-    } else {
-      launch(staged);
-    }
+    std::vector<std::byte> before;
+    if (options_.cache.audit) before = storage_.snapshot();
+    if (staged.problem().appended_tokens() > 0) staged.append();
+    if (after_append) after_append();
+    if (staged.problem().query_tokens() > 0) staged.attend();
     Output output = staged.output();
+    if (options_.cache.audit) storage_.require_unchanged(std::move(before), appended_slots(step));
     if (observe) observe(staged, output);
     if (options_.cache.audit) wipe_dead_keys(step);
     pages_.commit(step);
@@ -53,6 +46,10 @@ void Executor::release(RequestId request) {
   if (options_.cache.audit) storage_.wipe(slots(request, 0, pages_.length(request)));
   wiped_end_.erase(request);
   pages_.release(request);
+}
+
+StoredToken Executor::read(RequestId request, int64_t position) const {
+  return storage_.read(slots(request, position, position + 1)[0]);
 }
 
 Problem Executor::describe(std::span<const Work> step, const MaskShape& masks) const {
@@ -74,17 +71,14 @@ Problem Executor::describe(std::span<const Work> step, const MaskShape& masks) c
   return problem;
 }
 
-void Executor::launch_audited(StagedStep& staged, std::span<const Work> step) {
+std::vector<Slot> Executor::appended_slots(std::span<const Work> step) const {
   std::vector<Slot> appended;
   for (const Work& work : step) {
     const int64_t length = pages_.length(work.request);
     std::ranges::copy(slots(work.request, length, length + work.append),
                       std::back_inserter(appended));
   }
-  std::vector<std::byte> before = storage_.snapshot();
-  launch(staged);
-  kernel_.device().synchronize();
-  storage_.require_unchanged(std::move(before), appended);
+  return appended;
 }
 
 void Executor::wipe_dead_keys(std::span<const Work> step) {

@@ -24,16 +24,20 @@ class Executor {
 
   /// The results of the step's queries, in its order. After CacheFull or Unsupported the cache is
   /// as it was.
-  Output run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe = {});
+  Output run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe = {},
+             const std::function<void()>& after_append = {});
 
   void release(RequestId request);
+
+  /// What the cache holds for a position that it has not dropped.
+  StoredToken read(RequestId request, int64_t position) const;
 
   const PageMap& pages() const { return pages_; }
   const Storage& storage() const { return storage_; }
 
  private:
   Problem describe(std::span<const Work> step, const MaskShape& masks) const;
-  void launch_audited(StagedStep& staged, std::span<const Work> step);
+  std::vector<Slot> appended_slots(std::span<const Work> step) const;
   void wipe_dead_keys(std::span<const Work> step);
   std::vector<Slot> slots(RequestId request, int64_t begin, int64_t end) const;
 

@@ -64,6 +64,21 @@ std::string one_line(std::string_view text) {
   return line;
 }
 
+std::string format_table(const Table& table) {
+  std::vector<size_t> widths;
+  for (const auto& row : table) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : table) {
+    for (size_t i = 0; i + 1 < row.size(); ++i)
+      text += fmt::format("{:{}}  ", one_line(row[i]), widths[i]);
+    text += one_line(row.back()) + "\n";
+  }
+  return text;
+}
+
 std::string format_bytes(int64_t bytes) {
   static constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto amount = static_cast<double>(bytes);

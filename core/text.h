@@ -23,6 +23,11 @@ std::string lower_case(std::string_view text);
 /// a terminal.
 std::string one_line(std::string_view text);
 
+using Table = std::vector<std::vector<std::string>>;
+
+/// In aligned columns, a line for each row.
+std::string format_table(const Table& table);
+
 /// Such as "1.5 GiB".
 std::string format_bytes(int64_t bytes);
 

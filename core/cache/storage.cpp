@@ -19,6 +19,7 @@ std::uint8_t filler_byte(Filler filler, DType dtype) {
 
 Storage::Storage(Device& device, const Layer& layer, const CacheOptions& options, int64_t pages)
     : device_(device),
+      dtype_(layer.kv_dtype),
       heads_(layer.kv_heads),
       k_dim_(layer.head_dim),
       v_dim_(layer.v_dim),
@@ -41,6 +42,16 @@ void Storage::for_each_vector(std::span<const Slot> slots, const Visit& visit) c
   };
   visit_side(geometry_.k_offset, geometry_.layout.k, k_dim_);
   visit_side(geometry_.v_offset, geometry_.layout.v, v_dim_);
+}
+
+StoredToken Storage::read(Slot slot) const {
+  StoredToken token{{dtype_, {heads_, k_dim_}}, {dtype_, {heads_, v_dim_}}};
+  int64_t vector = 0;
+  for_each_vector({&slot, 1}, [&](int64_t at, int64_t bytes) {
+    Tensor& side = vector < heads_ ? token.k : token.v;
+    device_.copy(side.row(vector++ % heads_), memory_.get() + at, bytes);
+  });
+  return token;
 }
 
 void Storage::wipe(std::span<const Slot> slots) {

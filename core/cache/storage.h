@@ -3,6 +3,7 @@
 #include "core/cache/layout.h"
 #include "core/cache/page_pool.h"
 #include "core/device.h"
+#include "core/tensor.h"
 
 namespace attnlab {
 
@@ -10,6 +11,11 @@ namespace attnlab {
 struct Slot {
   PageId page = 0;
   int64_t token = 0;
+};
+
+struct StoredToken {
+  Tensor k;  ///< [kv_heads, head_dim]
+  Tensor v;  ///< [kv_heads, v_dim]
 };
 
 /// A cache's tensor memory on a device, filled with the filler at first.
@@ -21,6 +27,8 @@ class Storage {
   std::byte* k() const { return memory_.get() + geometry_.k_offset * element_bytes_; }
   std::byte* v() const { return memory_.get() + geometry_.v_offset * element_bytes_; }
 
+  StoredToken read(Slot slot) const;
+
   /// Sets slots back to the filler.
   void wipe(std::span<const Slot> slots);
 
@@ -30,11 +38,12 @@ class Storage {
   void require_unchanged(std::vector<std::byte> before, std::span<const Slot> written) const;
 
  private:
-  /// Calls visit(byte offset, bytes) for the K and the V vector of each head.
+  /// Calls visit(byte offset, bytes) for every K vector of the slots, then every V vector.
   template <class Visit>
   void for_each_vector(std::span<const Slot> slots, const Visit& visit) const;
 
   Device& device_;
+  DType dtype_;
   int64_t heads_, k_dim_, v_dim_, element_bytes_;
   std::uint8_t filler_;
   Geometry geometry_;

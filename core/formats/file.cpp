@@ -1,11 +1,19 @@
 #include "core/formats/file.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstring>
 
 #include "core/text.h"
 
 namespace attnlab {
+
+bool looks_like_file(const Path& name, const Path& folder) {
+  std::error_code ignored;
+  return name.has_parent_path() || name.extension() == ".json" || name.extension() == ".toml" ||
+         std::filesystem::exists(folder / name, ignored);
+}
 
 std::ifstream open_input(const Path& path, int64_t max_bytes) {
   std::error_code error;
@@ -23,6 +31,23 @@ std::ifstream open_input(const Path& path, int64_t max_bytes) {
 std::string read_file(const Path& path, int64_t max_bytes) {
   std::ifstream stream = open_input(path, max_bytes);
   return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+void require_writable(const Path& path) {
+  if (path.empty()) throw BadInput("the output's name is empty");
+  if (std::filesystem::is_directory(path))
+    throw BadInput("cannot write {}: it is a folder", path.string());
+  const Path existing =
+      std::filesystem::exists(path) ? path : std::filesystem::absolute(path).parent_path();
+  if (access(existing.c_str(), W_OK) != 0)
+    throw BadInput("cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
+void require_distinct(const Path& input, const Path& output) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(input, output, ignored)) {
+    throw BadInput("the output would overwrite the input, {}", input.string());
+  }
 }
 
 std::ofstream open_output(const Path& path, std::ios::openmode mode) {
