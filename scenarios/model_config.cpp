@@ -1,0 +1,156 @@
+#include "scenarios/model_config.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/integer.h"
+
+namespace attnlab {
+namespace {
+
+using Json = nlohmann::json;
+using Keys = std::initializer_list<const char*>;
+
+/// A config leaves out what equals its class's defaults in transformers, above all under
+/// text_config. These are the defaults that the general rules below would get wrong.
+const Json& class_defaults() {
+  static const Json defaults = Json::parse(R"({
+    "llama":       {"hidden_size": 4096, "num_attention_heads": 32},
+    "mistral":     {"hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 8,
+                    "sliding_window": 4096},
+    "gemma":       {"num_attention_heads": 16, "num_key_value_heads": 16, "head_dim": 256},
+    "gemma2":      {"num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256,
+                    "query_pre_attn_scalar": 256, "sliding_window": 4096,
+                    "attn_logit_softcapping": 50},
+    "gemma3_text": {"num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256,
+                    "query_pre_attn_scalar": 256, "sliding_window": 4096},
+    "qwen2":       {"hidden_size": 4096, "num_attention_heads": 32, "use_sliding_window": false},
+    "qwen3":       {"head_dim": 128, "use_sliding_window": false},
+    "llama4_text": {"num_attention_heads": 40, "num_key_value_heads": 8, "head_dim": 128,
+                    "attention_chunk_size": 8192},
+    "gpt_oss":     {"head_dim": 64, "sliding_window": 128, "has_sinks": true},
+    "falcon":      {"multi_query": true},
+    "gpt_bigcode": {"multi_query": true},
+    "gpt_neo":     {"attention_multiplier": 1},
+    "bloom":       {"alibi": true},
+    "mpt":         {"alibi": true}
+  })");
+  return defaults;
+}
+
+/// The language model's settings. A key that is null counts as switched off.
+class Config {
+ public:
+  explicit Config(const Json& whole) {
+    if (!whole.is_object()) throw BadInput("expected a JSON object");
+    const Json* text = &whole;
+    for (const char* key : {"thinker_config", "text_config", "llm_config", "language_config"}) {
+      if (text->contains(key) && text->at(key).is_object()) text = &text->at(key);
+    }
+    const auto merge = [&](const Json& object) {
+      for (const auto& item : object.items()) values_[item.key()] = &item.value();
+    };
+    const std::string type = text->value("model_type", "");
+    if (class_defaults().contains(type)) merge(class_defaults().at(type));
+    merge(*text);
+    if (const Json* nested = find({"attn_config"}); nested != nullptr && nested->is_object()) merge(*nested);
+  }
+
+  /// The value of the first of these keys that is set.
+  const Json* find(Keys keys) const {
+    const char* key = first_set(keys);
+    return key == nullptr ? nullptr : values_.at(key);
+  }
+
+  std::optional<double> real(Keys keys) const {
+    const Json* value = find(keys);
+    if (value == nullptr) return std::nullopt;
+    if (!value->is_number()) throw BadInput("{} must be a number, not {}", first_set(keys), value->type_name());
+    return value->get<double>();
+  }
+
+  /// Some configs write 0 or -1 for a feature that is off.
+  std::optional<int64_t> count(Keys keys) const {
+    const double value = real(keys).value_or(0);
+    if (value != std::floor(value) || value > max_position) {
+      throw BadInput("{} must be a whole number of at most {}, got {}", first_set(keys), max_position, value);
+    }
+    return value > 0 ? std::optional(static_cast<int64_t>(value)) : std::nullopt;
+  }
+
+  bool is(const char* key, bool state) const { return find({key}) != nullptr && *find({key}) == state; }
+
+  /// Whether some layer is of this type; true if the config does not list them.
+  bool has_layer(const char* type) const {
+    const Json* types = find({"layer_types"});
+    return types == nullptr || std::find(types->begin(), types->end(), type) != types->end();
+  }
+
+ private:
+  const char* first_set(Keys keys) const {
+    for (const char* key : keys) {
+      if (values_.contains(key) && !values_.at(key)->is_null()) return key;
+    }
+    return nullptr;
+  }
+
+  std::map<std::string, const Json*> values_;
+};
+
+int64_t head_dim_of(const Config& config, int64_t heads) {
+  // Latent attention, in its expanded form.
+  if (const auto plain = config.count({"qk_nope_head_dim"})) {
+    return *plain + config.count({"qk_rope_head_dim"}).value_or(0);
+  }
+  if (const auto dim = config.count({"head_dim", "attention_head_dim", "kv_channels", "d_kv"})) return *dim;
+  const auto width = config.count({"hidden_size", "n_embd", "n_embed", "d_model", "dim"});
+  if (!width) throw BadInput("found neither head_dim nor hidden_size");
+  if (*width % heads != 0) throw BadInput("{} heads do not divide hidden_size {}", heads, *width);
+  return *width / heads;
+}
+
+int64_t kv_heads_of(const Config& config, int64_t heads) {
+  if (config.is("multi_query", true) && !config.is("new_decoder_architecture", true)) return 1;
+  return config.count({"num_key_value_heads", "num_kv_heads", "n_head_kv", "n_kv_heads", "kv_n_heads",
+                       "multi_query_group_num"}).value_or(heads);
+}
+
+std::optional<int64_t> window_of(const Config& config) {
+  if (config.is("use_sliding_window", false) || !config.has_layer("sliding_attention")) return std::nullopt;
+  // GPT-Neo's window_size is a number of keys only beside its list of layer kinds.
+  if (config.find({"attention_layers"}) != nullptr) return config.count({"window_size"});
+  return config.count({"sliding_window", "sliding_window_size", "attention_window_size"});
+}
+
+Settings settings_of(const Config& config) {
+  const auto heads = config.count({"num_attention_heads", "n_head", "n_heads", "num_heads", "decoder_attention_heads"});
+  if (!heads) throw BadInput("found no num_attention_heads: is this a transformer's config.json?");
+  Settings settings;
+  const auto set = [&](const char* axis, const auto& value) {
+    if (value) settings[axis] = to_text(value);
+  };
+  set("q_heads", heads);
+  set("kv_heads", std::optional(kv_heads_of(config, *heads)));
+  set("head_dim", std::optional(head_dim_of(config, *heads)));
+  set("v_dim", config.count({"v_head_dim"}));
+  set("window", window_of(config));
+  if (config.has_layer("chunked_attention")) set("local_block", config.count({"attention_chunk_size"}));
+  set("softcap", config.real({"attn_logit_softcapping"}));
+  set("scale", config.real({"attention_multiplier", "softmax_scale"}));
+  if (const auto scalar = config.real({"query_pre_attn_scalar"})) settings["scale"] = to_text(1 / std::sqrt(*scalar));
+  set("alibi", config.is("alibi", true));
+  set("sink_logits", config.is("has_sinks", true));
+  return settings;
+}
+
+}  // namespace
+
+Settings parse_model_config(const std::string& text) try {
+  const Json whole = Json::parse(text);
+  return settings_of(Config(whole));
+} catch (const Json::exception& error) {
+  throw BadInput("not a valid config: {}", error.what());
+}
+
+}  // namespace attnlab

@@ -1,0 +1,41 @@
+// One point of a sweep: `batch` requests with `context` tokens cached, then `prompt` tokens
+// prefilled a chunk at a time, then `decode` single-token steps, for one layer.
+#pragma once
+
+#include "core/executor.h"
+
+namespace attnlab {
+
+struct KernelChoice {
+  std::string name;                  ///< empty: the device's tuned kernel
+  std::optional<DeviceKind> device;  ///< absent: where the kernel natively runs
+};
+
+struct Point {
+  std::string model = "none";
+  Layer layer;
+  bool alibi = false;        ///< the usual geometric slopes
+  bool sink_logits = false;  ///< a fixed spread of them
+  KernelChoice kernel;
+  RunOptions run;
+  int64_t batch = 1;
+  int64_t context = 0;
+  int64_t prompt = 0;
+  int64_t decode = 0;
+
+  int64_t length() const { return context + prompt + decode; }
+  Capacity capacity() const { return {batch, length(), run.chunk}; }
+  /// A grid may cross a rotating cache with no window. Such a point is skipped, not refused.
+  bool lacks_window() const { return run.cache.kind == CacheKind::rotating && !layer.spec.window; }
+};
+
+/// The point's cache. Throws BadInput for overlapping strides and sizes that overflow.
+Geometry cache_for(const Point& point);
+
+/// Throws BadInput.
+void validate(const Point& point);
+
+/// Fills the layer's per-head vectors as `alibi` and `sink_logits` ask.
+void fill_head_terms(Point& point);
+
+}  // namespace attnlab

@@ -1,0 +1,77 @@
+#include "scenarios/scenario.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+#include "scenarios/models.h"
+
+namespace attnlab {
+namespace {
+
+std::string place_of(const Path& path, const toml::source_region& source) {
+  return fmt::format("{}:{}", path.string(), source.begin.line);
+}
+
+std::string scalar_text(const Axis& axis, const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* integer = node.as_integer()) return to_text(integer->get());
+  if (const auto* real = node.as_floating_point()) return to_text(real->get());
+  if (const auto* state = node.as_boolean()) return to_text(state->get());
+  throw BadInput("{}: expected a number, a string, true, false, or a list of those", axis.name);
+}
+
+void read_axis(Grid& grid, std::string_view key, const toml::node& node, const Path& folder) {
+  const Axis& axis = find_axis(key);
+  if (grid.contains(axis.name)) throw BadInput("{} is given twice", axis.name);
+  if (const auto* list = node.as_array()) {
+    if (list->empty()) throw BadInput("{} has no values", axis.name);
+    for (const toml::node& item : *list) set_axis(grid, axis, scalar_text(axis, item));
+  } else {
+    set_axis(grid, axis, scalar_text(axis, node));
+  }
+  if (axis.name != "model") return;
+  for (std::string& model : grid.at(axis.name)) {
+    if (!is_preset(model) && looks_like_file(model, folder)) model = (folder / model).lexically_normal();
+  }
+}
+
+Grid read_grid(const toml::table& table, const Path& path) {
+  Grid grid;
+  for (const auto& entry : table) {
+    within(place_of(path, entry.first.source()),
+           [&] { read_axis(grid, entry.first.str(), entry.second, path.parent_path()); });
+  }
+  return grid;
+}
+
+}  // namespace
+
+Scenario parse_scenario(std::string_view text, const Path& path) try {
+  toml::table table = toml::parse(text);
+  Scenario scenario{.description = table["description"].value_or("")};
+  table.erase("description");
+  if (const toml::node* parts = table.get("sweep")) {
+    if (!parts->is_array_of_tables()) {
+      throw BadInput("{}: write each part as a [[sweep]] table", place_of(path, parts->source()));
+    }
+    for (const toml::node& part : *parts->as_array()) scenario.grids.push_back(read_grid(*part.as_table(), path));
+    table.erase("sweep");
+  } else {
+    scenario.grids.emplace_back();
+  }
+  const Grid shared = read_grid(table, path);
+  for (Grid& grid : scenario.grids) grid.insert(shared.begin(), shared.end());
+  return scenario;
+} catch (const toml::parse_error& error) {
+  throw BadInput("{}: {}", place_of(path, error.source()), error.description());
+}
+
+Scenario load_scenario(const std::string& name) {
+  const auto shipped = std::ranges::find(shipped_scenarios(), name, &ShippedScenario::name);
+  if (shipped != shipped_scenarios().end()) return parse_scenario(shipped->text, name);
+  if (!looks_like_file(name)) throw unknown_name("scenario", name, names_of(shipped_scenarios()));
+  return parse_scenario(read_file(name, max_scenario_bytes), name);
+}
+
+}  // namespace attnlab
