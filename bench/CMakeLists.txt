@@ -1,0 +1,14 @@
+set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+add_custom_target(attnlab_build_info
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
+    -DOUTPUT=${build_info} -P ${PROJECT_SOURCE_DIR}/cmake/WriteBuildInfo.cmake
+  BYPRODUCTS ${build_info})
+set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+attnlab_library(bench
+  SOURCES
+    attend.cpp catalog.cpp limits.cpp listing.cpp measure.cpp progress.cpp results_file.cpp row.cpp
+    sample.cpp summary.cpp sweep.cpp timer.cpp verify.cpp workload.cpp ${build_info}
+  USES core reference kernels scenarios
+  PRIVATE benchmark::benchmark)
+add_dependencies(attnlab_bench attnlab_build_info)

@@ -1,0 +1,105 @@
+#include "bench/row.h"
+
+#include <array>
+
+#include "bench/build_info.h"
+#include "bench/timer.h"
+#include "core/formats/csv.h"
+
+namespace attnlab {
+namespace {
+
+constexpr std::array<std::pair<const char*, int64_t Counters::*>, 9> counter_columns{{
+    {"instructions", &Counters::instructions},
+    {"sectors_read", &Counters::sectors_read},
+    {"sectors_written", &Counters::sectors_written},
+    {"bank_conflicts", &Counters::bank_conflicts},
+    {"mma_instructions", &Counters::mma_instructions},
+    {"barriers", &Counters::barriers},
+    {"registers", &Counters::registers},
+    {"spill_bytes", &Counters::spill_bytes},
+    {"shared_bytes", &Counters::shared_bytes},
+}};
+
+std::vector<std::string> make_columns() {
+  std::vector<std::string> columns{"schema", "phase"};
+  for (const Axis& axis : axes()) columns.push_back(axis.name);
+  columns.insert(columns.end(),
+                 {"status", "error_ratio", "rows_checked", "time_us", "noise_pct", "repeats", "tokens_per_s", "gflops",
+                  "gb_per_s", "pct_of_limit", "peak_gflops", "peak_gb_per_s", "flops", "kv_bytes", "cache_bytes", "workspace_bytes"});
+  for (const auto& counter : counter_columns) columns.emplace_back(counter.first);
+  columns.insert(columns.end(), {"variant", "hardware", "toolchain", "commit", "seed", "reason"});
+  return columns;
+}
+
+std::string figure(double value) { return fmt::format("{:.6g}", value); }
+
+void add_speed(Row& row, const Point& point, const PhaseResult& result, const Limits& limits) {
+  const double seconds = median(result.seconds);
+  const double tokens = static_cast<double>(point.batch * positions_of(point, result.phase).q_len);
+  const double flops = result.effort.flops / seconds;
+  const double bytes = result.effort.kv_bytes / seconds;
+  // Prefill finds its keys in the processor's caches, so memory is not its limit.
+  const double memory_share = result.phase == Phase::prefill ? 0 : bytes / limits.bytes;
+  row["time_us"] = fmt::format("{:.3f}", seconds * 1e6);
+  row["noise_pct"] = fmt::format("{:.2f}", 100 * relative_spread(result.seconds));
+  row["repeats"] = std::to_string(result.seconds.size());
+  row["tokens_per_s"] = fmt::format("{:.1f}", tokens / seconds);
+  row["gflops"] = figure(flops / 1e9);
+  row["gb_per_s"] = figure(bytes / 1e9);
+  row["pct_of_limit"] = fmt::format("{:.4g}", 100 * std::max(flops / limits.flops, memory_share));
+  row["peak_gflops"] = figure(limits.flops / 1e9);
+  row["peak_gb_per_s"] = figure(limits.bytes / 1e9);
+}
+
+}  // namespace
+
+const std::vector<std::string>& result_columns() {
+  static const std::vector<std::string> columns = make_columns();
+  return columns;
+}
+
+Row row_heading(const Point& point, Phase phase) {
+  Row row = to_settings(point);
+  row["phase"] = name_of(phase);
+  return row;
+}
+
+Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance, const Limits& limits) {
+  Row row = row_heading(point, result.phase);
+  row["schema"] = to_text(results_schema);
+  row["status"] = std::array{"ok", "wrong", "skipped"}[static_cast<size_t>(result.status)];
+  row["reason"] = one_line(result.reason);
+  row["variant"] = one_line(result.phase == Phase::append && result.status != Status::skipped ? "append" : join(result.variants, " + "));
+  row["hardware"] = provenance.device.hardware;
+  row["toolchain"] = provenance.device.toolchain;
+  row["commit"] = build_commit;
+  row["seed"] = to_text(provenance.seed);
+  row["cache_bytes"] = to_text(cache_for(point).bytes);
+  row["rows_checked"] = to_text(result.verification.rows_checked);
+  if (result.verification.rows_checked == 0) return row;
+
+  row["error_ratio"] = fmt::format("{:.4g}", result.verification.error_ratio);
+  row["flops"] = fmt::format("{:.0f}", result.effort.flops);
+  row["kv_bytes"] = fmt::format("{:.0f}", result.effort.kv_bytes);
+  row["workspace_bytes"] = to_text(result.workspace_bytes);
+  if (!result.seconds.empty()) add_speed(row, point, result, limits);
+  if (const auto& counters = result.counters) {
+    for (const auto& [name, counter] : counter_columns) row[name] = to_text((*counters).*counter);
+  }
+  return row;
+}
+
+std::string row_key(const Row& row) {
+  CsvRecord key{cell(row, "phase")};
+  for (const Axis& axis : axes()) key.push_back(cell(row, axis.name));
+  return format_csv(key);
+}
+
+const std::string& cell(const Row& row, const std::string& column) {
+  static const std::string empty;
+  const auto found = row.find(column);
+  return found == row.end() ? empty : found->second;
+}
+
+}  // namespace attnlab

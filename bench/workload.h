@@ -1,0 +1,43 @@
+// The size of a point's work, from its numbers alone.
+#pragma once
+
+#include "scenarios/point.h"
+
+namespace attnlab {
+
+enum class Phase { prefill, decode, append };
+
+std::string_view name_of(Phase phase);
+
+/// Those that have tokens. The append phase covers the tokens of the other two.
+std::vector<Phase> phases_of(const Point& point);
+
+/// The positions that a phase covers in each request, and the keys that exist by its end.
+Job positions_of(const Point& point, Phase phase);
+
+/// The keys that at least one of the job's queries sees. The queries lie among the keys.
+int64_t visible_keys(const Spec& spec, const Job& job);
+
+struct Effort {
+  double flops = 0;     ///< two products, on visible pairs only
+  double kv_bytes = 0;  ///< each key and value that a step sees, once
+
+  Effort& operator+=(const Effort& other);
+};
+
+double kv_bytes_per_token(const Layer& layer);
+
+Effort attend_effort(const Layer& layer, std::span<const Sequence> step);
+
+/// In constant time, from the query in the middle of the phase.
+Effort rough_effort(const Point& point, Phase phase);
+
+struct MemoryNeed {
+  int64_t device = 0;  ///< the cache, and the tensors of the largest step
+  int64_t host = 0;    ///< copies of those tensors, page lists and the oracle
+};
+
+/// Throws BadInput if a size overflows.
+MemoryNeed memory_need(const Point& point);
+
+}  // namespace attnlab

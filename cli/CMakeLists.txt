@@ -1,0 +1,9 @@
+attnlab_check_includes(core reference kernels scenarios bench)
+
+add_executable(attnlab
+  attend_command.cpp axis_flags.cpp list_command.cpp main.cpp sweep_command.cpp)
+target_link_libraries(attnlab PRIVATE attnlab_bench CLI11::CLI11)
+
+# CLI11 is slow to compile and nothing here is hot: one unit, unoptimised.
+set_target_properties(attnlab PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(attnlab PRIVATE -O0)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+namespace attnlab {
+
+enum class ExitStatus { fine = 0, wrong = 1, bad_input = 2, cannot_run = 3 };
+
+// Each adds a subcommand whose callback does the job and sets `status`. main turns exceptions into
+// the other statuses.
+void add_sweep_command(CLI::App& app, ExitStatus& status);
+void add_attend_command(CLI::App& app);
+void add_list_command(CLI::App& app);
+
+}  // namespace attnlab

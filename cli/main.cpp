@@ -1,0 +1,48 @@
+#include <algorithm>
+
+#include "bench/build_info.h"
+#include "cli/axis_flags.h"
+#include "cli/commands.h"
+
+namespace attnlab {
+namespace {
+
+ExitStatus fail(ExitStatus status, std::string_view message) {
+  fmt::print(stderr, "attnlab: {}\n", one_line(message));
+  return status;
+}
+
+ExitStatus run_command(std::vector<std::string> arguments) {
+  ExitStatus status = ExitStatus::fine;
+  CLI::App app("A testbed and benchmark for sliding-window attention and KV caches", "attnlab");
+  app.set_version_flag("--version", fmt::format("attnlab {} ({})", build_version, build_commit));
+  app.require_subcommand(0, 1);
+  add_sweep_command(app, status);
+  add_attend_command(app);
+  add_list_command(app);
+  try {
+    arguments = join_switch_values(std::move(arguments));
+    std::ranges::reverse(arguments);  // as CLI11 wants them
+    app.parse(arguments);
+    if (app.get_subcommands().empty()) throw BadInput("name a command; --help lists them");
+    return status;
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitStatus::fine;
+  } catch (const Unsupported& error) {
+    return fail(ExitStatus::cannot_run, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(ExitStatus::cannot_run, "out of memory");
+  } catch (const KernelFailure& error) {
+    return fail(ExitStatus::wrong, error.what());
+  } catch (const std::runtime_error& error) {  // BadInput, and CLI11's and the file system's errors
+    return fail(ExitStatus::bad_input, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace attnlab
+
+int main(int argc, char** argv) {
+  return static_cast<int>(attnlab::run_command({argv + 1, argv + argc}));
+}
