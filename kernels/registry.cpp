@@ -1,6 +1,8 @@
 #include "kernels/registry.h"
 
 #include "core/error.h"
+#include "kernels/cpu/cpu_kernel.h"
+#include "kernels/cpu/limits.h"
 #include "kernels/module.h"
 #include "kernels/module_device.h"
 #include "kernels/module_kernel.h"
@@ -13,7 +15,7 @@ using Kernels = std::vector<std::unique_ptr<Kernel>>;
 /// A new CPU kernel is registered here.
 Kernels make_cpu_kernels() {
   Kernels kernels;
-  // CPU kernels.push_back(make_cpu_kernel());
+  kernels.push_back(make_cpu_kernel());
   return kernels;
 }
 
@@ -78,12 +80,12 @@ Kernels make_plugin_kernels(const Path& path) {
 }
 
 double measure_peak_flops(DeviceKind kind, DType dtype, const KernelOptions& options) {
-  (void)options;  // CPU if (kind == DeviceKind::cpu) return measure_cpu_flops(dtype, options);
+  if (kind == DeviceKind::cpu) return measure_cpu_flops(dtype, options);
   return cuda_device(kind).measure_flops(dtype);
 }
 
 double measure_peak_bandwidth(DeviceKind kind, int threads) {
-  (void)threads;  // CPU if (kind == DeviceKind::cpu) return measure_cpu_bandwidth(threads);
+  if (kind == DeviceKind::cpu) return measure_cpu_bandwidth(threads);
   return cuda_device(kind).measure_bandwidth();
 }
 
