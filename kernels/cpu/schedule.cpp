@@ -23,15 +23,16 @@ constexpr int64_t invariant_part_keys = 1024;
 /// Enough that no thread waits long for the last task. Prefill's are fewer because each of them
 /// packs its tiles anew.
 constexpr int64_t blocks_per_thread = 4;
-constexpr int64_t parts_per_thread = 16;
+constexpr int64_t parts_per_thread = 8;
 
 /// From the first key that the task's rows see in a segment to the last.
 Span reach(const Problem& problem, const Task& task, Segment segment) {
+  const Sequence& sequence = problem.sequences[task.sequence];
   const auto seen_by = [&](int64_t row) {
-    return visible_keys(problem.layer.spec, problem.sequences[task.sequence].kv_len,
-                        identify(problem, task, row).position, segment);
+    const int64_t position = sequence.q_offset + row / problem.layer.group();
+    return visible_keys(problem.layer.spec, sequence.kv_len, position, segment);
   };
-  return intersect(task.keys, {seen_by(0).begin, seen_by(task.row_count() - 1).end});
+  return intersect(task.keys, {seen_by(task.rows.begin).begin, seen_by(task.rows.end - 1).end});
 }
 
 double cost(const Problem& problem, const Task& task) {
@@ -147,6 +148,24 @@ Schedule make_schedule(const Problem& problem, const Tiling& tiling) {
   }
   sort_longest_first(problem, schedule.tasks);
   return schedule;
+}
+
+void list_rows(const Problem& problem, const Task& task, RowId* ids) {
+  const Sequence& sequence = problem.sequences[task.sequence];
+  const int64_t group = problem.layer.group();
+  for (int64_t head = task.heads.begin; head < task.heads.end; ++head) {
+    int64_t query = task.rows.begin / group;
+    int64_t member = task.rows.begin % group;
+    for (int64_t row = 0; row < task.rows.size(); ++row) {
+      const int64_t token = sequence.q_begin + query;
+      const int64_t q_head = head * group + member;
+      *ids++ = {sequence.q_offset + query, token, q_head, token * problem.layer.q_heads + q_head};
+      if (++member == group) {
+        member = 0;
+        ++query;
+      }
+    }
+  }
 }
 
 }  // namespace attnlab::cpu

@@ -56,19 +56,12 @@ Schedule make_schedule(const Problem& problem, const Tiling& tiling);
 /// Which query and query head a task's row stands for.
 struct RowId {
   int64_t position = 0;
-  int64_t token = 0;  ///< in q, out, lse, mask and bias
+  int64_t token = 0;  ///< in mask and bias
   int64_t head = 0;
+  int64_t index = 0;  ///< token * q_heads + head: its row in q, out and lse
 };
 
-/// `row` counts through the task's heads, and within each through its rows.
-inline RowId identify(const Problem& problem, const Task& task, int64_t row) {
-  const Sequence& sequence = problem.sequences[task.sequence];
-  const int64_t group = problem.layer.group();
-  const int64_t kv_head = task.heads.begin + row / task.rows.size();
-  const int64_t head_row = task.rows.begin + row % task.rows.size();
-  return {.position = sequence.q_offset + head_row / group,
-          .token = sequence.q_begin + head_row / group,
-          .head = kv_head * group + head_row % group};
-}
+/// Writes task.row_count() entries: head by head, and within each head row by row.
+void list_rows(const Problem& problem, const Task& task, RowId* ids);
 
 }  // namespace attnlab::cpu

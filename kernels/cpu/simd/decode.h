@@ -3,12 +3,10 @@
 // Work split: a task is a run of keys for as many KV heads as fill a memory page, so that it reads
 //   long runs in every layout. The rows of all those heads share one softmax.
 // Bytes: K and V go from the pages straight into registers, once for every four rows of a head.
-//   Each load prefetches the same place in the next tile, which keeps memory busy at an even pace.
-// Loses: when dims are no multiple of dim_step, to a padded copy of each row; with more than about
-//   eight rows to a head, to arithmetic; and on short runs, whose first tile is not prefetched.
+//   Q·K prefetches the tile's V, and P·V the next tile's K, so that memory is never idle for long.
+// Loses: when dims are no multiple of dim_step, to a padded copy of each row; from about seven rows
+//   to a head, to arithmetic; and on short runs, to the wait for the first tile.
 #pragma once
-
-#include <bit>
 
 #include "kernels/cpu/simd/walk.h"
 
@@ -33,21 +31,28 @@ class Decode {
 
   void attend_tile(Span tile) {
     const Scores scores{job_.scratch.scores, round_out(tile, key_step), {0, walk_.softmax.rows()}};
-    multiply_heads<Tensor::k>(walk_.k, scores);
+    const int64_t keys = scores.keys.size();
+    const int64_t passes =
+        task_.rows.size() / 4 + task_.rows.size() % 4 / 2 + task_.rows.size() % 2;
+
+    for (int64_t head = task_.heads.begin; head < task_.heads.end; ++head) {
+      Prefetcher<Element> ahead = walk_.v.prefetcher(Turn::current, head, passes * k_steps(keys));
+      multiply_head<Tensor::k>(head, walk_.k.current(head), scores, ahead);
+    }
     walk_.softmax.template weigh<Products>(scores);
-    multiply_heads<Tensor::v>(walk_.v, scores);
+    for (int64_t head = task_.heads.begin; head < task_.heads.end; ++head) {
+      Prefetcher<Element> ahead = walk_.k.prefetcher(Turn::next, head, passes * v_steps(keys));
+      multiply_head<Tensor::v>(head, walk_.v.current(head), scores, ahead);
+    }
   }
 
  private:
   static constexpr int64_t per_word = Products::per_word;
-  static constexpr int64_t tile_keys = 16;
-  static constexpr int64_t keys_at_once = registers == 32 ? 4 : 2;
+  static constexpr int64_t tile_keys = 32;
 
-  /// One head's part of a tile of K or V.
-  struct HeadTile {
-    Rows<Element> now;
-    Prefetcher next;
-  };
+  /// The prefetcher's steps in one call of score() and of accumulate().
+  static int64_t k_steps(int64_t keys) { return keys / 4; }
+  int64_t v_steps(int64_t keys) const { return keys / key_step * job_.widths.v / (2 * lanes); }
 
   float* queries(int64_t row) const { return job_.scratch.queries + row * k_words_; }
   float* outputs(int64_t row) const { return job_.scratch.outputs + row * job_.widths.v; }
@@ -62,41 +67,40 @@ class Decode {
     }
   }
 
-  /// Takes each head's rows four at a time, then two, then one.
+  /// Passes over a head's tile for four of its rows at a time, then for two, then for one.
   template <Tensor tensor>
-  void multiply_heads(TileReader<Element>& reader, const Scores& scores) const {
-    const int64_t passes = task_.rows.size() / 4 + std::popcount(task_.rows.size() % 4 + 0UL);
-    const int64_t steps = passes * (tensor == Tensor::k ? scores.keys.size() / keys_at_once
-                                                        : job_.widths.v / (2 * lanes));
-    int64_t row = 0;
-    for (int64_t head = task_.heads.begin; head < task_.heads.end; ++head) {
-      HeadTile tile{reader.current(head), reader.prefetcher(head, steps)};
-      const int64_t end = row + task_.rows.size();
-      for (; row + 4 <= end; row += 4) multiply_rows<tensor, 4>(tile, row, scores);
-      for (; row + 2 <= end; row += 2) multiply_rows<tensor, 2>(tile, row, scores);
-      for (; row < end; ++row) multiply_rows<tensor, 1>(tile, row, scores);
-    }
+  void multiply_head(int64_t head, const Rows<Element>& tile, const Scores& scores,
+                     Prefetcher<Element>& ahead) const {
+    int64_t row = (head - task_.heads.begin) * task_.rows.size();
+    const int64_t end = row + task_.rows.size();
+    for (; row + 4 <= end; row += 4) pass<tensor, 4>(tile, row, scores, ahead);
+    for (; row + 2 <= end; row += 2) pass<tensor, 2>(tile, row, scores, ahead);
+    for (; row < end; ++row) pass<tensor, 1>(tile, row, scores, ahead);
   }
 
+  /// Works on copies, which the compiler can keep in registers.
   template <Tensor tensor, int64_t rows>
-  void multiply_rows(HeadTile& tile, int64_t first_row, const Scores& scores) const {
-    float* const column = scores.at(scores.keys.begin, first_row);
+  HWY_NOINLINE void pass(const Rows<Element>& tile, int64_t first_row, const Scores& scores,
+                         Prefetcher<Element>& shared_ahead) const {
+    Prefetcher<Element> ahead = shared_ahead;
     if constexpr (tensor == Tensor::k) {
-      score<rows>(tile, first_row, column, scores.rows.size());
+      score<rows>(tile, first_row, scores.column(first_row), ahead);
     } else {
-      accumulate<rows>(tile, first_row, column, scores.rows.size());
+      accumulate<rows>(tile, first_row, scores.column(first_row), ahead);
     }
+    shared_ahead = ahead;
   }
 
-  /// scores[key * stride + row] = q[first_row + row] · k[key]
+  /// scores[key][row] = q[first_row + row] · k[key]
   template <int64_t rows>
-  HWY_NOINLINE void score(HeadTile& tile, int64_t first_row, float* scores, int64_t stride) const {
-    const Rows<Element> k = tile.now;
+  HWY_INLINE void score(const Rows<Element> k, int64_t first_row, const Column scores,
+                        Prefetcher<Element>& ahead) const {
+    constexpr int64_t keys_at_once = 4 * rows < registers ? 4 : 2;
     constexpr int64_t count = keys_at_once * rows;
     const float* const q = queries(first_row);
     const int64_t words = k_words_;
     for (int64_t first = 0; first < k.count; first += keys_at_once) {
-      tile.next.step();
+      if (first % 4 == 0) ahead.step();
       Vector sums[count];
       HWY_UNROLL(16)
       for (Vector& sum : sums) sum = splat(0);
@@ -111,44 +115,48 @@ class Decode {
           }
         }
       }
-      float totals[std::max(count, lanes)];
-      HWY_UNROLL(16)
-      for (int64_t i = 0; i < count; i += lanes) {
-        store(sum_each<std::min(count, lanes)>(sums + i), totals + i);
-      }
+      float totals[count];
+      HWY_UNROLL(4)
+      for (int64_t i = 0; i < count; i += 4) sum_four(sums + i, totals + i);
       HWY_UNROLL(4)
       for (int64_t key = 0; key < keys_at_once; ++key) {
-        std::memcpy(scores + (first + key) * stride, totals + key * rows, rows * sizeof(float));
+        std::memcpy(scores[first + key], totals + key * rows, rows * sizeof(float));
       }
     }
   }
 
-  /// output[first_row + row] = output * decay + Σ weights[word * stride + row] * v[word]
+  /// output[first_row + row] = output * decay + Σ weights[word][row] * v[word]
   template <int64_t rows>
-  HWY_NOINLINE void accumulate(HeadTile& tile, int64_t first_row, const float* weights,
-                               int64_t stride) const {
-    const Rows<Element> v = tile.now;
+  HWY_INLINE void accumulate(const Rows<Element> v, int64_t first_row, const Column weights,
+                             Prefetcher<Element>& ahead) const {
     const int64_t width = job_.widths.v;
+    const float* const decays = job_.scratch.decay + first_row;
+    float* const out = outputs(first_row);
     for (int64_t dim = 0; dim < width; dim += 2 * lanes) {
-      tile.next.step();
       VectorPair sums[rows];
       HWY_UNROLL(4)
       for (VectorPair& sum : sums) sum = {splat(0), splat(0)};
-      for (int64_t word = 0; word < v.count / per_word; ++word) {
-        const VectorPair values = load_across<Products>(v, word, dim);
-        HWY_UNROLL(4)
-        for (int64_t row = 0; row < rows; ++row) {
-          const Vector weight = splat(weights[word * stride + row]);
-          sums[row].low = Products::multiply_add(weight, values.low, sums[row].low);
-          sums[row].high = Products::multiply_add(weight, values.high, sums[row].high);
+      for (int64_t first = 0; first < v.count / per_word; first += key_step / per_word) {
+        ahead.step();
+        // Unrolled so that no one load steps from key to key. That is a tenth slower, presumably
+        // because the stride prefetcher follows it past the end of each page.
+        HWY_UNROLL(8)
+        for (int64_t i = 0; i < key_step / per_word; ++i) {
+          const VectorPair values = load_across<Products>(v, first + i, dim);
+          HWY_UNROLL(4)
+          for (int64_t row = 0; row < rows; ++row) {
+            const Vector weight = splat(weights[first + i][row]);
+            sums[row].low = Products::multiply_add(weight, values.low, sums[row].low);
+            sums[row].high = Products::multiply_add(weight, values.high, sums[row].high);
+          }
         }
       }
       HWY_UNROLL(4)
       for (int64_t row = 0; row < rows; ++row) {
-        const Vector decay = splat(job_.scratch.decay[first_row + row]);
-        float* const out = outputs(first_row + row) + dim;
-        store(hn::MulAdd(load(out), decay, sums[row].low), out);
-        store(hn::MulAdd(load(out + lanes), decay, sums[row].high), out + lanes);
+        const Vector decay = splat(decays[row]);
+        float* const at = out + row * width + dim;
+        store(hn::MulAdd(load(at), decay, sums[row].low), at);
+        store(hn::MulAdd(load(at + lanes), decay, sums[row].high), at + lanes);
       }
     }
   }

@@ -17,7 +17,7 @@ inline Normalizer normalize(double max, float sum, float sink_logit) {
   if (sink_logit == hidden) return {1 / sum, static_cast<float>(max + std::log(sum))};
   const bool sink_leads = sink_logit > max;
   const double ratio = std::exp(-std::abs(sink_logit - max));
-  const double denominator = sink_leads ? sum * ratio + 1 : sum + ratio;
+  const auto denominator = static_cast<float>(sink_leads ? sum * ratio + 1 : sum + ratio);
   return {static_cast<float>((sink_leads ? ratio : 1) / denominator),
           static_cast<float>((sink_leads ? sink_logit : max) + std::log(denominator))};
 }
@@ -37,6 +37,7 @@ class RowWriter {
   void join(const Split& split) const {
     const int64_t rows = split.whole.row_count();
     float* const values = job_.scratch.outputs;
+    list_rows(job_.problem, split.whole, job_.scratch.ids);
     for (int64_t row = 0; row < rows; ++row) {
       const Span partials{split.first_partial + row, split.first_partial + split.parts * rows};
       float max = hidden;
@@ -51,7 +52,7 @@ class RowWriter {
         sum += double{weight} * part.sum;
         add_scaled(partial_output(partial), weight, values);
       }
-      finish(identify(job_.problem, split.whole, row), {max, static_cast<float>(sum)}, values);
+      finish(job_.scratch.ids[row], {max, static_cast<float>(sum)}, values);
     }
   }
 
@@ -70,13 +71,13 @@ class RowWriter {
     const Layer& layer = job_.problem.layer;
     const float sink_logit = layer.sink_logits.empty() ? hidden : job_.buffers.sink_logits[id.head];
     const Normalizer normalizer = normalize(total.max * unit_, total.sum, sink_logit);
-    const int64_t index = id.token * layer.q_heads + id.head;
+
     const int64_t v_dim = layer.v_dim;
-    Element* const out = static_cast<Element*>(job_.buffers.out) + index * v_dim;
+    Element* const out = static_cast<Element*>(job_.buffers.out) + id.index * v_dim;
     for (int64_t dim = 0; dim < v_dim; dim += lanes) {
       store_up_to(load(values + dim) * splat(normalizer.factor), v_dim - dim, out + dim);
     }
-    job_.buffers.lse[index] = normalizer.lse;
+    job_.buffers.lse[id.index] = normalizer.lse;
   }
 
   const Job& job_;

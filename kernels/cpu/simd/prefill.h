@@ -38,8 +38,8 @@ class Prefill {
 
     const Layer& layer = job_.problem.layer;
     const int64_t panels = walk_.softmax.rows() / panel_rows;
-    Prefetcher next_k = walk_.k.prefetcher(head, panels);
-    Prefetcher next_v = walk_.v.prefetcher(head, panels);
+    Prefetcher next_k = walk_.k.prefetcher(Turn::next, head, panels);
+    Prefetcher next_v = walk_.v.prefetcher(Turn::next, head, panels);
     for (int64_t panel = 0; panel < panels; ++panel) {
       const Span rows{panel * panel_rows, (panel + 1) * panel_rows};
       const Span seen = intersect(tile, walk_.softmax.reach(rows));
@@ -70,9 +70,16 @@ class Prefill {
   float* queries(int64_t row) const { return job_.scratch.queries + column(row, k_words_); }
   float* outputs(int64_t row) const { return job_.scratch.outputs + column(row, job_.widths.v); }
 
+  /// The vector of rows that follows the one at `row`.
+  Span rows_after(int64_t row) const {
+    return {row + lanes, std::min(row + 2 * lanes, task_.row_count())};
+  }
+
   void load_queries() {
     QueryReader<Element> reader(job_);
     for (int64_t row = 0; row < walk_.softmax.rows(); row += lanes) {
+      prefetch_task_rows<Element>(job_, job_.buffers.q, job_.problem.layer.head_dim,
+                                  rows_after(row));
       const Rows<Element> q = reader.read(row, lanes);
       float* const to = queries(row);
       for (int64_t word = 0; word < k_words_; word += lanes) {
@@ -116,6 +123,8 @@ class Prefill {
     const int64_t width = job_.widths.v;
     float* const values = job_.scratch.staging;  // [lanes, width]
     for (int64_t first = 0; first < task_.row_count(); first += lanes) {
+      prefetch_task_rows<Element>(job_, job_.buffers.out, job_.problem.layer.v_dim,
+                                  rows_after(first));
       const float* const from = outputs(first);
       for (int64_t dim = 0; dim < width; dim += lanes) {
         Vector square[lanes];

@@ -3,7 +3,7 @@
 // Q·K, keys in P·V.
 #pragma once
 
-#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/math.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace attnlab::cpu::HWY_NAMESPACE {
@@ -35,6 +35,8 @@ struct FloatProducts {
     return {load(rows[0]), load(rows[0] + lanes)};
   }
 
+  static HWY_INLINE Vector weight(Vector exponent) { return power_of_two(exponent); }
+
   static HWY_INLINE Vector to_words(const Vector* weights) { return weights[0]; }
 };
 
@@ -57,6 +59,15 @@ struct Bf16DotProducts {
     const __m512i second = _mm512_loadu_si512(rows[1]);
     return {{_mm512_castsi512_ps(_mm512_permutex2var_epi16(first, pairing(0, 32), second))},
             {_mm512_castsi512_ps(_mm512_permutex2var_epi16(first, pairing(16, 48), second))}};
+  }
+
+  /// A cheaper power_of_two, within 4e-6: a thousandth of the rounding to bf16 that follows.
+  static HWY_INLINE Vector weight(Vector exponent) {
+    const Vector fraction{
+        _mm512_reduce_ps(exponent.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+    const Vector power =
+        polynomial(fraction, 0.0134266848F, 0.0522424728F, 0.241280198F, 0.693044841F, 1.0F);
+    return {_mm512_scalef_ps(power.raw, exponent.raw)};
   }
 
   static HWY_INLINE Vector to_words(const Vector* weights) {

@@ -65,10 +65,8 @@ class QueryReader {
   explicit QueryReader(const Job& job) : job_(job), pad_(job, job.problem.layer.head_dim) {}
 
   Rows<Element> read(int64_t first, int64_t count) {
-    const Layer& layer = job_.problem.layer;
     for (int64_t row = 0; row < count; ++row) {
-      const RowId& id = job_.scratch.ids[first + row];
-      offsets_[row] = (id.token * layer.q_heads + id.head) * layer.head_dim;
+      offsets_[row] = job_.scratch.ids[first + row].index * job_.problem.layer.head_dim;
     }
     return pad_({static_cast<const Element*>(job_.buffers.q), offsets_.data(), count});
   }
@@ -79,38 +77,42 @@ class QueryReader {
   std::array<int64_t, lanes> offsets_;
 };
 
+template <class Element>
+HWY_INLINE void prefetch_row(const Element* row, int64_t dim) {
+  for (const Element* at = row; at < row + dim; at += 64 / sizeof(Element)) prefetch(at);
+}
+
+/// For some of a task's rows of q or of out, which lie too far apart for the processor to foresee.
+template <class Element>
+HWY_INLINE void prefetch_task_rows(const Job& job, const void* tensor, int64_t dim, Span rows) {
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    prefetch_row(static_cast<const Element*>(tensor) + job.scratch.ids[row].index * dim, dim);
+  }
+}
+
 /// Asks for rows a few at a time, so that memory stays busy while the core computes.
+template <class Element>
 class Prefetcher {
  public:
-  template <class Element>
   Prefetcher(const Rows<Element>& rows, int64_t dim, int64_t steps)
-      : base_(reinterpret_cast<const std::byte*>(rows.base)),
-        next_(rows.offsets),
-        end_(rows.offsets + rows.count),
-        element_bytes_(sizeof(Element)),
-        row_bytes_(dim * element_bytes_),
-        rows_per_step_(ceil_div(rows.count, steps)) {}
+      : rows_(rows), dim_(dim), steps_(steps) {}
 
+  /// Must be called at most `steps` times.
   HWY_INLINE void step() {
-    const int64_t* const stop = next_ + std::min(rows_per_step_, end_ - next_);
-    const int64_t* next = next_;
-    for (; next != stop; ++next) {
-      const std::byte* const row = base_ + *next * element_bytes_;
-      for (int64_t byte = 0; byte < row_bytes_; byte += 64) prefetch(row + byte);
+    for (owed_ += rows_.count; owed_ > 0; owed_ -= steps_) {
+      prefetch_row(rows_.base + *rows_.offsets++, dim_);
     }
-    next_ = stop;
   }
 
  private:
-  const std::byte* base_;
-  const int64_t* next_;
-  const int64_t* end_;
-  int64_t element_bytes_;
-  int64_t row_bytes_;
-  int64_t rows_per_step_;
+  Rows<Element> rows_;
+  int64_t dim_;
+  int64_t steps_;
+  int64_t owed_ = 0;  ///< rows, times steps
 };
 
 enum class Tensor { k, v };
+enum class Turn { current, next };
 
 /// Follows K or V tile by tile, and knows one tile ahead where the rows are. Tiles are padded to
 /// key_step by repeating their outermost keys, so every row that it gives is finite.
@@ -136,9 +138,8 @@ class TileReader {
 
   Rows<Element> current(int64_t head) { return pad_(rows(now_, head)); }
 
-  /// For the next tile, to be spread over this many steps.
-  Prefetcher prefetcher(int64_t head, int64_t steps) const {
-    return Prefetcher(rows(1 - now_, head), dim_, steps);
+  Prefetcher<Element> prefetcher(Turn turn, int64_t head, int64_t steps) const {
+    return {rows(turn == Turn::current ? now_ : 1 - now_, head), dim_, steps};
   }
 
  private:

@@ -12,6 +12,15 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 
 inline constexpr float hidden = -std::numeric_limits<float>::infinity();
 
+/// The scores of some neighbouring rows, key by key.
+struct Column {
+  float* data = nullptr;
+  int64_t stride = 0;
+  int64_t keys = 0;
+
+  float* operator[](int64_t key) const { return data + key * stride; }
+};
+
 /// [keys, rows] with rows across the lanes, so that a softmax never sums across a vector.
 struct Scores {
   float* data = nullptr;
@@ -21,6 +30,7 @@ struct Scores {
   float* at(int64_t key, int64_t row) const {
     return data + (key - keys.begin) * rows.size() + (row - rows.begin);
   }
+  Column column(int64_t row) const { return {at(keys.begin, row), rows.size(), keys.size()}; }
 };
 
 /// Whether a score is just a dot product times a positive scale. If so it is left unscaled, and

@@ -17,9 +17,8 @@ class OnlineSoftmax {
         rows_(round_up(task.row_count(), row_step)),
         unscaled_(stays_unscaled(job)),
         log2_unit_(static_cast<float>(score_unit(job) * std::numbers::log2e)) {
-    for (int64_t row = 0; row < rows_; ++row) {
-      state_.ids[row] = identify(job.problem, task, std::min(row, task.row_count() - 1));
-    }
+    list_rows(job.problem, task, state_.ids);
+    std::fill(state_.ids + task.row_count(), state_.ids + rows_, state_.ids[task.row_count() - 1]);
     // A finite start spares rows that have seen nothing from computing -inf minus -inf.
     std::fill_n(state_.max, rows_, std::numeric_limits<float>::lowest());
     std::fill_n(state_.sum, rows_, 0.0F);
@@ -33,8 +32,11 @@ class OnlineSoftmax {
     const int64_t kv_len = job_.problem.sequences[task_.sequence].kv_len;
     for (int64_t row = 0; row < rows_; ++row) {
       const int64_t position = state_.ids[row].position;
+      const bool same_query = row > 0 && position == state_.ids[row - 1].position;
       state_.visible[row] =
-          intersect(task_.keys, visible_keys(job_.problem.layer.spec, kv_len, position, segment));
+          same_query ? state_.visible[row - 1]
+                     : intersect(task_.keys,
+                                 visible_keys(job_.problem.layer.spec, kv_len, position, segment));
     }
     return reach({0, rows_});
   }
@@ -56,8 +58,7 @@ class OnlineSoftmax {
 
     const Vector unit = splat(log2_unit_);
     for (int64_t row = scores.rows.begin; row < scores.rows.end; row += lanes) {
-      const Column column{scores.at(scores.keys.begin, row), scores.rows.size(),
-                          scores.keys.size()};
+      const Column column = scores.column(row);
       const Vector old_max = load(state_.max + row);
       const Vector max = hn::Max(old_max, largest(column));
       const Vector decay = power_of_two((old_max - max) * unit);
@@ -69,15 +70,6 @@ class OnlineSoftmax {
   }
 
  private:
-  /// The scores of one vector of rows.
-  struct Column {
-    float* data;
-    int64_t stride;
-    int64_t keys;
-
-    float* operator[](int64_t key) const { return data + key * stride; }
-  };
-
   static HWY_INLINE Vector largest(const Column& column) {
     Vector max = splat(hidden);
     for (int64_t key = 0; key < column.keys; key += 4) {
@@ -96,7 +88,7 @@ class OnlineSoftmax {
       Vector weights[4];
       HWY_UNROLL(4)
       for (int64_t i = 0; i < 4; ++i) {
-        weights[i] = power_of_two((load(column[first + i]) - max) * unit);
+        weights[i] = Products::weight((load(column[first + i]) - max) * unit);
       }
       sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
       HWY_UNROLL(4)

@@ -96,24 +96,33 @@ HWY_INLINE void transpose(V (&square)[lanes]) {
   }
 }
 
-/// The sums of neighbouring lanes: those of `low`, then those of `high`.
-template <class V>
-HWY_INLINE V add_pairs(V low, V high) {
-  return ConcatEven(floats, high, low) + ConcatOdd(floats, high, low);
+/// Adds a vector's halves together until four lanes are left, and stores those.
+template <class Tag>
+HWY_INLINE void store_folded(Tag tag, hn::Vec<Tag> values, float* to) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    hn::StoreU(values, tag, to);
+  } else {
+    const hn::Half<Tag> half;
+    store_folded(half, LowerHalf(half, values) + UpperHalf(half, values), to);
+  }
 }
 
-/// Lane i of the result is the sum of the lanes of vectors[i], for i < count, a power of two. Every
-/// sum has the same order whatever the count.
-template <int64_t count, int64_t slots = lanes>
-HWY_INLINE Vector sum_each(const Vector* vectors) {
-  if constexpr (slots == 1) {
-    return vectors[0];
-  } else if constexpr (count < slots) {
-    const Vector half = sum_each<count, slots / 2>(vectors);
-    return add_pairs(half, half);
+/// Lanes 0 + 2 and 1 + 3 of every four, those of `a` and `b` in turn.
+template <class V>
+HWY_INLINE V add_interleaved(V a, V b) {
+  return InterleaveLower(floats, a, b) + InterleaveUpper(floats, a, b);
+}
+
+/// sums[i] is the sum of the lanes of vectors[i], for four vectors.
+template <class V>
+HWY_INLINE void sum_four(const V* vectors, float* sums) {
+  if constexpr (lanes == 1) {
+    for (int i = 0; i < 4; ++i) sums[i] = GetLane(vectors[i]);
   } else {
-    return add_pairs(sum_each<count / 2, slots / 2>(vectors),
-                     sum_each<count / 2, slots / 2>(vectors + count / 2));
+    store_folded(floats,
+                 add_interleaved(add_interleaved(vectors[0], vectors[2]),
+                                 add_interleaved(vectors[1], vectors[3])),
+                 sums);
   }
 }
 

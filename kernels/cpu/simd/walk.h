@@ -12,7 +12,10 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 template <class Element>
 struct Walk {
   Walk(const Job& job, const Task& task, int64_t row_step)
-      : softmax(job, task, row_step), k(job, task, Tensor::k), v(job, task, Tensor::v) {}
+      : softmax(job, task, row_step),
+        k(job, task, Tensor::k),
+        v(job, task, Tensor::v),
+        heads_(task.heads) {}
 
   /// Calls path.attend_tile(keys) for each tile in which any row sees a key. No other is read.
   template <class TilePath>
@@ -20,6 +23,7 @@ struct Walk {
     for (const Segment segment : segments) {
       const Span keys = softmax.enter(segment);
       Span next = queue(tile_from(keys.begin, keys, tile_keys));
+      prefetch_first_keys();
       while (!next.empty()) {
         const Span tile = next;
         next = queue(tile_from(tile.end, keys, tile_keys));
@@ -38,6 +42,15 @@ struct Walk {
     v.queue(tile);
     return tile;
   }
+
+  /// No earlier work can hide this wait, but asking for the whole tile at once shortens it.
+  void prefetch_first_keys() const {
+    for (int64_t head = heads_.begin; head < heads_.end; ++head) {
+      k.prefetcher(Turn::next, head, 1).step();
+    }
+  }
+
+  Span heads_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE
