@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "core/device.h"
+#include "core/host.h"
 #include "core/parallel_for.h"
 #include "kernels/cpu/targets.h"
 
@@ -39,9 +40,9 @@ double measure_cpu_flops(DType dtype, const KernelOptions& options) {
 }
 
 double measure_cpu_bandwidth(int threads) {
-  // More threads come with more last-level cache.
   constexpr int64_t mebibyte = 1 << 20;
-  const int64_t bytes = std::clamp<int64_t>(32 * threads, 512, 2048) * mebibyte;
+  const int64_t bytes =
+      std::clamp<int64_t>(12 * last_level_cache_bytes() / mebibyte, 256, 2048) * mebibyte;
   constexpr int64_t piece_floats = mebibyte / sizeof(float);
   static_assert(piece_floats % cpu::read_step == 0);
 

@@ -96,33 +96,42 @@ class Decode {
   HWY_INLINE void score(const Rows<Element> k, int64_t first_row, const Column scores,
                         Prefetcher<Element>& ahead) const {
     constexpr int64_t keys_at_once = 4 * rows < registers ? 4 : 2;
-    constexpr int64_t count = keys_at_once * rows;
     const float* const q = queries(first_row);
     const int64_t words = k_words_;
     for (int64_t first = 0; first < k.count; first += keys_at_once) {
       if (first % 4 == 0) ahead.step();
-      Vector sums[count];
-      HWY_UNROLL(16)
-      for (Vector& sum : sums) sum = splat(0);
-      for (int64_t word = 0; word < words; word += lanes) {
-        HWY_UNROLL(4)
-        for (int64_t key = 0; key < keys_at_once; ++key) {
-          const Vector k_words = Products::load_along(k[first + key] + word * per_word);
-          HWY_UNROLL(4)
-          for (int64_t row = 0; row < rows; ++row) {
-            Vector& sum = sums[key * rows + row];
-            sum = Products::multiply_add(load(q + row * words + word), k_words, sum);
-          }
-        }
+      float dots[keys_at_once * rows] = {};
+      for (int64_t word = 0; word < words; word += dot_run * lanes) {
+        add_dots<keys_at_once, rows>({k.base, k.offsets + first}, q, words,
+                                     {word, std::min(word + dot_run * lanes, words)}, dots);
       }
-      float totals[count];
-      HWY_UNROLL(4)
-      for (int64_t i = 0; i < count; i += 4) sum_four(sums + i, totals + i);
       HWY_UNROLL(4)
       for (int64_t key = 0; key < keys_at_once; ++key) {
-        std::memcpy(scores[first + key], totals + key * rows, rows * sizeof(float));
+        std::memcpy(scores[first + key], dots + key * rows, rows * sizeof(float));
       }
     }
+  }
+
+  /// dots [keys, rows] += k · q [rows, q_stride], over some of their words.
+  template <int64_t keys, int64_t rows>
+  static HWY_INLINE void add_dots(const Rows<Element> k, const float* q, int64_t q_stride,
+                                  Span words, float* dots) {
+    Vector sums[keys * rows];
+    HWY_UNROLL(16)
+    for (Vector& sum : sums) sum = splat(0);
+    for (int64_t word = words.begin; word < words.end; word += lanes) {
+      HWY_UNROLL(4)
+      for (int64_t key = 0; key < keys; ++key) {
+        const Vector k_words = Products::load_along(k[key] + word * per_word);
+        HWY_UNROLL(4)
+        for (int64_t row = 0; row < rows; ++row) {
+          Vector& sum = sums[key * rows + row];
+          sum = Products::multiply_add(load(q + row * q_stride + word), k_words, sum);
+        }
+      }
+    }
+    HWY_UNROLL(4)
+    for (int64_t i = 0; i < keys * rows; i += 4) sum_four(sums + i, dots + i);
   }
 
   /// output[first_row + row] = output * decay + Σ weights[word][row] * v[word]

@@ -75,7 +75,9 @@ class RowWriter {
     const int64_t v_dim = layer.v_dim;
     Element* const out = static_cast<Element*>(job_.buffers.out) + id.index * v_dim;
     for (int64_t dim = 0; dim < v_dim; dim += lanes) {
-      store_up_to(load(values + dim) * splat(normalizer.factor), v_dim - dim, out + dim);
+      // Adding 0 turns -0 into 0: its sign depends on whether the task visited hidden keys.
+      store_up_to(hn::MulAdd(load(values + dim), splat(normalizer.factor), splat(0)), v_dim - dim,
+                  out + dim);
     }
     job_.buffers.lse[id.index] = normalizer.lse;
   }

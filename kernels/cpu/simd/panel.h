@@ -70,12 +70,10 @@ struct PackedTile {
 template <class Products>
 HWY_NOINLINE void score_panel(PackedTile k, int64_t keys, const float* queries, int64_t depth,
                               float* scores) {
-  // Long dot products are summed in runs, which bounds their rounding error.
-  constexpr int64_t run = 64;
   float ones[panel_rows];
   std::fill_n(ones, panel_rows, 1.0F);
-  for (int64_t word = 0; word < depth; word += run) {
-    multiply<Products>({k.words + word, k.stride, 1, std::min(run, depth - word)}, keys,
+  for (int64_t word = 0; word < depth; word += dot_run) {
+    multiply<Products>({k.words + word, k.stride, 1, std::min(dot_run, depth - word)}, keys,
                        queries + word * panel_rows, word == 0 ? nullptr : ones, scores);
   }
 }

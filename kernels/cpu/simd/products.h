@@ -8,6 +8,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace attnlab::cpu::HWY_NAMESPACE {
 
+/// Q·K is summed in runs of this many terms to a lane. If the terms are alike, the rounding errors
+/// of a longer run could pass the bound.
+inline constexpr int64_t dot_run = 64;
+
 /// 2 * lanes consecutive words.
 struct VectorPair {
   Vector low;

@@ -1,0 +1,127 @@
+#include "kernels/cpu/cpu_kernel.h"
+
+#include <algorithm>
+
+#include "core/run_case.h"
+#include "kernels/cpu/limits.h"
+#include "tests/support/assertions.h"
+
+namespace attnlab {
+namespace {
+
+Layer cpu_test_layer(DType dtype, const Spec& spec = {}) {
+  return {.q_heads = 6,
+          .kv_heads = 2,
+          .head_dim = 8,
+          .v_dim = 8,
+          .dtype = dtype,
+          .kv_dtype = dtype,
+          .spec = spec};
+}
+
+void fill_with(Tensor& tensor, double value) {
+  tensor = Tensor(tensor.dtype(), tensor.shape(), std::vector<double>(tensor.elements(), value));
+}
+
+class CpuTarget : public testing::TestWithParam<Tuning> {
+ protected:
+  Output run(const Case& item, int threads, bool batch_invariant = false) const {
+    return run_case(*kernel_, item, {.kernel = {threads, batch_invariant, GetParam()}});
+  }
+
+  void expect_same_alone_and_batched(const Layer& layer) const {
+    const Case batch = random_case(layer, {{1, 3300}, {150, 400}, {7, 2100}, {2, 40}}, 1);
+    const Output together = run(batch, 3, true);
+    int64_t token = 0;
+    int64_t key = 0;
+    for (const Lengths& lengths : batch.sequences) {
+      const Case single{layer,
+                        {lengths},
+                        batch.q.rows(token, lengths.q_len),
+                        batch.k.rows(key, lengths.kv_len),
+                        batch.v.rows(key, lengths.kv_len)};
+      for (const int threads : {1, 2}) {
+        const Output alone = run(single, threads, true);
+        EXPECT_TRUE(alone.out == together.out.rows(token, lengths.q_len)) << "token " << token;
+        EXPECT_TRUE(alone.lse == together.lse.rows(token, lengths.q_len)) << "token " << token;
+      }
+      token += lengths.q_len;
+      key += lengths.kv_len;
+    }
+  }
+
+  std::unique_ptr<Kernel> kernel_ = make_cpu_kernel();
+};
+
+TEST_P(CpuTarget, BatchInvariantBitsIgnoreNeighboursAndThreads) {
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    expect_same_alone_and_batched(cpu_test_layer(dtype));
+    Layer layer = cpu_test_layer(dtype, {.window = 101, .sink_tokens = 3, .softcap = 2});
+    layer.alibi_slopes = {0.5, 0.1, 0.01, 0.3, 0.02, 0.001};
+    expect_same_alone_and_batched(layer);
+  }
+}
+
+// Equal terms round the same way at every step, which is the worst case for a running sum.
+TEST_P(CpuTarget, SumsOfEqualTermsStayWithinTheBound) {
+  for (const double value : {1 + 0x1.Fp-19, 1 + 0x1.Fp-20, 1.0 / 3}) {
+    Layer layer = cpu_test_layer(DType::f32);
+    layer.head_dim = 256;
+    Case item = random_case(layer, {{1, 64}, {6, 128}}, 1);
+    fill_with(item.k, value);
+    fill_with(item.v, value);
+    for (const double query : {0, 1}) {
+      fill_with(item.q, query);
+      EXPECT_TRUE(within_bound(run(item, 1), expect(item)));
+    }
+  }
+}
+
+TEST_P(CpuTarget, RowsOfSeventyThousandKeys) {
+  Layer layer = cpu_test_layer(DType::f32, {.scale = 1e-3});
+  layer.q_heads = layer.kv_heads = 1;
+  layer.head_dim = layer.v_dim = 2;
+  Case item = random_case(layer, {{17, 70000}, {1, 70000}}, 1);
+  fill_with(item.v, 1000.1);
+  EXPECT_TRUE(within_bound(run(item, 1), expect(item)));
+}
+
+TEST_P(CpuTarget, VariantNamesTheTargetAndThePaths) {
+  const auto variant = [&](const std::vector<Sequence>& sequences) {
+    return kernel_->plan({.sequences = sequences, .options = {.tuning = GetParam()}})->variant();
+  };
+  const std::string target = GetParam().at("simd");
+  EXPECT_EQ(variant({{0, 64, 0, 64}}), target + " prefill");
+  EXPECT_EQ(variant({{0, 1, 63, 64}}), target + " decode");
+  EXPECT_EQ(variant({{0, 64, 0, 64}, {64, 1, 63, 64}}), target + " prefill+decode");
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, CpuTarget, testing::ValuesIn(make_cpu_kernel()->info().tunings),
+                         [](const auto& test) {
+                           std::string name = test.param.at("simd");
+                           std::replace(name.begin(), name.end(), '-', '_');
+                           return name;
+                         });
+
+std::string cpu_variant_with(const Tuning& tuning) {
+  return make_cpu_kernel()->plan({.options = {.tuning = tuning}})->variant();
+}
+
+TEST(CpuTuning, DefaultsToTheFirstTarget) {
+  EXPECT_EQ(cpu_variant_with({}), cpu_variant_with(make_cpu_kernel()->info().tunings.front()));
+}
+
+TEST(CpuTuning, RefusesUnknownNames) {
+  EXPECT_THROWS(BadInput, cpu_variant_with({{"tile", "64"}}), "no tuning option 'tile'");
+  EXPECT_THROWS(BadInput, cpu_variant_with({{"simd", "mmx"}}), "no simd target 'mmx'");
+  const KernelOptions options{.tuning = {{"simd", "mmx"}}};
+  EXPECT_THROWS(BadInput, measure_cpu_flops(DType::f32, options), "no simd target 'mmx'");
+}
+
+TEST(CpuTuning, ATargetOfAnotherArchitectureIsUnsupported) {
+  const std::string foreign = cpu_variant_with({}).starts_with("neon") ? "avx2" : "neon";
+  EXPECT_THROWS(Unsupported, cpu_variant_with({{"simd", foreign}}), "cannot run simd=" + foreign);
+}
+
+}  // namespace
+}  // namespace attnlab
