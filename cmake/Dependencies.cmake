@@ -12,7 +12,7 @@ macro(attnlab_dependency package url)
 endmacro()
 
 macro(attnlab_fetch package url)
-  message(STATUS "attnlab: ${package} is not installed; fetching its source")
+  message(NOTICE "attnlab: ${package} is not installed; fetching its source")
   FetchContent_Declare(${package} URL ${url} DOWNLOAD_EXTRACT_TIMESTAMP ON SYSTEM ${ARGN})
   FetchContent_MakeAvailable(${package})
 endmacro()

@@ -47,5 +47,5 @@ if(ATTNLAB_HAS_CUDA)
   # The emulator reads the embedded PTX as plain text.
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--no-compress>")
 else()
-  message(STATUS "attnlab: CPU-only build, without the CUDA kernels and the emulator (no nvcc, or CUDA is switched off)")
+  message(NOTICE "attnlab: CPU-only build (no nvcc, or CUDA is off): no CUDA kernels, no emulator")
 endif()

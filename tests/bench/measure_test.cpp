@@ -1,0 +1,107 @@
+#include "bench/measure.h"
+
+#include <cmath>
+
+#include "bench/row.h"
+#include "bench/timer.h"
+#include "reference/reference_kernel.h"
+#include "tests/support/assertions.h"
+
+namespace attnlab {
+namespace {
+
+using testing::HasSubstr;
+
+/// The reference kernel, with something done to the buffers after each attend.
+class TamperedKernel final : public Kernel {
+ public:
+  using Tamper = std::function<void(const Problem&, const Buffers&)>;
+
+  explicit TamperedKernel(Tamper tamper)
+      : Kernel(make_reference_kernel()->info(), cpu_device()), tamper_(std::move(tamper)) {}
+  void merge(const Merge& /*merge*/) const override {}
+
+ private:
+  struct TamperedPlan final : Plan {
+    TamperedPlan(const Problem& planned, const Tamper& after) : problem(planned), tamper(after) {}
+    int64_t workspace_bytes() const override { return 0; }
+    std::string variant() const override { return "tampered"; }
+    void append(const Buffers& buffers) override { right->append(buffers); }
+    void attend(const Buffers& buffers) override {
+      right->attend(buffers);
+      tamper(problem, buffers);
+    }
+
+    const Problem& problem;
+    const Tamper& tamper;
+    std::unique_ptr<Plan> right = make_reference_kernel()->plan(problem);
+  };
+
+  std::unique_ptr<Plan> make_plan(const Problem& problem) const override {
+    return std::make_unique<TamperedPlan>(problem, tamper_);
+  }
+
+  Tamper tamper_;
+};
+
+const Point small_point{.layer = {2, 1, 8, 8, DType::f32, DType::f32},
+                        .run = {.chunk = 4},
+                        .batch = 2,
+                        .context = 3,
+                        .prompt = 10,
+                        .decode = 2};
+
+std::vector<PhaseResult> measure_tampered(const TamperedKernel::Tamper& tamper) {
+  return measure(TamperedKernel(tamper), small_point, {.repeats = 2});
+}
+
+TEST(Measure, TimesEveryPhaseOfARightKernel) {
+  for (const PhaseResult& result : measure_tampered([](const Problem&, const Buffers&) {})) {
+    EXPECT_EQ(result.status, Status::ok) << result.reason;
+    EXPECT_THAT(result.seconds, testing::ElementsAre(testing::Gt(0), testing::Gt(0)));
+  }
+}
+
+TEST(Measure, WrongPhaseHasAReasonAndNoTime) {
+  const auto results = measure_tampered([](const Problem& problem, const Buffers& buffers) {
+    if (problem.sequences[0].q_offset == 7) static_cast<float*>(buffers.out)[5 * 16 + 9] += 0.01F;
+  });
+  const Row row = make_row(small_point, results[0], {}, {});
+  EXPECT_EQ(cell(row, "status"), "wrong");
+  EXPECT_THAT(cell(row, "reason"), HasSubstr("request 1, query 8: out at head 1, channel 1"));
+  EXPECT_EQ(cell(row, "time_us"), "");
+  EXPECT_EQ(results[1].status, Status::ok);
+}
+
+TEST(Measure, ReadsAppendedKeysBack) {
+  const auto results = measure_tampered([](const Problem& problem, const Buffers& buffers) {
+    if (problem.sequences[0].q_offset != 14) return;
+    static_cast<float*>(buffers.v_cache)[buffers.page_table[0] * problem.pages.v.page + 14 * 8] = 0;
+  });
+  EXPECT_EQ(results[1].status, Status::ok);
+  EXPECT_THAT(results[2].reason, HasSubstr("request 0: value 14 of head 0 is not in its slot"));
+}
+
+TEST(Measure, WritePastTheOutputIsWrong) {
+  const auto results = measure_tampered([](const Problem& problem, const Buffers& buffers) {
+    buffers.lse[problem.query_tokens() * 2] = 0;
+  });
+  EXPECT_EQ(results[0].status, Status::wrong);
+  EXPECT_THAT(results[0].reason, HasSubstr("wrote past the end of lse"));
+}
+
+TEST(Executor, AuditFindsAWriteIntoAStrideGap) {
+  const TamperedKernel kernel(
+      [](const Problem&, const Buffers& buffers) { static_cast<float*>(buffers.k_cache)[8] = 0; });
+  Point point = small_point;
+  point.run.cache = {.token_pad = 1, .audit = true};
+  EXPECT_THAT(measure(kernel, point, {})[0].reason, HasSubstr("changed element 8 of the cache"));
+}
+
+TEST(Timer, MedianAndSpreadShrugOffAnOutlier) {
+  EXPECT_EQ(median({4, 1, 3, 2}), 2.5);
+  EXPECT_DOUBLE_EQ(relative_spread({9, 10, 11, 10.5, 1000}), 0.5 / 10.5);
+}
+
+}  // namespace
+}  // namespace attnlab

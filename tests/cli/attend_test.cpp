@@ -1,0 +1,63 @@
+#include "core/formats/case_file.h"
+#include "kernels/registry.h"
+#include "tests/support/assertions.h"
+#include "tests/support/command.h"
+
+namespace attnlab {
+namespace {
+
+class AttendCommand : public testing::Test {
+ protected:
+  void SetUp() override { write_safetensors(folder / "case.safetensors", to_tensor_file(item)); }
+
+  Output attend(const std::string& arguments) {
+    const CommandResult result =
+        run_attnlab(folder, "attend " + arguments + " case.safetensors -o out.safetensors");
+    EXPECT_EQ(result.status, 0) << result.err;
+    const TensorFile file = read_safetensors(folder / "out.safetensors");
+    return {file.tensors.at("out"), file.tensors.at("lse")};
+  }
+
+  ScratchFolder folder;
+  Case item = random_case({4, 2, 64, 64, DType::f16, DType::f16, 1, 1, {.window = 9}},
+                          {{12, 30}, {1, 7}}, 1);
+};
+
+TEST_F(AttendCommand, DefaultsToTheOracleInFloat64) {
+  const Output output = attend("");
+  EXPECT_EQ(output.out, Tensor(DType::f64, {13, 4, 64}, expect(item).out));
+  EXPECT_EQ(output.lse, Tensor(DType::f64, {13, 4}, expect(item).lse));
+}
+
+TEST_F(AttendCommand, FlagsWinOverMetadata) {
+  item.layer.spec = {.causal = false, .softcap = 2};
+  EXPECT_EQ(attend("--window none --softcap 2 --no-causal").out.values(), expect(item).out);
+}
+
+TEST_F(AttendCommand, SwitchDoesNotSwallowTheFileName) {
+  EXPECT_EQ(attend("--causal").out.values(), expect(item).out);
+}
+
+TEST_F(AttendCommand, RunsAKernelThroughTheCacheThatIsAskedFor) {
+  const Output output =
+      attend("--kernel cpu --cache rotating --chunk 5 --page-size 3 --layout fused --token-pad 1");
+  EXPECT_EQ(output.out.dtype(), DType::f16);
+  EXPECT_TRUE(within_bound(output, expect(item)));
+}
+
+TEST_F(AttendCommand, RunsCudaOnTheEmulator) {
+  if (describe_cuda_kernels().empty()) GTEST_SKIP() << "this build has no CUDA";
+  EXPECT_TRUE(within_bound(attend("--kernel cuda --device emulator --chunk 5"), expect(item)));
+}
+
+TEST_F(AttendCommand, CacheThatCannotHoldAChunksKeysRefuses) {
+  const CommandResult result =
+      run_attnlab(folder,
+                  "attend case.safetensors -o out.safetensors --kernel cpu --no-causal --cache "
+                  "rotating --chunk 1 --page-size 1");
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.err, testing::HasSubstr("the rotating cache holds 10"));
+}
+
+}  // namespace
+}  // namespace attnlab
