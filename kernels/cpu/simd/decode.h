@@ -145,10 +145,15 @@ class Decode {
       VectorPair sums[rows];
       HWY_UNROLL(4)
       for (VectorPair& sum : sums) sum = {splat(0), splat(0)};
-      for (int64_t first = 0; first < v.count / per_word; first += key_step / per_word) {
+      // Keys are unrolled in groups, and the groups come in the order 0, 1, 3, 2. A load that moved
+      // by
+      // a constant stride would be up to a third slower, presumably because the processor's own
+      // prefetcher follows it out of the tile.
+      for (int64_t turn = 0; turn < tile_keys / key_step; ++turn) {
+        const int64_t first_key = (turn ^ (turn >> 1)) * key_step;
+        if (first_key >= v.count) continue;
+        const int64_t first = first_key / per_word;
         ahead.step();
-        // Unrolled so that no one load steps from key to key. That is a tenth slower, presumably
-        // because the stride prefetcher follows it past the end of each page.
         HWY_UNROLL(8)
         for (int64_t i = 0; i < key_step / per_word; ++i) {
           const VectorPair values = load_across<Products>(v, first + i, dim);
