@@ -142,9 +142,9 @@ class Decode {
     const float* const decays = job_.scratch.decay + first_row;
     float* const out = outputs(first_row);
     for (int64_t dim = 0; dim < width; dim += 2 * lanes) {
-      VectorPair sums[rows];
-      HWY_UNROLL(4)
-      for (VectorPair& sum : sums) sum = {splat(0), splat(0)};
+      Vector sums[2 * rows];
+      HWY_UNROLL(8)
+      for (Vector& sum : sums) sum = splat(0);
       // Keys are unrolled in groups, and the groups come in the order 0, 1, 3, 2. A load that moved
       // by
       // a constant stride would be up to a third slower, presumably because the processor's own
@@ -160,8 +160,8 @@ class Decode {
           HWY_UNROLL(4)
           for (int64_t row = 0; row < rows; ++row) {
             const Vector weight = splat(weights[first + i][row]);
-            sums[row].low = Products::multiply_add(weight, values.low, sums[row].low);
-            sums[row].high = Products::multiply_add(weight, values.high, sums[row].high);
+            sums[2 * row] = Products::multiply_add(weight, values.low, sums[2 * row]);
+            sums[2 * row + 1] = Products::multiply_add(weight, values.high, sums[2 * row + 1]);
           }
         }
       }
@@ -169,8 +169,8 @@ class Decode {
       for (int64_t row = 0; row < rows; ++row) {
         const Vector decay = splat(decays[row]);
         float* const at = out + row * width + dim;
-        store(hn::MulAdd(load(at), decay, sums[row].low), at);
-        store(hn::MulAdd(load(at + lanes), decay, sums[row].high), at + lanes);
+        store(hn::MulAdd(load(at), decay, sums[2 * row]), at);
+        store(hn::MulAdd(load(at + lanes), decay, sums[2 * row + 1]), at + lanes);
       }
     }
   }
