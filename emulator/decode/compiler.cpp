@@ -1,0 +1,152 @@
+#include "emulator/decode/compiler.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "emulator/decode/frame.h"
+#include "emulator/decode/reconvergence.h"
+#include "emulator/instructions/family.h"
+#include "emulator/instructions/library_calls.h"
+
+namespace attnlab::emulator {
+namespace {
+
+class Compiler {
+ public:
+  explicit Compiler(const LoadedModule& module) : module_(module), layout_(module, program_) {}
+
+  Program compile(const Function& kernel) && {
+    program_.name = kernel.name;
+    program_.files = module_.syntax().files;
+    std::vector<Placement> parameters;
+    for (const Variable& parameter : kernel.parameters) {
+      parameters.push_back(layout_.place_kernel_parameter(parameter));
+    }
+    emit_function(kernel, parameters, std::nullopt);
+    emit({.execute = [](Warp& warp) { warp.exit(); }}, {.falls_through = false});
+    rank_basic_blocks(program_, flows_);
+    return std::move(program_);
+  }
+
+ private:
+  void emit(Instruction instruction, Flow flow) {
+    if (program_.code.size() >> program_counter_bits != 0) {
+      throw CodeError(fmt::format("more than {} instructions", program_.code.size()));
+    }
+    program_.code.push_back(std::move(instruction));
+    flows_.push_back(std::move(flow));
+  }
+
+  /// Returns the index that the body's first location has in the program.
+  uint32_t add_locations(const Body& body, std::optional<uint32_t> call) {
+    const uint32_t first = program_.locations.size();
+    for (SourceLocation location : body.locations) {
+      location.caller = location.caller ? first + *location.caller : call;
+      program_.locations.push_back(location);
+    }
+    return first;
+  }
+
+  void emit_function(const Function& function, const std::vector<Placement>& signature,
+                     std::optional<uint32_t> call) {
+    const auto [parsed, is_new] = bodies_.try_emplace(&function);
+    if (is_new) parsed->second = parse_body(function);
+    const Body& body = parsed->second;
+    const uint64_t stack_top = layout_.stack_top();
+    const uint32_t first_location = add_locations(body, call);
+    Frame frame(layout_, body, signature, program_.labels.size());
+    program_.labels.resize(frame.end_label() + 1);
+
+    call_chain_.push_back(&function);
+    std::vector<uint32_t> starts;
+    for (const Statement& statement : body.statements) {
+      starts.push_back(program_.code.size());
+      emit_statement(frame, statement, first_location + statement.location);
+      frame.finish_statement(starts.size() - 1);
+    }
+    starts.push_back(program_.code.size());
+    call_chain_.pop_back();
+
+    for (size_t label = 0; label < body.labels.size(); ++label) {
+      program_.labels[frame.label(label)] = starts[body.labels[label]];
+    }
+    program_.labels[frame.end_label()] = starts.back();
+    layout_.unwind_stack(stack_top);
+  }
+
+  struct Inlining {
+    const Function* callee = nullptr;
+    std::vector<Placement> signature;
+  };
+
+  void emit_statement(Frame& frame, const Statement& statement, uint32_t location) {
+    Instruction instruction{.location = location};
+    Inlining inlining;
+    Flow flow;
+    try {
+      const Opcode& opcode = find_opcode(statement.opcode);
+      Decoder decoder(frame, statement, opcode.name);
+      if (statement.guard) instruction.guard = decoder.predicate(*statement.guard);
+      if (opcode.name == "call") inlining = plan_inlining(decoder);
+      if (inlining.callee == nullptr) instruction.execute = opcode.decode(decoder);
+      decoder.finish();
+      flow = decoder.flow();
+    } catch (const CodeError& error) {
+      throw CodeError(fmt::format("{}, at {}", error.what(), program_.describe_location(location)));
+    }
+    if (inlining.callee == nullptr) {
+      emit(std::move(instruction), std::move(flow));
+    } else {
+      emit_call(inlining, std::move(instruction));
+    }
+  }
+
+  /// The callee's results and parameters are the very variables that the caller passes.
+  Inlining plan_inlining(Decoder& decoder) const {
+    const Call call = decode_call(decoder);
+    const auto found = module_.syntax().functions.find(call.callee);
+    if (found == module_.syntax().functions.end()) return {};
+    const Function& callee = found->second;
+    if (std::find(call_chain_.begin(), call_chain_.end(), &callee) != call_chain_.end()) {
+      decoder.refuse(fmt::format("recursion ({}) is not supported", demangle(callee.name)));
+    }
+    if (call.results.size() != callee.results.size() ||
+        call.arguments.size() != callee.parameters.size()) {
+      decoder.refuse("the arguments do not match the function");
+    }
+    Inlining inlining{.callee = &callee};
+    for (const auto& offsets : {call.results, call.arguments}) {
+      for (const uint64_t offset : offsets) inlining.signature.push_back({Space::local, offset});
+    }
+    return inlining;
+  }
+
+  void emit_call(const Inlining& inlining, Instruction call) {
+    const uint32_t location = call.location, after = program_.labels.size();
+    program_.labels.emplace_back();
+    if (call.guard) {
+      call.guard->negated = !call.guard->negated;
+      call.execute = [after](Warp& warp) { warp.jump(warp.active(), after); };
+      emit(std::move(call), {.labels = {after}, .falls_through = false});
+    }
+    emit_function(*inlining.callee, inlining.signature, location);
+    program_.labels[after] = program_.code.size();
+  }
+
+  const LoadedModule& module_;
+  Program program_;
+  Layout layout_;
+  std::vector<Flow> flows_;
+  std::map<const Function*, Body> bodies_;
+  std::vector<const Function*> call_chain_;
+};
+
+}  // namespace
+
+Program compile(const LoadedModule& module, const Function& kernel) {
+  return Compiler(module).compile(kernel);
+}
+
+}  // namespace attnlab::emulator

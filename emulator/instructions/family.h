@@ -1,0 +1,45 @@
+// A family of instructions is one file that defines one of the lists below.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "emulator/decode/decoder.h"
+#include "emulator/machine/warp.h"
+
+namespace attnlab::emulator {
+
+struct Opcode {
+  /// May have dots. A statement goes to the longest name that it starts with.
+  std::string_view name;
+  Execute (*decode)(Decoder&);
+  /// Where families share a name, the statement's last type chooses among them.
+  std::optional<TypeSet> types;
+};
+using Family = std::vector<Opcode>;
+
+Family async_copy_family();
+Family atomic_family();
+Family barrier_family();
+Family bits_family();
+Family compare_family();
+Family control_family();
+Family convert_family();
+Family floating_family();
+Family half_family();
+Family integer_family();
+Family library_call_family();
+Family load_store_family();
+Family matrix_move_family();
+Family mma_family();
+Family move_family();
+Family warp_exchange_family();
+
+/// Throws CodeError.
+const Opcode& find_opcode(std::string_view opcode);
+
+/// One instruction made of two steps.
+Execute in_sequence(Execute first, Execute second);
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,177 @@
+// Arithmetic on f32 and f64. Approximate forms give the nearest float, or one next to it.
+#include <algorithm>
+#include <cfenv>
+
+#include "emulator/instructions/float_formats.h"
+#include "emulator/instructions/lanewise.h"
+
+namespace attnlab::emulator {
+namespace {
+
+template <class Operation, class... Reals>
+RowKernel flushing_kernel(Operation, Reals...) {
+  return each_lane([](Reals... x) { return flush_subnormal(Operation{}(flush_subnormal(x)...)); });
+}
+
+/// `Reals` gives the number of operands and their type.
+template <class Operation, class... Reals>
+RowKernel float_kernel(Decoder& decoder, Operation operation, Reals... reals) {
+  if (decoder.take("ftz")) return flushing_kernel(operation, reals...);
+  return each_lane([](Reals... x) { return Operation{}(x...); });
+}
+
+template <int arity, class Operation>
+Execute apply_float(Decoder& decoder, Type type, Operation operation) {
+  const auto choose = [&](auto real) {
+    if constexpr (arity == 1) return float_kernel(decoder, operation, real);
+    if constexpr (arity == 2) return float_kernel(decoder, operation, real, real);
+    if constexpr (arity == 3) return float_kernel(decoder, operation, real, real, real);
+  };
+  return apply(for_float(type, choose), decoder);
+}
+
+Execute with_rounding_and_saturation(Decoder& decoder, Type type, Execute execute) {
+  if (const int rounding = decoder.take_any({"rn", "rz", "rm", "rp"}).value_or(0); rounding != 0) {
+    const int mode = std::array{FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD}[rounding - 1];
+    execute = [mode, inner = std::move(execute)](Warp& warp) {
+      std::fesetround(mode);
+      inner(warp);
+      std::fesetround(FE_TONEAREST);
+    };
+  }
+  if (type != Type::f32 || !decoder.take("sat")) return execute;
+  const Register result = decoder.destination(0, type);
+  return in_sequence(std::move(execute),
+                     apply(each_lane([](float x) { return saturate(x); }), result, {result}));
+}
+
+template <int arity, class Operation>
+Execute decode_rounded(Decoder& decoder, Operation operation) {
+  const Type type = decoder.take_type(float_types);
+  return with_rounding_and_saturation(decoder, type, apply_float<arity>(decoder, type, operation));
+}
+
+Execute decode_float_add(Decoder& decoder) {
+  return decode_rounded<2>(decoder, [](auto a, auto b) { return a + b; });
+}
+
+Execute decode_float_subtract(Decoder& decoder) {
+  return decode_rounded<2>(decoder, [](auto a, auto b) { return a - b; });
+}
+
+Execute decode_float_multiply(Decoder& decoder) {
+  return decode_rounded<2>(decoder, [](auto a, auto b) { return a * b; });
+}
+
+Execute decode_float_fma(Decoder& decoder) {
+  return decode_rounded<3>(decoder, [](auto a, auto b, auto c) { return std::fma(a, b, c); });
+}
+
+Execute decode_float_divide(Decoder& decoder) {
+  if (decoder.take("approx")) {
+    // The device multiplies by a reciprocal, which is 0 for a divisor above 2^126.
+    decoder.take_type({Type::f32});
+    const auto divide = [](float a, float b) {
+      return std::fabs(b) > 0x1p126F ? a * std::copysign(0.0F, b) : a / b;
+    };
+    return apply(float_kernel(decoder, divide, 0.0F, 0.0F), decoder);
+  }
+  decoder.take("full");
+  return decode_rounded<2>(decoder, [](auto a, auto b) { return a / b; });
+}
+
+Execute decode_reciprocal(Decoder& decoder) {
+  decoder.take("approx");
+  return decode_rounded<1>(decoder, [](auto a) { return 1 / a; });
+}
+
+Execute decode_square_root(Decoder& decoder) {
+  decoder.take("approx");
+  return decode_rounded<1>(decoder, [](auto a) { return std::sqrt(a); });
+}
+
+Execute decode_reciprocal_root(Decoder& decoder) {
+  decoder.take_one({"approx"});
+  return apply_float<1>(decoder, decoder.take_type(float_types),
+                        [](auto a) { return decltype(a)(1 / std::sqrt(double{a})); });
+}
+
+/// Softmax spends its time here, so this is vector code where std::exp2 would be 32 calls.
+float power_of_two(float x) {
+  const float low = x < -160 ? -160 : x, clamped = low > 160 ? 160 : low;
+  constexpr double to_integer = 0x1.8p52, ln2 = 0.6931471805599453;
+  const double shifted = clamped + to_integer;
+  const double y = (clamped - (shifted - to_integer)) * ln2;
+  const double tail = 1.0 / 24 + y * (1.0 / 120 + y * (1.0 / 720 + y * (1.0 / 5040)));
+  const double series = 1 + y * (1 + y * (1.0 / 2 + y * (1.0 / 6 + y * tail)));
+  return float(series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52));
+}
+float binary_logarithm(float x) { return float(std::log2(double{x})); }
+float sine(float x) { return float(std::sin(double{x})); }
+float cosine(float x) { return float(std::cos(double{x})); }
+float hyperbolic_tangent(float x) { return float(std::tanh(double{x})); }
+
+template <float (*function)(float)>
+Execute decode_approximation(Decoder& decoder) {
+  decoder.take_one({"approx"});
+  decoder.take_type({Type::f32});
+  return apply(float_kernel(
+                   decoder, [](float x) { return function(x); }, 0.0F),
+               decoder);
+}
+
+template <bool maximum>
+Execute decode_float_extreme(Decoder& decoder) {
+  const Type type = decoder.take_type(float_types);
+  if (type == Type::f32 && decoder.take("NaN")) {
+    const auto extreme = [](float a, float b) { return extreme_of<maximum>(a, b, true); };
+    return apply(float_kernel(decoder, extreme, 0.0F, 0.0F), decoder);
+  }
+  return apply_float<2>(decoder, type,
+                        [](auto a, auto b) { return extreme_of<maximum>(a, b, false); });
+}
+
+Execute decode_float_negate(Decoder& decoder) {
+  return apply_float<1>(decoder, decoder.take_type(float_types), [](auto a) { return -a; });
+}
+
+Execute decode_float_absolute(Decoder& decoder) {
+  return apply_float<1>(decoder, decoder.take_type(float_types),
+                        [](auto a) { return std::fabs(a); });
+}
+
+Execute decode_copy_sign(Decoder& decoder) {
+  const auto copy = []<class T>(T) {
+    return each_lane(
+        [](T sign, T magnitude) { return (sign & ~(~T{0} >> 1)) | (magnitude & ~T{0} >> 1); });
+  };
+  return apply(for_word(decoder.take_type(float_types), copy), decoder);
+}
+
+}  // namespace
+
+Family floating_family() {
+  return {
+      {"add", decode_float_add, float_types},
+      {"sub", decode_float_subtract, float_types},
+      {"mul", decode_float_multiply, float_types},
+      {"fma", decode_float_fma, float_types},
+      {"mad", decode_float_fma, float_types},
+      {"div", decode_float_divide, float_types},
+      {"rcp", decode_reciprocal},
+      {"sqrt", decode_square_root},
+      {"rsqrt", decode_reciprocal_root},
+      {"ex2", decode_approximation<power_of_two>, float_types},
+      {"lg2", decode_approximation<binary_logarithm>},
+      {"sin", decode_approximation<sine>},
+      {"cos", decode_approximation<cosine>},
+      {"tanh", decode_approximation<hyperbolic_tangent>, float_types},
+      {"min", decode_float_extreme<false>, float_types},
+      {"max", decode_float_extreme<true>, float_types},
+      {"neg", decode_float_negate, float_types},
+      {"abs", decode_float_absolute, float_types},
+      {"copysign", decode_copy_sign},
+  };
+}
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,102 @@
+// Moves between registers, and addresses between state spaces.
+#include "emulator/instructions/lanewise.h"
+#include "emulator/machine/access.h"
+#include "emulator/machine/block.h"
+
+namespace attnlab::emulator {
+namespace {
+
+/// Operand 1, which may be `variable+offset`, plus `addend`.
+Execute move_with_offset(Decoder& decoder, Type type, uint64_t addend) {
+  Operand source = decoder.operand(1);
+  addend += std::exchange(source.offset, 0);
+  const Register from = decoder.source(source, type), to = decoder.destination(0, type);
+  const auto add = []<class T>(T) { return each_lane([](T a, T b) { return a + b; }); };
+  return apply(for_word(type, add), to, {from, decoder.constant(addend, to.wide)});
+}
+
+Type part_type(Decoder& decoder, Type whole, size_t parts) {
+  if (parts != 2 && parts != 4) decoder.refuse("a vector has 2 or 4 elements");
+  const size_t bits = bit_width(whole) / parts;
+  return bits == 32 ? Type::b32 : (bits == 16 ? Type::b16 : Type::b8);
+}
+
+Execute decode_pack(Decoder& decoder, Type type) {
+  const size_t count = decoder.operand(1).items.size();
+  const Type part = part_type(decoder, type, count);
+  const std::vector<Register> parts = decoder.sources(1, part, count);
+  const Register whole = decoder.destination(0, type);
+  if (count == 2 && part == Type::b16) {
+    return apply(each_lane([](uint32_t a, uint32_t b) { return (a & 0xFFFF) | b << 16; }), whole,
+                 parts);
+  }
+  return [=](Warp& warp) {
+    for (const int lane : Lanes(warp.active())) {
+      uint64_t bits = 0;
+      for (size_t index = 0; index < count; ++index) {
+        bits |= extend(warp.get(parts[index], lane), part) << index * bit_width(part);
+      }
+      warp.set(whole, lane, bits);
+    }
+  };
+}
+
+Execute decode_unpack(Decoder& decoder, Type type) {
+  const size_t count = decoder.operand(0).items.size();
+  const Type part = part_type(decoder, type, count);
+  const Register whole = decoder.source(1, type);
+  const RowKernel shift = for_word(type, []<class T>(T) {
+    return each_lane([](T a, uint32_t by) { return uint32_t(a >> by); });
+  });
+  Execute execute;
+  uint32_t position = 0;
+  for (const Register place : decoder.destinations(0, part, count)) {
+    Execute step = apply(shift, place, {whole, decoder.constant(position)});
+    execute = execute ? in_sequence(std::move(execute), std::move(step)) : std::move(step);
+    position += bit_width(part);
+  }
+  return execute;
+}
+
+Execute decode_move(Decoder& decoder) {
+  const Type type = decoder.take_type(scalar_types | TypeSet{Type::pred});
+  if (decoder.operand(0).kind == Operand::Kind::list) return decode_unpack(decoder, type);
+  const Operand& source = decoder.operand(1);
+  if (source.kind == Operand::Kind::list) return decode_pack(decoder, type);
+  if (source.name == "%clock" || source.name == "%clock64" || source.name == "%globaltimer") {
+    // Time is the number of instructions so far, which is repeatable and lets a timed wait end.
+    return [to = decoder.destination(0, type)](Warp& warp) {
+      for (const int lane : Lanes(warp.active())) warp.set(to, lane, warp.block().instructions());
+    };
+  }
+  return move_with_offset(decoder, type, 0);
+}
+
+Space take_named_space(Decoder& decoder) {
+  const Space space = decoder.take_space();
+  if (space == Space::generic) decoder.refuse("its state space is missing or unsupported");
+  return space;
+}
+
+Execute decode_convert_address(Decoder& decoder) {
+  const uint64_t base = generic_base(take_named_space(decoder));
+  return move_with_offset(decoder, decoder.take_type({Type::u64}),
+                          decoder.take("to") ? 0 - base : base);
+}
+
+Execute decode_is_space(Decoder& decoder) {
+  const Space space = take_named_space(decoder);
+  if (space == Space::constant) decoder.refuse("constant memory is not told from global memory");
+  const auto test = [](uint64_t address, uint32_t wanted) {
+    return space_of(address) == Space(wanted);
+  };
+  return apply(each_lane(test), decoder, {decoder.constant(uint32_t(space))});
+}
+
+}  // namespace
+
+Family move_family() {
+  return {{"mov", decode_move}, {"cvta", decode_convert_address}, {"isspacep", decode_is_space}};
+}
+
+}  // namespace attnlab::emulator

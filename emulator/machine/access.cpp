@@ -1,0 +1,218 @@
+#include "emulator/machine/access.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <span>
+
+#include "emulator/machine/block.h"
+#include "emulator/machine/traffic.h"
+
+namespace attnlab::emulator {
+namespace {
+
+/// A thread's stack, or the kernel's arguments.
+std::span<std::byte> private_memory(Warp& warp, Space space, int lane) {
+  Launch& launch = warp.block().launch();
+  if (space == Space::parameter) return launch.arguments;
+  return {warp.local_memory(lane), launch.program.local_bytes};
+}
+
+std::string explain_address(Warp& warp, Space space, uint64_t address) {
+  if (space == Space::shared) return warp.block().shared().explain(address);
+  if (generic_base(space) == 0) return warp.block().launch().memory.explain(address);
+  return fmt::format("offset {} of {} bytes of {}", int64_t(address),
+                     private_memory(warp, space, 0).size(),
+                     space == Space::local ? "local memory" : "read-only kernel parameters");
+}
+
+/// A switch, so that each copy has a fixed size and needs no call.
+void copy_element(std::byte* to, const void* from, uint32_t size) {
+  switch (size) {
+    case 16:
+      std::memcpy(to, from, 16);
+      break;
+    case 8:
+      std::memcpy(to, from, 8);
+      break;
+    case 4:
+      std::memcpy(to, from, 4);
+      break;
+    case 2:
+      std::memcpy(to, from, 2);
+      break;
+    default:
+      std::memcpy(to, from, 1);
+  }
+}
+
+}  // namespace
+
+Space space_of(uint64_t generic_address) {
+  for (const Space space : {Space::shared, Space::local, Space::parameter}) {
+    // A window reaches below its base, so that a negative index is still known for what it is.
+    if (generic_address - generic_base(space) + (1U << 31) < uint64_t{1} << 32) return space;
+  }
+  return Space::global;
+}
+
+Locations::Locations(Warp& warp, const Access& access, LaneMask lanes, const uint32_t* used)
+    : warp_(warp), access_(access), used_(used) {
+  const Address& address = access.address;
+  if (address.base.wide) {
+    const uint64_t* bases = warp.row<uint64_t>(address.base);
+    for (int lane = 0; lane < warp_size; ++lane) addresses_[lane] = bases[lane] + address.offset;
+  } else {
+    const uint32_t* bases = warp.row(address.base);
+    const auto offset = uint32_t(address.offset);
+    for (int lane = 0; lane < warp_size; ++lane) addresses_[lane] = bases[lane] + offset;
+  }
+  if (access.space != Space::generic) {
+    locate(access.space, lanes);
+    return;
+  }
+  while (lanes != 0) {
+    const Space space = space_of(addresses_[first_lane(lanes)]);
+    LaneMask alike = 0;
+    for (const int lane : Lanes(lanes)) {
+      if (space_of(addresses_[lane]) != space) continue;
+      addresses_[lane] -= generic_base(space);
+      alike |= 1U << lane;
+    }
+    locate(space, alike);
+    lanes &= ~alike;
+  }
+}
+
+void Locations::locate(Space space, LaneMask lanes) {
+  uint64_t low_bits = 0;
+  for (const uint64_t address : addresses_) low_bits |= address;
+  for (const int lane : Lanes(low_bits % access_.size == 0 ? 0 : lanes)) {
+    if (addresses_[lane] % access_.size == 0) continue;
+    fail(FaultKind::misaligned, lane, explain_address(warp_, space, addresses_[lane]));
+  }
+  if (space == Space::shared) {
+    locate_shared(lanes);
+  } else if (generic_base(space) == 0) {
+    locate_global(lanes, space == Space::global);
+  } else {
+    locate_private(space, lanes);
+  }
+}
+
+void Locations::locate_global(LaneMask lanes, bool counted) {
+  Launch& launch = warp_.block().launch();
+  Allocation* allocation = nullptr;
+  for (const int lane : Lanes(lanes)) {
+    const uint64_t address = addresses_[lane];
+    const uint32_t size = used_ != nullptr ? used_[lane] : access_.size;
+    if (allocation == nullptr || !allocation->holds(address, size)) {
+      allocation = launch.memory.find(address, size);
+      if (allocation == nullptr)
+        fail(FaultKind::out_of_bounds, lane, launch.memory.explain(address));
+    }
+    bytes_[lane] = allocation->element(address);
+  }
+  const int sectors = counted ? count_sectors(addresses_, lanes) : 0;
+  if (access_.reads) launch.counters.sectors_read += sectors;
+  if (access_.writes) launch.counters.sectors_written += sectors;
+}
+
+void Locations::locate_shared(LaneMask lanes) {
+  SharedMemory& shared = warp_.block().shared();
+  for (const int lane : Lanes(lanes)) {
+    const uint64_t offset = addresses_[lane];
+    if (!shared.holds(offset, access_.size)) {
+      fail(FaultKind::out_of_bounds, lane, shared.explain(offset));
+    }
+    bytes_[lane] = shared.at(offset);
+  }
+  shared_lanes_ = lanes;
+  warp_.block().launch().counters.bank_conflicts +=
+      count_bank_conflicts(addresses_, lanes, access_.size);
+}
+
+void Locations::locate_private(Space space, LaneMask lanes) {
+  const bool forbidden = space == Space::parameter && access_.writes;
+  for (const int lane : Lanes(lanes)) {
+    const std::span<std::byte> memory = private_memory(warp_, space, lane);
+    const uint64_t offset = addresses_[lane];
+    if (forbidden || offset >= memory.size() || memory.size() - offset < access_.size) {
+      fail(FaultKind::out_of_bounds, lane, explain_address(warp_, space, offset));
+    }
+    bytes_[lane] = &memory[offset];
+  }
+}
+
+void Locations::write(int lane, const void* value) {
+  if (is_shared(lane)) {
+    check_write(lane, std::memcmp(bytes_[lane], value, access_.size) == 0);
+  }
+  copy_element(bytes_[lane], value, access_.size);
+}
+
+uint32_t Locations::reserve(int lane) {
+  check_write(lane, false);
+  return addresses_[lane];
+}
+
+RaceChecker::Event Locations::event(int lane, bool writes) const {
+  return warp_.block().races().event(warp_.thread(lane), warp_.pc(), access_.manner, writes);
+}
+
+void Locations::check_read(int lane) {
+  RaceChecker& races = warp_.block().races();
+  if (const auto* earlier = races.read(event(lane, false), addresses_[lane], access_.size)) {
+    fail_race(lane, *earlier);
+  }
+}
+
+void Locations::check_write(int lane, bool unchanged) {
+  RaceChecker& races = warp_.block().races();
+  if (const auto* earlier =
+          races.write(event(lane, true), addresses_[lane], access_.size, unchanged)) {
+    fail_race(lane, *earlier);
+  }
+}
+
+void Locations::fail(FaultKind kind, int lane, const std::string& place) const {
+  warp_.fail(
+      kind, lane,
+      fmt::format("{} of {} bytes at {}", access_.writes ? "write" : "read", access_.size, place));
+}
+
+void Locations::fail_race(int lane, RaceChecker::Event earlier) const {
+  const Launch& launch = warp_.block().launch();
+  const std::string place = warp_.block().shared().explain(addresses_[lane]);
+  const std::string other =
+      fmt::format("by thread {} at {}", to_string(launch.block.point(earlier.thread)),
+                  launch.program.source_of(earlier.pc));
+  if (earlier.manner == RaceChecker::in_flight) {
+    fail(FaultKind::copy_in_flight, lane,
+         fmt::format("{}, before the wait for the cp.async {}", place, other));
+  }
+  fail(FaultKind::race, lane,
+       fmt::format("{}, with no barrier since the {} {}", place, earlier.writes ? "write" : "read",
+                   other));
+}
+
+void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size) {
+  const Space space = space_of(address);
+  address -= generic_base(space);
+  const std::byte* from = nullptr;
+  if (space == Space::global) {
+    Allocation* allocation = warp.block().launch().memory.find(address, size);
+    if (allocation != nullptr) from = allocation->range(address, size);
+  } else if (space == Space::shared) {
+    if (warp.block().shared().holds(address, size)) from = warp.block().shared().at(address);
+  } else {
+    const std::span<std::byte> memory = private_memory(warp, space, lane);
+    if (address < memory.size() && size <= memory.size() - address) from = &memory[address];
+  }
+  if (from == nullptr) {
+    warp.fail(FaultKind::out_of_bounds, lane, "read at " + explain_address(warp, space, address));
+  }
+  std::memcpy(to, from, size);
+}
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,68 @@
+// A warp's access to memory, with the checks and the counting that every such instruction shares.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "emulator/machine/race_checker.h"
+#include "emulator/machine/warp.h"
+
+namespace attnlab::emulator {
+
+/// Where a state space appears among generic addresses. Global and constant memory appear as is.
+constexpr uint64_t generic_base(Space space) {
+  const bool windowed =
+      space == Space::shared || space == Space::local || space == Space::parameter;
+  return windowed ? uint64_t{0xE0 + uint32_t(space)} << 48 : 0;
+}
+Space space_of(uint64_t generic_address);
+
+struct Access {
+  Space space = Space::generic;
+  Address address;
+  /// Bytes per lane, and their alignment: a power of two up to 16.
+  uint32_t size = 0;
+  bool reads = false, writes = false;
+  RaceChecker::Manner manner = RaceChecker::plain;
+};
+
+/// The memory under one execution of an Access. Making it checks bounds and alignment, and counts
+/// sectors and bank conflicts; each lane's use of it then goes past the race checker.
+class Locations {
+ public:
+  /// With `used`, each lane touches only that many of the first bytes.
+  Locations(Warp& warp, const Access& access, LaneMask lanes, const uint32_t* used = nullptr);
+
+  bool is_shared(int lane) const { return has_lane(shared_lanes_, lane); }
+  const std::byte* read(int lane) {
+    if (is_shared(lane)) check_read(lane);
+    return bytes_[lane];
+  }
+  void write(int lane, const void* value);
+  /// Marks shared bytes as the target of an asynchronous copy, and returns their offset.
+  uint32_t reserve(int lane);
+
+ private:
+  void locate(Space space, LaneMask lanes);
+  void locate_global(LaneMask lanes, bool counted);
+  void locate_shared(LaneMask lanes);
+  void locate_private(Space space, LaneMask lanes);
+
+  RaceChecker::Event event(int lane, bool writes) const;
+  void check_read(int lane);
+  void check_write(int lane, bool unchanged);
+  [[noreturn]] void fail(FaultKind kind, int lane, const std::string& place) const;
+  [[noreturn]] void fail_race(int lane, RaceChecker::Event earlier) const;
+
+  Warp& warp_;
+  const Access& access_;
+  const uint32_t* used_;
+  LaneMask shared_lanes_ = 0;
+  PerLane<uint64_t> addresses_;
+  PerLane<std::byte*> bytes_;
+};
+
+/// Reads bytes for one lane from a generic address, as the device's library functions do.
+void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size);
+
+}  // namespace attnlab::emulator

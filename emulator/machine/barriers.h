@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <vector>
+
+#include "emulator/machine/race_checker.h"
+#include "emulator/machine/warp.h"
+
+namespace attnlab::emulator {
+
+/// A block's named barriers. Warps arrive whole.
+class Barriers {
+ public:
+  static constexpr uint32_t count = 16;
+
+  struct Tally {
+    uint32_t threads = 0, votes = 0;
+  };
+  struct Arrival {
+    uint32_t barrier = 0;
+    /// 0 stands for the whole block.
+    uint32_t expected_threads = 0;
+    bool waits = true;
+    /// Whether the whole block must arrive by the same instruction.
+    bool aligned = false;
+    LaneMask votes = 0;
+    /// Called, if set, as the warp is let go.
+    std::function<void(Warp&, Tally)> on_release;
+  };
+
+  void start_block() { barriers_ = {}; }
+  void arrive(Warp& warp, Arrival arrival);
+  /// Lets go the barriers that waited only for this warp, which has exited.
+  void leave(Warp& warp);
+  /// Reports the deadlock, if any warp waits at a barrier.
+  void fail_if_waiting() const;
+
+ private:
+  struct Waiter {
+    Warp* warp;
+    Arrival arrival;
+  };
+  struct Barrier {
+    std::vector<Waiter> waiters;
+    uint32_t warps = 0, expected_threads = 0;
+    Tally tally;
+    VectorClock clock{};
+  };
+
+  static void check_agreement(const Barrier& barrier, const Warp& warp, const Arrival& arrival);
+  static void release_if_complete(Barrier& barrier, Block& block);
+  static void account_for_exited(Barrier& barrier, Block& block);
+
+  std::array<Barrier, count> barriers_;
+};
+
+}  // namespace attnlab::emulator

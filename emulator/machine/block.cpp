@@ -1,0 +1,60 @@
+#include "emulator/machine/block.h"
+
+#include <fmt/core.h>
+
+#include <random>
+
+namespace attnlab::emulator {
+
+Block::Block(Launch& launch)
+    : launch_(launch),
+      shared_(launch.program, launch.dynamic_shared_bytes),
+      races_(shared_.size(), launch.settings.allow_lockstep) {
+  const auto count = int(align_up(launch.block.volume(), warp_size) / warp_size);
+  warps_.reserve(count);
+  for (int index = 0; index < count; ++index) warps_.emplace_back(*this, index);
+}
+
+void Block::run(uint64_t index) {
+  position_ = launch_.grid.point(index);
+  instructions_ = 0;
+  shared_.start_block();
+  races_.start_block();
+  barriers_.start_block();
+  for (Warp& warp : warps_) warp.start();
+
+  // Knuth's 64-bit generator. Its high bits are the good ones.
+  std::linear_congruential_engine<uint64_t, 6364136223846793005U, 1442695040888963407U, 0> random(
+      (launch_.settings.seed << 32 ^ launch_.settings.seed ^ index) * 0x9E3779B97F4A7C15U);
+  std::vector<Warp*> ready;
+  while (true) {
+    ready.clear();
+    for (Warp& warp : warps_) {
+      if (warp.runnable()) ready.push_back(&warp);
+    }
+    if (ready.empty()) break;
+    Warp& warp = *ready[(random() >> 32) % ready.size()];
+    // From one basic block to thousands of instructions, so that warps both mingle and run ahead.
+    warp.run(uint64_t{1} << (random() >> 60));
+    if (warp.live() == 0) barriers_.leave(warp);
+  }
+  for (Warp& warp : warps_) warp.fail_if_lanes_wait();
+  barriers_.fail_if_waiting();
+}
+
+void Block::count_instructions(const Warp& warp, int lane, uint64_t count) {
+  launch_.counters.instructions += count;
+  instructions_ += count;
+  if (instructions_ > launch_.settings.instruction_limit) {
+    warp.fail(FaultKind::instruction_limit, lane,
+              fmt::format("the block has run more than {} warp instructions (an endless loop?)",
+                          launch_.settings.instruction_limit));
+  }
+}
+
+void run_grid(Launch& launch) {
+  Block block(launch);
+  for (uint64_t index = 0; index < launch.grid.volume(); ++index) block.run(index);
+}
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "emulator/machine/lanes.h"
+#include "emulator/machine/program.h"
+
+namespace attnlab::emulator {
+
+/// For each warp of a block, the time before which its accesses are known to have happened.
+using VectorClock = std::array<uint32_t, max_warps>;
+
+/// Finds pairs of shared-memory accesses that no synchronisation orders, in whichever order the
+/// warps happened to run. Each location remembers its last write and two reads, so it never raises
+/// a false alarm, and can miss a race only where a barrier covers part of the block.
+class RaceChecker {
+ public:
+  enum Manner : uint32_t {
+    plain,
+    /// Atomic, volatile or relaxed: two such accesses do not race.
+    strong,
+    /// By the whole warp at once, and so before all that any of its lanes does later.
+    collective,
+    /// An asynchronous copy that has been issued and not waited for.
+    in_flight,
+  };
+
+  struct Event {
+    uint32_t time = 0;
+    uint32_t pc : program_counter_bits = 0;
+    uint32_t thread : 10 = 0;
+    uint32_t manner : 2 = plain;
+    uint32_t writes : 1 = 0;
+  };
+
+  /// With `lockstep`, the lanes of one warp never race with each other.
+  RaceChecker(uint64_t shared_bytes, bool lockstep);
+  void start_block();
+
+  Event event(int thread, uint32_t pc, Manner manner, bool writes) const {
+    return {time_, pc, uint32_t(thread), manner, writes};
+  }
+  /// Each takes an aligned access of at most 16 bytes, and returns the earlier one that it races
+  /// with, or null. Writes that leave the bytes `unchanged` do not race with other writes.
+  const Event* read(Event access, uint32_t offset, uint32_t size);
+  const Event* write(Event access, uint32_t offset, uint32_t size, bool unchanged);
+  /// The copy that was in flight to these bytes has arrived.
+  void land(Event access, uint32_t offset, uint32_t size);
+
+  void synchronize_lanes(int warp, LaneMask lanes, LaneMask live);
+  /// All that `warp` has done or seen comes before what those do who later acquire `clock`.
+  void release(int warp, VectorClock& clock);
+  void acquire(int warp, const VectorClock& clock);
+
+  /// A fence, then a strong write, then another warp's strong read order the two warps.
+  void fence(int warp) { release(warp, fenced_[warp]); }
+  void publish(int warp);
+  void observe(int warp) { acquire(warp, published_); }
+
+ private:
+  struct Cell {
+    Event write, read, other_read;
+  };
+  struct Cells {
+    Cell *first, *last;
+    Cell* begin() const { return first; }
+    Cell* end() const { return last; }
+  };
+  /// A line of 16 bytes has one cell until a smaller access splits it into cells of that size.
+  static constexpr int line_level = 4;
+
+  Cells cells(uint32_t offset, uint32_t size);
+  void split(uint32_t line, int level);
+  bool ordered(Event earlier, Event later) const;
+  bool races(Event earlier, Event later) const;
+
+  bool lockstep_;
+  std::vector<uint8_t> line_levels_;
+  /// At each level, one cell per 2^level bytes.
+  std::array<std::vector<Cell>, line_level + 1> cells_;
+
+  uint32_t time_ = 0, block_start_ = 0;
+  std::array<VectorClock, max_warps> known_{}, fenced_{};
+  VectorClock published_{};
+  /// When each thread last synchronised with each lane of its warp, short of the whole warp.
+  std::vector<PerLane<uint32_t>> met_;
+};
+
+}  // namespace attnlab::emulator

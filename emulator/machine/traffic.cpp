@@ -1,0 +1,58 @@
+#include "emulator/machine/traffic.h"
+
+#include <algorithm>
+
+namespace attnlab::emulator {
+namespace {
+
+/// Lanes that ask for the same unit share a pass; other units in the same banks each need one.
+int count_passes(const PerLane<uint64_t>& offsets, LaneMask lanes, int unit_bits) {
+  const uint64_t columns = 128 >> unit_bits;
+  uint32_t taken = 0, clashes = 0;
+  for (const int lane : Lanes(lanes)) {
+    const uint32_t column = 1U << (offsets[lane] >> unit_bits & (columns - 1));
+    clashes |= taken & column;
+    taken |= column;
+  }
+  if (clashes == 0) return 1;
+
+  PerLane<uint64_t> units;
+  PerLane<int> passes{};
+  auto end = units.begin();
+  for (const int lane : Lanes(lanes)) {
+    const uint64_t unit = offsets[lane] >> unit_bits;
+    if (std::find(units.begin(), end, unit) != end) continue;
+    *end++ = unit;
+    ++passes[unit & (columns - 1)];
+  }
+  return *std::max_element(passes.begin(), passes.end());
+}
+
+}  // namespace
+
+int count_sectors(const PerLane<uint64_t>& addresses, LaneMask lanes) {
+  PerLane<uint64_t> sectors;
+  auto end = sectors.begin();
+  uint64_t highest = 0, previous = 0;
+  for (const int lane : Lanes(lanes)) {
+    const uint64_t sector = addresses[lane] / 32;
+    if (sector == previous) continue;
+    if (sector > highest || std::find(sectors.begin(), end, sector) == end) *end++ = sector;
+    highest = std::max(highest, sector);
+    previous = sector;
+  }
+  return int(end - sectors.begin());
+}
+
+int count_bank_conflicts(const PerLane<uint64_t>& offsets, LaneMask lanes, uint32_t size) {
+  const int unit_bits = std::countr_zero(std::max(size, 4U));
+  const int group_size = 128 >> unit_bits;
+  int conflicts = 0;
+  for (int first = 0; first < warp_size; first += group_size) {
+    const LaneMask group = all_lanes >> (warp_size - group_size) << first;
+    conflicts += count_passes(offsets, lanes & group, unit_bits) - 1;
+  }
+  return conflicts;
+}
+
+}  // namespace attnlab::emulator

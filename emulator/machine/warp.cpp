@@ -1,0 +1,192 @@
+#include "emulator/machine/warp.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "emulator/machine/block.h"
+
+namespace attnlab::emulator {
+namespace {
+
+constexpr PerLane<LaneMask> lane_bits = [] {
+  PerLane<LaneMask> bits{};
+  for (int lane = 0; lane < warp_size; ++lane) bits[lane] = 1U << lane;
+  return bits;
+}();
+
+ATTNLAB_VECTORIZED LaneMask odd_lanes(const uint32_t* row) {
+  LaneMask lanes = 0;
+  for (int lane = 0; lane < warp_size; ++lane) lanes |= lane_bits[lane] & (0 - (row[lane] & 1));
+  return lanes;
+}
+
+template <class Word>
+ATTNLAB_VECTORIZED void blend(Word* __restrict to, const Word* __restrict from, LaneMask lanes) {
+  for (int lane = 0; lane < warp_size; ++lane) {
+    const Word chosen = 0 - Word{(lanes & lane_bits[lane]) != 0};
+    to[lane] = (from[lane] & chosen) | (to[lane] & ~chosen);
+  }
+}
+
+}  // namespace
+
+Warp::Warp(Block& block, int index)
+    : block_(&block),
+      program_(&block.launch().program),
+      index_(index),
+      registers_(program_->register_rows + 1),
+      local_(program_->local_bytes * warp_size) {}
+
+void Warp::start() {
+  const uint64_t threads = block_->launch().block.volume() - thread(0);
+  live_ = threads >= warp_size ? all_lanes : (1U << threads) - 1;
+  paths_ = {{.pc = 0, .lanes = live_}};
+  divergent_turns_ = 0;
+  states_.clear();
+
+  std::memset(registers_.data(), poison, registers_.size() * sizeof(Row));
+  std::fill(local_.begin(), local_.end(), std::byte{poison});
+  for (const Program::Constant& constant : program_->constants) {
+    if (constant.place.wide) {
+      std::fill_n(row<uint64_t>(constant.place), warp_size, constant.value);
+    } else {
+      std::fill_n(row(constant.place), warp_size, uint32_t(constant.value));
+    }
+  }
+  for (const Program::Special& special : program_->specials) {
+    for (const int lane : Lanes(live_)) set(special.place, lane, special.read(*this, lane));
+  }
+}
+
+bool Warp::runnable() const {
+  return !held_ && std::any_of(paths_.begin(), paths_.end(),
+                               [](const Path& path) { return path.waits_at == Meeting::none; });
+}
+
+void Warp::run(uint64_t budget) {
+  for (uint64_t executed = 0; executed < budget && runnable();) {
+    const Path path = take_next_path();
+    const uint64_t count = run_basic_block(path);
+    executed += count;
+    block_->count_instructions(*this, first_lane(path.lanes), count);
+  }
+}
+
+uint64_t Warp::run_basic_block(Path path) {
+  running_ = path.lanes;
+  const Instruction* instruction = &program_->code[path.pc];
+  for (pc_ = path.pc;; ++pc_, ++instruction) {
+    active_ = instruction->guard ? running_ & where(*instruction->guard) : running_;
+    if (active_ != 0) instruction->execute(*this);
+    if (instruction->ends_block || running_ == 0) break;
+  }
+  if (running_ != 0) add_path({.pc = pc_ + 1, .lanes = running_});
+  return pc_ + 1 - path.pc;
+}
+
+Warp::Path Warp::take_next_path() {
+  // Lanes that spin on a lock must not starve the lanes that hold it: after many turns apart, the
+  // paths briefly take turns in the order in which they were last run.
+  constexpr uint32_t period = 1 << 14, fair_turns = 64;
+  divergent_turns_ = paths_.size() == 1 ? 0 : divergent_turns_ + 1;
+  const bool fair = divergent_turns_ % period >= period - fair_turns;
+  const auto priority = [&](const Path& path) {
+    if (path.waits_at != Meeting::none) return UINT32_MAX;
+    return fair ? 0 : program_->code[path.pc].rank;
+  };
+  const auto next = std::min_element(paths_.begin(), paths_.end(),
+                                     [&](auto& a, auto& b) { return priority(a) < priority(b); });
+  const Path path = *next;
+  paths_.erase(next);
+  return path;
+}
+
+void Warp::add_path(Path path) {
+  for (Path& other : paths_) {
+    if (other.pc != path.pc) continue;
+    other = {.pc = path.pc, .lanes = other.lanes | path.lanes};
+    return;
+  }
+  paths_.push_back(path);
+}
+
+void Warp::jump(LaneMask lanes, uint32_t label) {
+  running_ &= ~lanes;
+  add_path({.pc = program_->labels[label], .lanes = lanes});
+}
+
+void Warp::exit() {
+  running_ &= ~active_;
+  live_ &= ~active_;
+  for (Path& path : paths_) path.waits_at = Meeting::none;
+}
+
+bool Warp::meet(LaneMask lanes, Meeting meeting) {
+  LaneMask missing = lanes & live_ & ~active_;
+  if (missing == 0) return true;
+
+  const bool anywhere = meeting == Meeting::warp_barrier || meeting == Meeting::block_barrier;
+  const auto is_partner = [&](const Path& path) {
+    return anywhere && path.waits_at == meeting && (path.lanes & lanes) != 0;
+  };
+  for (const Path& path : paths_) missing &= is_partner(path) ? ~path.lanes : all_lanes;
+  if (missing != 0) {
+    running_ &= ~active_;
+    add_path({.pc = pc_, .lanes = active_, .waits_at = meeting, .waits_for = missing});
+    return false;
+  }
+  for (const Path& path : std::exchange(paths_, {})) {
+    add_path(is_partner(path) ? Path{.pc = path.pc + 1, .lanes = path.lanes} : path);
+  }
+  return true;
+}
+
+bool Warp::meet_whole_warp() {
+  if (live_ != all_lanes) {
+    fail(FaultKind::divergent_barrier, first_lane(active_),
+         fmt::format("the instruction needs all 32 lanes, but lanes {:#010x} are gone", ~live_));
+  }
+  return meet(all_lanes, Meeting::aligned);
+}
+
+void Warp::fail_if_lanes_wait() {
+  if (held_ || paths_.empty()) return;
+  const Path& path = *std::min_element(paths_.begin(), paths_.end(), [](auto& a, auto& b) {
+    return first_lane(a.lanes) < first_lane(b.lanes);
+  });
+  const Path& absent = *std::find_if(paths_.begin(), paths_.end(), [&](const Path& other) {
+    return (other.lanes & path.waits_for) != 0;
+  });
+  pc_ = path.pc;
+  fail(path.waits_at == Meeting::aligned ? FaultKind::divergent_barrier : FaultKind::deadlock,
+       first_lane(path.lanes),
+       fmt::format("lanes {:#010x} wait here for lanes {:#010x}, which wait at {}", path.lanes,
+                   absent.lanes, program_->source_of(absent.pc)));
+}
+
+void Warp::set_active(Register place, const void* values) {
+  if (place.wide) {
+    blend(row<uint64_t>(place), static_cast<const uint64_t*>(values), active_);
+  } else {
+    blend(row(place), static_cast<const uint32_t*>(values), active_);
+  }
+}
+
+LaneMask Warp::where(Predicate predicate) {
+  const LaneMask lanes = odd_lanes(row(predicate.value));
+  return predicate.negated ? ~lanes : lanes;
+}
+
+void Warp::fail(FaultKind kind, int lane, std::string_view detail) const {
+  throw Fault(kind,
+              {.kernel = program_->name,
+               .block = block_->position(),
+               .thread = block_->launch().block.point(thread(lane)),
+               .source = program_->source_of(pc_)},
+              detail);
+}
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <any>
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "emulator/fault.h"
+#include "emulator/machine/lanes.h"
+#include "emulator/machine/program.h"
+
+namespace attnlab::emulator {
+
+class Block;
+
+/// What lanes wait for at a warp-wide instruction.
+enum class Meeting : uint8_t {
+  none,
+  /// The lanes of its mask, at this instruction.
+  masked,
+  /// The whole warp, at this instruction.
+  aligned,
+  /// The lanes of its mask, at any `bar.warp.sync`.
+  warp_barrier,
+  /// The whole warp, at any block barrier that is not `.aligned`.
+  block_barrier,
+};
+
+/// 32 threads. Lanes that branch apart form paths, which run one at a time and merge when they
+/// reach the same instruction.
+class Warp {
+ public:
+  Warp(Block& block, int index);
+  /// Starts the threads of the block's current position, with poisoned registers and stacks.
+  void start();
+  /// Runs whole basic blocks until `budget` instructions have passed or all lanes wait.
+  void run(uint64_t budget);
+  bool runnable() const;
+  /// Reports why this warp cannot go on, if its lanes wait for each other.
+  void fail_if_lanes_wait();
+
+  Block& block() const { return *block_; }
+  int index() const { return index_; }
+  int thread(int lane) const { return index_ * warp_size + lane; }
+  uint32_t pc() const { return pc_; }
+  /// The lanes that carry out this instruction, and those that have not exited.
+  LaneMask active() const { return active_; }
+  LaneMask live() const { return live_; }
+
+  /// `Word` is uint64_t for a wide register and uint32_t for any other.
+  template <class Word = uint32_t>
+  Word* row(Register place) {
+    return reinterpret_cast<Word*>(registers_.data() + place.row);
+  }
+  uint64_t get(Register place, int lane) {
+    return place.wide ? row<uint64_t>(place)[lane] : row(place)[lane];
+  }
+  void set(Register place, int lane, uint64_t value) {
+    if (place.wide) {
+      row<uint64_t>(place)[lane] = value;
+    } else {
+      row(place)[lane] = uint32_t(value);
+    }
+  }
+  /// Copies the active lanes' elements of `values`, a row of the register's width.
+  void set_active(Register place, const void* values);
+  /// The lanes, active or not, in which the predicate holds.
+  LaneMask where(Predicate predicate);
+  std::byte* local_memory(int lane) { return local_.data() + lane * program_->local_bytes; }
+
+  /// State that an instruction family keeps per warp, made anew for each block.
+  template <class State>
+  State& state() {
+    for (std::any& entry : states_) {
+      if (auto* found = std::any_cast<State>(&entry)) return *found;
+    }
+    return states_.emplace_back().emplace<State>();
+  }
+
+  void jump(LaneMask lanes, uint32_t label);
+  void exit();
+  /// Whether all of `lanes` that live have come. If not, the active lanes wait, and the caller
+  /// must do nothing: the instruction runs again when more arrive.
+  bool meet(LaneMask lanes, Meeting meeting);
+  /// `meet` for instructions that need 32 live lanes.
+  bool meet_whole_warp();
+  /// A held warp stops at the end of the basic block.
+  void hold(bool held) { held_ = held; }
+
+  [[noreturn]] void fail(FaultKind kind, int lane, std::string_view detail) const;
+
+ private:
+  struct Path {
+    uint32_t pc;
+    LaneMask lanes;
+    Meeting waits_at = Meeting::none;
+    LaneMask waits_for = 0;
+  };
+  struct alignas(64) Row {
+    std::byte bytes[warp_size * sizeof(uint32_t)];
+  };
+
+  void add_path(Path path);
+  Path take_next_path();
+  uint64_t run_basic_block(Path path);
+
+  Block* block_;
+  const Program* program_;
+  int index_;
+  std::vector<Row> registers_;
+  std::vector<std::byte> local_;
+  std::vector<std::any> states_;
+
+  /// All but the running path, which is `pc_` and `running_`.
+  std::vector<Path> paths_;
+  uint32_t pc_ = 0;
+  LaneMask running_ = 0, active_ = 0, live_ = 0;
+  uint32_t divergent_turns_ = 0;
+  bool held_ = false;
+};
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace attnlab::emulator {
+
+/// Splits PTX into words (names, numbers, dotted opcodes), directives, strings and punctuation.
+/// Tokens are views of the text; the one after the last is empty.
+class Lexer {
+ public:
+  explicit Lexer(std::string_view text) : rest_(text) { next(); }
+
+  std::string_view peek() const { return token_; }
+  bool at_end() const { return token_.empty(); }
+  bool at_number() const { return !at_end() && token_[0] >= '0' && token_[0] <= '9'; }
+
+  std::string_view next();
+  bool accept(std::string_view token);
+  void expect(std::string_view token);
+  std::string_view name();
+  uint64_t integer();
+
+  void skip_past(std::string_view token);
+  /// Passes the `{ ... }` that starts here without splitting it, and returns it with its braces.
+  std::string_view skip_braces();
+
+  [[noreturn]] void fail(std::string_view expected) const;
+
+ private:
+  bool skip_comment();
+  size_t token_length() const;
+
+  std::string_view token_, rest_;
+};
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,69 @@
+#include "emulator/runtime/configuration.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <stdexcept>
+#include <string_view>
+
+namespace attnlab::emulator {
+namespace {
+
+constexpr DeviceModel ampere{.architecture = 80,
+                             .processors = 108,
+                             .shared_per_processor = 164 << 10,
+                             .l2_bytes = 40 << 20,
+                             .memory_bytes = uint64_t{40} << 30};
+constexpr DeviceModel hopper{.architecture = 90,
+                             .processors = 132,
+                             .shared_per_processor = 228 << 10,
+                             .l2_bytes = 50 << 20,
+                             .memory_bytes = uint64_t{80} << 30};
+
+struct Setting {
+  explicit Setting(const char* variable) : name(variable) {
+    if (const char* value = std::getenv(variable)) text = value;
+  }
+
+  [[noreturn]] void refuse(std::string_view expected) const {
+    throw std::invalid_argument(fmt::format("{} must be {}, not '{}'", name, expected, text));
+  }
+
+  uint64_t number_or(uint64_t number) const {
+    if (text.empty()) return number;
+    const auto parsed = std::from_chars(text.begin(), text.end(), number);
+    if (parsed.ec != std::errc() || parsed.ptr != text.end()) refuse("a whole number");
+    return number;
+  }
+
+  const char* name;
+  std::string_view text;
+};
+
+void read_allowances(Settings& settings) {
+  const Setting allow("ATTNLAB_EMULATOR_ALLOW");
+  for (std::string_view rest = allow.text; !rest.empty();) {
+    const std::string_view word = rest.substr(0, rest.find(','));
+    if (word != "early-exit" && word != "lockstep")
+      allow.refuse("a comma list of early-exit and lockstep");
+    (word == "lockstep" ? settings.allow_lockstep : settings.allow_early_exit) = true;
+    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+  }
+}
+
+}  // namespace
+
+Configuration configuration_from_environment() {
+  const Setting architecture("ATTNLAB_EMULATOR_ARCH");
+  if (!architecture.text.empty() && architecture.text != "80" && architecture.text != "90")
+    architecture.refuse("80 or 90");
+  Settings settings;
+  settings.seed = Setting("ATTNLAB_EMULATOR_SEED").number_or(settings.seed);
+  settings.instruction_limit =
+      Setting("ATTNLAB_EMULATOR_INSTRUCTION_LIMIT").number_or(settings.instruction_limit);
+  read_allowances(settings);
+  return {architecture.text == "90" ? hopper : ampere, settings};
+}
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,101 @@
+#include "emulator/runtime/errors.h"
+
+#include <cstdio>
+#include <utility>
+
+namespace attnlab::emulator {
+namespace {
+
+cudaError_t error_code_of(FaultKind kind) {
+  switch (kind) {
+    case FaultKind::out_of_bounds:
+      return cudaErrorIllegalAddress;
+    case FaultKind::misaligned:
+      return cudaErrorMisalignedAddress;
+    case FaultKind::deadlock:
+    case FaultKind::instruction_limit:
+      return cudaErrorLaunchTimeout;
+    case FaultKind::illegal_operand:
+      return cudaErrorIllegalInstruction;
+    case FaultKind::failed_assertion:
+      return cudaErrorAssert;
+    default:
+      return cudaErrorLaunchFailure;
+  }
+}
+
+}  // namespace
+
+cudaError_t ErrorState::record(cudaError_t code, const std::string& message) {
+  latest_[code] = messages_.insert(message).first->c_str();
+  return last_ = code;
+}
+
+cudaError_t ErrorState::record_loudly(cudaError_t code, const std::string& message) {
+  if (code == fault_) return code;
+  print(message);
+  loud_error_pending_ = true;
+  return record(code, message);
+}
+
+void ErrorState::record_fault(const Fault& fault) {
+  print(fault.what());
+  const cudaError_t earlier = last_;
+  fault_ = record(error_code_of(fault.kind()), fault.what());
+  last_ = earlier;
+}
+
+void ErrorState::synchronize() {
+  if (!has_fault()) return;
+  fault_seen_ = true;
+  throw ApiError(fault_, describe(fault_));
+}
+
+cudaError_t ErrorState::collect() {
+  const cudaError_t code = peek();
+  if (std::exchange(fault_seen_, false)) fault_ = cudaSuccess;
+  last_ = cudaSuccess;
+  loud_error_pending_ = false;
+  return code;
+}
+
+const char* ErrorState::describe(cudaError_t code) const {
+  if (code == cudaSuccess) return "no error";
+  const auto found = latest_.find(code);
+  return found == latest_.end() ? error_name(code) : found->second;
+}
+
+void ErrorState::print(const std::string& message) const {
+  if (printing_) std::fprintf(stderr, "attnlab emulator: %s\n", message.c_str());
+}
+
+const char* error_name(cudaError_t code) {
+#define ATTNLAB_NAME(error) \
+  case error:               \
+    return #error;
+  switch (code) {
+    ATTNLAB_NAME(cudaSuccess)
+    ATTNLAB_NAME(cudaErrorAssert)
+    ATTNLAB_NAME(cudaErrorIllegalAddress)
+    ATTNLAB_NAME(cudaErrorIllegalInstruction)
+    ATTNLAB_NAME(cudaErrorInvalidConfiguration)
+    ATTNLAB_NAME(cudaErrorInvalidDevice)
+    ATTNLAB_NAME(cudaErrorInvalidDeviceFunction)
+    ATTNLAB_NAME(cudaErrorInvalidPtx)
+    ATTNLAB_NAME(cudaErrorInvalidResourceHandle)
+    ATTNLAB_NAME(cudaErrorInvalidSymbol)
+    ATTNLAB_NAME(cudaErrorInvalidValue)
+    ATTNLAB_NAME(cudaErrorLaunchFailure)
+    ATTNLAB_NAME(cudaErrorLaunchOutOfResources)
+    ATTNLAB_NAME(cudaErrorLaunchTimeout)
+    ATTNLAB_NAME(cudaErrorMemoryAllocation)
+    ATTNLAB_NAME(cudaErrorMisalignedAddress)
+    ATTNLAB_NAME(cudaErrorNoKernelImageForDevice)
+    ATTNLAB_NAME(cudaErrorNotSupported)
+    default:
+      return "an error that the emulator does not raise";
+  }
+#undef ATTNLAB_NAME
+}
+
+}  // namespace attnlab::emulator

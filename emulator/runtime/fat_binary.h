@@ -1,0 +1,29 @@
+// What nvcc embeds in an object file: PTX and machine code for each architecture.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace attnlab::emulator {
+
+struct DeviceCode {
+  std::string_view ptx;
+  /// Empty where the object has no machine code for the PTX's architecture.
+  std::string_view cubin;
+  int architecture = 0;
+};
+
+/// The newest PTX that a device of `architecture` (80 for sm_80) can run. `wrapper` is what
+/// `__cudaRegisterFatBinary` receives. Throws CodeError.
+DeviceCode select_device_code(const void* wrapper, int architecture);
+
+struct KernelResources {
+  uint32_t registers = 0;
+  uint64_t stack_bytes = 0, shared_bytes = 0;
+};
+
+/// What `ptxas -v` would print for a kernel.
+std::optional<KernelResources> read_resources(std::string_view cubin, std::string_view kernel);
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,111 @@
+#include "emulator/runtime/runtime.h"
+
+#include <attnlab/emulator.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+namespace attnlab::emulator {
+namespace {
+
+[[noreturn]] void end_process(const char* message, int status) {
+  std::fprintf(stderr, "attnlab emulator: %s\n", message);
+  std::fflush(nullptr);
+  std::_Exit(status);
+}
+
+void fail_if_errors_were_ignored(int status, void* errors) {
+  if (status != 0 || static_cast<ErrorState*>(errors)->all_collected()) return;
+  end_process("the program ended without collecting an error with cudaGetLastError", 1);
+}
+
+Runtime* start_runtime() {
+  try {
+    auto* runtime = new Runtime{.configuration = configuration_from_environment()};
+    on_exit(fail_if_errors_were_ignored, &runtime->errors);
+    return runtime;
+  } catch (const std::invalid_argument& error) {
+    // This runs before `main`, where there is no caller to tell.
+    end_process(error.what(), 2);
+  }
+}
+
+}  // namespace
+
+void Runtime::check_stream(cudaStream_t stream) const {
+  if (stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread) return;
+  if (!streams.contains(stream))
+    throw ApiError(cudaErrorInvalidResourceHandle, "the stream does not exist");
+}
+
+cudaError_t enter(const std::function<void(Runtime&)>& body, Errors errors) {
+  // Never destroyed: the program's own destructors may still free device memory.
+  static Runtime& runtime = *start_runtime();
+  const std::lock_guard lock(runtime.mutex);
+  try {
+    body(runtime);
+    return cudaSuccess;
+  } catch (const ApiError& error) {
+    return errors == Errors::loud ? runtime.errors.record_loudly(error.code(), error.what())
+                                  : runtime.errors.record(error.code(), error.what());
+  } catch (const std::bad_alloc&) {
+    return runtime.errors.record(cudaErrorMemoryAllocation, "out of memory");
+  } catch (const std::exception& error) {
+    return runtime.errors.record_loudly(cudaErrorInvalidPtx, error.what());
+  }
+}
+
+extern "C" {
+
+cudaError_t cudaGetLastError() {
+  cudaError_t code = cudaSuccess;
+  enter([&](Runtime& runtime) { code = runtime.errors.collect(); });
+  return code;
+}
+
+cudaError_t cudaPeekAtLastError() {
+  cudaError_t code = cudaSuccess;
+  enter([&](Runtime& runtime) { code = runtime.errors.peek(); });
+  return code;
+}
+
+const char* cudaGetErrorString(cudaError_t error) {
+  const char* message = nullptr;
+  enter([&](Runtime& runtime) { message = runtime.errors.describe(error); });
+  return message;
+}
+
+const char* cudaGetErrorName(cudaError_t error) { return error_name(error); }
+
+void attnlab_emulator_print_faults(int enabled) {
+  enter([&](Runtime& runtime) { runtime.errors.set_printing(enabled != 0); });
+}
+
+void attnlab_emulator_take_counters(attnlab_emulator_counters* counters) {
+  enter(
+      [&](Runtime& runtime) {
+        require(output(counters).size >= sizeof counters->size,
+                "attnlab_emulator_counters.size is not set");
+        const Counters counted = std::exchange(runtime.counters, {});
+        const KernelResources largest = std::exchange(runtime.largest_resources, {});
+        const attnlab_emulator_counters all{.size = counters->size,
+                                            .instructions = counted.instructions,
+                                            .sectors_read = counted.sectors_read,
+                                            .sectors_written = counted.sectors_written,
+                                            .bank_conflicts = counted.bank_conflicts,
+                                            .mma_instructions = counted.mma_instructions,
+                                            .barriers = counted.barriers,
+                                            .registers = largest.registers,
+                                            .spill_bytes = largest.stack_bytes,
+                                            .shared_bytes = largest.shared_bytes};
+        std::memcpy(counters, &all, std::min(all.size, sizeof all));
+      },
+      Errors::loud);
+}
+
+}  // extern "C"
+
+}  // namespace attnlab::emulator
