@@ -20,6 +20,11 @@ add_library(attnlab_cuda_objects OBJECT
 target_link_libraries(attnlab_cuda_objects PUBLIC attnlab_cuda_planner)
 target_compile_definitions(attnlab_cuda_objects PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:ATTNLAB_TOOLCHAIN="nvcc ${CMAKE_CUDA_COMPILER_VERSION}">)
+# PTX for 90a could run nowhere that its machine code does not, and is a quarter of a module's size.
+if(80 IN_LIST CMAKE_CUDA_ARCHITECTURES)
+  list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90a$" 90a-real OUTPUT_VARIABLE architectures)
+  set_target_properties(attnlab_cuda_objects PROPERTIES CUDA_ARCHITECTURES "${architectures}")
+endif()
 
 # The same objects on each runtime. Only the entry point is exported, or the two modules would share
 # their inline statics.
@@ -35,3 +40,4 @@ function(attnlab_cuda_module device runtime)
 endfunction()
 
 attnlab_cuda_module(gpu CUDA::cudart_static module/gpu.cpp module/loads.cu)
+attnlab_cuda_module(emulator attnlab_emulator module/emulator.cpp)

@@ -1,0 +1,84 @@
+// What the emulator's exact counts say about the speed of `cuda`.
+#include "tests/kernels/cuda/subject.h"
+
+namespace attnlab {
+namespace {
+
+/// Of attend alone, in the case's last step.
+Counters count_attend(const Layer& layer, const std::vector<Lengths>& batch,
+                      const Tuning& tuning = {}) {
+  const auto kernel = make_tiled_kernel(DeviceKind::emulator);
+  Counters counters;
+  run_case(*kernel, random_case(layer, batch, 1), {.kernel = {.tuning = tuning}, .chunk = 8192},
+           [&](StagedStep& step, const Output&) {
+             kernel->device().take_counters();
+             step.attend();
+             kernel->device().synchronize();
+             counters = kernel->device().take_counters().value();
+           });
+  return counters;
+}
+
+/// Of the two products for `rows` x `keys` scores.
+int64_t mma_count(int64_t rows, int64_t keys, int64_t dim) {
+  return 2 * rows * keys * dim / (16 * 8 * 16);
+}
+
+TEST(CudaCounters, NoInstanceHasBankConflictsOrSpills) {
+  for (const int64_t dim : {64, 96, 128, 256}) {
+    for (const DType dtype : {DType::f16, DType::bf16}) {
+      for (const int64_t q_len : {1, 40}) {
+        Layer layer = one_kv_head(4, dim);
+        layer.dtype = layer.kv_dtype = dtype;
+        const Counters counters = count_attend(layer, {{q_len, 150}});
+        SCOPED_TRACE(testing::Message() << "dim " << dim << ", q_len " << q_len);
+        EXPECT_EQ(counters.bank_conflicts, 0);
+        EXPECT_EQ(counters.spill_bytes, 0);
+        EXPECT_GT(counters.registers, 0);
+        EXPECT_LE(counters.shared_bytes, 99 * 1024);
+      }
+    }
+  }
+}
+
+TEST(CudaCounters, DecodeReadsLittleMoreThanTheVisibleKeys) {
+  for (const Layer& layer :
+       {one_kv_head(8, 64), one_kv_head(1, 96), one_kv_head(4, 128), one_kv_head(16, 128),
+        one_kv_head(2, 256), one_kv_head(4, 128, {.window = 4092, .sink_tokens = 4})}) {
+    const int64_t kv_len = layer.spec.window ? 7001 : 4096;
+    const double visible_bytes = 4096.0 * layer.head_dim * 2 * 2;
+    const double ratio = count_attend(layer, {{1, kv_len}}).sectors_read * 32 / visible_bytes;
+    EXPECT_GE(ratio, 1);
+    EXPECT_LE(ratio, 1.05) << layer.q_heads << " heads of " << layer.head_dim;
+  }
+}
+
+TEST(CudaCounters, WorkUnderAWindowDoesNotGrowWithTheContext) {
+  const Layer layer = one_kv_head(4, 64, {.window = 200, .sink_tokens = 4});
+  for (const int64_t q_len : {1, 64}) {
+    const Counters near = count_attend(layer, {{q_len, 512}});
+    const Counters far = count_attend(layer, {{q_len, 8192}});
+    EXPECT_EQ(far.mma_instructions, near.mma_instructions);
+    EXPECT_EQ(far.sectors_read, near.sectors_read);
+    EXPECT_EQ(far.instructions, near.instructions);
+  }
+}
+
+TEST(CudaCounters, OnlyTilesWithVisibleKeysAreMultiplied) {
+  // Four tiles of 128 rows, against tiles of 64 keys.
+  const auto tiles = [](const Spec& spec) {
+    return count_attend(one_kv_head(1, 64, spec), {{512, 512}}).mma_instructions /
+           static_cast<double>(mma_count(128, 64, 64));
+  };
+  EXPECT_EQ(tiles({}), 2 + 4 + 6 + 8);
+  EXPECT_EQ(tiles({.window = 65}), 2 + 3 + 3 + 3);
+  EXPECT_EQ(tiles({.window = 65, .sink_tokens = 1}), 2 + 4 + 4 + 4);
+  EXPECT_EQ(tiles({.local_block = 256}), 2 + 4 + 2 + 4);
+}
+
+TEST(CudaCounters, AHeadGroupSharesItsProducts) {
+  EXPECT_EQ(count_attend(one_kv_head(16, 64), {{1, 256}}).mma_instructions, mma_count(16, 256, 64));
+}
+
+}  // namespace
+}  // namespace attnlab
