@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "core/integer.h"
 
@@ -54,7 +55,8 @@ class Config {
     const std::string type = text->value("model_type", "");
     if (class_defaults().contains(type)) merge(class_defaults().at(type));
     merge(*text);
-    if (const Json* nested = find({"attn_config"}); nested != nullptr && nested->is_object()) merge(*nested);
+    if (const Json* nested = find({"attn_config"}); nested != nullptr && nested->is_object())
+      merge(*nested);
   }
 
   /// The value of the first of these keys that is set.
@@ -66,7 +68,8 @@ class Config {
   std::optional<double> real(Keys keys) const {
     const Json* value = find(keys);
     if (value == nullptr) return std::nullopt;
-    if (!value->is_number()) throw BadInput("{} must be a number, not {}", first_set(keys), value->type_name());
+    if (!value->is_number())
+      throw BadInput("{} must be a number, not {}", first_set(keys), value->type_name());
     return value->get<double>();
   }
 
@@ -74,17 +77,22 @@ class Config {
   std::optional<int64_t> count(Keys keys) const {
     const double value = real(keys).value_or(0);
     if (value != std::floor(value) || value > max_position) {
-      throw BadInput("{} must be a whole number of at most {}, got {}", first_set(keys), max_position, value);
+      throw BadInput("{} must be a whole number of at most {}, got {}", first_set(keys),
+                     max_position, value);
     }
     return value > 0 ? std::optional(static_cast<int64_t>(value)) : std::nullopt;
   }
 
-  bool is(const char* key, bool state) const { return find({key}) != nullptr && *find({key}) == state; }
+  bool is(const char* key, bool state) const {
+    return find({key}) != nullptr && *find({key}) == state;
+  }
 
-  /// Whether some layer is of this type; true if the config does not list them.
-  bool has_layer(const char* type) const {
+  /// Whether some layer's type has this word in it; true if the config does not list them.
+  bool has_layer(const char* word) const {
     const Json* types = find({"layer_types"});
-    return types == nullptr || std::find(types->begin(), types->end(), type) != types->end();
+    return types == nullptr || std::any_of(types->begin(), types->end(), [&](const Json& type) {
+             return type.get<std::string>().find(word) != std::string::npos;
+           });
   }
 
  private:
@@ -103,8 +111,11 @@ int64_t head_dim_of(const Config& config, int64_t heads) {
   if (const auto plain = config.count({"qk_nope_head_dim"})) {
     return *plain + config.count({"qk_rope_head_dim"}).value_or(0);
   }
-  if (const auto dim = config.count({"head_dim", "attention_head_dim", "kv_channels", "d_kv"})) return *dim;
-  const auto width = config.count({"hidden_size", "n_embd", "n_embed", "d_model", "dim"});
+  if (const auto dim = config.count(
+          {"head_dim", "attention_head_dim", "attention_head_size", "kv_channels", "d_kv"}))
+    return *dim;
+  const auto width =
+      config.count({"hidden_size", "n_embd", "n_embed", "d_model", "dim", "emb_dim"});
   if (!width) throw BadInput("found neither head_dim nor hidden_size");
   if (*width % heads != 0) throw BadInput("{} heads do not divide hidden_size {}", heads, *width);
   return *width / heads;
@@ -112,19 +123,22 @@ int64_t head_dim_of(const Config& config, int64_t heads) {
 
 int64_t kv_heads_of(const Config& config, int64_t heads) {
   if (config.is("multi_query", true) && !config.is("new_decoder_architecture", true)) return 1;
-  return config.count({"num_key_value_heads", "num_kv_heads", "n_head_kv", "n_kv_heads", "kv_n_heads",
-                       "multi_query_group_num"}).value_or(heads);
+  return config
+      .count({"num_key_value_heads", "num_kv_heads", "n_head_kv", "n_kv_heads", "kv_n_heads",
+              "multi_query_group_num"})
+      .value_or(heads);
 }
 
 std::optional<int64_t> window_of(const Config& config) {
-  if (config.is("use_sliding_window", false) || !config.has_layer("sliding_attention")) return std::nullopt;
+  if (config.is("use_sliding_window", false) || !config.has_layer("sliding")) return std::nullopt;
   // GPT-Neo's window_size is a number of keys only beside its list of layer kinds.
   if (config.find({"attention_layers"}) != nullptr) return config.count({"window_size"});
   return config.count({"sliding_window", "sliding_window_size", "attention_window_size"});
 }
 
 Settings settings_of(const Config& config) {
-  const auto heads = config.count({"num_attention_heads", "n_head", "n_heads", "num_heads", "decoder_attention_heads"});
+  const auto heads = config.count({"num_attention_heads", "n_head", "n_heads", "num_heads",
+                                   "attention_heads", "decoder_attention_heads"});
   if (!heads) throw BadInput("found no num_attention_heads: is this a transformer's config.json?");
   Settings settings;
   const auto set = [&](const char* axis, const auto& value) {
@@ -135,10 +149,11 @@ Settings settings_of(const Config& config) {
   set("head_dim", std::optional(head_dim_of(config, *heads)));
   set("v_dim", config.count({"v_head_dim"}));
   set("window", window_of(config));
-  if (config.has_layer("chunked_attention")) set("local_block", config.count({"attention_chunk_size"}));
+  if (config.has_layer("chunked")) set("local_block", config.count({"attention_chunk_size"}));
   set("softcap", config.real({"attn_logit_softcapping"}));
   set("scale", config.real({"attention_multiplier", "softmax_scale"}));
-  if (const auto scalar = config.real({"query_pre_attn_scalar"})) settings["scale"] = to_text(1 / std::sqrt(*scalar));
+  if (const auto scalar = config.real({"query_pre_attn_scalar"}))
+    settings["scale"] = to_text(1 / std::sqrt(*scalar));
   set("alibi", config.is("alibi", true));
   set("sink_logits", config.is("has_sinks", true));
   return settings;
@@ -147,7 +162,9 @@ Settings settings_of(const Config& config) {
 }  // namespace
 
 Settings parse_model_config(const std::string& text) try {
-  const Json whole = Json::parse(text);
+  // Python writes these three words, which are not JSON, and published configs have them.
+  static const std::regex non_finite(R"(-?Infinity\b|NaN\b)");
+  const Json whole = Json::parse(std::regex_replace(text, non_finite, "null"));
   return settings_of(Config(whole));
 } catch (const Json::exception& error) {
   throw BadInput("not a valid config: {}", error.what());

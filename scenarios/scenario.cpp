@@ -32,7 +32,8 @@ void read_axis(Grid& grid, std::string_view key, const toml::node& node, const P
   }
   if (axis.name != "model") return;
   for (std::string& model : grid.at(axis.name)) {
-    if (!is_preset(model) && looks_like_file(model, folder)) model = (folder / model).lexically_normal();
+    if (!is_preset(model) && looks_like_file(model, folder))
+      model = (folder / model).lexically_normal();
   }
 }
 
@@ -55,7 +56,8 @@ Scenario parse_scenario(std::string_view text, const Path& path) try {
     if (!parts->is_array_of_tables()) {
       throw BadInput("{}: write each part as a [[sweep]] table", place_of(path, parts->source()));
     }
-    for (const toml::node& part : *parts->as_array()) scenario.grids.push_back(read_grid(*part.as_table(), path));
+    for (const toml::node& part : *parts->as_array())
+      scenario.grids.push_back(read_grid(*part.as_table(), path));
     table.erase("sweep");
   } else {
     scenario.grids.emplace_back();
@@ -71,7 +73,9 @@ Scenario load_scenario(const std::string& name) {
   const auto shipped = std::ranges::find(shipped_scenarios(), name, &ShippedScenario::name);
   if (shipped != shipped_scenarios().end()) return parse_scenario(shipped->text, name);
   if (!looks_like_file(name)) throw unknown_name("scenario", name, names_of(shipped_scenarios()));
-  return parse_scenario(read_file(name, max_scenario_bytes), name);
+  Scenario scenario = parse_scenario(read_file(name, max_scenario_bytes), name);
+  if (std::ranges::all_of(scenario.grids, &Grid::empty)) throw BadInput("{} sets no axes", name);
+  return scenario;
 }
 
 }  // namespace attnlab

@@ -58,6 +58,12 @@ TEST(ModelConfig, WindowNeedsALayerThatUsesIt) {
       shape(2, 2, 4));
 }
 
+TEST(ModelConfig, ReadsTheInfinitiesThatPythonWrites) {
+  EXPECT_EQ(
+      parse_model_config(R"({"n_head": 2, "n_embd": 8, "limit": [-Infinity, Infinity, NaN]})"),
+      shape(2, 2, 4));
+}
+
 TEST(ModelConfig, OtherFamilies) {
   EXPECT_EQ(parse_model_config(
                 R"({"model_type": "falcon", "hidden_size": 4544, "num_attention_heads": 71})"),

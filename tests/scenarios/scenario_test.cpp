@@ -99,6 +99,11 @@ TEST(Scenario, RefusesTooManyPointsAndTooLargeAFile) {
                 "too large");
 }
 
+TEST(Scenario, EmptyFileIsRefused) {
+  const ScratchFolder folder;
+  EXPECT_THROWS(BadInput, load_scenario(folder.write("s.toml", "")), "sets no axes");
+}
+
 TEST(Scenario, EveryShippedOneIsValid) {
   ASSERT_GE(shipped_scenarios().size(), 5);
   for (const ShippedScenario& shipped : shipped_scenarios()) {
