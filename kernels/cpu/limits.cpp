@@ -1,8 +1,9 @@
-// Each ceiling is the best of many short trials, since noise can only slow a trial down.
+// Each ceiling comes from the faster of many short trials, since most noise slows a trial down.
 #include "kernels/cpu/limits.h"
 
 #include <algorithm>
-#include <chrono>
+#include <ctime>
+#include <numeric>
 
 #include "core/device.h"
 #include "core/host.h"
@@ -12,19 +13,23 @@
 namespace attnlab {
 namespace {
 
-/// The highest rate that `trial`, which returns the work it did, reaches within about `seconds`.
+double seconds_on(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+/// The rates that `trial` returns within about 0.15 s, the slowest first.
 template <class Trial>
-double best_rate(double seconds, const Trial& trial) {
+std::vector<double> sorted_rates(const Trial& trial) {
   constexpr int min_trials = 4;
-  double best = 0;
-  for (int count = 0; count < min_trials || seconds > 0; ++count) {
-    const auto start = std::chrono::steady_clock::now();
-    const double work = trial(count);
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    best = std::max(best, work / time.count());
-    seconds -= time.count();
+  const double end = seconds_on(CLOCK_MONOTONIC) + 0.15;
+  std::vector<double> rates;
+  for (int count = 0; count < min_trials || seconds_on(CLOCK_MONOTONIC) < end; ++count) {
+    rates.push_back(trial(count));
   }
-  return best;
+  std::sort(rates.begin(), rates.end());
+  return rates;
 }
 
 }  // namespace
@@ -32,11 +37,20 @@ double best_rate(double seconds, const Trial& trial) {
 double measure_cpu_flops(DType dtype, const KernelOptions& options) {
   constexpr int64_t rounds = 1 << 18;
   const cpu::Routines routines = cpu::choose_target(options.tuning).routines(dtype);
-  const double flops = routines.spin(rounds) * options.threads;
-  return best_rate(0.15, [&](int /*trial*/) {
-    parallel_for(options.threads, options.threads, [&](int64_t, int) { routines.spin(rounds); });
-    return flops;
+  const int running = std::min(options.threads, hardware_threads());
+  std::vector<double> thread_rates(running);
+  // A thread's own clock stands still while it waits for a processor, as it does when the system
+  // starts two threads on the same one.
+  const std::vector<double> rates = sorted_rates([&](int /*trial*/) {
+    parallel_for(running, running, [&](int64_t index, int /*thread*/) {
+      const double start = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+      const double flops = routines.spin(rounds);
+      thread_rates[index] = flops / (seconds_on(CLOCK_THREAD_CPUTIME_ID) - start);
+    });
+    return std::accumulate(thread_rates.begin(), thread_rates.end(), 0.0);
   });
+  // Not the very best: in that trial, threads that share a core may have run one after the other.
+  return rates[rates.size() * 3 / 4];
 }
 
 double measure_cpu_bandwidth(int threads) {
@@ -55,11 +69,13 @@ double measure_cpu_bandwidth(int threads) {
   each_piece([](float* piece) { std::fill_n(piece, piece_floats, 1.0F); });
 
   const cpu::Routines routines = cpu::choose_target({}).routines(DType::f32);
-  return best_rate(0.15, [&](int trial) {
+  const std::vector<double> rates = sorted_rates([&](int trial) {
+    const double start = seconds_on(CLOCK_MONOTONIC);
     // Some processors read fastest with software prefetches, and others without.
     each_piece([&](const float* piece) { routines.read(piece, piece_floats, trial % 2 == 0); });
-    return static_cast<double>(bytes);
+    return static_cast<double>(bytes) / (seconds_on(CLOCK_MONOTONIC) - start);
   });
+  return rates.back();
 }
 
 }  // namespace attnlab
