@@ -39,5 +39,8 @@ function(attnlab_cuda_module device runtime)
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/attnlab)
 endfunction()
 
-attnlab_cuda_module(gpu CUDA::cudart_static module/gpu.cpp module/loads.cu)
+add_library(attnlab_cuda_loads OBJECT module/loads.cu)
+target_link_libraries(attnlab_cuda_loads PUBLIC attnlab_cuda_planner)
+
+attnlab_cuda_module(gpu CUDA::cudart_static module/gpu.cpp $<TARGET_OBJECTS:attnlab_cuda_loads>)
 attnlab_cuda_module(emulator attnlab_emulator module/emulator.cpp)

@@ -40,7 +40,7 @@ class OnlineSoftmax {
   /// Normalises this lane's row r, with one more score that has no value, and returns its lse.
   __device__ float finish_row(unsigned r, float sink_score) {
     const float top = fmaxf(references_[r], sink_score);
-    const float shrink = fast_exp2(references_[r] - top);
+    const float shrink = exp2f(references_[r] - top);  // even a subnormal one can count
     const float total = lanes_sum<lanes_per_row>(sums_[r]) * shrink + fast_exp2(sink_score - top);
     scale_row(r, total > 0 ? __fdividef(shrink, total) : 0);
     return (top + __log2f(total)) * ln_2;

@@ -87,7 +87,9 @@ __global__ void __launch_bounds__(warp_lanes) attend_simply(const SimpleArgument
   add_keys(row.query.keys.recent);
 
   const float sink = buffers.sink_logits ? buffers.sink_logits[head] : -INFINITY;
-  const float final_top = fmaxf(top, sink), shrink = expf(top - final_top);
+  const float final_top = fmaxf(top, sink);
+  // Under a large sink logit, rounding this difference would show in every channel.
+  const float shrink = exp(double{top} - final_top);
   total = total * shrink + expf(sink - final_top);
   T* out = static_cast<T*>(buffers.out) + int64_t{blockIdx.x} * problem.v_dim;
   for_each_channel(

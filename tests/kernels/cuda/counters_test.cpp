@@ -7,7 +7,7 @@ namespace {
 /// Of attend alone, in the case's last step.
 Counters count_attend(const Layer& layer, const std::vector<Lengths>& batch,
                       const Tuning& tuning = {}) {
-  const auto kernel = make_tiled_kernel(DeviceKind::emulator);
+  const auto kernel = make_cuda_kernel(DeviceKind::emulator);
   Counters counters;
   run_case(*kernel, random_case(layer, batch, 1), {.kernel = {.tuning = tuning}, .chunk = 8192},
            [&](StagedStep& step, const Output&) {

@@ -6,11 +6,12 @@
 
 namespace attnlab {
 
-inline std::unique_ptr<Kernel> make_tiled_kernel(DeviceKind device) {
+inline std::unique_ptr<Kernel> make_cuda_kernel(DeviceKind device,
+                                                const std::string& name = "cuda") {
   for (auto& kernel : make_kernels(device)) {
-    if (kernel->info().name == "cuda") return std::move(kernel);
+    if (kernel->info().name == name) return std::move(kernel);
   }
-  throw Unsupported("the module has no kernel named cuda");
+  throw Unsupported("the module has no kernel named {}", name);
 }
 
 inline Layer one_kv_head(int64_t group, int64_t dim, const Spec& spec = {}) {

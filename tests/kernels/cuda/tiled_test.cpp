@@ -8,7 +8,7 @@ namespace {
 class CudaTiled : public testing::TestWithParam<DeviceKind> {
  protected:
   void SetUp() override try {
-    kernel_ = make_tiled_kernel(GetParam());
+    kernel_ = make_cuda_kernel(GetParam());
   } catch (const Unsupported& error) {
     ASSERT_EQ(GetParam(), DeviceKind::gpu) << error.what();
     GTEST_SKIP() << error.what();
@@ -59,6 +59,12 @@ TEST_P(CudaTiled, AlibiFarBeyondTheKeys) {
   Layer layer = one_kv_head(2, 64);
   layer.alibi_slopes = {1e-9F, 0.5F};
   expect_right_on_every_path(random_case(layer, {{2, 150, int64_t{1} << 33}}, 1));
+}
+
+TEST_P(CudaTiled, ASinkLogitThatLeavesTheKeysSubnormalWeights) {
+  Layer layer = one_kv_head(4, 64);
+  layer.sink_logits = {88, 89, 90, 91};
+  expect_right_on_every_path(random_case(layer, {{2, 150}}, 1));
 }
 
 /// Scores that climb by less than the softmax's slack from tile to tile, and by more.

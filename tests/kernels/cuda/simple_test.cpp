@@ -1,0 +1,34 @@
+// What is particular to `cuda-simple`.
+#include "tests/kernels/cuda/subject.h"
+
+namespace attnlab {
+namespace {
+
+Output run_simple(const Case& item, const Tuning& tuning = {}) {
+  return run_case(*make_cuda_kernel(DeviceKind::emulator, "cuda-simple"), item,
+                  {.cache = {.audit = true}, .kernel = {.tuning = tuning}});
+}
+
+TEST(CudaSimple, ValuesWiderThanABlockTakes) {
+  Layer layer = one_kv_head(2, 5);
+  layer.v_dim = 515;
+  const Case item = random_case(layer, {{3, 40}}, 1);
+  EXPECT_TRUE(within_bound(run_simple(item), expect(item)));
+}
+
+TEST(CudaSimple, Float32StaysAccurateUnderALargeSinkLogit) {
+  Layer layer = one_kv_head(2, 2, {.scale = 1e-4});
+  layer.dtype = layer.kv_dtype = DType::f32;
+  layer.sink_logits = {68, 70};
+  const Case item = random_case(layer, {{8, 8}}, 1);
+  EXPECT_TRUE(within_bound(run_simple(item), expect(item)));
+}
+
+TEST(CudaSimple, AnyTuningOptionIsAnError) {
+  EXPECT_THROWS(std::exception,
+                run_simple(random_case(one_kv_head(1, 8), {{1, 1}}, 1), {{"splits", "2"}}),
+                "cuda-simple has none");
+}
+
+}  // namespace
+}  // namespace attnlab
