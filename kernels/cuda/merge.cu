@@ -12,7 +12,8 @@ constexpr int merge_warps = 4;
 
 template <class Part, class T>
 __device__ void merge_into(const RowParts<Part>& parts, T* out, float* lse) {
-  const float merged = merge_row(parts, [&](int channel, float value) { out[channel] = T(value); });
+  const float merged =
+      merge_row<8>(parts, [&](int channel, float value) { out[channel] = T(value); });
   if (lane_index() == 0) *lse = merged;
 }
 

@@ -20,11 +20,42 @@ struct RowParts {
   }
 };
 
+/// A lane takes this many channels, a warp's width apart, at a time.
+constexpr int merge_channels = 4;
+
+/// Adds up to `Batch` parts from `first_part`, whose weights the lanes hold. It asks for all their
+/// values before it uses one: a long decode has dozens of parts and few rows to hide the waits.
+template <int Batch, class T>
+__device__ void add_parts(const RowParts<T>& parts, int first_part, int channel, float lane_weight,
+                          float (&sums)[merge_channels]) {
+  T values[Batch][merge_channels] = {};
+#pragma unroll
+  for (int part = 0; part < Batch; ++part) {
+    const T* row = parts.out + (first_part + part) * parts.out_stride + channel;
+#pragma unroll
+    for (int i = 0; i < merge_channels; ++i) {
+      const int step = i * warp_lanes;
+      if (first_part + part < parts.count && channel + step < parts.dim)
+        values[part][i] = row[step];
+    }
+  }
+#pragma unroll
+  for (int part = 0; part < Batch; ++part) {
+    const float weight = from_lane(lane_weight, (first_part + part) % warp_lanes);
+#pragma unroll
+    for (int i = 0; i < merge_channels; ++i) {
+      // The row of a part that saw nothing may hold anything.
+      sums[i] += weight * (weight == 0 ? 0 : static_cast<float>(values[part][i]));
+    }
+  }
+}
+
 /// A warp joins the parts, hands each channel to store(channel, value) and returns the lse. Lanes
 /// take parts to find the weights, then channels to apply them.
-template <class T, class Store>
+template <int Batch, class T, class Store>
 __device__ float merge_row(const RowParts<T>& parts, Store store) {
-  constexpr int lanes = warp_lanes, lane_channels = 4;
+  constexpr int lanes = warp_lanes;
+  static_assert(lanes % Batch == 0);
   const int lane = lane_index();
 
   float top = -FLT_MAX, total = 0;
@@ -35,26 +66,15 @@ __device__ float merge_row(const RowParts<T>& parts, Store store) {
   for (int part = lane; part < parts.count; part += lanes) total += expf(parts.lse_of(part) - top);
   total = lanes_sum(total);
 
-  for (int first_channel = 0; first_channel < parts.dim; first_channel += lanes * lane_channels) {
-    float sums[lane_channels] = {};
-    for (int first_part = 0; first_part < parts.count; first_part += lanes) {
-      const float lane_weight = expf(parts.lse_of(first_part + lane) - top);
-      const int count = min(lanes, parts.count - first_part);
-#pragma unroll 4
-      for (int part = 0; part < count; ++part) {
-        const float weight = from_lane(lane_weight, part);
-        const T* row = parts.out + (first_part + part) * parts.out_stride;
-#pragma unroll
-        for (int i = 0; i < lane_channels; ++i) {
-          const int channel = first_channel + i * lanes + lane;
-          // The row of a part that saw nothing may hold anything.
-          const bool counts = channel < parts.dim && weight != 0;
-          sums[i] += weight * static_cast<float>(counts ? row[channel] : T{});
-        }
-      }
+  for (int first_channel = 0; first_channel < parts.dim; first_channel += lanes * merge_channels) {
+    float sums[merge_channels] = {}, lane_weight = 0;
+#pragma unroll 1
+    for (int part = 0; part < parts.count; part += Batch) {
+      if (part % lanes == 0) lane_weight = expf(parts.lse_of(part + lane) - top);
+      add_parts<Batch>(parts, part, first_channel + lane, lane_weight, sums);
     }
 #pragma unroll
-    for (int i = 0; i < lane_channels; ++i) {
+    for (int i = 0; i < merge_channels; ++i) {
       const int channel = first_channel + i * lanes + lane;
       if (channel < parts.dim) store(channel, total == 0 ? 0 : sums[i] / total);
     }

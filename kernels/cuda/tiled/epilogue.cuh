@@ -69,7 +69,7 @@ class Epilogue {
                                      .lse_stride = 1,
                                      .count = Block::key_warps,
                                      .dim = Block::dim};
-      const float lse = merge_row(parts, [&](int channel, float value) {
+      const float lse = merge_row<Block::key_warps>(parts, [&](int channel, float value) {
         if (is_part()) {
           part_out(row)[channel] = value;
         } else {
