@@ -46,3 +46,5 @@ target_link_libraries(attnlab_emulator PRIVATE attnlab_interpreter fmt::fmt)
 # Its exit handler outlives a dlclose. Its own calls must not go to a real runtime in the process.
 target_link_options(attnlab_emulator PRIVATE
   LINKER:--version-script=${exports},--no-undefined,-z,nodelete,-Bsymbolic)
+
+add_subdirectory(probe)

@@ -13,6 +13,9 @@
 namespace attnlab::emulator {
 namespace {
 
+/// Inlining can make a program exponentially larger than its text.
+constexpr size_t max_instructions = 1 << 20;
+
 class Compiler {
  public:
   explicit Compiler(const LoadedModule& module) : module_(module), layout_(module, program_) {}
@@ -32,7 +35,7 @@ class Compiler {
 
  private:
   void emit(Instruction instruction, Flow flow) {
-    if (program_.code.size() >> program_counter_bits != 0) {
+    if (program_.code.size() == max_instructions) {
       throw CodeError(fmt::format("more than {} instructions", program_.code.size()));
     }
     program_.code.push_back(std::move(instruction));

@@ -14,7 +14,7 @@ namespace {
 /// One execution of `cp.async` by a warp.
 struct PendingCopy {
   LaneMask lanes;
-  uint32_t pc, size;
+  uint32_t size;
   /// Groups are numbered per thread.
   PerLane<uint32_t> groups, targets, source_sizes;
   PerLane<const std::byte*> sources;
@@ -36,7 +36,6 @@ void issue_copy(Warp& warp, const AsyncCopy& form) {
   auto& queue = warp.state<CopyQueue>();
   PendingCopy& copy = queue.copies.emplace_back();
   copy.lanes = warp.active();
-  copy.pc = warp.pc();
   copy.size = form.to.size;
   copy.groups = queue.committed_groups;
 
@@ -50,23 +49,27 @@ void issue_copy(Warp& warp, const AsyncCopy& form) {
     if (size == 0) reading &= ~(1U << lane);
     copy.source_sizes[lane] = size;
   }
-  Locations from(warp, form.from, reading, copy.source_sizes.data());
-  for (const int lane : Lanes(reading)) copy.sources[lane] = from.read(lane);
-  Locations to(warp, form.to, warp.active());
-  for (const int lane : Lanes(warp.active())) copy.targets[lane] = to.reserve(lane);
+  const Locations from(warp, form.from, reading, copy.source_sizes.data());
+  for (const int lane : Lanes(reading)) {
+    copy.sources[lane] = from.read(lane);
+    __builtin_prefetch(copy.sources[lane]);
+  }
+  copy.targets = Locations(warp, form.to, warp.active()).reserve();
 }
 
-void land_copy(Warp& warp, const PendingCopy& copy, int lane) {
-  std::byte* target = warp.block().shared().at(copy.targets[lane]);
-  const uint32_t size = copy.source_sizes[lane];
-  if (size == 16) {
-    std::memcpy(target, copy.sources[lane], 16);
-  } else {
-    std::fill(std::copy_n(copy.sources[lane], size, target), target + copy.size, std::byte{0});
+void land_copy(Warp& warp, PendingCopy& copy, LaneMask lanes) {
+  std::byte* shared = warp.block().shared().at(0);
+  for (const int lane : Lanes(lanes)) {
+    std::byte* target = shared + copy.targets[lane];
+    const uint32_t size = copy.source_sizes[lane];
+    if (size == 16) {
+      std::memcpy(target, copy.sources[lane], 16);
+    } else {
+      std::fill(std::copy_n(copy.sources[lane], size, target), target + copy.size, std::byte{0});
+    }
   }
-  RaceChecker& races = warp.block().races();
-  races.land(races.event(warp.thread(lane), copy.pc, RaceChecker::plain, true), copy.targets[lane],
-             copy.size);
+  warp.block().races().land(warp.index(), lanes, copy.targets, copy.size);
+  copy.lanes &= ~lanes;
 }
 
 void commit_copies(Warp& warp) {
@@ -77,11 +80,11 @@ void commit_copies(Warp& warp) {
 void wait_for_copies(Warp& warp, uint64_t groups_left) {
   auto& queue = warp.state<CopyQueue>();
   for (PendingCopy& copy : queue.copies) {
-    for (const int lane : Lanes(copy.lanes & warp.active())) {
-      if (queue.committed_groups[lane] - copy.groups[lane] <= groups_left) continue;
-      land_copy(warp, copy, lane);
-      copy.lanes &= ~(1U << lane);
+    LaneMask due = 0;
+    for (int lane = 0; lane < warp_size; ++lane) {
+      due |= LaneMask{queue.committed_groups[lane] - copy.groups[lane] > groups_left} << lane;
     }
+    land_copy(warp, copy, due & copy.lanes & warp.active());
   }
   std::erase_if(queue.copies, [](const PendingCopy& copy) { return copy.lanes == 0; });
 }

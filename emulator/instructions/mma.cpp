@@ -55,12 +55,15 @@ ATTNLAB_VECTORIZED void multiply_fragments(const Factors& factors, Tile& product
   using Row = float __attribute__((vector_size(32)));
   for (int half = 0; half < 2; ++half) {
     Row sums[8] = {};
-    for (int k = 0; k < 4 * depth * packed; ++k) {
-      const int slice = k / 4, word = k % 4;
-      Row b_row;
-      std::memcpy(&b_row, &b[slice][8 * word], sizeof b_row);
+    for (int slice = 0; slice < depth * packed; ++slice) {
+      const float* a_slice = a[half][slice];
+#pragma GCC unroll 4
+      for (int word = 0; word < 4; ++word) {
+        Row b_row;
+        std::memcpy(&b_row, &b[slice][8 * word], sizeof b_row);
 #pragma GCC unroll 8
-      for (int row = 0; row < 8; ++row) sums[row] += a[half][slice][4 * row + word] * b_row;
+        for (int row = 0; row < 8; ++row) sums[row] += a_slice[4 * row + word] * b_row;
+      }
     }
 #pragma GCC unroll 8
     for (int row = 0; row < 8; ++row) std::memcpy(&product[half][8 * row], &sums[row], sizeof(Row));

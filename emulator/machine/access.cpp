@@ -26,24 +26,18 @@ std::string explain_address(Warp& warp, Space space, uint64_t address) {
                      space == Space::local ? "local memory" : "read-only kernel parameters");
 }
 
-/// A switch, so that each copy has a fixed size and needs no call.
-void copy_element(std::byte* to, const void* from, uint32_t size) {
-  switch (size) {
-    case 16:
-      std::memcpy(to, from, 16);
-      break;
-    case 8:
-      std::memcpy(to, from, 8);
-      break;
-    case 4:
-      std::memcpy(to, from, 4);
-      break;
-    case 2:
-      std::memcpy(to, from, 2);
-      break;
-    default:
-      std::memcpy(to, from, 1);
-  }
+/// Hands `use` the size as a constant, so that copying or comparing that many bytes needs no call.
+template <class Use>
+auto with_size(uint32_t size, Use use) {
+  if (size == 16) return use(std::integral_constant<size_t, 16>{});
+  if (size == 8) return use(std::integral_constant<size_t, 8>{});
+  if (size == 4) return use(std::integral_constant<size_t, 4>{});
+  if (size == 2) return use(std::integral_constant<size_t, 2>{});
+  return use(std::integral_constant<size_t, 1>{});
+}
+
+bool same_element(const void* a, const void* b, uint32_t bytes) {
+  return with_size(bytes, [&](auto size) { return std::memcmp(a, b, size) == 0; });
 }
 
 }  // namespace
@@ -128,6 +122,7 @@ void Locations::locate_shared(LaneMask lanes) {
     bytes_[lane] = shared.at(offset);
   }
   shared_lanes_ = lanes;
+  if (access_.reads) check_reads();
   warp_.block().launch().counters.bank_conflicts +=
       count_bank_conflicts(addresses_, lanes, access_.size);
 }
@@ -144,33 +139,36 @@ void Locations::locate_private(Space space, LaneMask lanes) {
   }
 }
 
-void Locations::write(int lane, const void* value) {
-  if (is_shared(lane)) {
-    check_write(lane, std::memcmp(bytes_[lane], value, access_.size) == 0);
+[[gnu::flatten]] void Locations::write(int lane, const void* value) {
+  if (is_shared(lane)) check_write(lane, same_element(bytes_[lane], value, access_.size));
+  with_size(access_.size, [&](auto size) { std::memcpy(bytes_[lane], value, size); });
+}
+
+[[gnu::flatten]] PerLane<uint32_t> Locations::reserve() {
+  PerLane<uint32_t> offsets{};
+  for (const int lane : Lanes(shared_lanes_)) {
+    check_write(lane, false);
+    offsets[lane] = addresses_[lane];
   }
-  copy_element(bytes_[lane], value, access_.size);
+  return offsets;
 }
 
-uint32_t Locations::reserve(int lane) {
-  check_write(lane, false);
-  return addresses_[lane];
-}
-
-RaceChecker::Event Locations::event(int lane, bool writes) const {
-  return warp_.block().races().event(warp_.thread(lane), warp_.pc(), access_.manner, writes);
-}
-
-void Locations::check_read(int lane) {
+[[gnu::flatten]] void Locations::check_reads() {
   RaceChecker& races = warp_.block().races();
-  if (const auto* earlier = races.read(event(lane, false), addresses_[lane], access_.size)) {
-    fail_race(lane, *earlier);
+  const RaceChecker::Event first = races.event(warp_.thread(0), warp_.pc(), access_.manner, false);
+  const uint32_t size = access_.size;
+  for (const int lane : Lanes(shared_lanes_)) {
+    RaceChecker::Event read = first;
+    read.thread += lane;
+    if (const auto* earlier = races.read(read, addresses_[lane], size)) fail_race(lane, *earlier);
   }
 }
 
 void Locations::check_write(int lane, bool unchanged) {
   RaceChecker& races = warp_.block().races();
-  if (const auto* earlier =
-          races.write(event(lane, true), addresses_[lane], access_.size, unchanged)) {
+  const RaceChecker::Event write =
+      races.event(warp_.thread(lane), warp_.pc(), access_.manner, true);
+  if (const auto* earlier = races.write(write, addresses_[lane], access_.size, unchanged)) {
     fail_race(lane, *earlier);
   }
 }

@@ -26,21 +26,19 @@ struct Access {
   RaceChecker::Manner manner = RaceChecker::plain;
 };
 
-/// The memory under one execution of an Access. Making it checks bounds and alignment, and counts
-/// sectors and bank conflicts; each lane's use of it then goes past the race checker.
+/// The memory under one execution of an Access. Making it checks bounds and alignment, counts
+/// sectors and bank conflicts, and shows its reads to the race checker; writes are shown as they
+/// are made.
 class Locations {
  public:
   /// With `used`, each lane touches only that many of the first bytes.
   Locations(Warp& warp, const Access& access, LaneMask lanes, const uint32_t* used = nullptr);
 
   bool is_shared(int lane) const { return has_lane(shared_lanes_, lane); }
-  const std::byte* read(int lane) {
-    if (is_shared(lane)) check_read(lane);
-    return bytes_[lane];
-  }
+  const std::byte* read(int lane) const { return bytes_[lane]; }
   void write(int lane, const void* value);
-  /// Marks shared bytes as the target of an asynchronous copy, and returns their offset.
-  uint32_t reserve(int lane);
+  /// Marks the shared bytes as the targets of asynchronous copies, and returns their offsets.
+  PerLane<uint32_t> reserve();
 
  private:
   void locate(Space space, LaneMask lanes);
@@ -48,11 +46,10 @@ class Locations {
   void locate_shared(LaneMask lanes);
   void locate_private(Space space, LaneMask lanes);
 
-  RaceChecker::Event event(int lane, bool writes) const;
-  void check_read(int lane);
+  void check_reads();
   void check_write(int lane, bool unchanged);
-  [[noreturn]] void fail(FaultKind kind, int lane, const std::string& place) const;
-  [[noreturn]] void fail_race(int lane, RaceChecker::Event earlier) const;
+  [[noreturn, gnu::noinline]] void fail(FaultKind kind, int lane, const std::string& place) const;
+  [[noreturn, gnu::noinline]] void fail_race(int lane, RaceChecker::Event earlier) const;
 
   Warp& warp_;
   const Access& access_;

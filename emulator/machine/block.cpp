@@ -23,9 +23,7 @@ void Block::run(uint64_t index) {
   barriers_.start_block();
   for (Warp& warp : warps_) warp.start();
 
-  // Knuth's 64-bit generator. Its high bits are the good ones.
-  std::linear_congruential_engine<uint64_t, 6364136223846793005U, 1442695040888963407U, 0> random(
-      (launch_.settings.seed << 32 ^ launch_.settings.seed ^ index) * 0x9E3779B97F4A7C15U);
+  std::mt19937_64 random(launch_.settings.seed * 0x9E3779B97F4A7C15U + index);
   std::vector<Warp*> ready;
   while (true) {
     ready.clear();
@@ -33,9 +31,9 @@ void Block::run(uint64_t index) {
       if (warp.runnable()) ready.push_back(&warp);
     }
     if (ready.empty()) break;
-    Warp& warp = *ready[(random() >> 32) % ready.size()];
+    Warp& warp = *ready[random() % ready.size()];
     // From one basic block to thousands of instructions, so that warps both mingle and run ahead.
-    warp.run(uint64_t{1} << (random() >> 60));
+    warp.run(uint64_t{1} << random() % 16);
     if (warp.live() == 0) barriers_.leave(warp);
   }
   for (Warp& warp : warps_) warp.fail_if_lanes_wait();

@@ -18,8 +18,6 @@ class Warp;
 using Execute = std::function<void(Warp&)>;
 using ReadSpecial = uint64_t (*)(const Warp&, int lane);
 
-inline constexpr int program_counter_bits = 19;
-
 struct Instruction {
   Execute execute;
   std::optional<Predicate> guard;

@@ -77,15 +77,20 @@ const RaceChecker::Event* RaceChecker::write(Event access, uint32_t offset, uint
     if (races(cell.other_read, access)) return &cell.other_read;
     cell.write = access;
   }
-  if (size == 1U << line_level && access.manner != strong) {
-    line_levels_[offset >> line_level] = line_level;
-    cells_[line_level][offset >> line_level] = {.write = access};
+  const uint32_t line = offset >> line_level;
+  if (size == 1U << line_level && line_levels_[line] != line_level && access.manner != strong) {
+    line_levels_[line] = line_level;
+    cells_[line_level][line] = {.write = access};
   }
   return nullptr;
 }
 
-void RaceChecker::land(Event access, uint32_t offset, uint32_t size) {
-  for (Cell& cell : cells(offset, size)) cell.write = access;
+void RaceChecker::land(int warp, LaneMask lanes, const PerLane<uint32_t>& offsets, uint32_t size) {
+  for (const int lane : Lanes(lanes)) {
+    for (Cell& cell : cells(offsets[lane], size)) {
+      cell.write = event(warp * warp_size + lane, cell.write.pc, plain, true);
+    }
+  }
 }
 
 void RaceChecker::synchronize_lanes(int warp, LaneMask lanes, LaneMask live) {

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "emulator/machine/lanes.h"
-#include "emulator/machine/program.h"
 
 namespace attnlab::emulator {
 
@@ -17,7 +16,7 @@ using VectorClock = std::array<uint32_t, max_warps>;
 /// a false alarm, and can miss a race only where a barrier covers part of the block.
 class RaceChecker {
  public:
-  enum Manner : uint32_t {
+  enum Manner : uint8_t {
     plain,
     /// Atomic, volatile or relaxed: two such accesses do not race.
     strong,
@@ -28,11 +27,10 @@ class RaceChecker {
   };
 
   struct Event {
-    uint32_t time = 0;
-    uint32_t pc : program_counter_bits = 0;
-    uint32_t thread : 10 = 0;
-    uint32_t manner : 2 = plain;
-    uint32_t writes : 1 = 0;
+    uint32_t time = 0, pc = 0;
+    uint16_t thread = 0;
+    Manner manner = plain;
+    bool writes = false;
   };
 
   /// With `lockstep`, the lanes of one warp never race with each other.
@@ -40,14 +38,14 @@ class RaceChecker {
   void start_block();
 
   Event event(int thread, uint32_t pc, Manner manner, bool writes) const {
-    return {time_, pc, uint32_t(thread), manner, writes};
+    return {time_, pc, uint16_t(thread), manner, writes};
   }
   /// Each takes an aligned access of at most 16 bytes, and returns the earlier one that it races
   /// with, or null. Writes that leave the bytes `unchanged` do not race with other writes.
   const Event* read(Event access, uint32_t offset, uint32_t size);
   const Event* write(Event access, uint32_t offset, uint32_t size, bool unchanged);
-  /// The copy that was in flight to these bytes has arrived.
-  void land(Event access, uint32_t offset, uint32_t size);
+  /// The copies that `lanes` of `warp` had in flight to these offsets have arrived.
+  void land(int warp, LaneMask lanes, const PerLane<uint32_t>& offsets, uint32_t size);
 
   void synchronize_lanes(int warp, LaneMask lanes, LaneMask live);
   /// All that `warp` has done or seen comes before what those do who later acquire `clock`.
@@ -72,7 +70,7 @@ class RaceChecker {
   static constexpr int line_level = 4;
 
   Cells cells(uint32_t offset, uint32_t size);
-  void split(uint32_t line, int level);
+  [[gnu::noinline]] void split(uint32_t line, int level);
   bool ordered(Event earlier, Event later) const;
   bool races(Event earlier, Event later) const;
 

@@ -1,0 +1,22 @@
+attnlab_test(interpreter
+  SOURCES arithmetic_test.cpp control_flow_test.cpp decoding_test.cpp float_formats_test.cpp
+    fragment_layout_test.cpp matrix_test.cpp memory_test.cpp
+  LIBRARIES attnlab_interpreter fmt::fmt)
+
+if(NOT ATTNLAB_HAS_CUDA)
+  return()
+endif()
+
+find_path(CUTLASS_INCLUDE_DIR cute/layout.hpp DOC "CUTLASS 4's headers, for a test of the emulator")
+if(CUTLASS_INCLUDE_DIR)
+  target_compile_definitions(interpreter_test PRIVATE ATTNLAB_HAS_CUTE)
+  # CUDA 13 has moved libcu++ down into cccl/.
+  list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE cccl)
+  target_include_directories(interpreter_test SYSTEM PRIVATE
+    ${CUTLASS_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS} ${cccl})
+endif()
+
+target_sources(interpreter_test PRIVATE probe_test.cpp)
+target_link_libraries(interpreter_test PRIVATE attnlab_probe_forms)
+
+add_subdirectory(cuda)

@@ -1,0 +1,10 @@
+# cmake -DPROGRAM=... -P CompareWithPtxas.cmake: the program's line against ptxas' log of its build.
+file(READ ${PROGRAM}.log log)
+if(NOT log MATCHES "([1-9][0-9]*) bytes stack frame.*Used ([0-9]+) registers.* ([0-9]+) bytes smem")
+  message(FATAL_ERROR "ptxas printed no stack frame, registers or shared memory:\n${log}")
+endif()
+set(expected "stack ${CMAKE_MATCH_1} registers ${CMAKE_MATCH_2} shared ${CMAKE_MATCH_3}\n")
+execute_process(COMMAND ${PROGRAM} OUTPUT_VARIABLE reported COMMAND_ERROR_IS_FATAL ANY)
+if(NOT reported STREQUAL expected)
+  message(FATAL_ERROR "ptxas says ${expected}The emulator says ${reported}")
+endif()
