@@ -1,0 +1,292 @@
+"""Checks, then times, PyTorch's attention back ends on the points of an attnlab sweep.
+
+    python3 pytorch_peers.py POINTS.csv -o PEERS.csv [--device cpu] [--backends flash flex]
+
+Each back end gets its best case: a dense cache already cut to the window, a decode's head group
+folded into the query axis, and masks built and kernels compiled before the clock starts.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention
+
+DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+POINT_COLUMNS = [
+    "phase",
+    "dtype",
+    "q_heads",
+    "kv_heads",
+    "head_dim",
+    "window",
+    "batch",
+    "context",
+    "prompt",
+    "chunk",
+    "decode",
+]
+RESULT_COLUMNS = [
+    "backend",
+    "variant",
+    "hardware",
+    "toolchain",
+    "status",
+    "reason",
+    "time_us",
+    "gflops",
+    "gb_per_s",
+    "attnlab_time_us",
+]
+OTHER_OPTIONS = ["sink_tokens", "local_block", "lookahead", "prefix", "softcap"]
+REPEATS = 15
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One causal attention call. Tensors are [batch, heads, tokens, dim]."""
+
+    q: Tensor
+    k: Tensor
+    v: Tensor
+    window: int
+
+    @property
+    def q_len(self) -> int:
+        return int(self.q.shape[2])
+
+    @property
+    def kv_len(self) -> int:
+        return int(self.k.shape[2])
+
+    def sees(self, query: Tensor, key: Tensor) -> Tensor:
+        distance = query + (self.kv_len - self.q_len) - key
+        return (distance >= 0) & (distance < self.window)
+
+    def mask(self, queries: Tensor) -> Tensor:
+        return self.sees(queries[:, None], torch.arange(self.kv_len, device=self.q.device))
+
+    def flops(self) -> int:
+        positions = range(self.kv_len - self.q_len, self.kv_len)
+        pairs = sum(min(position + 1, self.window) for position in positions)
+        return 4 * pairs * int(self.q.numel()) // self.q_len
+
+
+@dataclass(frozen=True)
+class Call:
+    variant: str
+    run: Callable[[], Tensor]
+
+
+def make_step(point: Row, device: str) -> Step:
+    for option in OTHER_OPTIONS:
+        if point.get(option, "none") not in ("none", "0", ""):
+            raise NotImplementedError(f"this script does not model {option}")
+    context, prompt, decode = (int(point[name]) for name in ("context", "prompt", "decode"))
+    prefill = point["phase"] == "prefill"
+    if prompt > int(point["chunk"]) if prefill else decode > 1:
+        raise NotImplementedError("this script times phases of one step only")
+    q_len, kv_len = (prompt, context + prompt) if prefill else (1, context + prompt + 1)
+    window = kv_len if point["window"] == "none" else int(point["window"])
+    kv_len = min(kv_len, window + q_len - 1)
+
+    def normal(heads: str, tokens: int) -> Tensor:
+        shape = (int(point["batch"]), int(point[heads]), tokens, int(point["head_dim"]))
+        return torch.randn(shape, dtype=DTYPES[point["dtype"]], device=device)
+
+    torch.manual_seed(0)
+    return Step(
+        normal("q_heads", q_len), normal("kv_heads", kv_len), normal("kv_heads", kv_len), window
+    )
+
+
+def prepare_sdpa(backend: SDPBackend, step: Step) -> Call:
+    q, mask, causal = step.q, None, False
+    if step.q_len == 1:
+        variant, q = "folded", q.reshape(*step.k.shape[:2], -1, q.shape[3])
+    elif step.q_len == step.kv_len <= step.window:
+        variant, causal = "causal", True
+    else:
+        variant, mask = "dense mask", step.mask(torch.arange(step.q_len, device=q.device))
+        mask = torch.where(mask, 0.0, -torch.inf).to(q.dtype)
+
+    def run() -> Tensor:
+        with sdpa_kernel(backend):
+            return scaled_dot_product_attention(
+                q, step.k, step.v, mask, is_causal=causal, enable_gqa=True
+            )
+
+    return Call(variant, run)
+
+
+def prepare_flash(step: Step) -> Call:
+    if step.q.is_cpu:
+        return prepare_sdpa(SDPBackend.FLASH_ATTENTION, step)
+    # On a GPU this back end takes no mask, and only the operator beneath it takes a window.
+    q, k, v = (tensor.transpose(1, 2) for tensor in (step.q, step.k, step.v))
+    window = (
+        {"window_size_left": step.window - 1, "window_size_right": 0}
+        if step.window < step.kv_len
+        else {}
+    )
+    forward = partial(
+        torch.ops.aten._flash_attention_forward,
+        q,
+        k,
+        v,
+        None,
+        None,
+        step.q_len,
+        step.kv_len,
+        dropout_p=0.0,
+        is_causal=step.q_len > 1,
+        return_debug_mask=False,
+        **window,
+    )
+    return Call("window" if window else "causal", lambda: forward()[0].transpose(1, 2))
+
+
+def prepare_flex(step: Step) -> Call:
+    # Imported here, so that a PyTorch without it still runs the other back ends.
+    from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+
+    torch.compiler.reset()  # past a few shapes it would stop compiling, and silently run slowly
+    blocks = None
+    if step.q_len > 1:
+        blocks = create_block_mask(
+            lambda _batch, _head, query, key: step.sees(query, key),
+            None,
+            None,
+            step.q_len,
+            step.kv_len,
+            device=step.q.device.type,
+        )
+    compiled: Callable[..., Tensor] = torch.compile(flex_attention, dynamic=False, fullgraph=True)
+    run = partial(compiled, step.q, step.k, step.v, block_mask=blocks, enable_gqa=True)
+    return Call("unmasked" if blocks is None else "block mask", run)
+
+
+BACKENDS: dict[str, Callable[[Step], Call]] = {
+    "flash": prepare_flash,
+    "cudnn": partial(prepare_sdpa, SDPBackend.CUDNN_ATTENTION),
+    "flex": prepare_flex,
+}
+
+
+def is_right(step: Step, out: Tensor) -> bool:
+    """Whether a few rows of the last request are within 2% of float64's, by norm.
+
+    That shows a call which computes something else; `attnlab check` is the strict judge.
+    """
+    queries = torch.tensor([0, step.q_len // 2, step.q_len - 1], device=out.device)
+    q, k, v = step.q[-1:, :, queries].double(), step.k[-1:].double(), step.v[-1:].double()
+    expected = scaled_dot_product_attention(q, k, v, step.mask(queries), enable_gqa=True)
+    error = out.reshape(step.q.shape)[-1:, :, queries] - expected
+    return bool((error.norm(dim=-1) <= 0.02 * expected.norm(dim=-1)).all())
+
+
+def cpu_seconds(call: Call) -> float:
+    start = time.perf_counter()
+    call.run()
+    return time.perf_counter() - start
+
+
+def gpu_seconds(call: Call, cold: bool) -> float:
+    """Timed as attnlab does: with the host's launch calls hidden, and a decode's cache out of L2."""
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    if cold:
+        torch.empty(2**27, device="cuda").sum()
+    torch.cuda._sleep(2_000_000)
+    start.record()
+    call.run()
+    stop.record()
+    stop.synchronize()
+    return float(start.elapsed_time(stop)) * 1e-3
+
+
+def measure(backend: str, point: Row, device: str) -> Row:
+    step = make_step(point, device)
+    call = BACKENDS[backend](step)
+    if not is_right(step, call.run()):
+        return {"variant": call.variant, "status": "wrong", "reason": "more than 2% from float64"}
+    seconds = statistics.median(
+        cpu_seconds(call) if device == "cpu" else gpu_seconds(call, cold=step.q_len == 1)
+        for _ in range(REPEATS)
+    )
+    return {
+        "variant": call.variant,
+        "status": "ok",
+        "time_us": f"{seconds * 1e6:.2f}",
+        "gflops": f"{step.flops() / seconds / 1e9:.2f}",
+        "gb_per_s": f"{(step.k.nbytes + step.v.nbytes) / seconds / 1e9:.2f}",
+    }
+
+
+def peer_row(backend: str, point: Row, device: str) -> Row:
+    try:
+        result = measure(backend, point, device)
+    except (RuntimeError, ValueError, TypeError, ImportError) as error:  # how back ends refuse
+        result = {"status": "skipped", "reason": str(error).strip().split("\n")[0]}
+    return (
+        {column: point[column] for column in POINT_COLUMNS}
+        | result
+        | {
+            "backend": backend,
+            "hardware": "cpu" if device == "cpu" else torch.cuda.get_device_name(),
+            "toolchain": f"torch {torch.__version__}",
+            "attnlab_time_us": point["time_us"],
+        }
+    )
+
+
+def read_points(path: Path) -> list[Row]:
+    with path.open(newline="") as file:
+        reader = csv.DictReader(file)
+        for column in [*POINT_COLUMNS, "time_us"]:
+            if column not in (reader.fieldnames or []):
+                raise ValueError(f"{path} is not a sweep's CSV: it has no column {column}")
+        return [row for row in reader if row["phase"] in ("prefill", "decode")]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
+    parser.add_argument("points", type=Path, help="a CSV from attnlab sweep")
+    parser.add_argument("-o", "--output", type=Path, required=True)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=list(BACKENDS))
+    arguments = parser.parse_args()
+    try:
+        points = read_points(arguments.points)
+    except (OSError, ValueError) as error:
+        parser.exit(2, f"{error}\n")
+    if arguments.device == "cuda" and not torch.cuda.is_available():
+        parser.exit(3, "this PyTorch sees no GPU\n")
+
+    statuses = set()
+    # Line by line, so that a time limit loses only the row in hand.
+    with arguments.output.open("w", newline="", buffering=1) as file:
+        writer = csv.DictWriter(file, POINT_COLUMNS + RESULT_COLUMNS)
+        writer.writeheader()
+        for backend in arguments.backends:
+            for point in points:
+                row = peer_row(backend, point, arguments.device)
+                writer.writerow(row)
+                statuses.add(row["status"])
+    return 1 if "wrong" in statuses else 0 if "ok" in statuses else 3
+
+
+if __name__ == "__main__":
+    sys.exit(main())
