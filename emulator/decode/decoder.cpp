@@ -153,12 +153,13 @@ MemoryOperand Decoder::memory(size_t index, Space space) {
   const Operand& whole = operand(index);
   if (whole.kind != Kind::address || whole.items.size() != 1) refuse("an address is malformed");
   const Operand& base = whole.items[0];
-  if (const std::optional<Placement> placed = placement_of(frame_, base)) {
+  const std::optional<Placement> placed = placement_of(frame_, base);
+  if (placed) {
     space = placed->space;
   } else if (space == Space::parameter && !frame_.in_kernel()) {
     space = Space::local;
   }
-  return {space, {read(base, true), base.offset}};
+  return {space, {read(base, true), base.offset}, placed.has_value()};
 }
 
 uint64_t Decoder::local_offset(const Operand& operand) const {

@@ -22,6 +22,8 @@ struct Flow {
 struct MemoryOperand {
   Space space;
   Address address;
+  /// A variable and a fixed offset, so the same in every lane.
+  bool named;
 };
 
 /// One statement, as an instruction family sees it. The family takes each modifier and operand

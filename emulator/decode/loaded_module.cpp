@@ -32,7 +32,7 @@ void LoadedModule::initialize(const Variable& declared) {
     const Allocation* target = variable(element.name);
     const uint64_t value =
         target != nullptr ? target->address() + element.offset : element.literal_bits(size == 8);
-    std::memcpy(allocation.element(address), &value, size);
+    std::memcpy(allocation.range(address, size), &value, size);
     address += size;
   }
 }

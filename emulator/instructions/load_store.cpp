@@ -1,4 +1,5 @@
 // Loads and stores of scalars and vectors, in every state space.
+#include <algorithm>
 #include <cstring>
 
 #include "emulator/instructions/family.h"
@@ -11,6 +12,7 @@ namespace {
 struct Transfer {
   Access access;
   Ordering ordering;
+  bool named_parameter;
   Type type;
   std::vector<Register> elements;
 };
@@ -31,22 +33,39 @@ Transfer take_transfer(Decoder& decoder, bool stores) {
                      .writes = stores,
                      .manner = ordering.strong ? RaceChecker::strong : RaceChecker::plain},
           .ordering = ordering,
+          .named_parameter = memory.space == Space::parameter && memory.named,
           .type = type,
           .elements = stores ? decoder.sources(1, type, elements, Decoder::at_least)
                              : decoder.destinations(0, type, elements, Decoder::at_least)};
 }
 
+template <class Element, class Word>
+void load_element(const Locations& from, LaneMask lanes, size_t offset, Word* __restrict row) {
+  for (const int lane : Lanes(lanes)) {
+    Element element;
+    std::memcpy(&element, from.read(lane) + offset, sizeof element);
+    row[lane] = Word(element);
+  }
+}
+
+template <class Element, class Word>
+void load_register(Warp& warp, const Locations& from, size_t offset, Register place, bool uniform) {
+  Word* row = warp.row<Word>(place);
+  load_element<Element>(from, uniform ? 1 : warp.active(), offset, row);
+  if (uniform) std::fill_n(row, warp_size, Word{row[0]});
+}
+
 template <class Element>
 void load_elements(Warp& warp, const Transfer& transfer) {
-  Locations from(warp, transfer.access, warp.active());
-  for (const int lane : Lanes(warp.active())) {
-    const std::byte* bytes = from.read(lane);
-    for (const Register place : transfer.elements) {
-      Element element;
-      std::memcpy(&element, bytes, sizeof element);
-      warp.set(place, lane, uint64_t(element));
-      bytes += sizeof element;
-    }
+  // A short kernel does little else than read its parameters, which is the same in every lane.
+  const bool uniform = transfer.named_parameter && warp.active() == all_lanes;
+  const Locations from(warp, transfer.access, uniform ? 1 : warp.active());
+  size_t offset = 0;
+  for (const Register place : transfer.elements) {
+    const auto load =
+        place.wide ? load_register<Element, uint64_t> : load_register<Element, uint32_t>;
+    load(warp, from, offset, place, uniform);
+    offset += sizeof(Element);
   }
   transfer.ordering.after_read(warp);
 }
@@ -95,14 +114,25 @@ Execute decode_prefetch(Decoder& decoder) {
   return [](Warp&) {};
 }
 
+/// Policies change nothing here, so any value will do for one.
+Execute decode_create_policy(Decoder& decoder) {
+  decoder.take_one({"fractional"});
+  decoder.take_one(
+      {"L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
+  decoder.take_any({"L2::evict_first", "L2::evict_unchanged"});
+  if (decoder.operand_count() > 1) decoder.source(1, Type::f32);
+  return [policy = decoder.destination(0, decoder.take_type({Type::b64}))](Warp& warp) {
+    for (const int lane : Lanes(warp.active())) warp.set(policy, lane, 0);
+  };
+}
+
 }  // namespace
 
 Family load_store_family() {
   return {
-      {"ld", decode_transfer<false>},
-      {"ldu", decode_transfer<false>},
-      {"st", decode_transfer<true>},
-      {"prefetch", decode_prefetch},
+      {"ld", decode_transfer<false>},         {"ldu", decode_transfer<false>},
+      {"st", decode_transfer<true>},          {"prefetch", decode_prefetch},
+      {"createpolicy", decode_create_policy},
   };
 }
 

@@ -26,19 +26,21 @@ Execute decode_pack(Decoder& decoder, Type type) {
   const Type part = part_type(decoder, type, count);
   const std::vector<Register> parts = decoder.sources(1, part, count);
   const Register whole = decoder.destination(0, type);
-  if (count == 2 && part == Type::b16) {
-    return apply(each_lane([](uint32_t a, uint32_t b) { return (a & 0xFFFF) | b << 16; }), whole,
+  if (type == Type::b16 && count == 2) {
+    return apply(each_lane([](uint32_t a, uint32_t b) { return (a & 0xFF) | b << 8; }), whole,
                  parts);
   }
-  return [=](Warp& warp) {
-    for (const int lane : Lanes(warp.active())) {
-      uint64_t bits = 0;
-      for (size_t index = 0; index < count; ++index) {
-        bits |= extend(warp.get(parts[index], lane), part) << index * bit_width(part);
-      }
-      warp.set(whole, lane, bits);
-    }
-  };
+  const RowKernel pack = for_word(type, [count]<class T>(T) {
+    constexpr int half = 4 * sizeof(T), quarter = half / 2;
+    if (count == 2)
+      return each_lane(
+          [](uint32_t a, uint32_t b) { return (T{a} << half >> half) | T{b} << half; });
+    return each_lane([](uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+      constexpr T kept = (T{1} << quarter) - 1;
+      return (a & kept) | (b & kept) << quarter | (c & kept) << half | T{d} << (half + quarter);
+    });
+  });
+  return apply(pack, whole, parts);
 }
 
 Execute decode_unpack(Decoder& decoder, Type type) {

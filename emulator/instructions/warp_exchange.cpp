@@ -12,6 +12,10 @@ namespace {
 /// Each active lane names a mask. Returns whether all the lanes of all those masks have come.
 bool meet_members(Warp& warp, Register members, Meeting meeting = Meeting::masked) {
   const uint32_t* masks = warp.row(members);
+  LaneMask in_every_mask = all_lanes;
+  for (int lane = 0; lane < warp_size; ++lane) in_every_mask &= masks[lane];
+  if (in_every_mask == all_lanes) return warp.meet(all_lanes, meeting);
+
   LaneMask named = 0;
   for (const int lane : Lanes(warp.active())) {
     if (!has_lane(masks[lane], lane)) {
@@ -23,25 +27,27 @@ bool meet_members(Warp& warp, Register members, Meeting meeting = Meeting::maske
   return warp.meet(named, meeting);
 }
 
-/// An instruction whose last operand is the member mask, and whose result in each lane is
-/// `compute(warp, lane, members)`, with an optional predicate beside it.
 struct Exchanged {
   uint32_t value;
   bool flag = false;
 };
 
-template <class Compute>
-Execute exchange_among_members(Decoder& decoder, size_t mask_index, Compute compute) {
+/// An instruction with a member mask, a result and an optional predicate beside it. Once the
+/// members have met, `prepare(warp)` returns the function of a lane and its members that gives
+/// those two.
+template <class Prepare>
+Execute exchange_among_members(Decoder& decoder, size_t mask_index, Prepare prepare) {
   decoder.take_one({"sync"});
   const Register members = decoder.source(mask_index, Type::b32);
   const Register value = decoder.destination(0, Type::b32);
   const std::optional<Register> flag = decoder.second_destination();
   return [=](Warp& warp) {
     if (!meet_members(warp, members)) return;
-    PerLane<uint32_t> values{}, flags{};
+    const auto compute = prepare(warp);
+    PerLane<uint32_t> values, flags;
     const uint32_t* masks = warp.row(members);
     for (const int lane : Lanes(warp.active())) {
-      const Exchanged result = compute(warp, lane, masks[lane] & warp.active());
+      const Exchanged result = compute(lane, masks[lane] & warp.active());
       values[lane] = result.value;
       flags[lane] = result.flag;
     }
@@ -50,66 +56,90 @@ Execute exchange_among_members(Decoder& decoder, size_t mask_index, Compute comp
   };
 }
 
+enum class Shuffle { up, down, butterfly, indexed };
+
+/// The lane to read from; where that is out of range, the lane itself plus `warp_size`.
+template <Shuffle mode>
+ATTNLAB_VECTORIZED void find_source_lanes(const uint32_t* b, const uint32_t* c,
+                                          int* __restrict sources) {
+  for (int lane = 0; lane < warp_size; ++lane) {
+    const int operand = int(b[lane] & 31), segment = int(c[lane] >> 8 & 31);
+    const int first = lane & segment, bound = first | (int(c[lane] & 31) & ~segment);
+    int wanted = first | (operand & ~segment);
+    if (mode == Shuffle::up) wanted = lane - operand;
+    if (mode == Shuffle::down) wanted = lane + operand;
+    if (mode == Shuffle::butterfly) wanted = lane ^ operand;
+    const bool in_range = mode == Shuffle::up ? wanted >= bound : wanted <= bound;
+    sources[lane] = in_range ? wanted : lane + warp_size;
+  }
+}
+
 Execute decode_shuffle(Decoder& decoder) {
-  enum Mode { up, down, butterfly, indexed };
-  const auto mode = Mode(decoder.take_one({"up", "down", "bfly", "idx"}));
+  constexpr std::array finders{find_source_lanes<Shuffle::up>, find_source_lanes<Shuffle::down>,
+                               find_source_lanes<Shuffle::butterfly>,
+                               find_source_lanes<Shuffle::indexed>};
+  const auto find = finders[decoder.take_one({"up", "down", "bfly", "idx"})];
   const Type type = decoder.take_type({Type::b32});
   const Register a = decoder.source(1, type), b = decoder.source(2, type),
                  c = decoder.source(3, type);
-  return exchange_among_members(decoder, 4, [=](Warp& warp, int lane, LaneMask members) {
-    const int operand = int(warp.row(b)[lane] & 31), clamp = int(warp.row(c)[lane] & 31);
-    const int segment = int(warp.row(c)[lane] >> 8 & 31);
-    const int first = lane & segment, bound = first | (clamp & ~segment);
-    const int wanted = std::array{lane - operand, lane + operand, lane ^ operand,
-                                  first | (operand & ~segment)}[mode];
-    const bool in_range = mode == up ? wanted >= bound : wanted <= bound;
-    const int from = in_range ? wanted : lane;
-    // What a lane outside the mask supplies is undefined: poison.
-    return Exchanged{has_lane(members, from) ? warp.row(a)[from] : UINT32_MAX, in_range};
+  return exchange_among_members(decoder, 4, [=](Warp& warp) {
+    PerLane<int> sources;
+    find(warp.row(b), warp.row(c), sources.data());
+    return [sources, values = warp.row(a)](int lane, LaneMask members) {
+      const int from = sources[lane] & 31;
+      // What a lane outside the mask supplies is undefined: poison.
+      return Exchanged{has_lane(members, from) ? values[from] : UINT32_MAX,
+                       sources[lane] < warp_size};
+    };
   });
 }
 
 Execute decode_vote(Decoder& decoder) {
   const int mode = decoder.take_one({"all", "any", "uni", "ballot"});
   decoder.take_type({mode == 3 ? Type::b32 : Type::pred});
-  const Predicate ballot = decoder.predicate(1);
-  return exchange_among_members(decoder, 2, [=](Warp& warp, int, LaneMask members) {
-    const LaneMask ayes = warp.where(ballot) & members;
-    return Exchanged{std::array<uint32_t, 4>{ayes == members, ayes != 0,
-                                             ayes == members || ayes == 0, ayes}[mode]};
+  return exchange_among_members(decoder, 2, [mode, ballot = decoder.predicate(1)](Warp& warp) {
+    return [mode, votes = warp.where(ballot)](int, LaneMask members) {
+      const LaneMask ayes = votes & members;
+      const bool all = ayes == members, any = ayes != 0;
+      return Exchanged{std::array<uint32_t, 4>{all, any, all || !any, ayes}[mode]};
+    };
   });
 }
 
 Execute decode_match(Decoder& decoder) {
   const bool needs_all = decoder.take_one({"any", "all"}) == 1;
   const Register a = decoder.source(1, decoder.take_type({Type::b32, Type::b64}));
-  return exchange_among_members(decoder, 2, [=](Warp& warp, int lane, LaneMask members) {
-    LaneMask alike = 0;
-    for (const int other : Lanes(members))
-      alike |= LaneMask{warp.get(a, other) == warp.get(a, lane)} << other;
-    return Exchanged{needs_all && alike != members ? 0 : alike, alike == members};
+  return exchange_among_members(decoder, 2, [=](Warp& warp) {
+    return [=, &warp](int lane, LaneMask members) {
+      LaneMask alike = 0;
+      for (const int other : Lanes(members))
+        alike |= LaneMask{warp.get(a, other) == warp.get(a, lane)} << other;
+      return Exchanged{needs_all && alike != members ? 0 : alike, alike == members};
+    };
   });
 }
 
 Execute decode_reduce(Decoder& decoder) {
   const int operation = decoder.take_one({"add", "min", "max", "and", "or", "xor"});
   const Type type = decoder.take_type({Type::u32, Type::s32, Type::b32});
-  const Register a = decoder.source(1, type);
-  return exchange_among_members(decoder, 2, [=](Warp& warp, int, LaneMask members) {
-    const auto value = [&](int lane) { return int64_t(extend(warp.get(a, lane), type)); };
-    int64_t total = value(first_lane(members));
-    for (const int lane : Lanes(members & (members - 1))) {
-      const int64_t x = value(lane);
-      total = std::array{total + x, std::min(total, x), std::max(total, x),
-                         total & x, total | x,          total ^ x}[operation];
-    }
-    return Exchanged{uint32_t(total)};
+  return exchange_among_members(decoder, 2, [=, a = decoder.source(1, type)](Warp& warp) {
+    return [=, values = warp.row(a)](int, LaneMask members) {
+      auto total = int64_t(extend(values[first_lane(members)], type));
+      for (const int lane : Lanes(members & (members - 1))) {
+        const auto x = int64_t(extend(values[lane], type));
+        total = std::array{total + x, std::min(total, x), std::max(total, x),
+                           total & x, total | x,          total ^ x}[operation];
+      }
+      return Exchanged{uint32_t(total)};
+    };
   });
 }
 
 Execute decode_elect(Decoder& decoder) {
-  return exchange_among_members(decoder, 1, [](Warp&, int lane, LaneMask members) {
-    return Exchanged{uint32_t(first_lane(members)), lane == first_lane(members)};
+  return exchange_among_members(decoder, 1, [](Warp&) {
+    return [](int lane, LaneMask members) {
+      return Exchanged{uint32_t(first_lane(members)), lane == first_lane(members)};
+    };
   });
 }
 

@@ -26,6 +26,16 @@ std::string explain_address(Warp& warp, Space space, uint64_t address) {
                      space == Space::local ? "local memory" : "read-only kernel parameters");
 }
 
+/// Returns the bits that are set in any address. A 32-bit address wraps around.
+template <class Word>
+ATTNLAB_VECTORIZED uint64_t add_offset(const Word* bases, Word offset,
+                                       uint64_t* __restrict addresses) {
+  uint64_t any_bits = 0;
+  for (int lane = 0; lane < warp_size; ++lane)
+    any_bits |= addresses[lane] = Word(bases[lane] + offset);
+  return any_bits;
+}
+
 /// Hands `use` the size as a constant, so that copying or comparing that many bytes needs no call.
 template <class Use>
 auto with_size(uint32_t size, Use use) {
@@ -52,15 +62,11 @@ Space space_of(uint64_t generic_address) {
 
 Locations::Locations(Warp& warp, const Access& access, LaneMask lanes, const uint32_t* used)
     : warp_(warp), access_(access), used_(used) {
-  const Address& address = access.address;
-  if (address.base.wide) {
-    const uint64_t* bases = warp.row<uint64_t>(address.base);
-    for (int lane = 0; lane < warp_size; ++lane) addresses_[lane] = bases[lane] + address.offset;
-  } else {
-    const uint32_t* bases = warp.row(address.base);
-    const auto offset = uint32_t(address.offset);
-    for (int lane = 0; lane < warp_size; ++lane) addresses_[lane] = bases[lane] + offset;
-  }
+  const auto [base, offset] = access.address;
+  const uint64_t any_bits =
+      base.wide ? add_offset<uint64_t>(warp.row<uint64_t>(base), offset, addresses_.data())
+                : add_offset<uint32_t>(warp.row(base), offset, addresses_.data());
+  all_aligned_ = (any_bits & (access.size - 1)) == 0;
   if (access.space != Space::generic) {
     locate(access.space, lanes);
     return;
@@ -79,10 +85,8 @@ Locations::Locations(Warp& warp, const Access& access, LaneMask lanes, const uin
 }
 
 void Locations::locate(Space space, LaneMask lanes) {
-  uint64_t low_bits = 0;
-  for (const uint64_t address : addresses_) low_bits |= address;
-  for (const int lane : Lanes(low_bits % access_.size == 0 ? 0 : lanes)) {
-    if (addresses_[lane] % access_.size == 0) continue;
+  for (const int lane : Lanes(all_aligned_ ? 0 : lanes)) {
+    if ((addresses_[lane] & (access_.size - 1)) == 0) continue;
     fail(FaultKind::misaligned, lane, explain_address(warp_, space, addresses_[lane]));
   }
   if (space == Space::shared) {
@@ -96,16 +100,17 @@ void Locations::locate(Space space, LaneMask lanes) {
 
 void Locations::locate_global(LaneMask lanes, bool counted) {
   Launch& launch = warp_.block().launch();
-  Allocation* allocation = nullptr;
+  Window window;
   for (const int lane : Lanes(lanes)) {
     const uint64_t address = addresses_[lane];
     const uint32_t size = used_ != nullptr ? used_[lane] : access_.size;
-    if (allocation == nullptr || !allocation->holds(address, size)) {
-      allocation = launch.memory.find(address, size);
+    if (!window.holds(address, size)) {
+      Allocation* allocation = launch.memory.find(address, size);
       if (allocation == nullptr)
         fail(FaultKind::out_of_bounds, lane, launch.memory.explain(address));
+      window = allocation->window(address);
     }
-    bytes_[lane] = allocation->element(address);
+    bytes_[lane] = window.at(address);
   }
   const int sectors = counted ? count_sectors(addresses_, lanes) : 0;
   if (access_.reads) launch.counters.sectors_read += sectors;

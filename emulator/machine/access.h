@@ -54,6 +54,7 @@ class Locations {
   Warp& warp_;
   const Access& access_;
   const uint32_t* used_;
+  bool all_aligned_ = false;
   LaneMask shared_lanes_ = 0;
   PerLane<uint64_t> addresses_;
   PerLane<std::byte*> bytes_;

@@ -2,9 +2,18 @@
 
 #include <fmt/core.h>
 
-#include <random>
-
 namespace attnlab::emulator {
+namespace {
+
+/// SplitMix64, which unlike the standard generators is both cheap to seed and well mixed.
+uint64_t next_random(uint64_t& state) {
+  uint64_t bits = state += 0x9E3779B97F4A7C15;
+  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+  return bits ^ bits >> 31;
+}
+
+}  // namespace
 
 Block::Block(Launch& launch)
     : launch_(launch),
@@ -23,7 +32,8 @@ void Block::run(uint64_t index) {
   barriers_.start_block();
   for (Warp& warp : warps_) warp.start();
 
-  std::mt19937_64 random(launch_.settings.seed * 0x9E3779B97F4A7C15U + index);
+  uint64_t random = launch_.settings.seed;
+  random = next_random(random) + index;
   std::vector<Warp*> ready;
   while (true) {
     ready.clear();
@@ -31,9 +41,9 @@ void Block::run(uint64_t index) {
       if (warp.runnable()) ready.push_back(&warp);
     }
     if (ready.empty()) break;
-    Warp& warp = *ready[random() % ready.size()];
+    Warp& warp = *ready[next_random(random) % ready.size()];
     // From one basic block to thousands of instructions, so that warps both mingle and run ahead.
-    warp.run(uint64_t{1} << random() % 16);
+    warp.run(uint64_t{1} << next_random(random) % 16);
     if (warp.live() == 0) barriers_.leave(warp);
   }
   for (Warp& warp : warps_) warp.fail_if_lanes_wait();

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "emulator/machine/lanes.h"
 
@@ -28,43 +29,47 @@ bool uses_device_capacity(MemoryKind kind) {
 
 Allocation::Allocation(MemoryKind kind, uint64_t address, uint64_t size)
     : kind_(kind),
-      address_(address),
-      size_(size),
-      bytes_(kind == MemoryKind::registered ? reinterpret_cast<std::byte*>(address)
-                                            : map_pages(size)),
-      pending_fill_(size / chunk_bytes + 1, kind == MemoryKind::device ? poison : filled) {
-  if (kind == MemoryKind::pinned || kind == MemoryKind::managed) {
-    address_ = reinterpret_cast<uint64_t>(bytes_);
-    std::memset(bytes_, poison, size);
+      whole_{address, size,
+             kind == MemoryKind::registered ? reinterpret_cast<std::byte*>(address)
+                                            : map_pages(size)} {
+  if (kind == MemoryKind::device) {
+    pending_fill_.assign(size / chunk_bytes + 1, poison);
+  } else if (kind != MemoryKind::registered) {
+    whole_.address = reinterpret_cast<uint64_t>(whole_.bytes);
+    std::memset(whole_.bytes, poison, size);
   }
 }
 
 Allocation::~Allocation() {
-  if (kind_ != MemoryKind::registered) munmap(bytes_, size_ + 1);
+  if (kind_ != MemoryKind::registered) munmap(whole_.bytes, whole_.size + 1);
 }
 
-void Allocation::fill_chunk(uint64_t chunk) {
-  const uint64_t offset = chunk * chunk_bytes;
-  std::memset(bytes_ + offset, pending_fill_[chunk], std::min(chunk_bytes, size_ - offset));
-  pending_fill_[chunk] = filled;
+Window Allocation::window(uint64_t address) {
+  if (kind_ != MemoryKind::device) return whole_;
+  const uint64_t index = (address - whole_.address) / chunk_bytes, offset = index * chunk_bytes;
+  const Window chunk{whole_.address + offset, std::min(chunk_bytes, whole_.size - offset),
+                     whole_.bytes + offset};
+  if (pending_fill_[index] != filled)
+    std::memset(chunk.bytes, std::exchange(pending_fill_[index], filled), chunk.size);
+  return chunk;
 }
 
 std::byte* Allocation::range(uint64_t address, uint64_t size) {
-  const uint64_t offset = address - address_;
-  for (uint64_t chunk = offset / chunk_bytes; chunk * chunk_bytes < offset + size; ++chunk) {
-    if (pending_fill_[chunk] != filled) fill_chunk(chunk);
+  for (uint64_t next = address; next < address + size;) {
+    const Window chunk = window(next);
+    next = chunk.address + chunk.size;
   }
-  return bytes_ + offset;
+  return whole_.at(address);
 }
 
 void Allocation::fill(uint64_t address, uint64_t size, uint8_t value) {
   for (const uint64_t end = address + size; address < end;) {
-    const uint64_t offset = address - address_;
+    const uint64_t offset = address - whole_.address;
     const uint64_t piece = std::min(end - address, chunk_bytes - offset % chunk_bytes);
     if (piece == chunk_bytes && kind_ == MemoryKind::device) {
       pending_fill_[offset / chunk_bytes] = value;
     } else {
-      std::memset(element(address), value, piece);
+      std::memset(range(address, piece), value, piece);
     }
     address += piece;
   }

@@ -12,6 +12,17 @@ namespace attnlab::emulator {
 
 enum class MemoryKind { device, pinned, managed, registered };
 
+/// The host's view of a range of the device's addresses.
+struct Window {
+  uint64_t address = 0, size = 0;
+  std::byte* bytes = nullptr;
+
+  bool holds(uint64_t first, uint64_t count) const {
+    return count <= size && first - address <= size - count;
+  }
+  std::byte* at(uint64_t first) const { return bytes + (first - address); }
+};
+
 /// One allocation. Device memory is poisoned and filled a chunk at a time, when first touched,
 /// so that a huge allocation costs only what is used of it.
 class Allocation {
@@ -25,28 +36,20 @@ class Allocation {
   ~Allocation();
 
   MemoryKind kind() const { return kind_; }
-  uint64_t address() const { return address_; }
-  uint64_t size() const { return size_; }
-  bool holds(uint64_t address, uint64_t size) const {
-    return size <= size_ && address - address_ <= size_ - size;
-  }
+  uint64_t address() const { return whole_.address; }
+  uint64_t size() const { return whole_.size; }
+  bool holds(uint64_t address, uint64_t size) const { return whole_.holds(address, size); }
 
-  /// The host's view of bytes that lie in one chunk, as any aligned access does.
-  std::byte* element(uint64_t address) {
-    const uint64_t offset = address - address_;
-    if (pending_fill_[offset / chunk_bytes] != filled) fill_chunk(offset / chunk_bytes);
-    return bytes_ + offset;
-  }
+  /// Filled memory around `address`, wide enough for any aligned access there.
+  Window window(uint64_t address);
   std::byte* range(uint64_t address, uint64_t size);
   void fill(uint64_t address, uint64_t size, uint8_t value);
 
  private:
   static constexpr int16_t filled = -1;
-  void fill_chunk(uint64_t chunk);
 
   MemoryKind kind_;
-  uint64_t address_, size_;
-  std::byte* bytes_;
+  Window whole_;
   std::vector<int16_t> pending_fill_;
 };
 

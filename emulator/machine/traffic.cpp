@@ -15,6 +15,11 @@ int count_passes(const PerLane<uint64_t>& offsets, LaneMask lanes, int unit_bits
     taken |= column;
   }
   if (clashes == 0) return 1;
+  const uint64_t first = offsets[first_lane(lanes)];
+  uint64_t spread = 0;
+  for (const int lane : Lanes(lanes)) spread |= offsets[lane] ^ first;
+  // Within one aligned run of 128 bytes, as a broadcast is, no two units share a bank.
+  if (spread < 128) return 1;
 
   PerLane<uint64_t> units;
   PerLane<int> passes{};

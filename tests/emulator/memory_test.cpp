@@ -25,9 +25,9 @@ TEST(GlobalMemory, HugeAllocationsArePoisonedAndFilledLazily) {
   Allocation& huge = memory.allocate(MemoryKind::device, size);
   const uint64_t first = huge.address(), last = first + size - 1;
   huge.fill(first + 1, size - 2, 7);
-  for (const uint64_t address : {first, last}) EXPECT_EQ(int(*huge.element(address)), poison);
+  for (const uint64_t address : {first, last}) EXPECT_EQ(int(*huge.range(address, 1)), poison);
   for (const uint64_t address : {first + 1, first + size / 2, last - 1})
-    EXPECT_EQ(int(*huge.element(address)), 7);
+    EXPECT_EQ(int(*huge.range(address, 1)), 7);
   EXPECT_EQ(memory.find(last, 1), &huge);
   EXPECT_EQ(memory.find(last, 2), nullptr);
   EXPECT_THROW(memory.allocate(MemoryKind::device, 1), std::bad_alloc);
@@ -52,6 +52,15 @@ TEST(Bounds, AreExactInEverySpace) {
     EXPECT_THAT(PtxKernel{body}.report(),
                 testing::AllOf(StartsWith("out-of-bounds"), HasSubstr(place)));
   }
+}
+
+TEST(CacheHints, ChangeNothing) {
+  EXPECT_THAT(
+      r0_after(
+          R"(createpolicy.fractional.L2::evict_first.b64 %d0, 1.0; prefetch.global.L2 [%data+4096];
+      st.global.L1::no_allocate.L2::cache_hint.u32 [%mine], 7, %d0;
+      ld.global.cg.L2::cache_hint.L2::128B.u32 %r0, [%mine], %d0;)"),
+      Each(7));
 }
 
 TEST(GenericAddresses, MayLeadToAnotherSpaceInEachLane) {
