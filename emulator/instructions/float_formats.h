@@ -61,7 +61,7 @@ struct Bfloat {
 
   static uint32_t from_float(float value) {
     const uint32_t bits = float_bits(value);
-    return select_bits(value != value, 0x7FFF, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+    return select_bits(std::isnan(value), 0x7FFF, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
   }
 };
 
@@ -99,8 +99,8 @@ template <bool maximum, class Real>
 Real extreme_of(Real a, Real b, bool propagates) {
   const bool a_below = (a < b) | ((a == b) & (std::copysign(Real{1}, a) < 0));
   const Real ordered = a_below == maximum ? b : a;
-  const Real unless_a = (b != b) ? (propagates ? b : a) : ordered;
-  return (a != a) ? (propagates ? a : b) : unless_a;
+  const Real unless_a = std::isnan(b) ? (propagates ? b : a) : ordered;
+  return std::isnan(a) ? (propagates ? a : b) : unless_a;
 }
 
 }  // namespace attnlab::emulator

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <initializer_list>
 #include <type_traits>
@@ -31,7 +32,7 @@ template <class Value>
 WordOf<Value> to_word(Value value) {
   if constexpr (std::is_same_v<Value, float>) {
     // The device has one NaN for all 32-bit results.
-    return value != value ? 0x7FFFFFFF : std::bit_cast<uint32_t>(value);
+    return std::isnan(value) ? 0x7FFFFFFF : std::bit_cast<uint32_t>(value);
   } else if constexpr (std::is_same_v<Value, double>) {
     return std::bit_cast<uint64_t>(value);
   } else {

@@ -40,31 +40,29 @@ Transfer take_transfer(Decoder& decoder, bool stores) {
 }
 
 template <class Element, class Word>
-void load_element(const Locations& from, LaneMask lanes, size_t offset, Word* __restrict row) {
+void load_row(Word* __restrict row, const Locations& from, LaneMask lanes, size_t offset,
+              bool has_sign) {
+  const Word sign = Word(uint64_t{has_sign} << (8 * sizeof(Element) - 1));
   for (const int lane : Lanes(lanes)) {
     Element element;
     std::memcpy(&element, from.read(lane) + offset, sizeof element);
-    row[lane] = Word(element);
+    row[lane] = (Word(element) ^ sign) - sign;
   }
-}
-
-template <class Element, class Word>
-void load_register(Warp& warp, const Locations& from, size_t offset, Register place, bool uniform) {
-  Word* row = warp.row<Word>(place);
-  load_element<Element>(from, uniform ? 1 : warp.active(), offset, row);
-  if (uniform) std::fill_n(row, warp_size, Word{row[0]});
 }
 
 template <class Element>
 void load_elements(Warp& warp, const Transfer& transfer) {
   // A short kernel does little else than read its parameters, which is the same in every lane.
   const bool uniform = transfer.named_parameter && warp.active() == all_lanes;
-  const Locations from(warp, transfer.access, uniform ? 1 : warp.active());
+  const LaneMask lanes = uniform ? 1 : warp.active();
+  const Locations from(warp, transfer.access, lanes);
   size_t offset = 0;
+  const auto load = [&](auto* row) {
+    load_row<Element>(row, from, lanes, offset, is_signed(transfer.type));
+    if (uniform) std::fill_n(row, warp_size, row[0]);
+  };
   for (const Register place : transfer.elements) {
-    const auto load =
-        place.wide ? load_register<Element, uint64_t> : load_register<Element, uint32_t>;
-    load(warp, from, offset, place, uniform);
+    place.wide ? load(warp.row<uint64_t>(place)) : load(warp.row(place));
     offset += sizeof(Element);
   }
   transfer.ordering.after_read(warp);
@@ -82,28 +80,16 @@ void store_elements(Warp& warp, const Transfer& transfer) {
   }
 }
 
-template <class Element>
-auto transfer_function(bool stores) {
-  return stores ? store_elements<std::make_unsigned_t<Element>> : load_elements<Element>;
-}
+template <bool stores, class... Elements>
+constexpr std::array transfer_functions{
+    (stores ? store_elements<Elements> : load_elements<Elements>)...};
 
 template <bool stores>
 Execute decode_transfer(Decoder& decoder) {
   if (!stores) decoder.take("nc");
   const Transfer transfer = take_transfer(decoder, stores);
-  const auto run = [&] {
-    const bool has_sign = is_signed(transfer.type);
-    switch (byte_size(transfer.type)) {
-      case 1:
-        return has_sign ? transfer_function<int8_t>(stores) : transfer_function<uint8_t>(stores);
-      case 2:
-        return has_sign ? transfer_function<int16_t>(stores) : transfer_function<uint16_t>(stores);
-      case 4:
-        return has_sign ? transfer_function<int32_t>(stores) : transfer_function<uint32_t>(stores);
-      default:
-        return transfer_function<uint64_t>(stores);
-    }
-  }();
+  const int size_class = std::countr_zero(byte_size(transfer.type));
+  const auto run = transfer_functions<stores, uint8_t, uint16_t, uint32_t, uint64_t>[size_class];
   return [run, transfer](Warp& warp) { run(warp, transfer); };
 }
 
