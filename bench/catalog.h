@@ -22,7 +22,8 @@ class Catalog {
   /// device's tuned one. Throws BadInput for an unknown name.
   KernelChoice complete(KernelChoice choice) const;
 
-  /// Throws like complete, and Unsupported if the device is missing or the kernel does not run on it.
+  /// Throws like complete, and Unsupported if the device is missing or the kernel does not run on
+  /// it.
   const Kernel& open(const KernelChoice& choice);
 
   bool is_from_plugin(const std::string& name) const;

@@ -25,7 +25,8 @@ std::string list_kernels(const Catalog& catalog) {
     if (const Features missing = all_features & ~entry.features; missing != 0) {
       table.push_back({"", "", "", "without " + listed(feature_names(missing))});
     }
-    if (entry.tunings.size() > 1) table.push_back({"", "", "", "--tuning " + listed(entry.tunings)});
+    if (entry.tunings.size() > 1)
+      table.push_back({"", "", "", "--tuning " + listed(entry.tunings)});
   }
   return format_table(table);
 }
@@ -48,7 +49,8 @@ std::string list_models() {
   for (const Preset& preset : presets()) {
     std::vector<std::string> pairs;
     for (const Axis& axis : axes()) {
-      if (preset.settings.contains(axis.name)) pairs.push_back(axis.name + "=" + preset.settings.at(axis.name));
+      if (preset.settings.contains(axis.name))
+        pairs.push_back(axis.name + "=" + preset.settings.at(axis.name));
     }
     table.push_back({preset.name, join(pairs, " ")});
   }

@@ -14,11 +14,13 @@ namespace {
 void require_memory(const Device& device, const Point& point) {
   const auto require = [](int64_t needed, int64_t available, const char* memory) {
     if (needed <= available) return;
-    throw Unsupported("needs {} bytes ({}) of {}, but only {} are free", needed, format_bytes(needed), memory, format_bytes(available));
+    throw Unsupported("needs {} bytes ({}) of {}, but only {} are free", needed,
+                      format_bytes(needed), memory, format_bytes(available));
   };
   const MemoryNeed need = memory_need(point);
   const bool shares_memory = device.info().kind != DeviceKind::gpu;
-  require(checked_sum({need.host, shares_memory ? need.device : 0}), available_memory_bytes(), "memory");
+  require(checked_sum({need.host, shares_memory ? need.device : 0}), available_memory_bytes(),
+          "memory");
   require(need.device, device.free_bytes(), "device memory");
 }
 
@@ -75,27 +77,32 @@ class PointRun {
     PhaseResult result{Phase::decode};
     const Sample sample(point_, Phase::decode, options_.verify, options_.seed);
     std::vector<Work> step(point_.batch);
-    for (int64_t position = point_.context + point_.prompt; position < point_.length(); ++position) {
-      for (RequestId request = 0; request < point_.batch; ++request) step[request] = {request, 1, position, 1};
+    for (int64_t position = point_.context + point_.prompt; position < point_.length();
+         ++position) {
+      for (RequestId request = 0; request < point_.batch; ++request)
+        step[request] = {request, 1, position, 1};
       run_step(step, sample, position + 1, result);
     }
     return result;
   }
 
-  void run_step(std::span<const Work> work, const Sample& sample, int64_t kv_len, PhaseResult& result) {
+  void run_step(std::span<const Work> work, const Sample& sample, int64_t kv_len,
+                PhaseResult& result) {
     const auto observe = [&](StagedStep& staged, const Output& output) {
       add_counters(result, device_.take_counters());
       const Problem& problem = staged.problem();
       const StepUnderTest step{executor_, problem, work, tokens_};
       const bool has_lse = (kernel_.info().features & ATTNLAB_LSE) != 0;
-      verify_attend(step, output, sample, {kv_len, options_.tolerance, has_lse}, result.verification);
+      verify_attend(step, output, sample, {kv_len, options_.tolerance, has_lse},
+                    result.verification);
       verify_append(step, append_sample_, append_.verification);
 
       const std::string variant = staged.plan().variant();
       if (std::ranges::count(result.variants, variant) == 0) result.variants.push_back(variant);
       result.workspace_bytes = std::max(result.workspace_bytes, staged.plan().workspace_bytes());
       result.effort += attend_effort(point_.layer, problem.sequences);
-      append_.effort.kv_bytes += static_cast<double>(problem.appended_tokens()) * kv_bytes_per_token(point_.layer);
+      append_.effort.kv_bytes +=
+          static_cast<double>(problem.appended_tokens()) * kv_bytes_per_token(point_.layer);
       if (device_.info().kind != DeviceKind::emulator) time(staged, result);
     };
     device_.take_counters();
@@ -103,7 +110,8 @@ class PointRun {
   }
 
   void time(StagedStep& staged, PhaseResult& result) {
-    if (repeats_ == 0) repeats_ = options_.repeats ? *options_.repeats : choose_repeats(staged, result);
+    if (repeats_ == 0)
+      repeats_ = options_.repeats ? *options_.repeats : choose_repeats(staged, result);
     const StepTimes times = time_step(device_, staged, {repeats_, result.phase == Phase::decode});
     add_times(result.seconds, times.attend);
     add_times(append_.seconds, times.append);
@@ -113,9 +121,11 @@ class PointRun {
   int choose_repeats(StagedStep& first_step, const PhaseResult& so_far) {
     constexpr double budget = 0.5;
     constexpr double eviction = 0.005;
-    const double flops = rough_effort(point_, Phase::prefill).flops + rough_effort(point_, Phase::decode).flops;
-    const double seconds = device_.time([&] { first_step.attend(); }) * flops / so_far.effort.flops +
-                           eviction * static_cast<double>(point_.decode);
+    const double flops =
+        rough_effort(point_, Phase::prefill).flops + rough_effort(point_, Phase::decode).flops;
+    const double seconds =
+        device_.time([&] { first_step.attend(); }) * flops / so_far.effort.flops +
+        eviction * static_cast<double>(point_.decode);
     return static_cast<int>(std::clamp(budget / seconds, 3.0, 25.0)) | 1;
   }
 
@@ -132,7 +142,8 @@ class PointRun {
 
 }  // namespace
 
-std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point, const MeasureOptions& options) try {
+std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
+                                 const MeasureOptions& options) try {
   if (point.lacks_window()) throw Unsupported("a rotating cache needs a window");
   require_memory(kernel.device(), point);
   std::vector<PhaseResult> results = PointRun(kernel, point, options).run();

@@ -28,7 +28,8 @@ struct PhaseResult {
 
 /// One result for each of phases_of(point). What the kernel, the cache or the memory cannot take
 /// is skipped, and a kernel that faults is wrong.
-std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point, const MeasureOptions& options);
+std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
+                                 const MeasureOptions& options);
 
 /// The results of a point that did not run.
 std::vector<PhaseResult> unmeasured(const Point& point, Status status, const std::string& reason);

@@ -28,7 +28,11 @@ Progress::Progress(size_t points, double total_cost)
 
 void Progress::begin(const std::string& label) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
-  const std::string left = done_cost_ > 0 ? fmt::format(", {} left", format_duration(elapsed.count() * (total_cost_ / done_cost_ - 1))) : "";
+  const std::string left =
+      done_cost_ > 0
+          ? fmt::format(", {} left",
+                        format_duration(elapsed.count() * (total_cost_ / done_cost_ - 1)))
+          : "";
   const std::string line = fmt::format("[{}/{}{}] {}", done_ + 1, points_, left, one_line(label));
   if (on_terminal_) {
     fmt::print(stderr, "{}{}{}{}", erase_line, no_wrap, line, wrap);

@@ -24,10 +24,12 @@ std::vector<Row> parse_results(std::string_view text) {
   std::vector<Row> rows;
   for (size_t index = 1; index < records.size(); ++index) {
     if (records[index].size() != records[0].size()) {
-      throw BadInput("row {} has {} cells, expected {}", index, records[index].size(), records[0].size());
+      throw BadInput("row {} has {} cells, expected {}", index, records[index].size(),
+                     records[0].size());
     }
     Row& row = rows.emplace_back();
-    for (size_t column = 0; column < records[0].size(); ++column) row[records[0][column]] = records[index][column];
+    for (size_t column = 0; column < records[0].size(); ++column)
+      row[records[0][column]] = records[index][column];
   }
   return rows;
 }

@@ -25,8 +25,9 @@ std::vector<std::string> make_columns() {
   std::vector<std::string> columns{"schema", "phase"};
   for (const Axis& axis : axes()) columns.push_back(axis.name);
   columns.insert(columns.end(),
-                 {"status", "error_ratio", "rows_checked", "time_us", "noise_pct", "repeats", "tokens_per_s", "gflops",
-                  "gb_per_s", "pct_of_limit", "peak_gflops", "peak_gb_per_s", "flops", "kv_bytes", "cache_bytes", "workspace_bytes"});
+                 {"status", "error_ratio", "rows_checked", "time_us", "noise_pct", "repeats",
+                  "tokens_per_s", "gflops", "gb_per_s", "pct_of_limit", "peak_gflops",
+                  "peak_gb_per_s", "flops", "kv_bytes", "cache_bytes", "workspace_bytes"});
   for (const auto& counter : counter_columns) columns.emplace_back(counter.first);
   columns.insert(columns.end(), {"variant", "hardware", "toolchain", "commit", "seed", "reason"});
   return columns;
@@ -65,12 +66,15 @@ Row row_heading(const Point& point, Phase phase) {
   return row;
 }
 
-Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance, const Limits& limits) {
+Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance,
+             const Limits& limits) {
   Row row = row_heading(point, result.phase);
   row["schema"] = to_text(results_schema);
   row["status"] = std::array{"ok", "wrong", "skipped"}[static_cast<size_t>(result.status)];
   row["reason"] = one_line(result.reason);
-  row["variant"] = one_line(result.phase == Phase::append && result.status != Status::skipped ? "append" : join(result.variants, " + "));
+  row["variant"] = one_line(result.phase == Phase::append && result.status != Status::skipped
+                                ? "append"
+                                : join(result.variants, " + "));
   row["hardware"] = provenance.device.hardware;
   row["toolchain"] = provenance.device.toolchain;
   row["commit"] = build_commit;

@@ -24,7 +24,8 @@ struct Provenance {
 Row row_heading(const Point& point, Phase phase);
 
 /// `limits` are needed only if the result has times.
-Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance, const Limits& limits);
+Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance,
+             const Limits& limits);
 
 /// The resolved axes and the phase, which identify a row across files.
 std::string row_key(const Row& row);

@@ -54,7 +54,8 @@ void prepare(std::vector<Point>& points, Catalog& catalog, int64_t seed) {
 double rough_cost(const Point& point) {
   Effort effort = rough_effort(point, Phase::prefill);
   effort += rough_effort(point, Phase::decode);
-  const double appended = static_cast<double>(point.batch) * static_cast<double>(point.length()) * kv_bytes_per_token(point.layer);
+  const double appended = static_cast<double>(point.batch) * static_cast<double>(point.length()) *
+                          kv_bytes_per_token(point.layer);
   return 1 + effort.flops / 5e10 + effort.kv_bytes / 1e10 + appended / 1e9;
 }
 
@@ -79,16 +80,19 @@ class Sweep {
     const std::vector<std::string> labels = distinguishing_labels(headings);
     Progress progress(pending.size(), total_cost);
     if (options_.resume) {
-      progress.note(fmt::format("{} of {} points are done already", points.size() - pending.size(), points.size()));
+      progress.note(fmt::format("{} of {} points are done already", points.size() - pending.size(),
+                                points.size()));
     }
     for (size_t i = 0; i < pending.size(); ++i) {
       progress.begin(labels[i]);
       std::vector<Row> rows = run_point(pending[i]);
-      std::erase_if(rows, [&](const Row& row) { return !finished_.try_emplace(row_key(row), row).second; });
+      std::erase_if(
+          rows, [&](const Row& row) { return !finished_.try_emplace(row_key(row), row).second; });
       writer.write(rows);
       for (const Row& row : rows) {
         if (cell(row, "status") != "wrong") continue;
-        progress.note(fmt::format("wrong {} {}: {}", cell(row, "phase"), labels[i], cell(row, "reason")));
+        progress.note(
+            fmt::format("wrong {} {}: {}", cell(row, "phase"), labels[i], cell(row, "reason")));
       }
       progress.finish(rough_cost(pending[i]));
     }
@@ -110,7 +114,8 @@ class Sweep {
 
   std::vector<Row> run_point(const Point& point) {
     MeasureOptions options = options_.measure;
-    if (catalog_.is_from_plugin(point.kernel.name) && !options_.strict) options.tolerance = Tolerance::lenient;
+    if (catalog_.is_from_plugin(point.kernel.name) && !options_.strict)
+      options.tolerance = Tolerance::lenient;
     Provenance provenance{.seed = options.seed};
     std::vector<PhaseResult> results;
     try {
@@ -122,7 +127,8 @@ class Sweep {
     }
     std::vector<Row> rows;
     for (const PhaseResult& result : results) {
-      const Limits limits = result.seconds.empty() ? Limits{} : limits_.of(point, provenance.device.kind);
+      const Limits limits =
+          result.seconds.empty() ? Limits{} : limits_.of(point, provenance.device.kind);
       rows.push_back(make_row(point, result, provenance, limits));
     }
     return rows;

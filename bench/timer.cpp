@@ -36,7 +36,11 @@ StepTimes time_step(Device& device, StagedStep& step, const TimingOptions& optio
   };
   // A fixed count of iterations keeps the library from calibrating by re-entering the body.
   benchmark::ClearRegisteredBenchmarks();
-  benchmark::RegisterBenchmark("step", body)->Iterations(1)->Repetitions(options.repeats)->UseManualTime()->ReportAggregatesOnly(false);
+  benchmark::RegisterBenchmark("step", body)
+      ->Iterations(1)
+      ->Repetitions(options.repeats)
+      ->UseManualTime()
+      ->ReportAggregatesOnly(false);
   TimeCollector collector;
   benchmark::RunSpecifiedBenchmarks(&collector, "all");
   return collector.times;
@@ -50,7 +54,8 @@ double median(std::vector<double> values) {
 double relative_spread(const std::vector<double>& values) {
   const double middle = median(values);
   std::vector<double> distances(values.size());
-  std::ranges::transform(values, distances.begin(), [&](double value) { return std::abs(value - middle); });
+  std::ranges::transform(values, distances.begin(),
+                         [&](double value) { return std::abs(value - middle); });
   return median(distances) / middle;
 }
 

@@ -11,19 +11,24 @@ namespace {
 /// Bounds the memory that the oracle's results take.
 constexpr size_t positions_at_once = 256;
 
-std::vector<double> gather_rows(const Tensor& tensor, std::span<const int64_t> positions, int64_t to_row) {
+std::vector<double> gather_rows(const Tensor& tensor, std::span<const int64_t> positions,
+                                int64_t to_row) {
   const int64_t width = tensor.row_bytes() / size_of(tensor.dtype());
   std::vector<double> values(positions.size() * width);
   for (size_t i = 0; i < positions.size(); ++i) {
-    widen(tensor.dtype(), tensor.row(positions[i] + to_row), std::span(values).subspan(i * width, width));
+    widen(tensor.dtype(), tensor.row(positions[i] + to_row),
+          std::span(values).subspan(i * width, width));
   }
   return values;
 }
 
 /// Rows that are not finite join the sample, where the comparison names the fault.
-std::vector<int64_t> with_first_non_finite(std::vector<int64_t> positions, const Tensor& out, const Sequence& sequence) {
-  for (int64_t position = sequence.q_offset; position < sequence.q_offset + sequence.q_len; ++position) {
-    const std::vector<double> row = gather_rows(out, {&position, 1}, sequence.q_begin - sequence.q_offset);
+std::vector<int64_t> with_first_non_finite(std::vector<int64_t> positions, const Tensor& out,
+                                           const Sequence& sequence) {
+  for (int64_t position = sequence.q_offset; position < sequence.q_offset + sequence.q_len;
+       ++position) {
+    const std::vector<double> row =
+        gather_rows(out, {&position, 1}, sequence.q_begin - sequence.q_offset);
     if (std::ranges::all_of(row, [](double value) { return std::isfinite(value); })) continue;
     if (std::ranges::count(positions, position) == 0) positions.push_back(position);
     break;
@@ -45,14 +50,19 @@ void verify_attend(const StepUnderTest& step, const Output& output, const Sample
     const RequestId request = step.work[i].request;
     const Sequence& sequence = step.problem.sequences[i];
     const SequenceData data = sequence_data(layer, step.tokens, request, judgement.kv_len);
-    const std::vector<int64_t> all = with_first_non_finite(sample.positions(request, sequence.q_offset, sequence.q_len), output.out, sequence);
+    const std::vector<int64_t> all = with_first_non_finite(
+        sample.positions(request, sequence.q_offset, sequence.q_len), output.out, sequence);
     const int64_t to_row = sequence.q_begin - sequence.q_offset;
     for (size_t done = 0; done < all.size(); done += positions_at_once) {
-      const auto positions = std::span(all).subspan(done, std::min(positions_at_once, all.size() - done));
-      const Discrepancy worst = compare(expect(layer, data, positions, judgement.tolerance), gather_rows(output.out, positions, to_row),
-                  judgement.has_lse ? gather_rows(output.lse, positions, to_row) : std::vector<double>{});
+      const auto positions =
+          std::span(all).subspan(done, std::min(positions_at_once, all.size() - done));
+      const Discrepancy worst = compare(
+          expect(layer, data, positions, judgement.tolerance),
+          gather_rows(output.out, positions, to_row),
+          judgement.has_lse ? gather_rows(output.lse, positions, to_row) : std::vector<double>{});
       verification.add(worst.ratio, [&] {
-        return fmt::format("request {}, query {}: {}", request, positions[worst.token], worst.describe());
+        return fmt::format("request {}, query {}: {}", request, positions[worst.token],
+                           worst.describe());
       });
     }
     verification.rows_checked += std::ssize(all);
@@ -65,15 +75,18 @@ void verify_append(const StepUnderTest& step, const Sample& sample, Verification
     const RequestId request = step.work[i].request;
     const Sequence& sequence = step.problem.sequences[i];
     const SequenceData data = sequence_data(layer, step.tokens, request, sequence.kv_len);
-    for (const int64_t position : sample.positions(request, sequence.kv_len - sequence.append_len, sequence.append_len)) {
-      const auto check = [&](const char* side, const Tensor& stored, double scale, const SequenceData::Reader& read) {
+    for (const int64_t position :
+         sample.positions(request, sequence.kv_len - sequence.append_len, sequence.append_len)) {
+      const auto check = [&](const char* side, const Tensor& stored, double scale,
+                             const SequenceData::Reader& read) {
         std::vector<double> right(stored.shape()[1]);
         for (int64_t head = 0; head < layer.kv_heads; ++head) {
           read(position, head, right);
           const auto same = [&](double held, double value) { return held * scale == value; };
           const bool intact = std::ranges::equal(stored.rows(head, 1).values(), right, same);
           verification.add(intact ? 0 : INFINITY, [&] {
-            return fmt::format("request {}: {} {} of head {} is not in its slot after append", request, side, position, head);
+            return fmt::format("request {}: {} {} of head {} is not in its slot after append",
+                               request, side, position, head);
           });
         }
       };

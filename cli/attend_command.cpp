@@ -43,8 +43,11 @@ void attend_case(const AttendArguments& arguments) {
 void add_attend_command(CLI::App& app) {
   const auto arguments = std::make_shared<AttendArguments>();
   CLI::App& command = *app.add_subcommand("attend", "Run one case, and write its out and lse");
-  command.footer("The default kernel is 'reference', whose results are float64. Flags win over the case's metadata.");
-  command.add_option("case", arguments->case_file, "A safetensors file with q, k and v")->required();
+  command.footer(
+      "The default kernel is 'reference', whose results are float64. Flags win over the case's "
+      "metadata.");
+  command.add_option("case", arguments->case_file, "A safetensors file with q, k and v")
+      ->required();
   add_path(command, "-o,--output", arguments->output, "The safetensors file to write");
   add_path(command, "--plugin", arguments->plugin, "A shared library with kernels of your own");
   add_axis_flags(command, {AxisGroup::attention}, arguments->attention);

@@ -18,7 +18,8 @@ std::vector<std::string> join_switch_values(std::vector<std::string> arguments);
 
 /// Adds an option whose text is read by from_text.
 template <class T>
-CLI::Option* add_value(CLI::App& command, const std::string& flag, T& value, const std::string& help) {
+CLI::Option* add_value(CLI::App& command, const std::string& flag, T& value,
+                       const std::string& help) {
   const auto read = [flag, &value](const std::string& text) {
     within(flag, [&] { from_text(text, value); });
   };
@@ -26,7 +27,7 @@ CLI::Option* add_value(CLI::App& command, const std::string& flag, T& value, con
 }
 
 /// Adds an option that names a file.
-CLI::Option* add_path(CLI::App& command, const std::string& flag, std::optional<std::filesystem::path>& path,
-                      const std::string& help);
+CLI::Option* add_path(CLI::App& command, const std::string& flag,
+                      std::optional<std::filesystem::path>& path, const std::string& help);
 
 }  // namespace attnlab

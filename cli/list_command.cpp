@@ -11,7 +11,9 @@ struct ListArguments {
 };
 
 void list(const ListArguments& arguments) {
-  const auto wanted = [&](const char* topic) { return arguments.topic.empty() || arguments.topic == topic; };
+  const auto wanted = [&](const char* topic) {
+    return arguments.topic.empty() || arguments.topic == topic;
+  };
   std::vector<std::string> tables;
   if (wanted("kernels")) tables.push_back(list_kernels(Catalog(arguments.plugin)));
   if (wanted("devices")) tables.push_back(list_devices());
@@ -24,7 +26,8 @@ void list(const ListArguments& arguments) {
 
 void add_list_command(CLI::App& app) {
   const auto arguments = std::make_shared<ListArguments>();
-  CLI::App& command = *app.add_subcommand("list", "Show the kernels, devices, models and scenarios");
+  CLI::App& command =
+      *app.add_subcommand("list", "Show the kernels, devices, models and scenarios");
   command.add_option("topic", arguments->topic, "Only these")
       ->check(CLI::IsMember({"kernels", "devices", "models", "scenarios"}));
   add_path(command, "--plugin", arguments->plugin, "Show this library's kernels too");

@@ -10,7 +10,8 @@ namespace {
 std::vector<Axis> make_axes() {
   std::vector<Axis> table;
   const auto add = [&](AxisGroup group, const std::vector<Option<Point>>& options) {
-    for (const Option<Point>& each : options) table.push_back({each, group, each.get({}) == "true" || each.get({}) == "false"});
+    for (const Option<Point>& each : options)
+      table.push_back({each, group, each.get({}) == "true" || each.get({}) == "false"});
   };
   constexpr auto layer = &Point::layer;
   constexpr auto run = &Point::run;
@@ -28,7 +29,8 @@ std::vector<Axis> make_axes() {
        option("sink_logits", "Give each head a sink logit", &Point::sink_logits)});
   for (const Option<Layer>& each : layer_options()) {
     add(AxisGroup::attention,
-        {{each.name, each.help, [&each](Point& point, std::string_view text) { each.set(point.layer, text); },
+        {{each.name, each.help,
+          [&each](Point& point, std::string_view text) { each.set(point.layer, text); },
           [&each](const Point& point) { return each.get(point.layer); }}});
   }
   add(AxisGroup::workload,
@@ -38,19 +40,26 @@ std::vector<Axis> make_axes() {
        option("decode", "Single-token steps after that", &Point::decode)});
   add(AxisGroup::kernel,
       {option("kernel", "As 'attnlab list kernels' names it", &Point::kernel, &KernelChoice::name),
-       option("device", "cpu, gpu or emulator; by default the kernel's own", &Point::kernel, &KernelChoice::device),
-       option("threads", "CPU threads; by default one for each processor", run, kernel, &KernelOptions::threads),
-       option("tuning", "The kernel's own options, such as simd=avx2", run, kernel, &KernelOptions::tuning),
-       option("batch_invariant", "Make each request's bits independent of its batch", run, kernel, &KernelOptions::batch_invariant)});
+       option("device", "cpu, gpu or emulator; by default the kernel's own", &Point::kernel,
+              &KernelChoice::device),
+       option("threads", "CPU threads; by default one for each processor", run, kernel,
+              &KernelOptions::threads),
+       option("tuning", "The kernel's own options, such as simd=avx2", run, kernel,
+              &KernelOptions::tuning),
+       option("batch_invariant", "Make each request's bits independent of its batch", run, kernel,
+              &KernelOptions::batch_invariant)});
   add(AxisGroup::cache,
       {option("chunk", "Tokens of each request in one prefill step", run, &RunOptions::chunk),
        option("cache", "paged, contiguous or rotating", run, cache, &CacheOptions::kind),
        option("layout", "nhd, hnd, fused, layered or custom", run, cache, &CacheOptions::layout),
        option("page_size", "Tokens in a page", run, cache, &CacheOptions::page_size),
-       option("token_pad", "Elements added to the token stride", run, cache, &CacheOptions::token_pad),
+       option("token_pad", "Elements added to the token stride", run, cache,
+              &CacheOptions::token_pad),
        option("page_pad", "Elements added to the page stride", run, cache, &CacheOptions::page_pad),
-       option("k_strides", "page:token:head in elements, for the custom layout", run, cache, &CacheOptions::k_strides),
-       option("v_strides", "The same for V; by default K's", run, cache, &CacheOptions::v_strides)});
+       option("k_strides", "page:token:head in elements, for the custom layout", run, cache,
+              &CacheOptions::k_strides),
+       option("v_strides", "The same for V; by default K's", run, cache,
+              &CacheOptions::v_strides)});
   return table;
 }
 

@@ -14,7 +14,8 @@ void require_few_points(const std::vector<Grid>& grids) {
     for (const auto& axis : grid) points *= static_cast<double>(axis.second.size());
     total += points;
   }
-  if (total > max_points) throw BadInput("the sweep has {:.0f} points, and the limit is {}", total, max_points);
+  if (total > max_points)
+    throw BadInput("the sweep has {:.0f} points, and the limit is {}", total, max_points);
 }
 
 std::vector<Settings> combinations(const Grid& grid) {
@@ -23,7 +24,8 @@ std::vector<Settings> combinations(const Grid& grid) {
     if (!grid.contains(axis.name)) continue;
     std::vector<Settings> longer;
     for (const Settings& settings : all) {
-      for (const std::string& value : grid.at(axis.name)) longer.emplace_back(settings)[axis.name] = value;
+      for (const std::string& value : grid.at(axis.name))
+        longer.emplace_back(settings)[axis.name] = value;
     }
     all = std::move(longer);
   }
@@ -69,7 +71,8 @@ std::vector<Point> expand(const std::vector<Grid>& grids, const Grid& flags) {
       fill_head_terms(point);
     }
   }
-  if (std::ranges::all_of(points, &Point::lacks_window)) throw BadInput("a rotating cache needs a window");
+  if (std::ranges::all_of(points, &Point::lacks_window))
+    throw BadInput("a rotating cache needs a window");
   return points;
 }
 

@@ -9,8 +9,10 @@
 namespace attnlab {
 namespace {
 
-Preset preset(const char* name, int64_t q_heads, int64_t kv_heads, int64_t dim, Settings extras = {}) {
-  extras.insert({{"q_heads", to_text(q_heads)}, {"kv_heads", to_text(kv_heads)}, {"head_dim", to_text(dim)}});
+Preset preset(const char* name, int64_t q_heads, int64_t kv_heads, int64_t dim,
+              Settings extras = {}) {
+  extras.insert(
+      {{"q_heads", to_text(q_heads)}, {"kv_heads", to_text(kv_heads)}, {"head_dim", to_text(dim)}});
   return {name, extras};
 }
 
@@ -23,7 +25,8 @@ const std::vector<Preset>& presets() {
       preset("qwen2.5-7b", 28, 4, 128),
       preset("phi-3-mini", 32, 32, 96, {{"window", "2047"}}),
       preset("gemma-2-9b", 16, 8, 256, {{"window", "4096"}, {"softcap", "50"}}),
-      preset("gemma-3-27b", 32, 16, 128, {{"window", "1024"}, {"scale", to_text(1 / std::sqrt(168.0))}}),
+      preset("gemma-3-27b", 32, 16, 128,
+             {{"window", "1024"}, {"scale", to_text(1 / std::sqrt(168.0))}}),
       preset("gpt-oss", 64, 8, 64, {{"window", "128"}, {"sink_logits", "true"}}),
       preset("llama-4-scout", 40, 8, 128, {{"local_block", "8192"}}),
   };

@@ -18,7 +18,8 @@ RunOptions checkable_options(const Point& point) {
 /// series for twice as many.
 float alibi_slope(int64_t head, int64_t heads) {
   const auto whole = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(heads)));
-  const double term = head < whole ? static_cast<double>(head + 1) : static_cast<double>(head - whole) + 0.5;
+  const double term =
+      head < whole ? static_cast<double>(head + 1) : static_cast<double>(head - whole) + 0.5;
   return static_cast<float>(std::exp2(-8 * term / static_cast<double>(whole)));
 }
 
@@ -36,7 +37,8 @@ void validate(const Point& point) {
   require_range("context", point.context, 0, max_position);
   require_range("prompt", point.prompt, 0, max_position);
   require_range("decode", point.decode, 0, max_position);
-  if (point.prompt + point.decode == 0) throw BadInput("nothing to run: prompt and decode are both 0");
+  if (point.prompt + point.decode == 0)
+    throw BadInput("nothing to run: prompt and decode are both 0");
   cache_for(point);
 }
 

@@ -1,5 +1,3 @@
-foreach(folder support emulator core reference kernels conformance scenarios bench cli)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder emulator core reference kernels scenarios bench cli)
+  add_subdirectory(${folder})
 endforeach()

@@ -54,7 +54,8 @@ std::vector<CsvRecord> parse_csv(std::string_view text) {
   const bool whole = read == text.size() && csv_fini(&parser, add_cell, end_record, &records) == 0;
   csv_free(&parser);
   if (!whole) {
-    throw BadInput("line {}: a quote is misplaced or never closed", 1 + std::count(text.begin(), text.begin() + read, '\n'));
+    throw BadInput("line {}: a quote is misplaced or never closed",
+                   1 + std::count(text.begin(), text.begin() + read, '\n'));
   }
   records.pop_back();
   return records;

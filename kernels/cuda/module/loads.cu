@@ -59,7 +59,8 @@ double queue_arithmetic(attnlab_dtype dtype, int blocks, int rounds, cudaStream_
       .name = "arithmetic", .grid = block_count(blocks), .threads = load_threads, .stream = stream};
   with_type(dtype, [&]<class T>(T) { launch(repeat_arithmetic<T>, rounds); });
   const int chain_multiply_adds = dtype == ATTNLAB_F32 ? 4 * warp_lanes : 16 * 8 * 16;
-  return 2.0 * chain_multiply_adds * chains * rounds * (load_threads / warp_lanes) * blocks;
+  constexpr int warps = load_threads / warp_lanes;
+  return 2.0 * chain_multiply_adds * chains * rounds * warps * blocks;
 }
 
 void queue_read(const void* memory, size_t bytes, cudaStream_t stream) {

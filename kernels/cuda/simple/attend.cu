@@ -48,9 +48,10 @@ struct SimpleRow {
 template <class T>
 __global__ void __launch_bounds__(warp_lanes) attend_simply(const SimpleArguments arguments) {
   constexpr int lanes = warp_lanes, lane_channels = simple_block_channels / lanes;
-  const auto& [problem, buffers, queries] = arguments;
+  const auto& problem = arguments.problem;
+  const auto& buffers = arguments.buffers;
   const int token = blockIdx.x / problem.q_heads, head = blockIdx.x % problem.q_heads;
-  const SimpleRow<T> row = {problem, buffers, queries[token], token, head};
+  const SimpleRow<T> row = {problem, buffers, arguments.queries[token], token, head};
   const int lane = lane_index();
   const auto for_each_channel = [&](auto visit) {
 #pragma unroll
