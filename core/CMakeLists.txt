@@ -2,8 +2,8 @@ attnlab_library(core
   SOURCES
     cache/layout.cpp cache/page_map.cpp cache/storage.cpp
     formats/case_file.cpp formats/csv.cpp formats/file.cpp formats/safetensors.cpp
-    case.cpp cpu_device.cpp device.cpp dtype.cpp executor.cpp guarded_tensor.cpp host.cpp kernel.cpp
-    layer.cpp option.cpp parallel_for.cpp problem.cpp run_case.cpp seeded_tokens.cpp staged_step.cpp
+    case.cpp child_process.cpp cpu_device.cpp device.cpp dtype.cpp executor.cpp guarded_tensor.cpp
+    host.cpp kernel.cpp layer.cpp option.cpp parallel_for.cpp problem.cpp run_case.cpp seeded_tokens.cpp staged_step.cpp
     step.cpp tensor.cpp text.cpp
   PUBLIC attnlab::plugin fmt::fmt
   PRIVATE csv::csv Eigen3::Eigen nlohmann_json::nlohmann_json Threads::Threads

@@ -35,4 +35,9 @@ class KernelFailure : public Error {
   using Error::Error;
 };
 
+/// A child process crashed, hung or exited in the middle of its work.
+class ChildDied : public KernelFailure {
+  using KernelFailure::KernelFailure;
+};
+
 }  // namespace attnlab

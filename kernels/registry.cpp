@@ -1,5 +1,6 @@
 #include "kernels/registry.h"
 
+#include "core/child_process.h"
 #include "core/error.h"
 #include "kernels/cpu/cpu_kernel.h"
 #include "kernels/cpu/limits.h"
@@ -32,7 +33,7 @@ Module cuda_module(DeviceKind kind) {
   if (!ATTNLAB_HAS_CUDA) {
     throw Unsupported("this build has no CUDA kernels, GPU or emulator: it was made without nvcc");
   }
-  const Path prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const Path prefix = this_program().parent_path().parent_path();
   try {
     return load_module(prefix / "lib/attnlab" /
                        (kind == DeviceKind::gpu ? "cuda-gpu.so" : "cuda-emulator.so"));

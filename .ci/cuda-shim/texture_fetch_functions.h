@@ -1,5 +1,5 @@
-// clang 14 includes this header, which CUDA 13 no longer has. In its place stand the few things that
-// clang-tidy needs to parse the project's .cu files.
+// clang 14 includes this header, which CUDA 13 no longer has. In its place stand the few things
+// that clang-tidy needs to parse the project's .cu files.
 #pragma once
 
 template <class T>
