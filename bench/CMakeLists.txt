@@ -13,3 +13,7 @@ attnlab_library(bench
   USES core reference kernels scenarios
   PRIVATE benchmark::benchmark)
 add_dependencies(attnlab_bench attnlab_build_info)
+
+add_subdirectory(gate)
+add_subdirectory(report)
+add_subdirectory(serving)

@@ -1,7 +1,7 @@
 attnlab_check_includes(core reference kernels scenarios bench)
 
-add_executable(attnlab
-  attend_command.cpp axis_flags.cpp list_command.cpp main.cpp sweep_command.cpp)
+file(GLOB commands CONFIGURE_DEPENDS *.cpp)
+add_executable(attnlab ${commands})
 target_link_libraries(attnlab PRIVATE attnlab_bench CLI11::CLI11)
 
 # CLI11 is slow to compile and nothing here is hot: one unit, unoptimised.

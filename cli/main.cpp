@@ -20,6 +20,8 @@ ExitStatus run_command(std::vector<std::string> arguments) {
   add_sweep_command(app, status);
   add_attend_command(app);
   add_list_command(app);
+  add_serving_commands(app, status);
+  add_gate_commands(app, status);
   try {
     arguments = join_switch_values(std::move(arguments));
     std::ranges::reverse(arguments);  // as CLI11 wants them

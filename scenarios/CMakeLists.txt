@@ -13,3 +13,5 @@ attnlab_library(scenarios
     ${CMAKE_CURRENT_BINARY_DIR}/shipped_scenarios.cpp
   USES core
   PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+
+add_subdirectory(serving)

@@ -1,0 +1,7 @@
+#include "cli/commands.h"
+
+namespace attnlab {
+
+void add_serving_commands(CLI::App& /*app*/, ExitStatus& /*status*/) {}
+
+}  // namespace attnlab
