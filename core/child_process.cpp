@@ -127,7 +127,8 @@ std::string ChildProcess::ask(std::string_view request, double seconds) {
   }
   const bool hung = channel.timed_out();
   const std::string ending = reap();
-  throw ChildDied("{}", hung ? fmt::format("it hung: no answer within {:g} s", seconds) : ending);
+  if (hung) throw ChildHung("it hung: no answer within {:.3g} s", seconds);
+  throw ChildDied("{}", ending);
 }
 
 // A process that is already dying keeps its own status.

@@ -40,4 +40,8 @@ class ChildDied : public KernelFailure {
   using KernelFailure::KernelFailure;
 };
 
+class ChildHung : public ChildDied {
+  using ChildDied::ChildDied;
+};
+
 }  // namespace attnlab

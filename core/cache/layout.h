@@ -14,7 +14,8 @@ enum class Layout { nhd, hnd, fused, layered, custom };
 enum class Filler {
   nan,
   large,  ///< large but finite
-  none,   ///< never touched, so that a huge sparse cache costs nothing
+  zero,
+  none,  ///< never touched, so that a huge sparse cache costs nothing
 };
 
 struct CacheOptions {

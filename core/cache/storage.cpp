@@ -8,9 +8,11 @@
 namespace attnlab {
 namespace {
 
-/// The byte that, repeated, gives NaN, or else 448 in fp8 and about 10^4 in the other dtypes.
+/// The byte that, repeated, gives the filler. A large one is 448 in fp8 and about 10^4 in the other
+/// dtypes.
 std::uint8_t filler_byte(Filler filler, DType dtype) {
   if (filler == Filler::nan) return 0xff;
+  if (filler == Filler::zero) return 0;
   if (dtype == DType::fp8) return 0x7e;
   return dtype == DType::f16 ? 0x70 : 0x46;
 }

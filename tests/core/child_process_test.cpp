@@ -18,7 +18,7 @@ TEST(ChildProcess, SaysHowTheChildEnded) {
   };
   EXPECT_THROWS(ChildDied, ask("exit 7", 60), "exited with status 7");
   EXPECT_THROWS(ChildDied, ask("kill -SEGV $$", 60), "crashed: Segmentation fault");
-  EXPECT_THROWS(ChildDied, ask("exec sleep 600", 0.05), "hung: no answer within 0.05 s");
+  EXPECT_THROWS(ChildHung, ask("exec sleep 600", 0.05), "hung: no answer within 0.05 s");
 }
 
 TEST(ChildProcess, NamesAProgramThatIsMissing) {
