@@ -5,6 +5,15 @@
 #include "core/integer.h"
 
 namespace attnlab {
+namespace {
+
+void append_and_attend(StagedStep& staged, const std::function<void()>& after_append) {
+  if (staged.problem().appended_tokens() > 0) staged.append();
+  if (after_append) after_append();
+  if (staged.problem().query_tokens() > 0) staged.attend();
+}
+
+}  // namespace
 
 void validate(const RunOptions& options, const Spec& spec) {
   validate(options.cache, spec);
@@ -12,24 +21,45 @@ void validate(const RunOptions& options, const Spec& spec) {
   require_range("threads", options.kernel.threads, 1, 1024);
 }
 
-Executor::Executor(const Kernel& kernel, Layer layer, RunOptions options, const Capacity& capacity)
-    : kernel_(kernel),
+// The storage comes first, so that a cache too large for the device fails before its pages are
+// listed.
+Executor::Executor(const Kernel& kernel, const Layer& layer, const RunOptions& options,
+                   const Capacity& capacity)
+    : Executor(kernel, layer, options, capacity,
+               Storage(kernel.device(), layer, options.cache,
+                       pages_to_allocate(layer.spec, options.cache, capacity))) {}
+
+Executor::Executor(const Kernel& kernel, Layer layer, RunOptions options, const Capacity& capacity,
+                   Storage storage)
+    : Cache(layer.spec, options.cache, capacity),
+      kernel_(kernel),
       layer_(std::move(layer)),
       options_(std::move(options)),
-      storage_(kernel.device(), layer_, options_.cache,
-               pages_to_allocate(layer_.spec, options_.cache, capacity)),
-      pages_(layer_.spec, options_.cache, capacity) {}
+      storage_(std::move(storage)) {}
 
 Output Executor::run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe,
                      const std::function<void()>& after_append) {
-  pages_.reserve(step);
+  return run_with(
+      step, tokens, [&](StagedStep& staged) { append_and_attend(staged, after_append); }, observe);
+}
+
+TimedOutput Executor::run_timed(std::span<const Work> step, const TokenSource& tokens) {
+  TimedOutput timed;
+  const auto launch = [&](StagedStep& staged) {
+    timed.seconds = kernel_.device().time([&] { append_and_attend(staged, {}); });
+  };
+  timed.output = run_with(step, tokens, launch, {});
+  return timed;
+}
+
+Output Executor::run_with(std::span<const Work> step, const TokenSource& tokens,
+                          const std::function<void(StagedStep&)>& launch, const Observer& observe) {
+  copy(pages_.reserve(step));
   try {
     StagedStep staged(kernel_, describe(step, tokens.masks()), {step, tokens, pages_, storage_});
     std::vector<std::byte> before;
     if (options_.cache.audit) before = storage_.snapshot();
-    if (staged.problem().appended_tokens() > 0) staged.append();
-    if (after_append) after_append();
-    if (staged.problem().query_tokens() > 0) staged.attend();
+    launch(staged);
     Output output = staged.output();
     if (options_.cache.audit) storage_.require_unchanged(std::move(before), appended_slots(step));
     if (observe) observe(staged, output);
@@ -42,10 +72,15 @@ Output Executor::run(std::span<const Work> step, const TokenSource& tokens, cons
   }
 }
 
-void Executor::release(RequestId request) {
-  if (options_.cache.audit) storage_.wipe(slots(request, 0, pages_.length(request)));
-  wiped_end_.erase(request);
-  pages_.release(request);
+void Executor::copy(std::span<const PageCopy> copies) {
+  for (const PageCopy& each : copies) storage_.copy(each);
+}
+
+void Executor::forget(RequestId request, int64_t begin, int64_t end) {
+  if (!options_.cache.audit) return;
+  std::vector<Slot> unused = slots(request, begin, end);
+  std::erase_if(unused, [&](const Slot& slot) { return pages_.is_shared(slot.page); });
+  storage_.wipe(unused);
 }
 
 StoredToken Executor::read(RequestId request, int64_t position) const {
@@ -83,13 +118,10 @@ std::vector<Slot> Executor::appended_slots(std::span<const Work> step) const {
 
 void Executor::wipe_dead_keys(std::span<const Work> step) {
   for (const Work& work : step) {
-    int64_t& wiped_end =
-        wiped_end_.try_emplace(work.request, layer_.spec.sink_tokens).first->second;
-    const int64_t dead_end = std::min(pages_.window_start(work.q_offset + work.q_len),
-                                      pages_.length(work.request) + work.append);
     // The slots of keys that a ring has dropped hold live ones by now.
-    storage_.wipe(slots(work.request, std::max(wiped_end, pages_.dropped_after(work)), dead_end));
-    wiped_end = std::max(wiped_end, dead_end);
+    const int64_t begin = std::max(
+        {layer_.spec.sink_tokens, pages_.dead_end(work.request), pages_.dropped_after(work)});
+    forget(work.request, begin, pages_.dead_after(work));
   }
 }
 

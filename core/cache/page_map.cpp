@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_set>
 
 #include "core/integer.h"
 #include "core/random.h"
@@ -40,72 +39,175 @@ int64_t pages_to_allocate(const Spec& spec, const CacheOptions& options, const C
 }
 
 PageMap::PageMap(const Spec& spec, const CacheOptions& options, const Capacity& capacity)
-    : kind_(options.kind),
-      window_(spec.window),
-      page_size_(options.page_size),
-      sink_pages_(ceil_div(spec.sink_tokens, page_size_)),
-      run_pages_(kind_ == CacheKind::paged ? 0 : pages_per_request(spec, options, capacity)),
-      wraps_(kind_ == CacheKind::rotating && run_pages_ > sink_pages_),
+    : spec_(spec),
+      options_(options),
+      sink_pages_(pages_for(spec.sink_tokens)),
+      run_pages_(is_paged() ? 0 : pages_per_request(spec, options, capacity)),
+      wraps_(options.kind == CacheKind::rotating && run_pages_ > sink_pages_),
       pool_(page_order(options, pages_to_allocate(spec, options, capacity) - 1)) {}
 
-void PageMap::reserve(std::span<const Work> step) {
-  int64_t wanted = 0;
-  std::unordered_set<RequestId> seen;
-  for (const Work& work : step) {
-    if (!seen.insert(work.request).second) {
-      throw BadInput("request {} appears twice in one batch", work.request);
-    }
-    require_range("the number of appended keys", work.append, 0, max_position);
-    require_range("the number of queries", work.q_len, 0, max_position);
-    require_keys_held(work);
-    wanted = checked_sum({wanted, pages_wanted(work)});
-  }
-  if (wanted > pool_.free_pages()) {
+std::vector<PageCopy> PageMap::reserve(std::span<const Work> step) {
+  if (const int64_t wanted = pages_wanted(step); wanted > free_pages()) {
     throw CacheFull("the batch needs {} more pages, but only {} of {} are free", wanted,
-                    pool_.free_pages(), pool_.size());
+                    free_pages(), total_pages());
   }
+  std::vector<PageCopy> copies;
   for (const Work& work : step) {
     if (work.append == 0) continue;
     Request& request = requests_[work.request];
-    while (std::ssize(request.run) < run_pages_) request.run.push_back(pool_.take());
-    while (std::ssize(request.pages) < pages_for(request.length + work.append)) {
-      request.pages.push_back(next_page(request));
+    if (const auto shared = shared_page_written(work)) {
+      request.pages.back() = pool_.take();
+      pool_.release(*shared);
+      copies.push_back({*shared, request.pages.back(), request.length % options_.page_size});
     }
+    extend(request, request.length + work.append);
   }
+  return copies;
 }
 
 void PageMap::commit(std::span<const Work> step) {
+  const int64_t held = total_pages() - free_pages();
   for (const Work& work : step) {
     const auto found = requests_.find(work.request);
     if (found == requests_.end()) continue;
     Request& request = found->second;
     request.dropped_end = dropped_after(work);
-    request.length += work.append;
-    if (kind_ == CacheKind::paged) free_left_of(request, window_start(work.q_offset + work.q_len));
+    request.dead_end = dead_after(work);
+    request.next_query = work.q_offset + work.q_len;
+    set_length(request, request.length + work.append);
+    free_dead_pages(request);
   }
+  if (held > peak_.pages) peak_ = {held, empty_slots_};
 }
 
-// In the reverse order of reserve, which restores the pool exactly.
+// In the reverse order of reserve, which restores the pool exactly. Only a page that was copied
+// stays so: its other owner may have written to the original since.
 void PageMap::cancel(std::span<const Work> step) {
   for (auto work = step.rbegin(); work != step.rend(); ++work) {
     if (length(work->request) == 0) {
       release(work->request);
-      continue;
-    }
-    Request& request = requests_.at(work->request);
-    for (; std::ssize(request.pages) > pages_for(request.length); request.pages.pop_back()) {
-      if (kind_ == CacheKind::paged) pool_.release(request.pages.back());
+    } else {
+      drop_pages_past_end(requests_.at(work->request));
     }
   }
 }
 
 void PageMap::release(RequestId request) {
-  const std::vector<PageId>& owned =
-      kind_ == CacheKind::paged ? find(request).pages : find(request).run;
-  for (auto page = owned.rbegin(); page != owned.rend(); ++page) {
-    if (*page != void_page()) pool_.release(*page);
+  const auto found = requests_.find(request);
+  if (found == requests_.end()) return;
+  truncate(found->second, 0);
+  const std::vector<PageId>& run = found->second.run;
+  for (auto page = run.rbegin(); page != run.rend(); ++page) pool_.release(*page);
+  requests_.erase(found);
+}
+
+std::vector<PageCopy> PageMap::fork(RequestId parent, RequestId child, int64_t length) {
+  require_unused(child);
+  require_resumable(parent, length);
+  if (length == 0) return {};
+  if (run_pages_ > free_pages()) {
+    throw CacheFull("a fork needs {} pages, but only {} of {} are free", run_pages_, free_pages(),
+                    total_pages());
   }
-  requests_.erase(request);
+  const Request& original = find(parent);
+  Request& twin = requests_[child] = {.next_query = original.next_query,
+                                      .kept = original.kept,
+                                      .dead_end = original.dead_end,
+                                      .dropped_end = original.dropped_end};
+  std::vector<PageCopy> copies;
+  if (is_paged()) {
+    twin.pages.assign(original.pages.begin(), original.pages.begin() + pages_for(length));
+    for (const PageId page : twin.pages) {
+      if (page != void_page()) pool_.retain(page);
+    }
+  } else {
+    extend(twin, length);
+    for (int64_t page = 0; page < std::min(run_pages_, pages_for(length)); ++page) {
+      copies.push_back({original.run[page], twin.run[page], options_.page_size});
+    }
+  }
+  truncate(twin, length);
+  return copies;
+}
+
+void PageMap::rollback(RequestId request, int64_t count) {
+  require_range("the number of keys to roll back", count, 0, length(request));
+  const int64_t remaining = length(request) - count;
+  require_resumable(request, remaining);
+  if (remaining == 0) {
+    release(request);
+  } else {
+    truncate(requests_.at(request), remaining);
+  }
+}
+
+void PageMap::rename(RequestId from, RequestId to) {
+  require_unused(to);
+  release(to);
+  auto node = requests_.extract(from);
+  if (node.empty()) return;
+  node.key() = to;
+  requests_.insert(std::move(node));
+}
+
+void PageMap::keep(RequestId request, int64_t count) {
+  require_range("the number of keys to keep", count, 0, max_position);
+  Request& state = requests_[request];
+  state.kept = count;
+  state.dead_end = dead_after({.request = request, .q_offset = state.next_query});
+  free_dead_pages(state);
+}
+
+bool PageMap::can_resume(RequestId request, int64_t length) const {
+  const Request& state = find(request);
+  if (length < 0 || length > state.length) return false;
+  // An audit wipes dead keys, even in pages that stay.
+  const int64_t first_needed = std::max(window_start(length), spec_.sink_tokens);
+  if (options_.audit && first_needed < std::min(length, state.dead_end)) return false;
+  return length <= sink_end() || std::max(first_needed, sink_end()) >= state.dropped_end;
+}
+
+void PageMap::require_resumable(RequestId request, int64_t length) const {
+  require_range("the number of keys to resume from", length, 0, find(request).length);
+  if (can_resume(request, length)) return;
+  throw CacheFull("request {} cannot resume at {}: the cache has dropped keys that this query sees",
+                  request, length);
+}
+
+int64_t PageMap::pages_wanted(std::span<const Work> step) const {
+  std::vector<RequestId> ids(step.size());
+  std::ranges::transform(step, ids.begin(), &Work::request);
+  std::ranges::sort(ids);
+  if (const auto twice = std::ranges::adjacent_find(ids); twice != ids.end()) {
+    throw BadInput("request {} appears twice in one batch", *twice);
+  }
+  int64_t wanted = 0;
+  std::unordered_map<PageId, int64_t> writers;
+  for (const Work& work : step) {
+    require_range("the number of appended keys", work.append, 0, max_position);
+    require_range("the number of queries", work.q_len, 0, max_position);
+    require_keys_held(work);
+    wanted = checked_sum({wanted, new_pages(work)});
+    // The last owner of a shared page writes to the original.
+    const auto shared = shared_page_written(work);
+    if (shared && ++writers[*shared] < pool_.references(*shared)) ++wanted;
+  }
+  return wanted;
+}
+
+std::optional<int64_t> PageMap::pages_to_reach(int64_t length, int64_t chunk) const {
+  const int64_t pages = pages_per_request(spec_, options_, {.length = length, .chunk = chunk});
+  if (pages > (is_paged() ? total_pages() : std::min(run_pages_, total_pages())))
+    return std::nullopt;
+  return is_paged() ? pages : run_pages_;
+}
+
+std::string PageMap::explain_misfit(int64_t length, int64_t chunk) const {
+  const bool has_runs = !is_paged() && total_pages() > 0;
+  return fmt::format("its {} keys need {} pages of {} tokens, but {} has {}", length,
+                     pages_per_request(spec_, options_, {.length = length, .chunk = chunk}),
+                     options_.page_size, has_runs ? "a request's run" : "the whole cache",
+                     has_runs ? run_pages_ : total_pages());
 }
 
 int64_t PageMap::length(RequestId request) const { return find(request).length; }
@@ -113,7 +215,20 @@ int64_t PageMap::length(RequestId request) const { return find(request).length; 
 std::span<const PageId> PageMap::pages(RequestId request) const { return find(request).pages; }
 
 int64_t PageMap::window_start(int64_t position) const {
-  return window_ ? std::max<int64_t>(0, position - *window_ + 1) : 0;
+  return spec_.window ? std::max<int64_t>(0, position - *spec_.window + 1) : 0;
+}
+
+int64_t PageMap::dropped_after(const Work& work) const {
+  const Request& request = find(work.request);
+  if (!wraps_) return request.dropped_end;
+  // A rollback does not bring back what the ring has overwritten.
+  return std::max(request.dropped_end, request.length + work.append - ring_size());
+}
+
+int64_t PageMap::dead_after(const Work& work) const {
+  const Request& request = find(work.request);
+  const int64_t first_needed = window_start(work.q_offset + work.q_len - request.kept);
+  return std::max(request.dead_end, std::min(first_needed, request.length + work.append));
 }
 
 const PageMap::Request& PageMap::find(RequestId request) const {
@@ -122,52 +237,85 @@ const PageMap::Request& PageMap::find(RequestId request) const {
   return found == requests_.end() ? empty : found->second;
 }
 
-int64_t PageMap::pages_for(int64_t length) const { return ceil_div(length, page_size_); }
+int64_t PageMap::pages_for(int64_t length) const { return ceil_div(length, options_.page_size); }
 
-int64_t PageMap::pages_wanted(const Work& work) const {
+int64_t PageMap::new_pages(const Work& work) const {
   const Request& request = find(work.request);
   const int64_t length = request.length + work.append;
-  if (kind_ == CacheKind::paged) return pages_for(length) - std::ssize(request.pages);
+  if (is_paged()) return pages_for(length) - std::ssize(request.pages);
   if (!wraps_ && pages_for(length) > run_pages_) {
     throw CacheFull("request {} would have {} keys, but its cache holds {}", work.request, length,
-                    run_pages_ * page_size_);
+                    run_pages_ * options_.page_size);
   }
   return work.append > 0 && request.run.empty() ? run_pages_ : 0;
 }
 
-int64_t PageMap::dropped_after(const Work& work) const {
+std::optional<PageId> PageMap::shared_page_written(const Work& work) const {
   const Request& request = find(work.request);
-  if (!wraps_) return request.dropped_end;
-  return request.length + work.append - (run_pages_ - sink_pages_) * page_size_;
+  const bool fills_last_page = work.append > 0 && request.length % options_.page_size != 0;
+  if (!fills_last_page || !is_shared(request.pages.back())) return std::nullopt;
+  return request.pages.back();
 }
 
 void PageMap::require_keys_held(const Work& work) const {
   const Request& request = find(work.request);
   // The step's own keys must survive it too, or two of them would race for one slot.
   const int64_t needed = std::min(window_start(work.q_offset), request.length);
-  const int64_t first = std::max(needed, sink_pages_ * page_size_);
+  const int64_t first = std::max(needed, sink_end());
   if (first >= dropped_after(work)) return;
   if (first < request.dropped_end) {
     throw CacheFull("request {}: query {} sees key {}, which the cache has already dropped",
                     work.request, work.q_offset, first);
   }
   throw CacheFull("request {}: a step needs keys {}..{} at once, but the rotating cache holds {}",
-                  work.request, first, request.length + work.append - 1,
-                  (run_pages_ - sink_pages_) * page_size_);
+                  work.request, first, request.length + work.append - 1, ring_size());
 }
 
-PageId PageMap::next_page(const Request& request) {
-  if (kind_ == CacheKind::paged) return pool_.take();
-  const int64_t logical = std::ssize(request.pages);
-  if (logical < run_pages_) return request.run[logical];
-  return request.run[sink_pages_ + (logical - sink_pages_) % (run_pages_ - sink_pages_)];
+void PageMap::require_unused(RequestId request) const {
+  if (length(request) > 0) throw BadInput("request {} has a cache already", request);
 }
 
-void PageMap::free_left_of(Request& request, int64_t position) {
-  const int64_t end = std::min(position, request.length) / page_size_;
-  for (int64_t page = std::max(sink_pages_, request.dropped_end / page_size_); page < end; ++page) {
+void PageMap::extend(Request& request, int64_t length) {
+  while (std::ssize(request.run) < run_pages_) request.run.push_back(pool_.take());
+  for (int64_t page = std::ssize(request.pages); page < pages_for(length); ++page) {
+    const bool wrapped = wraps_ && page >= run_pages_;
+    const int64_t in_run =
+        wrapped ? sink_pages_ + (page - sink_pages_) % (run_pages_ - sink_pages_) : page;
+    request.pages.push_back(is_paged() ? pool_.take() : request.run[in_run]);
+  }
+}
+
+void PageMap::drop_pages_past_end(Request& request) {
+  for (const int64_t end = pages_for(request.length); std::ssize(request.pages) > end;) {
+    if (is_paged() && request.pages.back() != void_page()) pool_.release(request.pages.back());
+    request.pages.pop_back();
+  }
+}
+
+void PageMap::truncate(Request& request, int64_t length) {
+  set_length(request, length);
+  drop_pages_past_end(request);
+  request.next_query = std::min(request.next_query, length);
+  request.dead_end = std::min(request.dead_end, window_start(length));
+  if (length <= sink_end()) request.dropped_end = 0;
+}
+
+void PageMap::set_length(Request& request, int64_t length) {
+  const auto empty_slots = [&](int64_t keys) {
+    const int64_t pages = is_paged() || keys == 0 ? pages_for(keys) : run_pages_;
+    return std::max<int64_t>(0, pages * options_.page_size - keys);
+  };
+  empty_slots_ += empty_slots(length) - empty_slots(request.length);
+  request.length = length;
+}
+
+void PageMap::free_dead_pages(Request& request) {
+  if (!is_paged()) return;
+  const int64_t size = options_.page_size;
+  for (int64_t page = std::max(sink_pages_, request.dropped_end / size);
+       page < request.dead_end / size; ++page) {
     pool_.release(std::exchange(request.pages[page], void_page()));
-    request.dropped_end = (page + 1) * page_size_;
+    request.dropped_end = (page + 1) * size;
   }
 }
 

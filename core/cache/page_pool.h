@@ -7,6 +7,13 @@ namespace attnlab {
 
 using PageId = std::int32_t;
 
+/// The first `tokens` slots of one page go to another.
+struct PageCopy {
+  PageId from = 0;
+  PageId to = 0;
+  std::int64_t tokens = 0;
+};
+
 /// Reference counts for a fixed set of pages. The page freed last is taken first.
 class PagePool {
  public:
@@ -16,6 +23,7 @@ class PagePool {
 
   std::int64_t size() const { return std::ssize(references_); }
   std::int64_t free_pages() const { return std::ssize(free_); }
+  std::int64_t references(PageId page) const { return references_[page]; }
 
   /// There must be a free page.
   PageId take() {

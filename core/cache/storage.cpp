@@ -56,6 +56,28 @@ StoredToken Storage::read(Slot slot) const {
   return token;
 }
 
+void Storage::copy(const PageCopy& copy) {
+  struct Stretch {
+    int64_t at, bytes;
+  };
+  // Adjacent vectors move together, since each copy on a GPU is a call to the driver.
+  const auto stretches = [&](PageId page) {
+    std::vector<Slot> slots;
+    for (int64_t token = 0; token < copy.tokens; ++token) slots.push_back({page, token});
+    std::vector<Stretch> joined;
+    for_each_vector(slots, [&](int64_t at, int64_t bytes) {
+      if (joined.empty() || joined.back().at + joined.back().bytes != at) joined.push_back({at, 0});
+      joined.back().bytes += bytes;
+    });
+    return joined;
+  };
+  const std::vector<Stretch> from = stretches(copy.from);
+  const std::vector<Stretch> to = stretches(copy.to);
+  for (size_t i = 0; i < from.size(); ++i) {
+    device_.copy(memory_.get() + to[i].at, memory_.get() + from[i].at, from[i].bytes);
+  }
+}
+
 void Storage::wipe(std::span<const Slot> slots) {
   for_each_vector(
       slots, [&](int64_t at, int64_t bytes) { device_.fill(memory_.get() + at, filler_, bytes); });

@@ -29,6 +29,8 @@ class Storage {
 
   StoredToken read(Slot slot) const;
 
+  void copy(const PageCopy& copy);
+
   /// Sets slots back to the filler.
   void wipe(std::span<const Slot> slots);
 
