@@ -8,8 +8,9 @@ set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION 
 
 attnlab_library(bench
   SOURCES
-    attend.cpp catalog.cpp limits.cpp listing.cpp measure.cpp progress.cpp results_file.cpp row.cpp
-    sample.cpp summary.cpp sweep.cpp timer.cpp verify.cpp workload.cpp ${build_info}
+    attend.cpp catalog.cpp limits.cpp listing.cpp measure.cpp point_runner.cpp progress.cpp
+    results_file.cpp results_table.cpp row.cpp sample.cpp shard.cpp summary.cpp sweep.cpp timer.cpp
+    verify.cpp workload.cpp ${build_info}
   USES core reference kernels scenarios
   PRIVATE benchmark::benchmark)
 add_dependencies(attnlab_bench attnlab_build_info)

@@ -93,9 +93,11 @@ class PointRun {
       const Problem& problem = staged.problem();
       const StepUnderTest step{executor_, problem, work, tokens_};
       const bool has_lse = (kernel_.info().features & ATTNLAB_LSE) != 0;
-      verify_attend(step, output, sample, {kv_len, options_.tolerance, has_lse},
-                    result.verification);
-      verify_append(step, append_sample_, append_.verification);
+      if (!options_.verified_before) {
+        verify_attend(step, output, sample, {kv_len, options_.tolerance, has_lse},
+                      result.verification);
+        verify_append(step, append_sample_, append_.verification);
+      }
 
       const std::string variant = staged.plan().variant();
       if (std::ranges::count(result.variants, variant) == 0) result.variants.push_back(variant);
@@ -103,7 +105,8 @@ class PointRun {
       result.effort += attend_effort(point_.layer, problem.sequences);
       append_.effort.kv_bytes +=
           static_cast<double>(problem.appended_tokens()) * kv_bytes_per_token(point_.layer);
-      if (device_.info().kind != DeviceKind::emulator) time(staged, result);
+      if (device_.info().kind != DeviceKind::emulator && options_.repeats != 0)
+        time(staged, result);
     };
     device_.take_counters();
     executor_.run(work, tokens_, observe, [&] { add_counters(append_, device_.take_counters()); });

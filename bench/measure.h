@@ -9,7 +9,8 @@ struct MeasureOptions {
   int64_t seed = 0;
   Verify verify = Verify::sample;
   Tolerance tolerance = Tolerance::strict;
-  std::optional<int> repeats;  ///< by default, as many as fit in about half a second
+  std::optional<int> repeats;    ///< by default, as many as fit in about half a second; 0: untimed
+  bool verified_before = false;  ///< only time it
 };
 
 enum class Status { ok, wrong, skipped };

@@ -23,8 +23,11 @@ std::string format_duration(double seconds) {
 
 }  // namespace
 
-Progress::Progress(size_t points, double total_cost)
-    : points_(points), total_cost_(total_cost), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+Progress::Progress(size_t points, double total_cost, bool quiet)
+    : points_(points),
+      total_cost_(total_cost),
+      quiet_(quiet),
+      on_terminal_(!quiet && isatty(STDERR_FILENO) != 0) {}
 
 void Progress::begin(const std::string& label) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
@@ -48,7 +51,7 @@ void Progress::finish(double cost) {
 }
 
 void Progress::note(const std::string& text) const {
-  fmt::print(stderr, "{}{}\n", on_terminal_ ? erase_line : "", one_line(text));
+  if (!quiet_) fmt::print(stderr, "{}{}\n", on_terminal_ ? erase_line : "", one_line(text));
 }
 
 }  // namespace attnlab

@@ -9,7 +9,7 @@ namespace attnlab {
 class Progress {
  public:
   /// Costs are in any unit that is roughly proportional to time.
-  Progress(size_t points, double total_cost);
+  Progress(size_t points, double total_cost, bool quiet = false);
 
   void begin(const std::string& label);
   void finish(double cost);
@@ -21,6 +21,7 @@ class Progress {
   size_t done_ = 0;
   double total_cost_;
   double done_cost_ = 0;
+  bool quiet_;
   bool on_terminal_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };

@@ -1,16 +1,20 @@
+// Writes results files.
 #pragma once
 
-#include "bench/row.h"
-#include "core/formats/file.h"
+#include "bench/results_table.h"
 
 namespace attnlab {
-
-inline constexpr int64_t max_results_bytes = 256 << 20;
 
 /// Throws BadInput with the cause.
 std::vector<Row> parse_results(std::string_view text);
 
-/// Writes rows as they finish. Nothing is touched before the first of them.
+/// Without the torn last line that a killed sweep may leave. Files from elsewhere stay whole.
+std::string_view without_torn_row(std::string_view text);
+
+/// Adds the table's columns that `columns` lacks.
+void adopt_columns(std::vector<std::string>& columns, const ResultsTable& table);
+
+/// Writes rows as they finish. Nothing is touched before the first call of write.
 class ResultsWriter {
  public:
   /// To standard output if there is no path. To resume is to keep the rows that the file has.
@@ -22,11 +26,12 @@ class ResultsWriter {
   void write(std::span<const Row> rows);
 
  private:
+  std::string format_rows(std::span<const Row> rows) const;
   std::ostream& stream();
 
   std::optional<Path> path_;
+  std::vector<std::string> columns_ = result_columns();
   std::vector<Row> earlier_rows_;
-  int64_t kept_bytes_ = 0;
   bool started_ = false;
   std::ofstream file_;
 };

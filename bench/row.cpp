@@ -1,6 +1,7 @@
 #include "bench/row.h"
 
 #include <array>
+#include <charconv>
 
 #include "bench/build_info.h"
 #include "bench/timer.h"
@@ -29,7 +30,8 @@ std::vector<std::string> make_columns() {
                   "tokens_per_s", "gflops", "gb_per_s", "pct_of_limit", "peak_gflops",
                   "peak_gb_per_s", "flops", "kv_bytes", "cache_bytes", "workspace_bytes"});
   for (const auto& counter : counter_columns) columns.emplace_back(counter.first);
-  columns.insert(columns.end(), {"variant", "hardware", "toolchain", "commit", "seed", "reason"});
+  columns.insert(columns.end(), {"variant", "hardware", "toolchain", "commit", "seed", "sweep_id",
+                                 "shard", "shard_rows", "reason"});
   return columns;
 }
 
@@ -95,9 +97,34 @@ Row make_row(const Point& point, const PhaseResult& result, const Provenance& pr
 }
 
 std::string row_key(const Row& row) {
-  CsvRecord key{cell(row, "phase")};
-  for (const Axis& axis : axes()) key.push_back(cell(row, axis.name));
-  return format_csv(key);
+  std::string key = cell(row, "phase");
+  for (const Axis& axis : axes()) extend_key(key, cell(row, axis.name));
+  return key;
+}
+
+std::string format_row(const Row& row, std::span<const std::string> columns) {
+  CsvRecord record;
+  for (const std::string& column : columns) record.push_back(cell(row, column));
+  return format_csv(record);
+}
+
+void extend_key(std::string& key, const std::string& value) {
+  key += '\0';
+  double real = 0;
+  const char* const end = value.data() + value.size();
+  // A spreadsheet drops the last digits of a scale.
+  const bool is_real = value.size() > 7 && value.find('.') != std::string::npos &&
+                       std::from_chars(value.data(), end, real).ptr == end;
+  key += is_real ? figure(real) : value;
+}
+
+std::optional<double> number_in(const std::string& cell) {
+  if (cell.empty()) return std::nullopt;
+  return std::strtod(cell.c_str(), nullptr);
+}
+
+double number(const Row& row, const std::string& column) {
+  return number_in(cell(row, column)).value_or(0);
 }
 
 const std::string& cell(const Row& row, const std::string& column) {

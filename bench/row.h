@@ -30,6 +30,18 @@ Row make_row(const Point& point, const PhaseResult& result, const Provenance& pr
 /// The resolved axes and the phase, which identify a row across files.
 std::string row_key(const Row& row);
 
+/// As a line of CSV.
+std::string format_row(const Row& row, std::span<const std::string> columns);
+
+/// Adds the value of the next axis to a key.
+void extend_key(std::string& key, const std::string& value);
+
+/// For a cell that make_row wrote or ResultsTable checked. Absent if it is empty.
+std::optional<double> number_in(const std::string& cell);
+
+/// 0 if the cell is empty.
+double number(const Row& row, const std::string& column);
+
 const std::string& cell(const Row& row, const std::string& column);
 
 }  // namespace attnlab

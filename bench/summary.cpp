@@ -1,7 +1,7 @@
 #include "bench/summary.h"
 
 #include <algorithm>
-#include <set>
+#include <numeric>
 
 namespace attnlab {
 namespace {
@@ -18,14 +18,12 @@ Row workload_of(Row row) {
   return row;
 }
 
-double number(const Row& row, const std::string& column) { return parse_real(cell(row, column)); }
-
 /// The timed attend rows, grouped by phase and workload, in order of appearance.
 std::vector<std::vector<Row>> contests(std::span<const Row> rows) {
   std::map<std::string, size_t> index;
   std::vector<std::vector<Row>> groups;
   for (const Row& row : rows) {
-    if (cell(row, "time_us").empty() || cell(row, "phase") == name_of(Phase::append)) continue;
+    if (number(row, "tokens_per_s") <= 0 || cell(row, "phase") == name_of(Phase::append)) continue;
     const auto [entry, is_new] = index.try_emplace(row_key(workload_of(row)), groups.size());
     if (is_new) groups.emplace_back();
     groups[entry->second].push_back(row);
@@ -48,23 +46,6 @@ std::vector<std::string> describe_winner(const std::vector<Row>& group,
           alone ? "-" : fmt::format("{:.2f}x{}", lead, lead - 1 < 2 * noise ? " (noise)" : "")};
 }
 
-std::string winners(std::span<const Row> rows) {
-  const std::vector<std::vector<Row>> groups = contests(rows);
-  if (groups.empty()) return "";
-  std::vector<Row> workloads;
-  workloads.reserve(groups.size());
-  for (const std::vector<Row>& group : groups) workloads.push_back(workload_of(group[0]));
-  const std::vector<std::string> labels = distinguishing_labels(workloads);
-  Table table{{"workload", "phase", "fastest", "tokens/s", "of limit", "over slowest"}};
-  for (size_t i = 0; i < std::min(groups.size(), max_table_lines); ++i) {
-    table.push_back(describe_winner(groups[i], labels[i].empty() ? "-" : labels[i]));
-  }
-  const bool cut = groups.size() > max_table_lines;
-  return format_table(table) +
-         (cut ? fmt::format("... and {} more in the CSV\n", groups.size() - max_table_lines) : "") +
-         "\n";
-}
-
 std::string skip_reasons(std::span<const Row> rows) {
   std::map<std::string, int64_t> counts;
   for (const Row& row : rows) {
@@ -81,34 +62,72 @@ std::string skip_reasons(std::span<const Row> rows) {
 
 }  // namespace
 
+void Tally::add(const std::string& status) {
+  ++(status == "ok" ? ok : status == "wrong" ? wrong : skipped);
+}
+
+std::string Tally::describe() const {
+  return fmt::format("{} rows: {} ok, {} wrong, {} skipped", ok + wrong + skipped, ok, wrong,
+                     skipped);
+}
+
 Tally tally(std::span<const Row> rows) {
-  const auto count = [&](const char* status) {
-    return std::ranges::count_if(rows,
-                                 [&](const Row& row) { return cell(row, "status") == status; });
-  };
-  return {count("ok"), count("wrong"), count("skipped")};
+  Tally counts;
+  for (const Row& row : rows) counts.add(cell(row, "status"));
+  return counts;
 }
 
 std::vector<std::string> distinguishing_labels(std::span<const Row> rows) {
-  std::vector<std::string> labels(rows.size());
+  return distinguishing_labels(
+      rows.size(), [&](size_t row, const std::string& axis) -> auto& {
+        return cell(rows[row], axis);
+      });
+}
+
+std::vector<std::string> distinguishing_labels(size_t rows, const AxisValue& value_of) {
+  std::vector<std::string> labels(rows);
+  // Rows whose labels are the same so far. An axis is named only where it tells them apart.
+  std::vector<std::vector<size_t>> alike(1, std::vector<size_t>(rows));
+  std::iota(alike[0].begin(), alike[0].end(), 0);
   for (const Axis& axis : axes()) {
-    // The axis is named only if it tells apart rows whose labels are the same so far.
-    std::map<std::string, std::set<std::string>> values;
-    for (size_t i = 0; i < rows.size(); ++i) values[labels[i]].insert(cell(rows[i], axis.name));
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (values[labels[i]].size() < 2) continue;
-      labels[i] +=
-          fmt::format("{}{}={}", labels[i].empty() ? "" : " ", axis.name, cell(rows[i], axis.name));
+    std::vector<std::vector<size_t>> finer;
+    for (const std::vector<size_t>& group : alike) {
+      std::map<std::string_view, std::vector<size_t>> parts;
+      for (const size_t row : group) parts[value_of(row, axis.name)].push_back(row);
+      for (auto& [value, part] : parts) {
+        for (const size_t row : part) {
+          if (parts.size() > 1)
+            labels[row] += fmt::format("{}{}={}", labels[row].empty() ? "" : " ", axis.name, value);
+        }
+        if (part.size() > 1) finer.push_back(std::move(part));
+      }
     }
+    alike = std::move(finer);
   }
   return labels;
 }
 
+Table winners(std::span<const Row> rows) {
+  const std::vector<std::vector<Row>> groups = contests(rows);
+  std::vector<Row> workloads;
+  workloads.reserve(groups.size());
+  for (const std::vector<Row>& group : groups) workloads.push_back(workload_of(group[0]));
+  const std::vector<std::string> labels = distinguishing_labels(workloads);
+  Table table{{"workload", "phase", "fastest", "tokens/s", "of limit", "over slowest"}};
+  for (size_t i = 0; i < groups.size(); ++i) {
+    table.push_back(describe_winner(groups[i], labels[i].empty() ? "-" : labels[i]));
+  }
+  return table;
+}
+
 std::string summarise(std::span<const Row> rows) {
-  const Tally counts = tally(rows);
-  return winners(rows) +
-         fmt::format("{} rows: {} ok, {} wrong, {} skipped\n", rows.size(), counts.ok, counts.wrong,
-                     counts.skipped) +
+  Table table = winners(rows);
+  const size_t lines = table.size() - 1;
+  table.resize(1 + std::min(lines, max_table_lines));
+  const std::string more =
+      lines > max_table_lines ? fmt::format("... and {} more in the CSV\n", lines - max_table_lines)
+                              : "";
+  return (lines > 0 ? format_table(table) + more + "\n" : "") + tally(rows).describe() + "\n" +
          skip_reasons(rows);
 }
 

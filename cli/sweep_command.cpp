@@ -1,20 +1,22 @@
 #include <unistd.h>
 
+#include "bench/gate/worker.h"
 #include "bench/sweep.h"
-#include "cli/axis_flags.h"
 #include "cli/commands.h"
+#include "cli/shared_flags.h"
 #include "core/integer.h"
-#include "scenarios/scenario.h"
 
 namespace attnlab {
 namespace {
 
 struct SweepArguments {
-  std::string scenario;
-  Settings axes;
+  GridArguments grid;
   SweepOptions options;
   std::string verify = "sample";
-  std::vector<std::string> fail_on;
+  FailOn fail_on;
+  std::optional<Path> plugin;
+  bool strict = false;
+  std::optional<double> timeout;
 };
 
 /// Sixty columns are unreadable on a terminal, so there the rows go to a file that is not in use.
@@ -25,12 +27,12 @@ Path unused_results_path() {
   return path;
 }
 
-std::vector<Point> points_of(const SweepArguments& arguments) {
-  Grid flags;
-  for (const auto& [name, list] : arguments.axes) set_axis(flags, find_axis(name), list);
-  if (arguments.scenario.empty() && !flags.empty()) return expand({Grid{}}, flags);
-  return expand(load_scenario(arguments.scenario.empty() ? "default" : arguments.scenario).grids,
-                flags);
+std::unique_ptr<PointRunner> runner_for(const SweepArguments& arguments) {
+  if (!arguments.plugin && !arguments.timeout) return std::make_unique<CatalogRunner>();
+  return std::make_unique<Worker>(
+      WorkerOptions{.plugin = arguments.plugin,
+                    .strict = arguments.strict,
+                    .timeout_seconds = arguments.timeout.value_or(default_timeout_seconds)});
 }
 
 ExitStatus sweep(const SweepArguments& arguments) {
@@ -39,14 +41,17 @@ ExitStatus sweep(const SweepArguments& arguments) {
   require_range("--repeats", options.measure.repeats.value_or(1), 1, 10'000);
   if (!options.output && !options.resume && isatty(STDOUT_FILENO) != 0)
     options.output = unused_results_path();
-  if (options.output) require_distinct(arguments.scenario, *options.output);
+  require_safe_output(options.output, {arguments.grid.scenario, arguments.plugin.value_or("")});
 
-  const Tally rows = run_sweep(points_of(arguments), options);
+  std::vector<Point> points = arguments.grid.points("default");
+  const std::vector<Row> rows = run_sweep(std::move(points), *runner_for(arguments), options);
+  fmt::print(stderr, "\n{}", summarise(rows));
   if (options.output)
     fmt::print(stderr, "The rows are in {}\n", one_line(options.output->string()));
-  const bool skips_fail = std::ranges::count(arguments.fail_on, "skipped") > 0;
-  if (rows.wrong > 0 || (rows.skipped > 0 && skips_fail)) return ExitStatus::wrong;
-  return rows.ok > 0 ? ExitStatus::fine : ExitStatus::cannot_run;
+  const Tally counts = tally(rows);
+  if (counts.wrong > 0 || arguments.fail_on.fails(counts.skipped)) return ExitStatus::wrong;
+  // One shard may hold nothing, or only skips, of a sweep that is fine.
+  return counts.ok > 0 || options.shard ? ExitStatus::fine : ExitStatus::cannot_run;
 }
 
 }  // namespace
@@ -55,30 +60,24 @@ void add_sweep_command(CLI::App& app, ExitStatus& status) {
   const auto arguments = std::make_shared<SweepArguments>();
   SweepOptions& options = arguments->options;
   CLI::App& command = *app.add_subcommand("sweep", "Verify, then time, every point of a grid");
-  command.footer(
-      "Each axis takes a comma list. Flags win over the scenario, and both over the model.");
-  command.add_option("scenario", arguments->scenario,
-                     "A TOML file or a shipped scenario; with neither it nor an axis, 'default'");
   add_path(command, "-o,--output", options.output,
            "The CSV; by default standard output, or sweep.csv on a terminal");
   command.add_flag("--resume", options.resume,
                    "Keep the output's rows, and run only the missing points");
+  add_value(command, "--shard", options.shard, "Run part I of N, for 'merge' to join")
+      ->type_name("I/N");
   command.add_option("--verify", arguments->verify, "Which rows the oracle checks")
       ->check(CLI::IsMember({"sample", "full"}));
   add_value(command, "--seed", options.measure.seed, "Of the data, the page order and the sample");
   add_value(command, "--repeats", options.measure.repeats,
             "Timed runs of each point; by default 3 to 25");
-  command.add_option("--fail-on", arguments->fail_on, "Statuses that also give exit status 1")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(CLI::IsMember({"skipped", "inconclusive"}));
-  add_path(command, "--plugin", options.plugin, "A shared library with kernels of your own");
-  command.add_flag("--strict", options.strict,
+  add_fail_on(command, arguments->fail_on);
+  add_path(command, "--plugin", arguments->plugin,
+           "A shared library with kernels of your own, which run in a worker process");
+  command.add_flag("--strict", arguments->strict,
                    "Hold a plugin to the bound of attnlab's own kernels");
-  add_axis_flags(command,
-                 {AxisGroup::model, AxisGroup::attention, AxisGroup::workload, AxisGroup::kernel,
-                  AxisGroup::cache},
-                 arguments->axes);
+  add_timeout(command, arguments->timeout);
+  add_grid_flags(command, arguments->grid, "default");
   command.callback([arguments, &status] { status = sweep(*arguments); });
 }
 

@@ -13,9 +13,10 @@ namespace {
 constexpr char apostrophe = '\'';
 
 bool needs_apostrophe(const std::string& cell) {
+  if (cell.find_first_of("=+-@\t\r'") != 0) return false;
   char* number_end = nullptr;
   std::strtod(cell.c_str(), &number_end);
-  return cell.find_first_of("=+-@\t\r'") == 0 && *number_end != '\0';
+  return *number_end != '\0';
 }
 
 std::string format_cell(std::string cell) {
@@ -35,7 +36,11 @@ void add_cell(void* bytes, size_t size, void* records) {
   static_cast<Records*>(records)->back().emplace_back(cell);
 }
 
-void end_record(int /*line_end*/, void* records) { static_cast<Records*>(records)->emplace_back(); }
+void end_record(int /*line_end*/, void* records) {
+  Records& all = *static_cast<Records*>(records);
+  const size_t width = all.back().size();
+  all.emplace_back().reserve(width);
+}
 
 }  // namespace
 
@@ -45,11 +50,19 @@ std::string format_csv(std::span<const std::string> record) {
   return join(cells, ",") + "\r\n";
 }
 
-std::vector<CsvRecord> parse_csv(std::string_view text) {
+char separator_of(std::string_view text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  return std::ranges::max({',', ';', '\t'}, {},
+                          [&](char separator) { return std::ranges::count(line, separator); });
+}
+
+std::vector<CsvRecord> parse_csv(std::string_view text, char separator) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   Records records(1);
   csv_parser parser{};
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
+  csv_set_delim(&parser, separator);
+  csv_set_space_func(&parser, [](unsigned char letter) { return letter == ' ' ? 1 : 0; });
   const size_t read = csv_parse(&parser, text.data(), text.size(), add_cell, end_record, &records);
   const bool whole = read == text.size() && csv_fini(&parser, add_cell, end_record, &records) == 0;
   csv_free(&parser);

@@ -1,0 +1,34 @@
+// A verdict for people, on a terminal or in a pull request. All its text is plain text.
+#pragma once
+
+#include "core/text.h"
+
+namespace attnlab {
+
+struct Document {
+  struct Block {
+    std::string paragraph;
+    Table table;  ///< header first; may be empty
+  };
+
+  std::string title;
+  std::vector<Block> blocks;
+
+  void add(std::string paragraph) { blocks.push_back({std::move(paragraph)}); }
+  /// Adds nothing if the table has only its header. `total` counts rows that were left out, too.
+  void add(std::string paragraph, Table table, size_t total = 0);
+};
+
+/// Keeps a summary well within the size of a comment on a pull request.
+inline constexpr size_t max_document_rows = 40;
+
+std::string format_text(const Document& document);
+std::string format_markdown(const Document& document);
+
+/// "1 row", "2 rows".
+std::string counted(size_t count, std::string_view noun);
+
+/// A ratio as "+12.3%".
+std::string format_change(double ratio);
+
+}  // namespace attnlab
