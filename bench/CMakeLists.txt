@@ -15,6 +15,7 @@ attnlab_library(bench
   PRIVATE benchmark::benchmark)
 add_dependencies(attnlab_bench attnlab_build_info)
 
+add_subdirectory(check)
 add_subdirectory(gate)
 add_subdirectory(report)
 add_subdirectory(serving)

@@ -9,7 +9,9 @@ enum class ExitStatus { fine = 0, wrong = 1, bad_input = 2, cannot_run = 3 };
 // Each adds a subcommand whose callback does the job and sets `status`. main turns exceptions into
 // the other statuses.
 void add_sweep_command(CLI::App& app, ExitStatus& status);
+void add_check_command(CLI::App& app, ExitStatus& status);
 void add_attend_command(CLI::App& app);
+void add_mask_command(CLI::App& app);
 void add_list_command(CLI::App& app);
 void add_serving_commands(CLI::App& app, ExitStatus& status);
 void add_gate_commands(CLI::App& app, ExitStatus& status);

@@ -18,7 +18,9 @@ ExitStatus run_command(std::vector<std::string> arguments) {
   app.set_version_flag("--version", fmt::format("attnlab {} ({})", build_version, build_commit));
   app.require_subcommand(0, 1);
   add_sweep_command(app, status);
+  add_check_command(app, status);
   add_attend_command(app);
+  add_mask_command(app);
   add_list_command(app);
   add_serving_commands(app, status);
   add_gate_commands(app, status);

@@ -12,6 +12,7 @@ const std::vector<std::string> dtype_names{"f32", "f16", "bf16", "fp8"};
 const std::vector<std::string> device_names{"cpu", "gpu", "emulator"};
 const std::vector<std::string> cache_names{"paged", "contiguous", "rotating"};
 const std::vector<std::string> layout_names{"nhd", "hnd", "fused", "layered", "custom"};
+const std::vector<std::string> filler_names{"nan", "large", "zero"};
 
 }  // namespace
 
@@ -44,6 +45,10 @@ void from_text(std::string_view text, Layout& value) {
   value = static_cast<Layout>(parse_choice(text, layout_names));
 }
 
+void from_text(std::string_view text, Filler& value) {
+  value = static_cast<Filler>(parse_choice(text, filler_names));
+}
+
 void from_text(std::string_view text, Strides& value) {
   const std::vector<std::string> parts = split(text, ':');
   if (parts.size() != 3) throw BadInput("expected page:token:head, got '{}'", text);
@@ -59,6 +64,7 @@ std::string to_text(DType value) { return std::string(name_of(value)); }
 std::string to_text(DeviceKind value) { return device_names[static_cast<size_t>(value)]; }
 std::string to_text(CacheKind value) { return cache_names[static_cast<size_t>(value)]; }
 std::string to_text(Layout value) { return layout_names[static_cast<size_t>(value)]; }
+std::string to_text(Filler value) { return filler_names.at(static_cast<size_t>(value)); }
 std::string to_text(const Tuning& value) { return value.empty() ? "none" : format_tuning(value); }
 
 std::string to_text(const Strides& value) {

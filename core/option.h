@@ -21,6 +21,7 @@ void from_text(std::string_view text, DType& value);
 void from_text(std::string_view text, DeviceKind& value);
 void from_text(std::string_view text, CacheKind& value);
 void from_text(std::string_view text, Layout& value);
+void from_text(std::string_view text, Filler& value);
 void from_text(std::string_view text, Strides& value);
 void from_text(std::string_view text, Tuning& value);
 
@@ -33,6 +34,7 @@ std::string to_text(DType value);
 std::string to_text(DeviceKind value);
 std::string to_text(CacheKind value);
 std::string to_text(Layout value);
+std::string to_text(Filler value);
 std::string to_text(const Strides& value);
 std::string to_text(const Tuning& value);
 

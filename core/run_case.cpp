@@ -1,6 +1,7 @@
 #include "core/run_case.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/integer.h"
 #include "core/text.h"
@@ -27,6 +28,37 @@ std::vector<Job> jobs_of(const Case& item, CacheKind kind) {
   return jobs;
 }
 
+/// Bit for bit, but for the payload of a NaN.
+void require_stored(const Tensor& stored, const std::byte* given, const Layer& layer, double scale,
+                    const std::string& what) {
+  std::vector<double> expected(stored.elements());
+  widen(layer.dtype, given, expected);
+  const std::vector<double> actual = stored.values();
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const double right = rounded(layer.kv_dtype, expected[i] / scale);
+    if (actual[i] == right || (std::isnan(actual[i]) && std::isnan(right))) continue;
+    const size_t dim = stored.shape()[1];
+    throw KernelFailure(
+        "append did not put {} where the strides say: head {}, channel {} holds {:g}, not {:g}",
+        what, i / dim, i % dim, actual[i], right);
+  }
+}
+
+void require_appended(const Executor& executor, std::span<const Work> step, const Problem& problem,
+                      const TokenSource& tokens) {
+  const Layer& layer = problem.layer;
+  for (size_t i = 0; i < step.size(); ++i) {
+    const RequestId request = step[i].request;
+    const int64_t end = problem.sequences[i].kv_len;
+    for (int64_t at = end - step[i].append; at < end; ++at) {
+      const StoredToken stored = executor.read(request, at);
+      const std::string place = fmt::format(" {} of request {}", at, request);
+      require_stored(stored.k, tokens.key(request, at), layer, layer.k_scale, "key" + place);
+      require_stored(stored.v, tokens.value(request, at), layer, layer.v_scale, "value" + place);
+    }
+  }
+}
+
 }  // namespace
 
 Geometry cache_for(const Case& item, const RunOptions& options) {
@@ -51,7 +83,10 @@ Output run_case(const Kernel& kernel, const Case& item, const RunOptions& option
 
   Executor executor(kernel, layer, options, capacity_for(item, options));
   for_each_step(layer.spec, jobs_of(item, options.cache.kind), options.chunk, [&](auto step) {
-    const Output part = executor.run(step, tokens, observe);
+    const Output part = executor.run(step, tokens, [&](StagedStep& staged, const Output& output) {
+      if (options.cache.audit) require_appended(executor, step, staged.problem(), tokens);
+      if (observe) observe(staged, output);
+    });
     int64_t from = 0;
     for (const Work& work : step) {
       if (work.q_len == 0) continue;

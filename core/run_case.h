@@ -9,7 +9,7 @@ namespace attnlab {
 Geometry cache_for(const Case& item, const RunOptions& options);
 
 /// Runs a valid case as one batch, a chunk at a time, filling a fresh cache through the kernel's
-/// own append.
+/// own append. An audit also reads each appended token back.
 Output run_case(const Kernel& kernel, const Case& item, const RunOptions& options,
                 const Executor::Observer& observe = {});
 

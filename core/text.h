@@ -28,6 +28,9 @@ using Table = std::vector<std::vector<std::string>>;
 /// In aligned columns, a line for each row.
 std::string format_table(const Table& table);
 
+/// Such as "1 key" and "2 keys".
+std::string counted(int64_t count, std::string_view noun, std::string_view plural = {});
+
 /// Such as "1.5 GiB".
 std::string format_bytes(int64_t bytes);
 

@@ -7,3 +7,5 @@ attnlab_library(reference
 
 # parallel_for hands out the blocks.
 target_compile_definitions(attnlab_reference PRIVATE EIGEN_DONT_PARALLELIZE)
+
+add_subdirectory(conformance)

@@ -17,13 +17,6 @@ int64_t positions_per_block(const Layer& layer, int64_t keys) {
   return std::max<int64_t>(1, rows / layer.group());
 }
 
-void append_rows(Expected& whole, const Expected& part) {
-  for (const auto field :
-       {&Expected::out, &Expected::out_bound, &Expected::lse, &Expected::lse_bound}) {
-    (whole.*field).insert((whole.*field).end(), (part.*field).begin(), (part.*field).end());
-  }
-}
-
 double error_ratio(double actual, double expected, double bound) {
   if (actual == expected) return 0;
   const double ratio = std::abs(actual - expected) / bound;
@@ -31,6 +24,13 @@ double error_ratio(double actual, double expected, double bound) {
 }
 
 }  // namespace
+
+void Expected::append(const Expected& later_rows) {
+  for (const auto field :
+       {&Expected::out, &Expected::out_bound, &Expected::lse, &Expected::lse_bound}) {
+    std::ranges::copy(later_rows.*field, std::back_inserter(this->*field));
+  }
+}
 
 Expected expect(const Layer& layer, const SequenceData& data, std::span<const int64_t> positions,
                 Tolerance tolerance) {
@@ -75,7 +75,7 @@ Expected expect(const Case& item, Tolerance tolerance) {
     std::vector<int64_t> positions(lengths.q_len);
     std::iota(positions.begin(), positions.end(), lengths.q_offset);
     const SequenceData data = sequence_data(item.layer, tokens, request, lengths.kv_len);
-    append_rows(whole, expect(item.layer, data, positions, tolerance));
+    whole.append(expect(item.layer, data, positions, tolerance));
   }
   return whole;
 }

@@ -20,6 +20,8 @@ struct Expected {
   int64_t v_dim = 0;
   std::vector<double> out, out_bound;  ///< [rows, v_dim]
   std::vector<double> lse, lse_bound;  ///< [rows]
+
+  void append(const Expected& later_rows);
 };
 
 /// For the queries at `positions`. Works on one block of rows at a time on each thread.

@@ -17,6 +17,10 @@ class PlainCache {
                             Tolerance tolerance = Tolerance::strict);
 
   void release(RequestId request) { requests_.erase(request); }
+  void fork(RequestId source, RequestId copy) { requests_[copy] = requests_.at(source); }
+  void rollback(RequestId request, int64_t tokens) {
+    requests_.at(request).resize(length(request) - tokens);
+  }
   int64_t length(RequestId request) const;
 
  private:

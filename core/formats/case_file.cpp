@@ -147,20 +147,6 @@ void take_keys(TensorTaker& file, Case& item) {
   item.v = gather_pages(v_cache, table, item.sequences);
 }
 
-/// Writers add metadata of their own, so only a likely slip for an option is refused.
-void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings) {
-  const std::vector<std::string> known = names_of(layer_options());
-  for (const auto& [name, text] : metadata) {
-    if (std::ranges::count(known, name) == 0 && similar_name(name, known)) {
-      throw unknown_name("metadata key", name, known);
-    }
-    settings.try_emplace(name, text);
-  }
-  for (const Option<Layer>& option : layer_options()) {
-    if (settings.contains(option.name)) option.set(layer, settings.at(option.name));
-  }
-}
-
 /// fp8 keys in a file are the stored values. Appending their products stores the same again.
 void dequantise(Tensor& tensor, double scale, DType dtype) {
   if (tensor.dtype() != DType::fp8) return;
@@ -175,6 +161,19 @@ Tensor list_tensor(DType dtype, const std::vector<T>& list) {
 }
 
 }  // namespace
+
+void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings) {
+  const std::vector<std::string> known = names_of(layer_options());
+  for (const auto& [name, text] : metadata) {
+    if (std::ranges::count(known, name) == 0 && similar_name(name, known)) {
+      throw unknown_name("metadata key", name, known);
+    }
+    settings.try_emplace(name, text);
+  }
+  for (const Option<Layer>& option : layer_options()) {
+    if (settings.contains(option.name)) option.set(layer, settings.at(option.name));
+  }
+}
 
 Case to_case(TensorFile file, const LayerSettings& overrides) {
   for (const auto& named : file.tensors) {

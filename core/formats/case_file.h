@@ -9,6 +9,10 @@ namespace attnlab {
 /// Texts for some of layer_options(), by name.
 using LayerSettings = std::map<std::string, std::string>;
 
+/// `settings` win. Writers add metadata of their own, so only a likely slip for an option is
+/// refused.
+void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings);
+
 /// A valid case. `overrides` win over the file's metadata. Throws BadInput.
 Case to_case(TensorFile file, const LayerSettings& overrides = {});
 Case read_case(const Path& path, const LayerSettings& overrides = {});

@@ -77,7 +77,9 @@ Tensor read_tensor(std::istream& stream, const Json& entry, int64_t data_begin, 
   return tensor;
 }
 
-TensorFile read_contents(std::istream& stream, int64_t file_bytes) try {
+}  // namespace
+
+TensorFile read_safetensors(std::istream& stream, int64_t file_bytes) try {
   const Json header = read_header(stream, file_bytes);
   const int64_t data_begin = stream.tellg();
   int64_t unclaimed = file_bytes - data_begin;
@@ -96,12 +98,10 @@ TensorFile read_contents(std::istream& stream, int64_t file_bytes) try {
   throw BadInput("bad safetensors header: {}", error.what());
 }
 
-}  // namespace
-
 TensorFile read_safetensors(const Path& path) {
   std::ifstream stream = open_input(path, max_tensor_file_bytes);
   const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(path));
-  return within(path.string(), [&] { return read_contents(stream, file_bytes); });
+  return within(path.string(), [&] { return read_safetensors(stream, file_bytes); });
 }
 
 void write_safetensors(std::ostream& stream, const TensorFile& file) {

@@ -17,6 +17,7 @@ inline constexpr int64_t max_tensor_header_bytes = 1 << 20;
 
 /// Throws BadInput with the path and the cause.
 TensorFile read_safetensors(const Path& path);
+TensorFile read_safetensors(std::istream& stream, int64_t file_bytes);
 void write_safetensors(std::ostream& stream, const TensorFile& file);
 void write_safetensors(const Path& path, const TensorFile& file);
 

@@ -1,0 +1,7 @@
+attnlab_library(check
+  SOURCES
+    case_folder.cpp isolated_subject.cpp mask_listing.cpp messages.cpp pins.cpp replay_command.cpp
+    run_check.cpp
+  USES core reference kernels scenarios bench
+  PUBLIC attnlab_conformance)
+set_target_properties(attnlab_check PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

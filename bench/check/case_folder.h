@@ -1,0 +1,20 @@
+// The suite as files, for programs in any language.
+#pragma once
+
+#include "core/formats/case_file.h"
+#include "reference/conformance/report.h"
+
+namespace attnlab {
+
+/// Writes the scope's attend cases into a folder, which must hold no cases yet, and says what it
+/// wrote.
+std::string export_cases(const Scope& scope, const Path& folder);
+
+/// A case with `overrides`, which may also give a coarser dtype. Results in NAME.out.safetensors
+/// beside it win over its own.
+Case read_answered_case(const Path& path, LayerSettings overrides);
+
+/// Judges each case of a folder. One with no results is skipped.
+Report judge_folder(const Path& folder, const LayerSettings& overrides, bool strict);
+
+}  // namespace attnlab

@@ -1,0 +1,46 @@
+#include "bench/check/mask_listing.h"
+#include "cli/axis_flags.h"
+#include "cli/commands.h"
+#include "core/integer.h"
+#include "scenarios/models.h"
+
+namespace attnlab {
+namespace {
+
+struct MaskArguments {
+  std::optional<int64_t> q_len, kv_len, q_offset;
+  std::string model = "none";
+  Settings attention;
+};
+
+void print_mask(MaskArguments arguments) {
+  arguments.attention.merge(model_settings(arguments.model));
+  const Spec spec = to_point(arguments.attention).layer.spec;
+  validate(spec);
+  // By default, long enough for every rule to show.
+  const int64_t reach = std::max(
+      {spec.window.value_or(0) + spec.sink_tokens, spec.local_block.value_or(0), spec.prefix});
+  const int64_t kv_len =
+      arguments.kv_len.value_or(arguments.q_len.value_or(std::max<int64_t>(reach + 4, 8)));
+  const int64_t q_len = arguments.q_len.value_or(kv_len);
+  require_range("kv_len", kv_len, 1, max_drawn_length);
+  require_range("q_len", q_len, 1, max_drawn_length);
+  fmt::print("{}", show_mask(spec, {q_len, kv_len, arguments.q_offset.value_or(kv_len - q_len)}));
+}
+
+}  // namespace
+
+void add_mask_command(CLI::App& app) {
+  const auto arguments = std::make_shared<MaskArguments>();
+  CLI::App& command =
+      *app.add_subcommand("mask", "Draw a mask, and give its parameters in other libraries");
+  add_value(command, "--q-len", arguments->q_len, "Queries; by default as many as keys");
+  add_value(command, "--kv-len", arguments->kv_len, "Keys; by default as many as queries");
+  add_value(command, "--q-offset", arguments->q_offset,
+            "The first query's position; by default kv_len - q_len");
+  add_value(command, "--model", arguments->model, "A preset, or a Hugging Face config.json");
+  add_axis_flags(command, {AxisGroup::attention}, arguments->attention);
+  command.callback([arguments] { print_mask(*arguments); });
+}
+
+}  // namespace attnlab

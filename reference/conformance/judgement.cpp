@@ -1,0 +1,35 @@
+#include "reference/conformance/judgement.h"
+
+#include <array>
+
+#include "core/error.h"
+
+namespace attnlab {
+
+const char* name_of(Verdict verdict) {
+  return std::array{"pass", "imprecise", "wrong", "skipped"}[static_cast<size_t>(verdict)];
+}
+
+Judgement judge(const std::function<Expected(Tolerance)>& expect_with, const Output& output) {
+  const std::vector<double> out = output.out.values();
+  const std::vector<double> lse = output.lse.values();
+  const Discrepancy strict = compare(expect_with(Tolerance::strict), out, lse);
+  if (strict.within_bound()) return {.error_ratio = strict.ratio};
+  const Discrepancy lenient = compare(expect_with(Tolerance::lenient), out, lse);
+  if (lenient.within_bound()) return {Verdict::imprecise, strict.describe(), strict.ratio, strict};
+  return {Verdict::wrong, lenient.describe(), strict.ratio, lenient};
+}
+
+Judgement catching(const std::function<Judgement()>& attempt) try {
+  return attempt();
+} catch (const Unsupported& error) {
+  return {Verdict::skipped, error.what()};
+} catch (const CacheFull& error) {
+  return {Verdict::skipped, error.what()};
+} catch (const ChildHung& error) {
+  return {.verdict = Verdict::wrong, .message = error.what(), .hung = true};
+} catch (const KernelFailure& error) {
+  return {Verdict::wrong, error.what()};
+}
+
+}  // namespace attnlab
