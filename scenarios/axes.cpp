@@ -1,7 +1,5 @@
 #include "scenarios/axes.h"
 
-#include <algorithm>
-
 #include "core/parallel_for.h"
 
 namespace attnlab {
@@ -68,14 +66,6 @@ std::vector<Axis> make_axes() {
 const std::vector<Axis>& axes() {
   static const std::vector<Axis> table = make_axes();
   return table;
-}
-
-const Axis& find_axis(std::string_view name) {
-  std::string spelled(name);
-  std::ranges::replace(spelled, '-', '_');
-  const auto found = std::ranges::find(axes(), spelled, &Axis::name);
-  if (found == axes().end()) throw unknown_name("key", name, names_of(axes()));
-  return *found;
 }
 
 Point to_point(Settings settings) {

@@ -1,6 +1,7 @@
 // The one table of axes, which serves flags, scenario files, model presets and CSV columns.
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "core/option.h"
@@ -24,7 +25,16 @@ struct Axis : Option<Point> {
 const std::vector<Axis>& axes();
 
 /// By its name, with dashes or underscores. Throws BadInput.
-const Axis& find_axis(std::string_view name);
+template <class Named>
+const Named& find_axis(const std::vector<Named>& table, std::string_view name) {
+  std::string spelled(name);
+  std::ranges::replace(spelled, '-', '_');
+  const auto found = std::ranges::find(table, spelled, &Named::name);
+  if (found == table.end()) throw unknown_name("key", name, names_of(table));
+  return *found;
+}
+
+inline const Axis& find_axis(std::string_view name) { return find_axis(axes(), name); }
 
 /// One value for each of some axes, by name.
 using Settings = std::map<std::string, std::string>;

@@ -18,20 +18,6 @@ void require_few_points(const std::vector<Grid>& grids) {
     throw BadInput("the sweep has {:.0f} points, and the limit is {}", total, max_points);
 }
 
-std::vector<Settings> combinations(const Grid& grid) {
-  std::vector<Settings> all{{}};
-  for (const Axis& axis : axes()) {
-    if (!grid.contains(axis.name)) continue;
-    std::vector<Settings> longer;
-    for (const Settings& settings : all) {
-      for (const std::string& value : grid.at(axis.name))
-        longer.emplace_back(settings)[axis.name] = value;
-    }
-    all = std::move(longer);
-  }
-  return all;
-}
-
 /// Where a grid crosses the custom layout with others, its strides are for the custom points alone.
 void drop_foreign_strides(Settings& settings, const Grid& grid) {
   const auto is_custom = [](const std::string& layout) { return lower_case(layout) == "custom"; };
@@ -44,24 +30,44 @@ void drop_foreign_strides(Settings& settings, const Grid& grid) {
 
 }  // namespace
 
-void set_axis(Grid& grid, const Axis& axis, std::string_view list) {
+const std::vector<GridKey>& sweep_keys() {
+  static const std::vector<GridKey> keys(axes().begin(), axes().end());
+  return keys;
+}
+
+void set_axis(Grid& grid, const GridKey& axis, std::string_view list) {
   for (const std::string& value : split(list, ',')) {
     if (value.empty()) throw BadInput("{}: '{}' has an empty value", axis.name, list);
-    Point scratch;
-    axis.set(scratch, value);
+    axis.check(value);
     grid[axis.name].push_back(value);
   }
 }
 
-std::vector<Point> expand(const std::vector<Grid>& grids, const Grid& flags) {
+std::vector<Grid> overridden(const std::vector<Grid>& grids, const Grid& flags) {
   std::vector<Grid> merged(grids.size(), flags);
   for (size_t i = 0; i < grids.size(); ++i) merged[i].insert(grids[i].begin(), grids[i].end());
   require_few_points(merged);
+  return merged;
+}
 
+std::vector<Settings> combinations(const Grid& grid, std::span<const std::string> names) {
+  std::vector<Settings> all{{}};
+  for (const std::string& name : names) {
+    if (!grid.contains(name)) continue;
+    std::vector<Settings> longer;
+    for (const Settings& settings : all) {
+      for (const std::string& value : grid.at(name)) longer.emplace_back(settings)[name] = value;
+    }
+    all = std::move(longer);
+  }
+  return all;
+}
+
+std::vector<Point> expand(const std::vector<Grid>& grids, const Grid& flags) {
   std::map<std::string, Settings> models;
   std::vector<Point> points;
-  for (const Grid& grid : merged) {
-    for (Settings& settings : combinations(grid)) {
+  for (const Grid& grid : overridden(grids, flags)) {
+    for (Settings& settings : combinations(grid, names_of(axes()))) {
       drop_foreign_strides(settings, grid);
       const std::string& model = settings.try_emplace("model", "none").first->second;
       if (!models.contains(model)) models[model] = model_settings(model);

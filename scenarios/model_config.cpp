@@ -17,20 +17,29 @@ using Keys = std::initializer_list<const char*>;
 /// text_config. These are the defaults that the general rules below would get wrong.
 const Json& class_defaults() {
   static const Json defaults = Json::parse(R"({
-    "llama":       {"hidden_size": 4096, "num_attention_heads": 32},
+    "llama":       {"hidden_size": 4096, "num_attention_heads": 32, "num_hidden_layers": 32,
+                    "intermediate_size": 11008, "vocab_size": 32000, "tie_word_embeddings": false},
     "mistral":     {"hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 8,
-                    "sliding_window": 4096},
-    "gemma":       {"num_attention_heads": 16, "num_key_value_heads": 16, "head_dim": 256},
+                    "sliding_window": 4096, "num_hidden_layers": 32, "intermediate_size": 14336,
+                    "vocab_size": 32000, "tie_word_embeddings": false},
+    "gemma":       {"num_attention_heads": 16, "num_key_value_heads": 16, "head_dim": 256,
+                    "num_hidden_layers": 28, "vocab_size": 256000, "is_gated_act": true},
     "gemma2":      {"num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256,
                     "query_pre_attn_scalar": 256, "sliding_window": 4096,
-                    "attn_logit_softcapping": 50},
+                    "attn_logit_softcapping": 50, "sliding_window_pattern": 2,
+                    "num_hidden_layers": 26, "vocab_size": 256000, "is_gated_act": true},
     "gemma3_text": {"num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256,
-                    "query_pre_attn_scalar": 256, "sliding_window": 4096},
+                    "query_pre_attn_scalar": 256, "sliding_window": 4096,
+                    "sliding_window_pattern": 6, "num_hidden_layers": 26, "vocab_size": 262208,
+                    "is_gated_act": true},
+    "cohere2":     {"sliding_window_pattern": 4},
     "qwen2":       {"hidden_size": 4096, "num_attention_heads": 32, "use_sliding_window": false},
     "qwen3":       {"head_dim": 128, "use_sliding_window": false},
     "llama4_text": {"num_attention_heads": 40, "num_key_value_heads": 8, "head_dim": 128,
-                    "attention_chunk_size": 8192},
-    "gpt_oss":     {"head_dim": 64, "sliding_window": 128, "has_sinks": true},
+                    "attention_chunk_size": 8192, "no_rope_layer_interval": 4,
+                    "n_shared_experts": 1, "tie_word_embeddings": false},
+    "gpt_oss":     {"head_dim": 64, "sliding_window": 128, "has_sinks": true,
+                    "sliding_window_pattern": 2},
     "falcon":      {"multi_query": true},
     "gpt_bigcode": {"multi_query": true},
     "gpt_neo":     {"attention_multiplier": 1},
@@ -106,6 +115,10 @@ class Config {
   std::map<std::string, const Json*> values_;
 };
 
+std::optional<int64_t> hidden_size_of(const Config& config) {
+  return config.count({"hidden_size", "n_embd", "n_embed", "d_model", "dim", "emb_dim"});
+}
+
 int64_t head_dim_of(const Config& config, int64_t heads) {
   // Latent attention, in its expanded form.
   if (const auto plain = config.count({"qk_nope_head_dim"})) {
@@ -114,8 +127,7 @@ int64_t head_dim_of(const Config& config, int64_t heads) {
   if (const auto dim = config.count(
           {"head_dim", "attention_head_dim", "attention_head_size", "kv_channels", "d_kv"}))
     return *dim;
-  const auto width =
-      config.count({"hidden_size", "n_embd", "n_embed", "d_model", "dim", "emb_dim"});
+  const auto width = hidden_size_of(config);
   if (!width) throw BadInput("found neither head_dim nor hidden_size");
   if (*width % heads != 0) throw BadInput("{} heads do not divide hidden_size {}", heads, *width);
   return *width / heads;
@@ -159,15 +171,70 @@ Settings settings_of(const Config& config) {
   return settings;
 }
 
-}  // namespace
+std::vector<bool> local_layers_of(const Config& config) {
+  const auto layers = config.count({"num_hidden_layers", "n_layer", "n_layers", "num_layers"});
+  if (!layers) throw BadInput("found no num_hidden_layers");
+  require_range("num_hidden_layers", *layers, 1, max_layers);
+  const Json* types = config.find({"layer_types", "attention_layers"});
+  if (types == nullptr) {
+    const auto period = config.count({"sliding_window_pattern", "no_rope_layer_interval"});
+    std::vector<bool> local = layer_pattern(*layers, period.value_or(0));
+    const int64_t leading_global = config.count({"max_window_layers"}).value_or(0);
+    std::fill_n(local.begin(), std::min(leading_global, *layers), false);
+    return local;
+  }
+  if (std::ssize(*types) != *layers) {
+    throw BadInput("{} layer types are listed for {} layers", types->size(), *layers);
+  }
+  std::vector<bool> local;
+  for (const std::string& type : types->get<std::vector<std::string>>()) {
+    local.push_back(type == "local" || type.starts_with("sliding") || type.starts_with("chunked"));
+  }
+  return local;
+}
 
-Settings parse_model_config(const std::string& text) try {
+bool has_gated_mlp(const Config& config) {
+  const Json* activation = config.find({"hidden_act", "activation_function"});
+  if (config.is("is_gated_act", true)) return true;
+  if (activation == nullptr) return config.find({"intermediate_size"}) != nullptr;
+  return *activation == "silu" || *activation == "swiglu";
+}
+
+Architecture architecture_of(const Config& config) {
+  Architecture model{.local = local_layers_of(config)};
+  const auto hidden = hidden_size_of(config);
+  const auto vocabulary = config.count({"vocab_size"});
+  if (!hidden || !vocabulary) throw BadInput("found no {}", hidden ? "vocab_size" : "hidden_size");
+  model.hidden = *hidden;
+  model.vocabulary = *vocabulary;
+  model.intermediate =
+      config.count({"moe_intermediate_size", "intermediate_size", "n_inner", "ffn_dim"})
+          .value_or(4 * model.hidden);
+  model.tied_embeddings = !config.is("tie_word_embeddings", false);
+  model.gated = has_gated_mlp(config);
+  const int64_t shared = config.count({"n_shared_experts"}).value_or(0);
+  model.experts =
+      shared + config.count({"num_local_experts", "num_experts", "n_routed_experts"}).value_or(1);
+  model.active_experts = shared + config.count({"num_experts_per_tok"}).value_or(1);
+  return model;
+}
+
+template <class Read>
+auto read_json(const std::string& text, const Read& read) try {
   // Python writes these three words, which are not JSON, and published configs have them.
   static const std::regex non_finite(R"(-?Infinity\b|NaN\b)");
   const Json whole = Json::parse(std::regex_replace(text, non_finite, "null"));
-  return settings_of(Config(whole));
+  return read(Config(whole));
 } catch (const Json::exception& error) {
   throw BadInput("not a valid config: {}", error.what());
+}
+
+}  // namespace
+
+Settings parse_model_config(const std::string& text) { return read_json(text, settings_of); }
+
+Architecture parse_architecture(const std::string& text) {
+  return read_json(text, architecture_of);
 }
 
 }  // namespace attnlab

@@ -22,9 +22,10 @@ inline constexpr int64_t max_scenario_bytes = 1 << 20;
 const std::vector<ShippedScenario>& shipped_scenarios();
 
 /// `path` names the text in messages, and relative model paths start from its folder.
-Scenario parse_scenario(std::string_view text, const Path& path);
+Scenario parse_scenario(std::string_view text, const Path& path,
+                        const std::vector<GridKey>& keys = sweep_keys());
 
 /// A shipped scenario by name, else a file. Throws BadInput.
-Scenario load_scenario(const std::string& name);
+Scenario load_scenario(const std::string& name, const std::vector<GridKey>& keys = sweep_keys());
 
 }  // namespace attnlab

@@ -51,6 +51,26 @@ TEST(ModelConfig, AbsentKeyTakesTheClassDefaultAndNullIsOff) {
       shape(32, 8, 128));
 }
 
+TEST(ModelConfig, GivesThePresetsArchitectures) {
+  const std::map<std::string, std::string> configs{
+      {"mistral-7b", R"({"model_type": "mistral", "hidden_act": "silu"})"},
+      {"gemma-3-27b", R"({"text_config": {"model_type": "gemma3_text", "hidden_size": 5376,
+          "intermediate_size": 21504, "num_hidden_layers": 62}})"},
+      {"llama-4-scout", R"({"text_config": {"model_type": "llama4_text", "hidden_size": 5120,
+          "intermediate_size": 8192, "num_hidden_layers": 48, "vocab_size": 202048,
+          "num_local_experts": 16, "num_experts_per_tok": 1}})"}};
+  for (const auto& [name, config] : configs) {
+    EXPECT_TRUE(parse_architecture(config) == model_architecture(name)) << name;
+  }
+}
+
+TEST(ModelConfig, LayerTypesTellTheLocalLayers) {
+  const Architecture model = parse_architecture(R"({"n_embd": 8, "n_layer": 2, "vocab_size": 9,
+      "layer_types": ["full_attention", "sliding_attention"], "activation_function": "gelu_new"})");
+  EXPECT_TRUE((model == Architecture{{false, true}, 8, 32, 9, true, false}));
+  EXPECT_THROWS(BadInput, parse_architecture(R"({"n_embd": 8})"), "no num_hidden_layers");
+}
+
 TEST(ModelConfig, WindowNeedsALayerThatUsesIt) {
   EXPECT_EQ(
       parse_model_config(
