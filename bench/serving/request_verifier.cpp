@@ -1,0 +1,95 @@
+#include "bench/serving/request_verifier.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "bench/serving/sizing.h"
+#include "core/random.h"
+
+namespace attnlab {
+namespace {
+
+constexpr int drawn_requests = 8;
+constexpr size_t most_sampled_requests = 16;
+
+/// The oracle takes about a second for it.
+bool is_cheap_to_verify(const ReplaySetting& setting, const Trace& trace) {
+  double cost = 0;
+  for (const Request& request : trace) {
+    const Effort effort = rough_effort(setting, request);
+    cost += effort.flops + 8 * effort.kv_bytes + 1e4 * static_cast<double>(request.most_keys());
+  }
+  return cost <= 1e9;
+}
+
+}  // namespace
+
+RequestVerifier::RequestVerifier(const ReplaySetting& setting, const Trace& trace,
+                                 const TokenSource& tokens, const MeasureOptions& options,
+                                 bool has_lse)
+    : layer_(setting.point.layer),
+      trace_(trace),
+      tokens_(tokens),
+      tolerance_(options.tolerance),
+      has_lse_(has_lse),
+      everything_(options.verify == Verify::full || is_cheap_to_verify(setting, trace)),
+      next_position_(trace.size()) {
+  Random random{options.seed};
+  for (int draw = 0; draw < drawn_requests; ++draw)
+    sampled_.insert(random.below(std::ssize(trace)));
+}
+
+void RequestVerifier::check(std::span<const Work> step, const Output& output) {
+  constexpr size_t at_once = 256;  // bounds the memory of the oracle's results
+  int64_t first_row = 0;
+  for (const Work& work : step) {
+    const std::vector<int64_t> all = positions_to_check(work);
+    for (size_t done = 0; done < all.size(); done += at_once) {
+      compare_rows(work.request, std::span(all).subspan(done, std::min(at_once, all.size() - done)),
+                   output, first_row - work.q_offset);
+    }
+    first_row += work.q_len;
+  }
+}
+
+std::vector<int64_t> RequestVerifier::positions_to_check(const Work& work) {
+  const int64_t end = work.q_offset + work.q_len;
+  const int64_t expected = std::exchange(next_position_[work.request], end);
+  std::vector<int64_t> positions(everything_ ? work.q_len : 0);
+  std::iota(positions.begin(), positions.end(), work.q_offset);
+  if (everything_) return positions;
+
+  // The drawn requests may all be refused, so the first to run is always among them.
+  const bool jumps = work.q_offset != expected;
+  if (verification_.rows_checked == 0 || (jumps && sampled_.size() < most_sampled_requests)) {
+    sampled_.insert(work.request);
+  }
+  if (!sampled_.contains(work.request)) return {};
+  const Request& request = trace_[work.request];
+  if (jumps || expected == 0) positions.push_back(work.q_offset);
+  const bool ends_a_part = end == request.prompt_tokens || end == request.most_keys();
+  if (ends_a_part && (positions.empty() || work.q_len > 1)) positions.push_back(end - 1);
+  return positions;
+}
+
+void RequestVerifier::compare_rows(RequestId request, std::span<const int64_t> positions,
+                                   const Output& output, int64_t to_row) {
+  const auto gather = [&](const Tensor& tensor) {
+    std::vector<double> values;
+    for (const int64_t position : positions) {
+      std::ranges::copy(tensor.rows(position + to_row, 1).values(), std::back_inserter(values));
+    }
+    return values;
+  };
+  const SequenceData alone = sequence_data(layer_, tokens_, request, positions.back() + 1);
+  const Discrepancy worst =
+      compare(expect(layer_, alone, positions, tolerance_), gather(output.out),
+              has_lse_ ? gather(output.lse) : std::vector<double>{});
+  verification_.add(worst.ratio, [&] {
+    return fmt::format("request {}, query {}: {}", request, positions[worst.token],
+                       worst.describe());
+  });
+  verification_.rows_checked += std::ssize(positions);
+}
+
+}  // namespace attnlab

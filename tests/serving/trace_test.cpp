@@ -1,0 +1,104 @@
+#include "scenarios/serving/trace.h"
+
+#include "scenarios/serving/trace_tokens.h"
+#include "tests/support/assertions.h"
+
+namespace attnlab {
+namespace {
+
+/// "time prompt>output [session] blocks; ..."
+std::string outline(const Trace& trace) {
+  std::string text;
+  for (const Request& request : trace) {
+    text +=
+        fmt::format("{:.3f} {}>{}", request.arrival, request.prompt_tokens, request.max_new_tokens);
+    if (request.session) text += fmt::format(" [{}]", *request.session);
+    for (const int64_t block : request.blocks) text += fmt::format(" {}", block);
+    text += "; ";
+  }
+  return text;
+}
+
+TEST(TraceFile, PlainCsvReadsTheSameHoweverItWasSaved) {
+  for (const char* text : {
+           "time,prompt,output,session\n10,30,4,ann\n10.5,12,1,\n12,40,2,ann\n",
+           "\xef\xbb\xbftime,prompt,output,session\r\n10,30,4,ann\r\n10.5,12,1,\r\n12,40,2,ann",
+           "time,prompt,output,session\r10,30,4,ann\r10.5,12,1\r12,40,2,ann\r",
+           "Our traffic\n\nTime;Prompt;OUTPUT;Session\n10;30;4;a\n;;;\n10,5;12;1;\n\n12;40;2;a\n",
+           "session_id\tOutput tokens\tprompt_tokens\ttime_ms\n7\t2\t40\t2000\n\t1\t12\t500\n"
+           "7\t4\t30.0\t0\n",
+           "time,note,prompt,output,session\n10,\"two\nlines, too\",30,4,x\n10.5,,12,1,\n"
+           "\"12\",, 40 ,2,x\n",
+           "time,prompt,output,session\n2024-02-29T23:59:59Z,30,4,a\n"
+           "2024-03-01T00:59:59.5+01:00,12,1,\n2024-03-01 00:00:01,40,2,a\n",
+       }) {
+    EXPECT_EQ(outline(parse_trace(text)), "0.000 30>4 [0]; 0.500 12>1; 2.000 40>2 [0]; ") << text;
+  }
+}
+
+TEST(TraceFile, ReadsAzure) {
+  EXPECT_EQ(outline(parse_trace("TIMESTAMP,ContextTokens,GeneratedTokens\n"
+                                "2023-11-16 18:59:59.9800000,900,10\n"
+                                "2023-11-16 19:00:00.0320000,77,8\n")),
+            "0.000 900>10; 0.052 77>8; ");
+}
+
+TEST(TraceFile, MooncakeBlocksAgreeOnlyAfterEqualBeginnings) {
+  const Trace trace = parse_trace(
+      R"({"timestamp": 40, "input_length": 1024, "output_length": 3, "hash_ids": [7, 9]}
+         {"timestamp": 0, "input_length": 600, "output_length": 6, "hash_ids": [7, 8]}
+
+         {"timestamp": 90, "input_length": 513, "output_length": 1, "hash_ids": [5, 8]})");
+  EXPECT_EQ(outline(trace), "0.000 600>6 0 1; 0.040 1024>3 0 2; 0.090 513>1 3 4; ");
+  const TraceTokens tokens({}, trace, 0);
+  EXPECT_EQ(tokens.key(0, 511), tokens.key(1, 511));
+  EXPECT_NE(tokens.key(0, 512), tokens.key(1, 512));
+  EXPECT_NE(tokens.key(0, 512), tokens.key(2, 512));
+}
+
+TEST(TraceFile, NamesTheLineAndTheCause) {
+  const std::string header = "time,prompt,output\n\n";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {" \n", "the trace is empty"},
+      {header, "has no requests"},
+      {"0,1,2\n", "line 1: expected a header"},
+      {"time,prompt\n0,1\n", "line 1: the header has no 'output' column"},
+      {"time,prompt,input_tokens,output\n", "are both the prompt column"},
+      {header + "0,ten,1\n", "line 3: prompt: expected a whole number, got 'ten'"},
+      {header + "0,5,-1\n", "line 3: output must be at least 0"},
+      {header + "0,5\n", "line 3: output: expected a whole number"},
+      {header + "0,4,808,1\n", "line 3: it has 4 cells"},
+      {header + "01/02/2024 10:00:00,5,1\n", "line 3: time: expected a number or a time such as"},
+      {header + "2023-02-30 10:00:00,5,1\n", "line 3: time: expected"},
+      {header + "1e300,5,1\n", "line 3: time"},
+      {header + "3,5,1\n2023-02-03 10:00:00,5,1\n", "line 4: time: '2023-02-03 10:00:00' mixes"},
+      {header + "0,\"5,1\n1,2,3\n", "line 3: a quote"},
+      {"{\"timestamp\": 0, \"input_length\": 5}", "line 1: output_length is missing"},
+      {"\n{\"timestamp\": 0, \"input_le", "line 2: expected one whole JSON object"},
+      {R"({"timestamp": 0, "input_length": 40, "output_length": 1, "hash_ids": [1, 2, 3]})",
+       "3 ids for 40 tokens"}};
+  for (const auto& each : cases) EXPECT_THROWS(BadInput, parse_trace(each.first), each.second);
+}
+
+TEST(TraceGenerator, FollowsItsSeedAndItsMeans) {
+  const GeneratorOptions options{.mean_prompt = 200, .mean_output = 20};
+  const Trace trace = generate_trace(options, 4000, 1);
+  EXPECT_EQ(outline(generate_trace(options, 9, 1)), outline({trace.begin(), trace.begin() + 9}));
+  EXPECT_NE(outline(generate_trace(options, 9, 2)), outline(generate_trace(options, 9, 1)));
+  double prompts = 0;
+  for (const Request& request : trace) prompts += static_cast<double>(request.prompt_tokens);
+  EXPECT_NEAR(prompts / 4000, 200, 10);
+  EXPECT_NEAR(trace.back().arrival, 4000, 200);
+}
+
+TEST(TraceGenerator, RateStretchesTimesOrSpacesThemEvenly) {
+  Trace trace = parse_trace("time,prompt,output\n0,1,1\n1,1,1\n10,1,1\n");
+  set_rate(trace, 2);
+  EXPECT_EQ(outline(trace), "0.000 1>1; 0.100 1>1; 1.000 1>1; ");
+  trace = parse_trace("time,prompt,output\n5,1,1\n5,2,1\n");
+  set_rate(trace, 4);
+  EXPECT_EQ(outline(trace), "0.000 1>1; 0.250 2>1; ");
+}
+
+}  // namespace
+}  // namespace attnlab

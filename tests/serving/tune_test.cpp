@@ -1,0 +1,133 @@
+#include "bench/serving/tune.h"
+
+#include "core/seeded_tokens.h"
+#include "kernels/cpu/cpu_kernel.h"
+#include "tests/support/assertions.h"
+#include "tests/support/command.h"
+
+namespace attnlab {
+namespace {
+
+using testing::HasSubstr;
+
+const Kernel& tuned_cpu_kernel() {
+  static const std::unique_ptr<Kernel> kernel = make_cpu_kernel();
+  return *kernel;
+}
+
+Node node_of(const std::string& model, Grid axes, const NodeOptions& options = {}) {
+  axes["model"] = {model};
+  return {tuned_cpu_kernel(), expand({axes}, {}).at(0), model_architecture(model), options};
+}
+
+std::map<std::string, int64_t> bytes_by_item(const Node& node, StepShape shape) {
+  std::map<std::string, int64_t> bytes;
+  for (const MemoryItem& item : node.itemise(shape)) bytes[item.name] = item.bytes;
+  return bytes;
+}
+
+TEST(NodeMemory, PresetsHaveTheirPublishedParameterCounts) {
+  const std::map<std::string, double> billions{
+      {"mistral-7b", 7.24}, {"llama-3-8b", 8.03},  {"qwen2.5-7b", 7.61}, {"phi-3-mini", 3.82},
+      {"gemma-2-9b", 9.24}, {"gemma-3-27b", 27.0}, {"gpt-oss", 20.9},    {"llama-4-scout", 108}};
+  for (const Preset& preset : presets()) {
+    const auto parameters = static_cast<double>(node_of(preset.name, {}).parameters());
+    EXPECT_NEAR(parameters / 1e9 / billions.at(preset.name), 1, 0.01) << preset.name;
+  }
+}
+
+TEST(NodeMemory, ItemsFollowTheNodesLayers) {
+  const Grid axes{{"prompt", {"8192"}}};
+  // Of layers 0..12, 5 and 11 are global. A token takes 8 KiB, and a cache has one void page.
+  auto first = bytes_by_item(node_of("gemma-3-27b", axes, {.layers = {0, 13}}), {256, 2});
+  EXPECT_EQ(first["kv_global"], 2 * (2 * 8192 + 16) * 8192);
+  EXPECT_EQ(first["kv_local"], 11 * (2 * (1024 + 256 + 16) + 16) * 8192);
+  EXPECT_EQ(first["logits"], 0);
+  EXPECT_EQ(first["scores"], 0);
+
+  const NodeOptions options{.layers = {60}, .weights = Bytes{5}, .unfused = true};
+  auto last = bytes_by_item(node_of("gemma-3-27b", axes, options), {256, 2});
+  EXPECT_EQ(last["kv_global"], 0);
+  EXPECT_EQ(last["weights"], 5);
+  EXPECT_EQ(last["logits"], 2 * 256 * 262208 * 4);
+  EXPECT_EQ(last["scores"], 2 * 32 * 256 * (1023 + 256) * 4);
+  EXPECT_THROWS(BadInput, node_of("gpt-oss", axes, {.layers = {8, 25}}), "model's 0:24");
+}
+
+TEST(NodeMemory, PredictsTheCacheAndTheWorkspaceOfARealRun) {
+  const Grid axes{{"prompt", {"1000"}}, {"decode", {"2"}},   {"window", {"400"}},
+                  {"q_heads", {"2"}},   {"kv_heads", {"1"}}, {"head_dim", {"16"}}};
+  const Node node = node_of("gpt-oss", axes);
+  auto predicted = bytes_by_item(node, {96, 2});
+  int64_t workspace = 0;
+  for (const LayerGroup& group : node.groups({96, 2})) {
+    const Point& point = group.point;
+    Executor executor(tuned_cpu_kernel(), point.layer, point.run, point.capacity());
+    const SeededTokens tokens(point.layer, 0);
+    const auto run = [&](std::span<const Work> step) {
+      executor.run(step, tokens, [&](StagedStep& staged, const Output& /*output*/) {
+        workspace = std::max(workspace, staged.plan().workspace_bytes());
+      });
+    };
+    for_each_step(point.layer.spec, std::vector<Job>{{0, 1000, 0, 1000}, {1, 1000, 0, 1000}}, 96,
+                  run);
+    for (const int64_t at : {1000, 1001}) run(std::vector<Work>{{0, 1, at, 1}, {1, 1, at, 1}});
+    const int64_t kv = predicted[point.layer.spec.window ? "kv_local" : "kv_global"];
+    EXPECT_EQ(kv, 12 * executor.storage().geometry().bytes);
+    EXPECT_NEAR(12 * executor.pages().peak().pages * 1024, kv, 0.05 * kv);
+  }
+  EXPECT_EQ(predicted["workspace"], workspace);
+}
+
+TEST(Tune, LargestChunkAndBatchAreTheLastThatFit) {
+  const Node node = node_of("mistral-7b", {{"prompt", {"32768"}}}, {.unfused = true});
+  const int64_t budget = int64_t{16} << 30;
+  const Advice advice = tune(tuned_cpu_kernel(), node, {.memory = {budget}, .memory_only = true});
+  EXPECT_TRUE(node.fits({advice.largest_chunk, 1}, budget));
+  EXPECT_FALSE(node.fits({advice.largest_chunk + 1, 1}, budget));
+  for (const Candidate& each : advice.candidates) {
+    EXPECT_TRUE(node.fits({each.chunk, each.largest_batch}, budget));
+    EXPECT_FALSE(node.fits({each.chunk, each.largest_batch + 1}, budget));
+  }
+  EXPECT_EQ(advice.recommended.value().chunk, advice.largest_chunk);
+}
+
+TEST(Tune, ChoosesTheSmallestChunkNearTheBestThatKeepsTheStallLimit) {
+  const std::vector<Candidate> candidates{{16, 1, PrefillSpeed{70, 0.01}},
+                                          {32, 1, PrefillSpeed{94, 0.02}},
+                                          {64, 1, PrefillSpeed{96, 0.04}},
+                                          {128, 1, PrefillSpeed{100, 0.08}},
+                                          {256, 0}};
+  EXPECT_EQ(choose_chunk(candidates, {})->chunk, 64);
+  EXPECT_EQ(choose_chunk(candidates, Duration{0.05})->chunk, 32);
+  EXPECT_EQ(choose_chunk(candidates, Duration{0.001}), nullptr);
+}
+
+TEST(TuneCommand, TimesAConfigsModelAndMarksItsEstimates) {
+  const ScratchFolder folder;
+  folder.write("config.json", R"({"num_attention_heads": 2, "hidden_size": 32, "vocab_size": 100,
+                                  "num_hidden_layers": 2})");
+  const std::string command = "tune --model config.json --memory 1GiB --prompt 40 ";
+  const CommandResult result = run_attnlab(folder, command + "--weights 1MB -o out.csv");
+  EXPECT_EQ(result.status, 0) << result.err;
+  EXPECT_THAT(result.out, HasSubstr("Largest chunk that fits: 40"));
+  EXPECT_THAT(result.out, HasSubstr("Times are attention only"));
+  EXPECT_THAT(result.out, testing::ContainsRegex("weights .* 1000000 +given"));
+  EXPECT_THAT(result.out, testing::ContainsRegex("logits [^\n]* estimated"));
+  EXPECT_EQ(std::ranges::count(folder.read("out.csv"), '\n'), 4);
+
+  const CommandResult stalled = run_attnlab(folder, command + "--step-cost 1s --max-stall 5ms");
+  EXPECT_EQ(stalled.status, 3);
+  EXPECT_THAT(stalled.err, HasSubstr("nothing keeps the limit of 5 ms"));
+}
+
+TEST(TuneCommand, SaysByHowMuchNothingFits) {
+  const int64_t needed = total_bytes(node_of("llama-3-8b", {{"prompt", {"4096"}}}).itemise({1, 1}));
+  const CommandResult result = run_attnlab(
+      {}, fmt::format("tune --model llama-3-8b --prompt 4096 --memory {}", needed - 3072));
+  EXPECT_EQ(result.status, 3);
+  EXPECT_THAT(result.err, HasSubstr("needs 3.0 KiB (3072 bytes) more"));
+}
+
+}  // namespace
+}  // namespace attnlab
