@@ -3,7 +3,7 @@
 
 include(CMakePackageConfigHelpers)
 
-install(TARGETS attnlab DESTINATION bin)
+install(TARGETS attnlab EXPORT attnlab DESTINATION bin)
 install(TARGETS attnlab_plugin EXPORT attnlab)
 install(DIRECTORY include/ DESTINATION include)
 if(ATTNLAB_HAS_CUDA)

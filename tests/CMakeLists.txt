@@ -1,3 +1,3 @@
-foreach(folder emulator core reference kernels scenarios bench gate serving cli)
+foreach(folder emulator core reference kernels scenarios bench conformance faults gate serving cli)
   add_subdirectory(${folder})
 endforeach()

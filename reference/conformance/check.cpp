@@ -137,7 +137,10 @@ Report check(Subject& subject, CheckOptions options) {
     }
   } else {
     const std::vector<SuiteEntry> suite = select(make_suite(options.scope), options.only);
-    for (const SuiteEntry& entry : suite) checker.run(entry, std::ssize(suite));
+    for (const SuiteEntry& entry : suite) {
+      checker.run(entry, std::ssize(suite));
+      if (options.stop_at_failure && checker.report.failures() > 0) break;
+    }
   }
   const Abilities& abilities = options.scope.subject;
   if (const Features lacking = all_features & ~abilities.features;

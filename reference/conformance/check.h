@@ -11,6 +11,7 @@ struct CheckOptions {
   bool strict = false;
   /// Groups, or cases by name. Empty: all.
   std::vector<std::string> only;
+  bool stop_at_failure = false;
   /// Draws random problems for this long, in place of the suite, and stops at a failure.
   std::optional<double> fuzz_seconds;
   /// For shrinking, in all. Failures after that are listed but not explained.

@@ -32,6 +32,10 @@ class ExecutorCache final : public CacheUnderTest {
   }
 
   void release(RequestId request) override { executor_.release(request); }
+  void fork(RequestId source, RequestId copy) override {
+    executor_.fork(source, copy, executor_.pages().length(source));
+  }
+  void rollback(RequestId request, int64_t tokens) override { executor_.rollback(request, tokens); }
 
  private:
   const Kernel& kernel_;
@@ -48,7 +52,9 @@ Abilities KernelSubject::abilities() const {
           .batches = true,
           .paged = true,
           .merges = info.has_merge,
-          .plays = true};
+          .plays = true,
+          .forks = true,
+          .rolls_back = true};
 }
 
 Output KernelSubject::attend(const Case& item, const RunOptions& run) {

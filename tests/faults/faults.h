@@ -1,0 +1,148 @@
+// Every planted fault, with the words in which the suite must report it.
+#pragma once
+
+#include <array>
+
+namespace attnlab::faults {
+
+enum class Fault {
+  none,
+  eager,  // no fault either: scores and weights are rounded to the dtype
+  // Kernels.
+  window_too_wide,
+  window_too_narrow,
+  window_rounded_when_long,
+  one_edge_missing,
+  window_skips_prefix,
+  left_bound_per_block,
+  top_left,
+  dense_append,
+  page_stride_from_shape,
+  offset_32_bits,
+  length_16_bits,
+  split_drops_key,
+  nan_from_page_tail,
+  nan_from_left_of_window,
+  empty_row,
+  empty_request,
+  merge_of_empties,
+  merge_base_2,
+  lse_base_2,
+  sink_per_split,
+  head_map,
+  scale_missing,
+  f16_accumulator,
+  finite_mask,
+  softcap_after_mask,
+  alibi_sign,
+  kv_scales_ignored,
+  batch_dependent,
+  crash,
+  hang,
+  // Caches.
+  ring_too_small,
+  ring_exactly_full,
+  cursor_as_length,
+  shared_cache,
+  drops_running,
+  evicts_before_pin,
+  no_copy_on_write,
+  rollback_after_wrap,
+  // CUDA kernels.
+  missing_barrier,
+  divergent_barrier,
+};
+
+enum class Home { kernel, cache, cuda };
+
+struct Planted {
+  Fault fault;
+  Home home;
+  const char* name;
+  const char* summary;
+  const char* reported;  ///< a part of the report
+};
+
+inline constexpr std::array<Planted, 40> planted{{
+    {Fault::window_too_wide, Home::kernel, "window-too-wide", "window one key too wide",
+     "query 1 sees keys 0..1, expected 1: the window is one key too wide"},
+    {Fault::window_too_narrow, Home::kernel, "window-too-narrow", "window one key too narrow",
+     ": the window is one key too narrow\n"},
+    {Fault::window_rounded_when_long, Home::kernel, "wide-from-4096",
+     "window one key too wide, from 4,096 keys up",
+     "query 4096 sees keys 0..4096, expected 1..4096: the window is one key too wide"},
+    {Fault::one_edge_missing, Home::kernel, "one-edge-missing",
+     "a chunk's mask tests only the window's edge", "query 0 sees keys 0..1, expected 0"},
+    {Fault::window_skips_prefix, Home::kernel, "window-skips-prefix",
+     "window ignored for the cached prefix", "query 1 sees keys 0..1, expected 1"},
+    {Fault::left_bound_per_block, Home::kernel, "left-bound-per-block",
+     "one left bound for a block of queries", "query 1 sees keys 0..1, expected 1"},
+    {Fault::top_left, Home::kernel, "top-left", "causal mask aligned top-left",
+     "the mask is aligned top-left"},
+    {Fault::dense_append, Home::kernel, "dense-append", "attend obeys strides, append does not",
+     "belongs to no appended key"},
+    {Fault::page_stride_from_shape, Home::kernel, "stride-from-shape",
+     "page stride derived from the shape", "belongs to no appended key"},
+    {Fault::offset_32_bits, Home::kernel, "offset-32-bits", "32-bit page offset",
+     "offsets past 2^31"},
+    {Fault::length_16_bits, Home::kernel, "length-16-bits", "16-bit key count",
+     "1 query on 65536 keys"},
+    {Fault::split_drops_key, Home::kernel, "split-drops-key",
+     "a key is lost between the splits of a long row",
+     "sees keys 0..4999, 5001..9999, expected 0..9999"},
+    {Fault::nan_from_page_tail, Home::kernel, "nan-from-tail",
+     "zero weight times NaN in the last page's tail", "NaN in memory that no query may see"},
+    {Fault::nan_from_left_of_window, Home::kernel, "nan-from-left",
+     "zero weight times NaN left of the window", "a window"},
+    {Fault::empty_row, Home::kernel, "empty-row", "a row that sees nothing gives NaN",
+     "a query that sees no key has output 0"},
+    {Fault::empty_request, Home::kernel, "empty-request", "a request with no keys spoils the batch",
+     "several requests in one batch"},
+    {Fault::merge_of_empties, Home::kernel, "merge-of-empties", "merging empty parts gives NaN",
+     "whose parts have lse -inf, -inf"},
+    {Fault::merge_base_2, Home::kernel, "merge-base-2", "merge takes lse in base 2",
+     "merge takes lse to be in base 2"},
+    {Fault::lse_base_2, Home::kernel, "lse-base-2", "attend gives lse in base 2",
+     "lse is in base 2"},
+    {Fault::sink_per_split, Home::kernel, "sink-per-split", "sink logit added once for each split",
+     "the sink logit is counted twice"},
+    {Fault::head_map, Home::kernel, "head-map", "wrong map from query heads to KV heads",
+     "reads KV head h % kv_heads"},
+    {Fault::scale_missing, Home::kernel, "scale-missing", "scale left out", "the scale is missing"},
+    {Fault::f16_accumulator, Home::kernel, "f16-accumulator", "f16 accumulator overflows",
+     "large values"},
+    {Fault::finite_mask, Home::kernel, "finite-mask", "hidden scores are set to -10,000",
+     "hugely negative scores"},
+    {Fault::softcap_after_mask, Home::kernel, "softcap-after-mask",
+     "softcap applied after the mask", "a softcap"},
+    {Fault::alibi_sign, Home::kernel, "alibi-sign", "ALiBi with the wrong sign",
+     "ALiBi has the wrong sign"},
+    {Fault::kv_scales_ignored, Home::kernel, "kv-scales-ignored", "fp8 scales ignored",
+     "k_scale and v_scale are ignored"},
+    {Fault::batch_dependent, Home::kernel, "batch-dependent", "bits depend on batch neighbours",
+     "other bits alone than in this batch"},
+    {Fault::crash, Home::kernel, "crash", "crashes on a window", "crashed"},
+    {Fault::hang, Home::kernel, "hang", "hangs on a window", "hung"},
+    {Fault::ring_too_small, Home::cache, "ring-too-small",
+     "a chunk overwrites ring slots that it needs", "1. A takes"},
+    {Fault::ring_exactly_full, Home::cache, "ring-exactly-full", "ring wrong when exactly full",
+     "smallest script"},
+    {Fault::cursor_as_length, Home::cache, "cursor-as-length",
+     "ring's cursor taken for its length in a batch", "it needs: a batch"},
+    {Fault::shared_cache, Home::cache, "shared-cache", "one cache serves all requests",
+     "several requests, so one disturbs another"},
+    {Fault::drops_running, Home::cache, "drops-running", "a bounded set drops a running request",
+     "it must refuse or be right"},
+    {Fault::evicts_before_pin, Home::cache, "evicts-before-pin",
+     "pages evicted between lookup and pin", "it needs: a fork"},
+    {Fault::no_copy_on_write, Home::cache, "no-copy-on-write", "no copy-on-write after a fork",
+     "it needs: a fork"},
+    {Fault::rollback_after_wrap, Home::cache, "rollback-after-wrap",
+     "rollback does nothing once the ring has wrapped", "it needs: a rollback"},
+    {Fault::missing_barrier, Home::cuda, "missing-barrier", "missing barrier",
+     "shared-memory race"},
+    {Fault::divergent_barrier, Home::cuda, "divergent-barrier",
+     "a barrier that only some warps reach", "divergent barrier"},
+}};
+
+}  // namespace attnlab::faults

@@ -1,0 +1,51 @@
+#include "tests/faults/subjects.h"
+#include "tests/support/assertions.h"
+
+namespace attnlab::faults {
+
+std::ostream& operator<<(std::ostream& stream, const Planted& each) {
+  std::string name = each.name;
+  std::ranges::replace(name, '-', '_');
+  return stream << name;
+}
+
+namespace {
+
+class PlantedFault : public testing::TestWithParam<Planted> {};
+
+TEST_P(PlantedFault, IsCaughtAndExplained) try {
+  const Report report = check_blindly(*subject_with(GetParam()));
+  EXPECT_EQ(report.count(Verdict::wrong), 1);
+  EXPECT_THAT(format_text(report), testing::HasSubstr(GetParam().reported));
+} catch (const Unsupported& error) {
+  GTEST_SKIP() << error.what();
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, PlantedFault, testing::ValuesIn(planted),
+                         testing::PrintToStringParamName());
+
+class WithoutFault : public testing::TestWithParam<Planted> {};
+
+TEST_P(WithoutFault, TheSameCodePasses) try {
+  const auto subject = subject_with(GetParam());
+  Abilities abilities = subject->abilities();
+  if (GetParam().home == Home::cuda) abilities.max_len = 140;
+  const Report report = check(*subject, {.scope = {.subject = abilities, .poison = Filler::nan}});
+  EXPECT_TRUE(report.ok()) << format_text(report);
+  if (GetParam().home != Home::cuda) {
+    EXPECT_EQ(report.count(Verdict::imprecise) > 0, GetParam().fault == Fault::eager)
+        << format_text(report);
+  }
+} catch (const Unsupported& error) {
+  GTEST_SKIP() << error.what();
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, WithoutFault,
+                         testing::Values(Planted{Fault::none, Home::kernel, "right"},
+                                         Planted{Fault::eager, Home::kernel, "eager"},
+                                         Planted{Fault::none, Home::cache, "ring"},
+                                         Planted{Fault::none, Home::cuda, "tiles"}),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace attnlab::faults

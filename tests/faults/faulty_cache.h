@@ -1,0 +1,14 @@
+#pragma once
+
+#include "reference/conformance/subject.h"
+#include "tests/faults/faults.h"
+
+namespace attnlab::faults {
+
+/// A ring for each of up to `script.capacity` requests, with one fault.
+std::unique_ptr<CacheUnderTest> make_ring_cache(Fault fault, const Script& script);
+
+/// Those caches as a subject that only plays scripts.
+std::unique_ptr<Subject> make_cache_subject(Fault fault, const char* name);
+
+}  // namespace attnlab::faults

@@ -1,0 +1,26 @@
+// The planted faults as subjects, and the suite on them.
+#pragma once
+
+#include "bench/check/isolated_subject.h"
+#include "reference/conformance/check.h"
+#include "tests/faults/faulty_cache.h"
+
+namespace attnlab::faults {
+
+/// Throws Unsupported for a CUDA kernel in a build without CUDA.
+inline std::unique_ptr<Subject> subject_with(const Planted& each) {
+  if (each.home == Home::cache) return make_cache_subject(each.fault, each.name);
+  const Path plugin = each.home == Home::cuda ? FAULTY_BARRIERS : FAULTY_KERNELS;
+  if (plugin.empty()) throw Unsupported("this build has no CUDA");
+  return std::make_unique<IsolatedSubject>(
+      Isolation{ATTNLAB_PROGRAM, plugin, {each.name}, each.fault == Fault::hang ? 3.0 : 120.0});
+}
+
+/// The same for every subject, since the suite must not know which fault it faces.
+inline Report check_blindly(Subject& subject) {
+  return check(subject, {.scope = {.subject = subject.abilities(), .poison = Filler::nan},
+                         .stop_at_failure = true,
+                         .diagnosis_seconds = 600});
+}
+
+}  // namespace attnlab::faults
