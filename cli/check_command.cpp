@@ -6,7 +6,7 @@
 #include "cli/axis_flags.h"
 #include "cli/commands.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 struct CheckArguments {
@@ -75,11 +75,14 @@ ExitStatus run_check(const CheckArguments& arguments) {
 }
 
 }  // namespace
+}  // namespace attnlab::conformance
+
+namespace attnlab {
 
 void add_check_command(CLI::App& app, ExitStatus& status) {
-  const auto arguments = std::make_shared<CheckArguments>();
-  CheckRequest& request = arguments->request;
-  CheckOptions& options = request.options;
+  const auto arguments = std::make_shared<conformance::CheckArguments>();
+  auto& request = arguments->request;
+  auto& options = request.options;
   CLI::App& command =
       *app.add_subcommand("check", "Find the fault in a kernel, a dumped result or a dumped mask");
   command.footer(
@@ -143,7 +146,7 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
                  request.axes);
   command.callback([arguments, &status] { status = run_check(*arguments); });
 
-  app.add_subcommand("check-worker")->group("")->callback(serve_checks);
+  app.add_subcommand("check-worker")->group("")->callback(conformance::serve_checks);
 }
 
 }  // namespace attnlab

@@ -23,9 +23,10 @@ void print_mask(MaskArguments arguments) {
   const int64_t kv_len =
       arguments.kv_len.value_or(arguments.q_len.value_or(std::max<int64_t>(reach + 4, 8)));
   const int64_t q_len = arguments.q_len.value_or(kv_len);
-  require_range("kv_len", kv_len, 1, max_drawn_length);
-  require_range("q_len", q_len, 1, max_drawn_length);
-  fmt::print("{}", show_mask(spec, {q_len, kv_len, arguments.q_offset.value_or(kv_len - q_len)}));
+  require_range("kv_len", kv_len, 1, conformance::max_drawn_length);
+  require_range("q_len", q_len, 1, conformance::max_drawn_length);
+  fmt::print("{}", conformance::show_mask(
+                       spec, {q_len, kv_len, arguments.q_offset.value_or(kv_len - q_len)}));
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "reference/conformance/reading.h"
 #include "reference/conformance/suite.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 Path answer_path(Path case_path) { return case_path.replace_extension(".out.safetensors"); }
@@ -109,4 +109,4 @@ Report judge_folder(const Path& folder, const LayerSettings& overrides, bool str
   return report;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -4,7 +4,7 @@
 #include "core/formats/case_file.h"
 #include "reference/conformance/report.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// Writes the scope's attend cases into a folder, which must hold no cases yet, and says what it
 /// wrote.
@@ -17,4 +17,4 @@ Case read_answered_case(const Path& path, LayerSettings overrides);
 /// Judges each case of a folder. One with no results is skipped.
 Report judge_folder(const Path& folder, const LayerSettings& overrides, bool strict);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 #include "core/option.h"
 #include "reference/conformance/kernel_subject.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// A large case gets more time, as if the kernel ran at this many FLOP/s.
@@ -95,4 +95,4 @@ void serve_checks() {
   });
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -6,7 +6,7 @@
 #include "reference/conformance/subject.h"
 #include "scenarios/point.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct Isolation {
   Path program;  ///< an attnlab command of this very build
@@ -38,4 +38,4 @@ class IsolatedSubject final : public Subject {
 /// The other end: the command `check-worker`.
 void serve_checks();
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

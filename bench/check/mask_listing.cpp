@@ -4,7 +4,7 @@
 #include "core/text.h"
 #include "reference/conformance/mask_rows.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 constexpr auto explicit_mask = "needs an explicit mask";
@@ -128,4 +128,4 @@ std::string show_mask(const Spec& spec, const Lengths& lengths) {
   return draw_mask(rows) + "\n" + format_table(Dialects(spec, lengths).table());
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

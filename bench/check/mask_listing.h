@@ -2,7 +2,7 @@
 
 #include "core/case.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 inline constexpr int64_t max_drawn_length = 1 << 24;
 
@@ -10,4 +10,4 @@ inline constexpr int64_t max_drawn_length = 1 << 24;
 /// BadInput.
 std::string show_mask(const Spec& spec, const Lengths& lengths);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

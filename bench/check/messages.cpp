@@ -5,7 +5,7 @@
 #include "core/formats/case_file.h"
 #include "scenarios/axes.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 Tensor number_list(const std::vector<double>& values) {
@@ -148,4 +148,4 @@ void rethrow_error(const TensorFile& reply) {
   rethrow_as<KernelFailure>(reply, "failure");
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

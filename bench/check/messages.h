@@ -5,7 +5,7 @@
 #include "core/formats/safetensors.h"
 #include "reference/conformance/subject.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 std::string to_bytes(const TensorFile& message);
 TensorFile from_bytes(const std::string& bytes);
@@ -26,4 +26,4 @@ Abilities unpack_abilities(const TensorFile& message);
 TensorFile pack_reply(const std::function<TensorFile()>& work);
 void rethrow_error(const TensorFile& reply);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -4,7 +4,7 @@
 
 #include "scenarios/models.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// Takes an axis out of the settings. Empty if it is not there.
@@ -64,4 +64,4 @@ Features parse_features(std::string_view list) {
   return features;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

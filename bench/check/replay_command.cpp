@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 std::string shell_word(const std::string& word) {
@@ -64,4 +64,4 @@ std::string replay_entry_command(const CheckRequest& request, const std::string&
   return command_with("attnlab check", request, kernel, flags);
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

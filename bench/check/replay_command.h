@@ -2,7 +2,7 @@
 
 #include "bench/check/run_check.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// A shell command that runs the request's kernel on a saved case, as it was run when it failed.
 std::string replay_case_command(const CheckRequest& request, const std::string& kernel,
@@ -12,4 +12,4 @@ std::string replay_case_command(const CheckRequest& request, const std::string& 
 std::string replay_entry_command(const CheckRequest& request, const std::string& kernel,
                                  const std::string& name);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -11,7 +11,7 @@
 #include "reference/conformance/dump.h"
 #include "reference/conformance/kernel_subject.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 Settings axes_of(const Settings& given, std::initializer_list<AxisGroup> groups) {
@@ -170,4 +170,4 @@ Path save_case(const CheckResult& result, const Path& folder) {
   return path;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

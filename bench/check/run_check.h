@@ -6,7 +6,7 @@
 #include "reference/conformance/mask_check.h"
 #include "scenarios/axes.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct CheckRequest {
   Settings axes;
@@ -35,4 +35,4 @@ Report check_mask_file(const Path& path, const Settings& axes, MaskRules rules);
 /// Writes a diagnosis' case into the folder, and returns its path.
 Path save_case(const CheckResult& result, const Path& folder);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 
 #include "reference/conformance/reading.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 bool same_bits(const Output& left, const Output& right) {
@@ -85,4 +85,4 @@ Case sequence_alone(const Case& item, RequestId request) {
   return alone;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

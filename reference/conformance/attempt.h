@@ -3,7 +3,7 @@
 #include "reference/conformance/subject.h"
 #include "reference/conformance/trial.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// Runs a case and judges it. If its numbers pass, the twin run must give the same bits: a request
 /// that differs alone is wrong, and any other difference is imprecise.
@@ -16,4 +16,4 @@ inline Judgement attempt(Subject& subject, const Trial& trial) {
 /// One of a case's sequences as a case of its own.
 Case sequence_alone(const Case& item, RequestId request);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -10,7 +10,7 @@
 #include "reference/conformance/trial.h"
 #include "reference/plain_cache.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 using OperationKind = Operation::Kind;
@@ -204,4 +204,4 @@ std::string describe(const Script& script) {
                      script.capacity ? "; room for " + counted(*script.capacity, "request") : "");
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

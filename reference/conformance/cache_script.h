@@ -4,7 +4,7 @@
 #include "core/executor.h"
 #include "reference/conformance/judgement.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// Any list of these is valid, since one that makes no sense where it stands is left out. So a
 /// script shrinks by deleting.
@@ -56,4 +56,4 @@ Judgement play_script(const Script& script, CacheUnderTest& cache);
 std::string describe(const Operation& operation);
 std::string describe(const Script& script);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -7,7 +7,7 @@
 #include "reference/conformance/attempt.h"
 #include "reference/conformance/suite.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// Each costs a whole timeout.
@@ -151,4 +151,4 @@ Report check(Subject& subject, CheckOptions options) {
   return std::move(checker.report);
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -4,7 +4,7 @@
 
 #include "reference/conformance/report.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct CheckOptions {
   Scope scope;
@@ -23,4 +23,4 @@ struct CheckOptions {
 /// Throws BadInput for options that are wrong, and Unsupported if the subject lacks what they ask.
 Report check(Subject& subject, CheckOptions options);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 class Deadline {
  public:
@@ -18,4 +18,4 @@ class Deadline {
   Clock::time_point start_ = Clock::now();
 };
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

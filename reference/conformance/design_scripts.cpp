@@ -4,7 +4,7 @@
 #include "core/random.h"
 #include "reference/conformance/suite.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// Writes operations on up to `requests` live requests, and reaches that many early.
@@ -135,4 +135,4 @@ std::vector<Script> design_scripts(const Scope& scope) {
   return scripts;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -2,7 +2,7 @@
 
 #include "reference/conformance/suite.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 using Sizes = std::vector<int64_t>;
@@ -327,4 +327,4 @@ void design_trials(const Scope& scope, const Offer& offer) {
   design.offsets();
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

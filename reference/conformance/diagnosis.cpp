@@ -8,7 +8,7 @@
 #include "reference/conformance/recover_mask.h"
 #include "reference/conformance/shrink.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 std::optional<Output> try_attend(Subject& subject, const Case& item, const RunOptions& run) {
@@ -121,4 +121,4 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
   return diagnosis;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

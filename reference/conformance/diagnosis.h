@@ -3,7 +3,7 @@
 #include "reference/conformance/deadline.h"
 #include "reference/conformance/scope.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct Diagnosis {
   std::string summary;  ///< one line: what happened, and the cause where that is known
@@ -23,4 +23,4 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
 Diagnosis diagnose(Subject& subject, const Script& script, const Judgement& failure,
                    const Deadline& deadline);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -7,7 +7,7 @@
 #include "reference/conformance/reading.h"
 #include "reference/conformance/recover_mask.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// Evidence past this many standard errors settles a comparison.
@@ -200,4 +200,4 @@ CheckResult judge_dump(const Case& item) {
   return result;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

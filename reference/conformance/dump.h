@@ -3,7 +3,7 @@
 
 #include "reference/conformance/report.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// The verdict on the case's own `out`, which it must have, and `lse`.
 ///
@@ -12,4 +12,4 @@ namespace attnlab {
 /// fits clearly better, and the diagnosis says which ones the data cannot exclude.
 CheckResult judge_dump(const Case& item);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 const char* name_of(Verdict verdict) {
   return std::array{"pass", "imprecise", "wrong", "skipped"}[static_cast<size_t>(verdict)];
@@ -32,4 +32,4 @@ Judgement catching(const std::function<Judgement()>& attempt) try {
   return {Verdict::wrong, error.what()};
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

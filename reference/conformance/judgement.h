@@ -5,7 +5,7 @@
 #include "core/staged_step.h"
 #include "reference/expected.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 enum class Verdict {
   pass,
@@ -34,4 +34,4 @@ Judgement judge(const std::function<Expected(Tolerance)>& expect_with, const Out
 /// Turns what a subject throws into a verdict.
 Judgement catching(const std::function<Judgement()>& attempt);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -4,7 +4,7 @@
 
 #include "core/run_case.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 Output as_declared(Output output, const Kernel& kernel) {
@@ -74,4 +74,4 @@ Judgement KernelSubject::play(const Script& script) {
   return play_script(script, cache);
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -2,7 +2,7 @@
 
 #include "reference/conformance/subject.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// A kernel on attnlab's own cache, which it fills with its own append. A cache that is small
 /// enough is audited after every step.
@@ -19,4 +19,4 @@ class KernelSubject final : public Subject {
   const Kernel& kernel_;
 };
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -7,7 +7,7 @@
 #include "reference/conformance/reading.h"
 #include "reference/visibility.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 class MaskJudge {
@@ -123,4 +123,4 @@ CheckResult judge_mask(const MaskDump& dump, const MaskRules& rules) {
   return MaskJudge(dump, rules).run();
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -3,7 +3,7 @@
 #include "reference/conformance/mask_dump.h"
 #include "reference/conformance/report.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct MaskRules {
   Spec spec;
@@ -15,4 +15,4 @@ struct MaskRules {
 /// Exact: every entry must be right.
 CheckResult judge_mask(const MaskDump& dump, const MaskRules& rules);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 
 #include "core/text.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// Takes a dump's numbers in order, and finds out whether they are truth values or addends.
@@ -148,4 +148,4 @@ MaskDump read_mask_dump(const Path& path) {
   return within(path.string(), [&] { return parse_mask_text(text); });
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

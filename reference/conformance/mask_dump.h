@@ -3,7 +3,7 @@
 
 #include "core/formats/case_file.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// [slices, queries, keys]: each slice, such as a head, must be the same right mask.
 struct MaskDump {
@@ -24,4 +24,4 @@ MaskDump parse_mask_text(std::string_view text);
 /// A name that ends in .safetensors is read as such, and any other as text.
 MaskDump read_mask_dump(const Path& path);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

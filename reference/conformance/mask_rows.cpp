@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "reference/visibility.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 struct KeyRun {
@@ -151,4 +151,4 @@ std::vector<int64_t> rows_to_draw(int64_t row, int64_t count) {
   return rows;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -6,7 +6,7 @@
 
 #include "core/layer.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct MaskRow {
   int64_t position = 0;
@@ -39,4 +39,4 @@ struct MaskPair {
 /// Up to 8 consecutive rows of `count`, around `row`.
 std::vector<int64_t> rows_to_draw(int64_t row, int64_t count);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

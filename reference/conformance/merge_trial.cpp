@@ -8,7 +8,7 @@
 #include "core/text.h"
 #include "reference/merge.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 Output make_parts(const MergeTrial& trial) {
@@ -74,4 +74,4 @@ Judgement attempt(Subject& subject, const MergeTrial& trial) {
   });
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -3,7 +3,7 @@
 
 #include "reference/conformance/scope.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct MergeTrial {
   DType dtype = DType::f32;
@@ -23,4 +23,4 @@ std::string describe(const MergeTrial& trial);
 /// Its message gives the failing row's parts, and names a base-2 merge.
 Judgement attempt(Subject& subject, const MergeTrial& trial);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

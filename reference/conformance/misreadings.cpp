@@ -4,7 +4,7 @@
 
 #include "reference/conformance/reading.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 class Misreadings {
@@ -141,4 +141,4 @@ class Misreadings {
 
 std::vector<Reading> misreadings(const Case& item) { return Misreadings(item).all(); }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 
 #include "reference/visibility.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// Whether `holds` is true of every row of the tensor.
@@ -104,4 +104,4 @@ void tighten_for_probe(Expected& expected, const Layer& layer, const SequenceDat
   }
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

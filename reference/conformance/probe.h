@@ -4,7 +4,7 @@
 
 #include "reference/expected.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// Clear of f16's subnormals even when divided by a million keys.
 inline constexpr double probe_mark = 1024;
@@ -35,4 +35,4 @@ bool is_probe(const Case& item);
 void tighten_for_probe(Expected& expected, const Layer& layer, const SequenceData& data,
                        std::span<const int64_t> positions);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -4,7 +4,7 @@
 #include "core/random.h"
 #include "reference/conformance/suite.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 class TrialDraw {
@@ -119,4 +119,4 @@ std::optional<Trial> random_trial(const Scope& scope, int64_t index) {
   return std::nullopt;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

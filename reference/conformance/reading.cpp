@@ -6,7 +6,7 @@
 
 #include "reference/conformance/probe.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// Moves the queries, and leaves their data with them.
@@ -20,7 +20,7 @@ void shift_queries(SequenceData& data, int64_t back) {
   };
 }
 
-Tensor select_rows(const Tensor& tensor, std::span<const int64_t> rows) {
+Tensor gather_rows(const Tensor& tensor, std::span<const int64_t> rows) {
   if (tensor.elements() == 0) return tensor;
   Shape shape = tensor.shape();
   shape[0] = std::ssize(rows);
@@ -66,7 +66,7 @@ Expected expect_rows(const Case& item, const Reading& reading, std::span<const i
 }
 
 Output select_rows(const Output& output, std::span<const int64_t> tokens) {
-  return {select_rows(output.out, tokens), select_rows(output.lse, tokens)};
+  return {gather_rows(output.out, tokens), gather_rows(output.lse, tokens)};
 }
 
 std::vector<int64_t> sample_rows(const Case& item, int64_t wanted) {
@@ -96,4 +96,4 @@ Judgement judge(const Case& item, const Output& output) {
   return judgement;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

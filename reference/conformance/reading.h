@@ -3,7 +3,7 @@
 
 #include "reference/conformance/judgement.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct Reading {
   std::string fault;  ///< such as "the window is one key too wide"; empty for the right reading
@@ -43,4 +43,4 @@ std::vector<int64_t> sample_rows(const Case& item, int64_t wanted);
 /// The verdict on all of a case's results.
 Judgement judge(const Case& item, const Output& output);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

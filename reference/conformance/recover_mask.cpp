@@ -5,7 +5,7 @@
 
 #include "reference/conformance/reading.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// -1, 0 or 1 for each channel. Sizes are of no use, since the number of keys seen is unknown.
@@ -92,4 +92,4 @@ std::optional<MaskPair> recover_mask(const Case& item, const Discrepancy& place,
   return MaskRecovery(item, place, ask).run();
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -3,7 +3,7 @@
 #include "reference/conformance/mask_rows.h"
 #include "reference/conformance/probe.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// `out` for the case with the probe as the values of the sequence in question, if it can be had.
 using AskProbe = std::function<std::optional<Tensor>(const Probe&)>;
@@ -14,4 +14,4 @@ using AskProbe = std::function<std::optional<Tensor>(const Probe&)>;
 std::optional<MaskPair> recover_mask(const Case& item, const Discrepancy& place,
                                      const AskProbe& ask);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

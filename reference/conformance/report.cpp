@@ -5,7 +5,7 @@
 
 #include "core/text.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 constexpr std::array all_verdicts{Verdict::pass, Verdict::imprecise, Verdict::wrong,
@@ -100,4 +100,4 @@ std::string format_text(const Report& report) {
   return text + last_line(report);
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

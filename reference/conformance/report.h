@@ -2,7 +2,7 @@
 
 #include "reference/conformance/diagnosis.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct CheckResult {
   std::string group;
@@ -32,4 +32,4 @@ std::string format_text(const Report& report);
 std::string format_json(const Report& report);
 std::string format_junit(const Report& report);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 #include "core/text.h"
 #include "reference/conformance/report.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 using OrderedJson = nlohmann::ordered_json;
@@ -82,4 +82,4 @@ std::string format_junit(const Report& report) {
   return xml + "</testsuite>\n</testsuites>\n";
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 #include "core/random.h"
 #include "core/text.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 void pin_and_validate(const Scope& scope, Trial& trial) {
@@ -69,4 +69,4 @@ void validate(const Scope& scope) {
   }
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

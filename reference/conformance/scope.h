@@ -4,7 +4,7 @@
 #include "reference/conformance/subject.h"
 #include "reference/conformance/trial.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 enum class Level { standard, thorough };
 
@@ -35,4 +35,4 @@ Features pinned_features(const Scope& scope);
 /// Throws BadInput if the pins are wrong in themselves, and Unsupported if the subject lacks them.
 void validate(const Scope& scope);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 #include "core/option.h"
 #include "reference/conformance/attempt.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 using Change = std::function<void(Trial&)>;
@@ -207,4 +207,4 @@ Trial tamed(Trial trial) {
   return trial;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

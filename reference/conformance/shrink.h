@@ -3,7 +3,7 @@
 #include "reference/conformance/deadline.h"
 #include "reference/conformance/scope.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct Shrunk {
   Trial trial;
@@ -19,4 +19,4 @@ Shrunk shrink(Subject& subject, const Scope& scope, Shrunk failure, const Deadli
 /// The trial in one step, on a cache that drops no key and holds no poison.
 Trial tamed(Trial trial);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

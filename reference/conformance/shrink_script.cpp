@@ -3,7 +3,7 @@
 #include "core/text.h"
 #include "reference/conformance/diagnosis.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 class ScriptShrinker {
@@ -98,4 +98,4 @@ Diagnosis diagnose(Subject& subject, const Script& script, const Judgement& fail
   return diagnosis;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -7,7 +7,7 @@
 #include "reference/conformance/cache_script.h"
 #include "reference/conformance/judgement.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// What a subject may be asked. The suite leaves out the rest.
 struct Abilities {
@@ -46,4 +46,4 @@ class Subject {
   virtual Judgement play(const Script& /*script*/) { throw Unsupported("it has no cache"); }
 };
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 std::vector<SuiteEntry> make_suite(const Scope& scope) {
   validate(scope);
@@ -34,4 +34,4 @@ std::vector<SuiteEntry> make_suite(const Scope& scope) {
   return suite;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

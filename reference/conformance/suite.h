@@ -6,7 +6,7 @@
 #include "reference/conformance/merge_trial.h"
 #include "reference/conformance/scope.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 struct SuiteEntry {
   std::string group;
@@ -28,4 +28,4 @@ std::optional<Trial> random_trial(const Scope& scope, int64_t index);
 /// Scripts for each kind of cache and size of window.
 std::vector<Script> design_scripts(const Scope& scope);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

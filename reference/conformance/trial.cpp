@@ -5,10 +5,10 @@
 
 #include "core/option.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
-std::string describe(const std::vector<Lengths>& sequences) {
+std::string describe_lengths(const std::vector<Lengths>& sequences) {
   constexpr size_t most = 4;
   std::vector<std::string> parts;
   for (const Lengths& lengths : std::span(sequences).first(std::min(most, sequences.size()))) {
@@ -62,7 +62,7 @@ std::string describe(const Layer& layer) {
 
 std::string describe(const Case& item) {
   const Layer& layer = item.layer;
-  return describe(item.sequences) + "; " + describe(layer) +
+  return describe_lengths(item.sequences) + "; " + describe(layer) +
          describe_extras(!layer.alibi_slopes.empty(), !layer.sink_logits.empty(),
                          CaseTokens(item).masks());
 }
@@ -72,7 +72,7 @@ std::string describe(const Trial& trial) {
                                      "hugely negative"};
   static constexpr std::array values{"probe", "mixed", "steady", "large"};
   return fmt::format(
-      "{}; {}{}; {} scores, {} values", describe(trial.sequences), describe(trial.layer),
+      "{}; {}{}; {} scores, {} values", describe_lengths(trial.sequences), describe(trial.layer),
       describe_extras(trial.alibi, trial.sink_logits, trial.masks),
       scores[static_cast<size_t>(trial.scores)], values[static_cast<size_t>(trial.values)]);
 }
@@ -89,4 +89,4 @@ std::string describe(const RunOptions& run) {
   return text;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

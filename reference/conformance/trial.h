@@ -4,7 +4,7 @@
 #include "core/case.h"
 #include "core/executor.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 enum class Scores {
   equal,
@@ -55,4 +55,4 @@ std::string describe(const Trial& trial);
 std::string describe(const RunOptions& run);
 std::string describe(const Layer& layer);
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

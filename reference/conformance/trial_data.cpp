@@ -6,7 +6,7 @@
 #include "reference/conformance/probe.h"
 #include "reference/conformance/trial.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 /// Unit variance, and much cheaper than a normal draw.
@@ -148,4 +148,4 @@ Case make_case(const Trial& trial) {
   return item;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

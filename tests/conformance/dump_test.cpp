@@ -3,7 +3,7 @@
 #include "tests/conformance/misreader.h"
 #include "tests/support/assertions.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 using testing::HasSubstr;
@@ -67,4 +67,4 @@ TEST(Dump, HintsAtHalfPrecisionSavedAsFloat32) {
 }
 
 }  // namespace
-}  // namespace attnlab
+}  // namespace attnlab::conformance

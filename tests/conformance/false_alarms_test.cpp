@@ -16,6 +16,7 @@ std::ostream& operator<<(std::ostream& stream, const KernelChoice& choice) {
   return stream << name;
 }
 
+namespace conformance {
 namespace {
 
 std::vector<KernelChoice> own_kernels() {
@@ -68,4 +69,5 @@ INSTANTIATE_TEST_SUITE_P(Every, RightKernel, testing::ValuesIn(own_kernels()),
                          testing::PrintToStringParamName());
 
 }  // namespace
+}  // namespace conformance
 }  // namespace attnlab

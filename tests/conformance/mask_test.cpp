@@ -3,7 +3,7 @@
 #include "tests/support/assertions.h"
 #include "tests/support/scratch_folder.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 const MaskRules window_of_two{.spec = {.window = 2}};
@@ -97,4 +97,4 @@ TEST(MaskListing, GivesEachLibraryItsOwnCount) {
 }
 
 }  // namespace
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -3,7 +3,7 @@
 #include "reference/conformance/reading.h"
 #include "reference/conformance/subject.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 
 /// The oracle on a case that `change` has altered, rounded like a kernel's results.
 inline Output misread(Case item, const std::function<void(Case&)>& change) {
@@ -18,4 +18,4 @@ inline void widen_window(Case& item) {
   if (item.layer.spec.window) ++*item.layer.spec.window;
 }
 
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 #include "tests/conformance/misreader.h"
 #include "tests/support/assertions.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 Case probe_case(const Spec& spec, const Lengths& lengths, Scores scores = Scores::equal) {
@@ -92,4 +92,4 @@ TEST(RecoverMask, GivesUpOnAnswersThatAreNoMeanOfMarks) {
 }
 
 }  // namespace
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -4,7 +4,7 @@
 
 #include "tests/support/assertions.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 Report report_with(Verdict verdict, const std::string& message, bool strict = false) {
@@ -32,4 +32,4 @@ TEST(Report, UsersTextStaysText) {
 }
 
 }  // namespace
-}  // namespace attnlab
+}  // namespace attnlab::conformance

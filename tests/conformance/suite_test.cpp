@@ -5,7 +5,7 @@
 #include "tests/conformance/misreader.h"
 #include "tests/support/assertions.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 const Abilities plain_function{.name = "function", .dtypes = {DType::bf16}};
@@ -89,4 +89,4 @@ TEST(Check, FuzzingStopsAtTheFirstFailure) {
 }
 
 }  // namespace
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -5,7 +5,7 @@
 #include "tests/conformance/misreader.h"
 #include "tests/support/assertions.h"
 
-namespace attnlab {
+namespace attnlab::conformance {
 namespace {
 
 using testing::HasSubstr;
@@ -107,4 +107,4 @@ TEST(CheckCommand, BadInputGetsOneLine) {
 }
 
 }  // namespace
-}  // namespace attnlab
+}  // namespace attnlab::conformance

@@ -7,7 +7,7 @@
 #include "reference/plain_cache.h"
 #include "tests/faults/subjects.h"
 
-namespace attnlab::faults {
+namespace attnlab::conformance {
 namespace {
 
 constexpr int seeds = 5;
@@ -80,10 +80,10 @@ std::string usual_catches(const Planted& each, Subject& subject, int64_t window)
 }
 
 }  // namespace
-}  // namespace attnlab::faults
+}  // namespace attnlab::conformance
 
 int main() {
-  using namespace attnlab::faults;
+  using namespace attnlab::conformance;
   fmt::print(
       "| fault | caught by `check` at | `allclose`, window 16 | `allclose`, window 1,024 "
       "|\n|---|---|---|---|\n");
@@ -91,7 +91,7 @@ int main() {
   for (const Planted& each : planted) {
     try {
       const auto subject = subject_with(each);
-      const attnlab::Report report = check_blindly(*subject);
+      const Report report = check_blindly(*subject);
       missed += report.ok() ? 1 : 0;
       fmt::print("| {} | {} | {} | {} |\n", each.summary,
                  report.ok() ? "MISSED" : "`" + report.results.back().name + "`",

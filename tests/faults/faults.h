@@ -3,7 +3,7 @@
 
 #include <array>
 
-namespace attnlab::faults {
+namespace attnlab::conformance {
 
 enum class Fault {
   none,
@@ -145,4 +145,4 @@ inline constexpr std::array<Planted, 40> planted{{
      "a barrier that only some warps reach", "divergent barrier"},
 }};
 
-}  // namespace attnlab::faults
+}  // namespace attnlab::conformance

@@ -1,7 +1,7 @@
 #include "tests/faults/subjects.h"
 #include "tests/support/assertions.h"
 
-namespace attnlab::faults {
+namespace attnlab::conformance {
 
 std::ostream& operator<<(std::ostream& stream, const Planted& each) {
   std::string name = each.name;
@@ -48,4 +48,4 @@ INSTANTIATE_TEST_SUITE_P(Each, WithoutFault,
                          testing::PrintToStringParamName());
 
 }  // namespace
-}  // namespace attnlab::faults
+}  // namespace attnlab::conformance

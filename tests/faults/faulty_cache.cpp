@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-namespace attnlab::faults {
+namespace attnlab::conformance {
 namespace {
 
 class RingCache final : public CacheUnderTest {
@@ -149,4 +149,4 @@ std::unique_ptr<Subject> make_cache_subject(Fault fault, const char* name) {
   return std::make_unique<CacheSubject>(fault, name);
 }
 
-}  // namespace attnlab::faults
+}  // namespace attnlab::conformance

@@ -3,7 +3,7 @@
 #include "reference/conformance/subject.h"
 #include "tests/faults/faults.h"
 
-namespace attnlab::faults {
+namespace attnlab::conformance {
 
 /// A ring for each of up to `script.capacity` requests, with one fault.
 std::unique_ptr<CacheUnderTest> make_ring_cache(Fault fault, const Script& script);
@@ -11,4 +11,4 @@ std::unique_ptr<CacheUnderTest> make_ring_cache(Fault fault, const Script& scrip
 /// Those caches as a subject that only plays scripts.
 std::unique_ptr<Subject> make_cache_subject(Fault fault, const char* name);
 
-}  // namespace attnlab::faults
+}  // namespace attnlab::conformance

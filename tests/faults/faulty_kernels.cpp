@@ -12,7 +12,7 @@
 #include "core/dtype.h"
 #include "tests/faults/faults.h"
 
-namespace attnlab::faults {
+namespace attnlab::conformance {
 namespace {
 
 DType dtype_of(attnlab_dtype dtype) {
@@ -267,10 +267,10 @@ std::vector<attnlab_kernel> all_kernels(std::index_sequence<Index...> /*indices*
 }
 
 }  // namespace
-}  // namespace attnlab::faults
+}  // namespace attnlab::conformance
 
 const attnlab_plugin* attnlab_plugin_entry() {
-  using namespace attnlab::faults;
+  using namespace attnlab::conformance;
   constexpr size_t count = std::ranges::count(planted, Home::kernel, &Planted::home);
   static const std::vector<attnlab_kernel> kernels = all_kernels(std::make_index_sequence<count>());
   static std::array<const attnlab_kernel*, count + 3> list{};

@@ -5,7 +5,7 @@
 #include "reference/conformance/check.h"
 #include "tests/faults/faulty_cache.h"
 
-namespace attnlab::faults {
+namespace attnlab::conformance {
 
 /// Throws Unsupported for a CUDA kernel in a build without CUDA.
 inline std::unique_ptr<Subject> subject_with(const Planted& each) {
@@ -23,4 +23,4 @@ inline Report check_blindly(Subject& subject) {
                          .diagnosis_seconds = 600});
 }
 
-}  // namespace attnlab::faults
+}  // namespace attnlab::conformance
