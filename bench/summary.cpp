@@ -77,27 +77,29 @@ Tally tally(std::span<const Row> rows) {
   return counts;
 }
 
-std::vector<std::string> distinguishing_labels(std::span<const Row> rows) {
-  return distinguishing_labels(
-      rows.size(), [&](size_t row, const std::string& axis) -> auto& {
-        return cell(rows[row], axis);
-      });
+std::vector<std::string> distinguishing_labels(std::span<const Row> rows,
+                                               const std::vector<std::string>& names) {
+  const auto value_of = [&](size_t row, const std::string& axis) -> auto& {
+    return cell(rows[row], axis);
+  };
+  return distinguishing_labels(rows.size(), value_of, names);
 }
 
-std::vector<std::string> distinguishing_labels(size_t rows, const AxisValue& value_of) {
+std::vector<std::string> distinguishing_labels(size_t rows, const AxisValue& value_of,
+                                               const std::vector<std::string>& names) {
   std::vector<std::string> labels(rows);
   // Rows whose labels are the same so far. An axis is named only where it tells them apart.
   std::vector<std::vector<size_t>> alike(1, std::vector<size_t>(rows));
   std::iota(alike[0].begin(), alike[0].end(), 0);
-  for (const Axis& axis : axes()) {
+  for (const std::string& name : names) {
     std::vector<std::vector<size_t>> finer;
     for (const std::vector<size_t>& group : alike) {
       std::map<std::string_view, std::vector<size_t>> parts;
-      for (const size_t row : group) parts[value_of(row, axis.name)].push_back(row);
+      for (const size_t row : group) parts[value_of(row, name)].push_back(row);
       for (auto& [value, part] : parts) {
         for (const size_t row : part) {
           if (parts.size() > 1)
-            labels[row] += fmt::format("{}{}={}", labels[row].empty() ? "" : " ", axis.name, value);
+            labels[row] += fmt::format("{}{}={}", labels[row].empty() ? "" : " ", name, value);
         }
         if (part.size() > 1) finer.push_back(std::move(part));
       }

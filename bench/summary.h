@@ -19,11 +19,14 @@ Tally tally(std::span<const Row> rows);
 
 /// For each row, "name=value ..." of the axes in which the rows differ. It leaves out what follows
 /// from another axis, such as a model's heads or a layout's strides.
-std::vector<std::string> distinguishing_labels(std::span<const Row> rows);
+std::vector<std::string> distinguishing_labels(
+    std::span<const Row> rows, const std::vector<std::string>& names = names_of(axes()));
 
 /// The same for rows in any form.
 using AxisValue = std::function<const std::string&(size_t row, const std::string& axis)>;
-std::vector<std::string> distinguishing_labels(size_t rows, const AxisValue& value_of);
+std::vector<std::string> distinguishing_labels(
+    size_t rows, const AxisValue& value_of,
+    const std::vector<std::string>& names = names_of(axes()));
 
 /// The settings that won each workload and phase, under a header.
 Table winners(std::span<const Row> rows);

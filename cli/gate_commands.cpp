@@ -1,9 +1,12 @@
+#include <unistd.h>
+
 #include <iostream>
 
 #include "bench/gate/compare.h"
 #include "bench/gate/merge.h"
 #include "bench/gate/timing_summary.h"
 #include "bench/gate/worker_service.h"
+#include "bench/report/report.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
 
@@ -159,6 +162,18 @@ void add_merge_command(CLI::App& app, ExitStatus& status) {
   command.callback([arguments, &status] { status = merge_files(*arguments); });
 }
 
+void add_report_command(CLI::App& app) {
+  const auto arguments = std::make_shared<FilesArguments>();
+  CLI::App& command =
+      *app.add_subcommand("report", "Draw CSVs as one HTML page that opens offline");
+  arguments->add_to(command, "The page; by default standard output");
+  command.callback([arguments] {
+    if (!arguments->output && isatty(STDOUT_FILENO) != 0)
+      throw BadInput("name the page, as in -o report.html");
+    arguments->write(format_html(make_report(arguments->checked_inputs())));
+  });
+}
+
 void add_worker_command(CLI::App& app) {
   const auto options = std::make_shared<WorkerOptions>();
   CLI::App& command =
@@ -174,6 +189,7 @@ void add_gate_commands(CLI::App& app, ExitStatus& status) {
   add_gate_command(app, status);
   add_compare_command(app, status);
   add_merge_command(app, status);
+  add_report_command(app);
   add_worker_command(app);
 }
 

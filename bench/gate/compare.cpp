@@ -202,10 +202,9 @@ class Comparison {
     ++caveats_[why];
   }
 
-  void add_table(const std::string& heading, std::span<const Finding> findings,
-                 size_t most = max_document_rows) {
+  void add_table(const std::string& heading, std::span<const Finding> findings) {
     Table table{{"kernel", "phase", "point", "what", "old", "new", "change"}};
-    for (const Finding& finding : findings.first(std::min(findings.size(), most))) {
+    for (const Finding& finding : findings.first(std::min(findings.size(), max_document_rows))) {
       const Place& place = places_[finding.place];
       table.push_back({place["kernel"], place["phase"], labels_[finding.place], finding.what,
                        finding.before, finding.after, finding.change});
@@ -214,7 +213,8 @@ class Comparison {
   }
 
   void add_times() {
-    constexpr size_t most_shown = 12;
+    constexpr size_t most_shown = 10;
+    if (times_.empty()) return;
     double sum = 0;
     for (const Finding& time : times_) sum += time.size;
     std::ranges::stable_sort(times_, std::greater{},
@@ -223,12 +223,12 @@ class Comparison {
         options_.time_margin
             ? fmt::format("They may grow by {:g}% and their noise", 100 * *options_.time_margin)
             : "They are not gated";
-    add_table(
-        fmt::format(
-            "Times, new over old, have a geometric mean of {:.2f}x in {}. {}. The largest changes:",
-            std::exp(sum / static_cast<double>(times_.size())), counted(times_.size(), "row"),
-            rule),
-        times_, most_shown);
+    outcome_.document.add(fmt::format(
+        "Times, new over old, have a geometric mean of {:.2f}x in {}. {}.",
+        std::exp(sum / static_cast<double>(times_.size())), counted(times_.size(), "row"), rule));
+    std::erase_if(times_, [](const Finding& time) { return time.size == 0; });
+    add_table("The largest changes in time:",
+              std::span(times_).first(std::min(times_.size(), most_shown)));
   }
 
   /// The usual cause of missing rows is one axis, such as the threads on another machine.

@@ -9,8 +9,12 @@
 namespace attnlab {
 namespace {
 
-/// One side of a pair is the fastest of this many runs, since noise only ever adds time.
-constexpr int runs_per_side = 3;
+/// One side of a pair is the fastest of these runs, since noise only ever adds time. Those of a
+/// short prefill cost next to nothing, while each of a decode step empties the processor's caches
+/// first.
+int runs_per_side(const Point& point) {
+  return point.decode == 0 && rough_effort(point, Phase::prefill).flops < 5e9 ? 9 : 3;
+}
 
 using PhaseTimes = std::map<std::string, std::vector<double>>;
 
@@ -114,7 +118,7 @@ class TimingGate {
     PointPair& pair = points_[timed_[request.row].point];
     if (std::exchange(pair.round, round_) != round_) {
       if (request.baseline_first) pair.baseline_times = time_baseline(pair.baseline);
-      pair.candidate_times = candidate_.time(pair.candidate, timed_options());
+      pair.candidate_times = candidate_.time(pair.candidate, timed_options(pair.candidate));
       if (!request.baseline_first) pair.baseline_times = time_baseline(pair.baseline);
     }
     const std::string& phase = cell(result_.rows[timed_[request.row].row].row, "phase");
@@ -139,13 +143,13 @@ class TimingGate {
   }
 
   PhaseTimes time_baseline(const Point& point) try {
-    return baseline_.time(point, timed_options());
+    return baseline_.time(point, timed_options(point));
   } catch (const KernelFailure& error) {  // no fault of the candidate's
     throw Unsupported("the baseline failed while being timed: {}", error.what());
   }
 
-  MeasureOptions timed_options() const {
-    return {.seed = options_.paired.seed, .repeats = runs_per_side};
+  MeasureOptions timed_options(const Point& point) const {
+    return {.seed = options_.paired.seed, .repeats = runs_per_side(point)};
   }
 
   const TimingGateOptions& options_;
@@ -161,6 +165,8 @@ class TimingGate {
 WorkerOptions worker_for(const Path& other, WorkerOptions like) {
   like.plugin.reset();
   const std::string name = other.filename();
+  if (name.ends_with(".csv"))
+    throw BadInput("--baseline is a build or a plugin; 'compare' takes results");
   if (std::filesystem::is_directory(other)) {
     like.program = other / "bin/attnlab";
   } else if (name.ends_with(".so") || name.ends_with(".dylib") ||

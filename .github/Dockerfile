@@ -1,0 +1,9 @@
+# The machine that .ci/run expects: Debian 12, whose compiler and linters the project is checked
+# with, and nvcc. .ci/run installs the rest.
+FROM debian:12
+COPY --from=nvidia/cuda:13.0.0-devel-ubuntu22.04 /usr/local/cuda-13.0 /usr/local/cuda
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates ccache git \
+  && git config --global --add safe.directory /source
+ENV PATH=/usr/local/cuda/bin:$PATH CCACHE_DIR=/ccache \
+  CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+WORKDIR /source

@@ -1,0 +1,24 @@
+// `attnlab report`: results files as one HTML page that opens offline.
+#pragma once
+
+#include "bench/report/section.h"
+#include "bench/summary.h"
+#include "core/formats/file.h"
+
+namespace attnlab {
+
+inline constexpr size_t max_report_rows = 50'000;
+
+struct Report {
+  Tally counts;  ///< of the newest run of each row
+  Table facts;   ///< name and value: the files, hardware and commits
+  std::vector<Section> sections;
+  Table rows;  ///< all of them, under a header
+};
+
+/// Where several files have the same row, the last is the newest. Throws BadInput.
+Report make_report(std::span<const Path> inputs);
+
+std::string format_html(const Report& report);
+
+}  // namespace attnlab

@@ -1,0 +1,61 @@
+// What a report holds, with nothing of HTML in it. All text is plain text.
+#pragma once
+
+#include "bench/row.h"
+
+namespace attnlab {
+
+struct Dot {
+  double x = 0;  ///< in a bar chart, the bar's place among Chart::bars
+  double y = 0;
+  std::string tip;
+};
+
+enum class Look {
+  data,
+  fault,
+  limit,  ///< a dashed line without markers
+};
+
+struct Series {
+  std::string name;
+  std::vector<Dot> dots;
+  Look look = Look::data;
+};
+
+struct Scale {
+  std::string title;
+  bool logarithmic = false;
+};
+
+enum class ChartKind { lines, dots, bars };
+
+struct Chart {
+  ChartKind kind = ChartKind::lines;
+  std::string title;
+  Scale x, y;  ///< bars lie on their side, and their lengths are y
+  std::vector<Series> series;
+  std::vector<std::string> bars;
+
+  /// Adds it if there is none of that name.
+  Series& series_named(const std::string& name, Look look = Look::data);
+};
+
+struct Section {
+  std::string id, title, note;
+  Table table;  ///< header first
+  std::vector<Chart> charts;
+
+  bool empty() const { return table.size() < 2 && charts.empty() && note.empty(); }
+};
+
+/// The rows that are equal in every axis but `free_axes`, in order of appearance. The hardware and
+/// the phase count as axes.
+std::vector<std::vector<Row>> group_rows(std::span<const Row> rows,
+                                         std::span<const std::string> free_axes);
+
+/// distinguishing_labels, but for `free_axes`, and with the hardware where that differs.
+std::vector<std::string> labels_without(std::span<const Row> rows,
+                                        std::span<const std::string> free_axes = {});
+
+}  // namespace attnlab
