@@ -5,17 +5,15 @@
 #include <set>
 
 #include "bench/summary.h"
+#include "scenarios/serving/settings.h"
 
 namespace attnlab {
 namespace {
 
 std::vector<std::string> replay_labels(std::span<const Row> rows) {
-  std::vector<std::string> names{"policy",       "max_batch", "batch_timeout",
-                                 "token_budget", "rate",      "prefix_reuse",
-                                 "num_layers",   "step_cost", "token_cost"};
-  std::ranges::copy(names_of(axes()), std::back_inserter(names));
-  // Last, since their defaults follow from the others.
-  names.insert(names.end(), {"max_caches", "memory", "hardware"});
+  std::vector<std::string> names = names_of(axes());
+  std::ranges::copy(names_of(serving_axes()), std::back_inserter(names));
+  names.emplace_back("hardware");
   return distinguishing_labels(rows, names);
 }
 
