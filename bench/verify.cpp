@@ -43,29 +43,35 @@ void Verification::add(double ratio, const std::function<std::string()>& describ
   if (ratio > 1 && fault.empty()) fault = describe();
 }
 
+void verify_queries(const Layer& layer, const TokenSource& tokens, const QueriesUnderTest& queries,
+                    const Output& output, const AttendJudgement& judgement,
+                    Verification& verification) {
+  const SequenceData data = sequence_data(layer, tokens, queries.request, judgement.kv_len);
+  const std::span<const int64_t> all = queries.positions;
+  for (size_t done = 0; done < all.size(); done += positions_at_once) {
+    const auto positions = all.subspan(done, std::min(positions_at_once, all.size() - done));
+    const auto rows = [&](const Tensor& of) { return gather_rows(of, positions, queries.to_row); };
+    const Discrepancy worst =
+        compare(expect(layer, data, positions, judgement.tolerance), rows(output.out),
+                judgement.has_lse ? rows(output.lse) : std::vector<double>{});
+    verification.add(worst.ratio, [&] {
+      return fmt::format("request {}, query {}: {}", queries.request, positions[worst.token],
+                         worst.describe());
+    });
+  }
+  verification.rows_checked += std::ssize(all);
+}
+
 void verify_attend(const StepUnderTest& step, const Output& output, const Sample& sample,
                    const AttendJudgement& judgement, Verification& verification) {
-  const Layer& layer = step.problem.layer;
   for (size_t i = 0; i < step.work.size(); ++i) {
     const RequestId request = step.work[i].request;
     const Sequence& sequence = step.problem.sequences[i];
-    const SequenceData data = sequence_data(layer, step.tokens, request, judgement.kv_len);
-    const std::vector<int64_t> all = with_first_non_finite(
+    const std::vector<int64_t> positions = with_first_non_finite(
         sample.positions(request, sequence.q_offset, sequence.q_len), output.out, sequence);
-    const int64_t to_row = sequence.q_begin - sequence.q_offset;
-    for (size_t done = 0; done < all.size(); done += positions_at_once) {
-      const auto positions =
-          std::span(all).subspan(done, std::min(positions_at_once, all.size() - done));
-      const Discrepancy worst = compare(
-          expect(layer, data, positions, judgement.tolerance),
-          gather_rows(output.out, positions, to_row),
-          judgement.has_lse ? gather_rows(output.lse, positions, to_row) : std::vector<double>{});
-      verification.add(worst.ratio, [&] {
-        return fmt::format("request {}, query {}: {}", request, positions[worst.token],
-                           worst.describe());
-      });
-    }
-    verification.rows_checked += std::ssize(all);
+    verify_queries(step.problem.layer, step.tokens,
+                   {request, positions, sequence.q_begin - sequence.q_offset}, output, judgement,
+                   verification);
   }
 }
 

@@ -28,6 +28,18 @@ struct AttendJudgement {
   bool has_lse = true;
 };
 
+/// Some of one request's queries in a step's output.
+struct QueriesUnderTest {
+  RequestId request = 0;
+  std::span<const int64_t> positions;
+  int64_t to_row = 0;  ///< added to a position, it gives the row of the output
+};
+
+/// Compares them with the oracle for that request alone.
+void verify_queries(const Layer& layer, const TokenSource& tokens, const QueriesUnderTest& queries,
+                    const Output& output, const AttendJudgement& judgement,
+                    Verification& verification);
+
 /// Compares the sampled rows with the oracle, and looks for NaN and infinities in all of them.
 void verify_attend(const StepUnderTest& step, const Output& output, const Sample& sample,
                    const AttendJudgement& judgement, Verification& verification);

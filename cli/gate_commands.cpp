@@ -147,8 +147,9 @@ struct FilesArguments {
 ExitStatus merge_files(const FilesArguments& arguments) {
   const Merged merged = merge_results(arguments.checked_inputs());
   arguments.write(merged.csv);
-  for (const std::string& warning : merged.warnings)
+  for (const std::string& warning : merged.warnings) {
     fmt::print(stderr, "warning: {}\n", one_line(warning));
+  }
   for (const std::string& gap : merged.gaps) fmt::print(stderr, "gap: {}\n", one_line(gap));
   fmt::print(stderr, "{}\n", merged.rows.describe());
   return merged.gaps.empty() && merged.rows.wrong == 0 ? ExitStatus::fine : ExitStatus::wrong;
@@ -168,8 +169,9 @@ void add_report_command(CLI::App& app) {
       *app.add_subcommand("report", "Draw CSVs as one HTML page that opens offline");
   arguments->add_to(command, "The page; by default standard output");
   command.callback([arguments] {
-    if (!arguments->output && isatty(STDOUT_FILENO) != 0)
+    if (!arguments->output && isatty(STDOUT_FILENO) != 0) {
       throw BadInput("name the page, as in -o report.html");
+    }
     arguments->write(format_html(make_report(arguments->checked_inputs())));
   });
 }

@@ -46,9 +46,9 @@ struct Place {
 };
 
 struct Finding {
-  size_t place;  ///< in Comparison::places_
   std::string what, before, after, change;
-  double size = 0;
+  double log_ratio = 0;  ///< of a time
+  size_t place = 0;      ///< in Comparison::places_
 };
 
 std::unordered_map<std::string, size_t> index_by_key(const ResultsTable& table, const char* which) {
@@ -106,8 +106,9 @@ class Comparison {
     add_table("Changes that do not fail:", changes_);
     add_table("Failures:", failures_);
     add_hint();
-    for (const auto& [text, rows] : caveats_)
+    for (const auto& [text, rows] : caveats_) {
       document.add(fmt::format("In {}, {}.", counted(rows, "row"), text));
+    }
     document.add(
         fmt::format("{} compared, {} missing, {} new, {} skipped, {} inconclusive. Exact figures "
                     "may grow by {:g}%.",
@@ -128,31 +129,30 @@ class Comparison {
     if (status == "skipped") ++outcome_.skipped;
     if (status == "wrong" || (status == "skipped" && before && was != "skipped")) {
       note(failures_,
-           {0, status == "wrong" ? "wrong" : "newly skipped", was, status, after["reason"]});
+           {status == "wrong" ? "wrong" : "newly skipped", was, status, after["reason"]});
     } else if (status == "ok" && was == "ok") {
       ++outcome_.judged;
       for (const ExactFigure& figure : exact_figures) judge_figure(figure, *before, after);
       judge_time(*before, after);
     } else if (status == "ok" && before) {
-      note(changes_, {0, "status", was, status});
+      note(changes_, {"status", was, status});
     }
   }
 
   void judge_figure(const ExactFigure& figure, Place before, Place after) {
     const std::string& column = figure.column;
     if (before[column].empty()) return;
-    if (after[column].empty())
-      return void(++caveats_["the new file has no " + column + " to compare"]);
+    if (after[column].empty()) return caveat("the new file has no " + column + " to compare");
     const auto differs = [&](const char* what) { return before[what] != after[what]; };
     bool gated = figure.gated != Gated::never;
     if (figure.gated == Gated::same_toolchain && differs("toolchain")) {
       gated = false;
-      ++caveats_[fmt::format("{} is not gated, because the toolchain differs: {}, now {}", column,
-                             before["toolchain"], after["toolchain"])];
+      caveat(fmt::format("{} is not gated, because the toolchain differs: {}, now {}", column,
+                         before["toolchain"], after["toolchain"]));
     }
     if (figure.gated == Gated::same_code_path && differs("hardware") && differs("variant")) {
       gated = false;
-      ++caveats_[column + " is not gated, because other hardware took another code path"];
+      caveat(column + " is not gated, because other hardware took another code path");
     }
     const double old_value = *number_in(before[column]);
     const double new_value = *number_in(after[column]);
@@ -162,7 +162,7 @@ class Comparison {
     if (std::abs(new_value - old_value) <= (is_rounded ? 1e-5 * old_value : 0)) return;
     const bool fails = gated && new_value - old_value > old_value * options_.margin;
     note(fails ? failures_ : changes_,
-         {0, column, before[column], after[column],
+         {column, before[column], after[column],
           old_value > 0 ? format_change(new_value / old_value) : "from 0"});
   }
 
@@ -170,23 +170,20 @@ class Comparison {
     const double old_time = number_in(before["time_us"]).value_or(0);
     const double new_time = number_in(after["time_us"]).value_or(0);
     if (old_time <= 0 || new_time <= 0) {
-      if (old_time > 0 && options_.time_margin)
+      if (old_time > 0 && options_.time_margin) {
         inconclusive("the new file has no time_us to compare");
+      }
       return;
     }
     const double ratio = new_time / old_time;
-    const Finding finding{0,
-                          "time_us",
-                          before["time_us"],
-                          after["time_us"],
-                          fmt::format("{:.2f}x", ratio),
-                          std::log(ratio)};
+    const Finding finding{"time_us", before["time_us"], after["time_us"],
+                          fmt::format("{:.2f}x", ratio), std::log(ratio)};
     note(times_, finding);
     if (before["hardware"] != after["hardware"]) {
       const std::string text =
           fmt::format("times are not gated, because the hardware differs: {}, now {}",
                       before["hardware"], after["hardware"]);
-      return options_.time_margin ? inconclusive(text) : void(++caveats_[text]);
+      return options_.time_margin ? inconclusive(text) : caveat(text);
     }
     if (!options_.time_margin || ratio <= 1 + *options_.time_margin) return;
     const double noise =
@@ -197,9 +194,11 @@ class Comparison {
     note(failures_, finding);
   }
 
+  void caveat(const std::string& text) { ++caveats_[text]; }
+
   void inconclusive(const std::string& why) {
     ++outcome_.inconclusive;
-    ++caveats_[why];
+    caveat(why);
   }
 
   void add_table(const std::string& heading, std::span<const Finding> findings) {
@@ -216,9 +215,9 @@ class Comparison {
     constexpr size_t most_shown = 10;
     if (times_.empty()) return;
     double sum = 0;
-    for (const Finding& time : times_) sum += time.size;
+    for (const Finding& time : times_) sum += time.log_ratio;
     std::ranges::stable_sort(times_, std::greater{},
-                             [](const Finding& time) { return std::abs(time.size); });
+                             [](const Finding& time) { return std::abs(time.log_ratio); });
     const std::string rule =
         options_.time_margin
             ? fmt::format("They may grow by {:g}% and their noise", 100 * *options_.time_margin)
@@ -226,7 +225,7 @@ class Comparison {
     outcome_.document.add(fmt::format(
         "Times, new over old, have a geometric mean of {:.2f}x in {}. {}.",
         std::exp(sum / static_cast<double>(times_.size())), counted(times_.size(), "row"), rule));
-    std::erase_if(times_, [](const Finding& time) { return time.size == 0; });
+    std::erase_if(times_, [](const Finding& time) { return time.log_ratio == 0; });
     add_table("The largest changes in time:",
               std::span(times_).first(std::min(times_.size(), most_shown)));
   }

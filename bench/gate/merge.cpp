@@ -75,8 +75,9 @@ void warn_of_mixtures(std::span<const Source> rows, std::vector<std::string>& wa
     for (const auto& [device, counts] : counts_by_device) {
       if (counts.size() < 2) continue;
       std::vector<std::string> parts;
-      for (const auto& [value, count] : counts)
+      for (const auto& [value, count] : counts) {
         parts.push_back(fmt::format("{} ({})", value, counted(count, "row")));
+      }
       warnings.push_back(fmt::format("mixed {} on the {}: {}", column, device, join(parts, ", ")));
     }
   }

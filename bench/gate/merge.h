@@ -10,8 +10,8 @@ struct Merged {
   std::string csv;
   Tally rows;
   std::vector<std::string> gaps;
-  std::vector<std::string>
-      warnings;  ///< duplicates, and mixed hardware, toolchains, commits or seeds
+  /// Duplicates, and mixed hardware, toolchains, commits or seeds.
+  std::vector<std::string> warnings;
 };
 
 /// Keeps the order of the files and their rows. Of rows with one key it keeps a wrong one if there

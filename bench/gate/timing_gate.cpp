@@ -91,8 +91,9 @@ class TimingGate {
     std::map<std::string, std::vector<size_t>> by_kernel;
     for (size_t index = 0; index < timed_.size(); ++index) {
       const Row& row = result_.rows[timed_[index].row].row;
-      if (cell(row, "phase") != name_of(Phase::append))
+      if (cell(row, "phase") != name_of(Phase::append)) {
         by_kernel[cell(row, "kernel")].push_back(index);
+      }
     }
     std::vector<std::vector<size_t>> groups;
     for (const auto& [kernel, rows] : by_kernel) {
@@ -109,8 +110,9 @@ class TimingGate {
       gated.timing = outcome.rows[index];
       gated.verdict = name_of(outcome.rows[index].verdict);
     }
-    for (size_t index = 0; index < groups.size(); ++index)
+    for (size_t index = 0; index < groups.size(); ++index) {
       result_.kernels[index].second = outcome.groups[index];
+    }
   }
 
   PairTimes time_pair(const PairRequest& request) {
@@ -123,8 +125,9 @@ class TimingGate {
     }
     const std::string& phase = cell(result_.rows[timed_[request.row].row].row, "phase");
     const auto fastest = [&](PhaseTimes& times) {
-      if (times[phase].empty())
+      if (times[phase].empty()) {
         throw Unsupported("a {} phase that ran before was skipped while being timed", phase);
+      }
       return std::max(std::ranges::min(times[phase]), 1e-9);
     };
     return {fastest(pair.baseline_times), fastest(pair.candidate_times)};
@@ -165,8 +168,9 @@ class TimingGate {
 WorkerOptions worker_for(const Path& other, WorkerOptions like) {
   like.plugin.reset();
   const std::string name = other.filename();
-  if (name.ends_with(".csv"))
+  if (name.ends_with(".csv")) {
     throw BadInput("--baseline is a build or a plugin; 'compare' takes results");
+  }
   if (std::filesystem::is_directory(other)) {
     like.program = other / "bin/attnlab";
   } else if (name.ends_with(".so") || name.ends_with(".dylib") ||

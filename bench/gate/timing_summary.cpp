@@ -54,8 +54,9 @@ GateOutcome summarise_timing(const TimingGateResult& result, const PairedOptions
       ++counts[gated.verdict];
       outcome.failures += failures ? 1 : 0;
       std::string kernel = cell(gated.row, "kernel");
-      if (!gated.baseline_kernel.empty() && gated.baseline_kernel != kernel)
+      if (!gated.baseline_kernel.empty() && gated.baseline_kernel != kernel) {
         kernel += " against " + gated.baseline_kernel;
+      }
       if (const auto& timing = gated.timing) {
         ++outcome.judged;
         timed.push_back(

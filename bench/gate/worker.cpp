@@ -29,8 +29,9 @@ void Worker::restart() try {
                    hello_.protocol, worker_protocol);
   }
 } catch (const ChildDied& error) {
-  if (options_.plugin)
+  if (options_.plugin) {
     throw BadInput("cannot load {}: {}", options_.plugin->string(), error.what());
+  }
   throw BadInput("{} does not answer as 'attnlab gate-worker': {}", options_.program.string(),
                  error.what());
 }
@@ -62,8 +63,9 @@ WorkerRequest Worker::request_for(const char* op, const Point& point,
 
 const WorkerReply& Worker::resolve(const KernelChoice& choice) {
   const Settings settings{{"kernel", choice.name}, {"device", to_text(choice.device)}};
-  if (!resolved_.contains(settings))
+  if (!resolved_.contains(settings)) {
     resolved_.emplace(settings, ask({.op = "resolve", .axes = settings}));
+  }
   return resolved_.at(settings);
 }
 
@@ -94,8 +96,9 @@ std::vector<Row> Worker::run(const Point& point, const MeasureOptions& options) 
     std::vector<Row> rows =
         ask(request_for(options.repeats == 0 ? "verify" : "measure", point, options)).rows;
     // A kernel that went wrong may have damaged the process, or its GPU context.
-    if (std::ranges::any_of(rows, [](const Row& row) { return cell(row, "status") == "wrong"; }))
+    if (std::ranges::any_of(rows, [](const Row& row) { return cell(row, "status") == "wrong"; })) {
       process_.reset();
+    }
     return rows;
   } catch (const KernelFailure& error) {
     return unmeasured_rows(Status::wrong, error.what());

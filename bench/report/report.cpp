@@ -27,8 +27,9 @@ Inputs read_inputs(std::span<const Path> paths) {
                      max_report_rows);
     }
     adopt_columns(inputs.columns, table);
-    for (Row& row : table.rows())
+    for (Row& row : table.rows()) {
       inputs.rows.emplace_back(std::move(row))[file_column] = path.string();
+    }
   }
   if (inputs.rows.empty()) throw BadInput("the files have no rows");
   return inputs;
@@ -59,8 +60,9 @@ Table facts_of(std::span<const Row> rows) {
     for (const Row& row : rows) {
       if (seen.insert(cell(row, column)).second) values.push_back(cell(row, column));
     }
-    if (!values.empty())
+    if (!values.empty()) {
       facts.push_back({column == file_column ? "files" : column, join(values, ", ")});
+    }
   }
   return facts;
 }
@@ -79,25 +81,25 @@ Table table_of(const Inputs& inputs) {
 Report make_report(std::span<const Path> inputs) {
   const Inputs all = read_inputs(inputs);
   std::vector<Row> sweeps, replays, timed;
-  for (const Row& row : all.rows)
+  for (const Row& row : all.rows) {
     (cell(row, "phase") == "replay" ? replays : sweeps).push_back(row);
+  }
   const std::vector<Rerun> reruns = find_reruns(sweeps);
-  std::vector<Row> current = newest_rows(sweeps);
+  const std::vector<Row> current = newest_rows(sweeps);
   std::ranges::copy_if(current, std::back_inserter(timed), [](const Row& row) {
     return cell(row, "status") == "ok" && cell(row, "phase") != "append" &&
            number(row, "time_us") > 0 && number(row, "tokens_per_s") > 0;
   });
-  const Section errors = error_section(current);
-  current.insert(current.end(), replays.begin(), replays.end());
 
   Report report{tally(current), facts_of(all.rows), {}, table_of(all)};
+  for (const Row& row : replays) report.counts.add(cell(row, "status"));
   const Section serving = serving_section(replays);
   report.sections = {sweeps.empty() ? serving : choice_section(timed),
-                     failure_section(current),
+                     failure_section(current, replays),
                      throughput_section(timed),
                      layout_section(timed),
                      roofline_section(timed),
-                     errors,
+                     error_section(current),
                      change_section(reruns),
                      sweeps.empty() ? Section{} : serving};
   if (report.counts.wrong > 0) std::swap(report.sections[0], report.sections[1]);

@@ -28,6 +28,9 @@ struct Scale {
   bool logarithmic = false;
 };
 
+/// In one chart: as many as have colours that are easy to tell apart.
+inline constexpr size_t max_lines = 8;
+
 enum class ChartKind { lines, dots, bars };
 
 struct Chart {

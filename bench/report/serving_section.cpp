@@ -4,26 +4,34 @@
 #include <cmath>
 #include <set>
 
-#include "bench/summary.h"
-#include "scenarios/serving/settings.h"
+#include "bench/serving/replay_row.h"
 
 namespace attnlab {
 namespace {
 
-std::vector<std::string> replay_labels(std::span<const Row> rows) {
-  std::vector<std::string> names = names_of(axes());
-  std::ranges::copy(names_of(serving_axes()), std::back_inserter(names));
-  names.emplace_back("hardware");
-  return distinguishing_labels(rows, names);
+/// Each row's setting but for its rate, if that makes a few lines. Otherwise empty.
+std::vector<std::string> curve_names(std::span<const Row> rows) {
+  std::vector<Row> settings(rows.begin(), rows.end());
+  for (Row& setting : settings) setting.erase("rate");
+  std::vector<std::string> names = replay_labels(settings);
+  const size_t curves = std::set(names.begin(), names.end()).size();
+  if (curves == rows.size() || curves > max_lines) names.clear();
+  return names;
 }
 
+/// `rows` are in the order of their rates.
 Chart latency_chart(std::span<const Row> rows, std::span<const std::string> labels,
                     const std::string& latency, const std::string& title) {
-  Chart chart{ChartKind::dots, title, {"generated tokens/s"}, {"p99 (ms)", true}};
+  const std::vector<std::string> curves = curve_names(rows);
+  Chart chart{curves.empty() ? ChartKind::dots : ChartKind::lines,
+              title,
+              {"generated tokens/s"},
+              {"p99 (ms)", true}};
   for (size_t index = 0; index < rows.size(); ++index) {
     const Row& row = rows[index];
     if (number(row, latency + "_p99_ms") == 0) continue;
-    chart.series_named(cell(row, "policy"))
+    const bool has_curve = !curves.empty() && !curves[index].empty();
+    chart.series_named(has_curve ? curves[index] : cell(row, "policy"))
         .dots.push_back(
             {number(row, "tokens_per_s"), number(row, latency + "_p99_ms"),
              fmt::format("{} (p50 {} ms)", labels[index], cell(row, latency + "_p50_ms"))});
@@ -63,7 +71,8 @@ Section serving_section(std::span<const Row> replays) {
                              join(std::vector(time_models.begin(), time_models.end()), "; or "));
   section.table = {
       {"trace", "for the", "choose", "tokens/s", "first token, p99 ms", "between tokens, p99 ms"}};
-  for (const auto& [trace, rows] : by_trace) {
+  for (auto& [trace, rows] : by_trace) {
+    std::ranges::stable_sort(rows, {}, [](const Row& row) { return number(row, "rate"); });
     const std::vector<std::string> labels = replay_labels(rows);
     add_best_rows(section.table, trace, rows, labels);
     section.charts.push_back(

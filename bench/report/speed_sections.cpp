@@ -5,7 +5,6 @@
 namespace attnlab {
 namespace {
 
-constexpr size_t max_lines = 8;  // as many as have colours that are easy to tell apart
 constexpr size_t max_bars = 24;
 constexpr size_t max_charts = 8;
 
@@ -44,8 +43,9 @@ void add_lines(Section& section, std::span<const Row> timed, const std::string& 
                                 .y = {"tokens/s", true}});
     }
     Series line{labels[index].empty() ? cell(groups[index][0], "kernel") : labels[index]};
-    for (const Row& row : groups[index])
+    for (const Row& row : groups[index]) {
       line.dots.push_back({number(row, axis), number(row, "tokens_per_s"), speed_tip(row)});
+    }
     std::ranges::sort(line.dots, {}, &Dot::x);
     section.charts.back().series.push_back(std::move(line));
   }
@@ -115,8 +115,9 @@ Section layout_section(std::span<const Row> timed) {
                   "The same work in caches that differ only in how they lie in memory."};
   const Groups groups = contested_groups(timed, free_axes);
   const std::vector<std::string> labels = group_labels(groups, free_axes);
-  for (size_t index = 0; index < groups.size(); ++index)
+  for (size_t index = 0; index < groups.size(); ++index) {
     section.charts.push_back(layout_chart(groups[index], labels[index]));
+  }
   return finished(std::move(section));
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "bench/gate/document.h"
+#include "bench/serving/replay_row.h"
 #include "bench/summary.h"
 
 namespace attnlab {
@@ -65,7 +66,11 @@ Section choice_section(std::span<const Row> timed) {
   return section;
 }
 
-Section failure_section(std::span<const Row> rows) {
+Section failure_section(std::span<const Row> sweeps, std::span<const Row> replays) {
+  std::vector<Row> rows(sweeps.begin(), sweeps.end());
+  rows.insert(rows.end(), replays.begin(), replays.end());
+  std::vector<std::string> labels = labels_without(sweeps);
+  std::ranges::move(replay_labels(replays), std::back_inserter(labels));
   const Tally counts = tally(rows);
   Section section{
       "failed", "What failed",
@@ -73,7 +78,6 @@ Section failure_section(std::span<const Row> rows) {
           ? "Nothing: no row is wrong, and none was skipped."
           : fmt::format("{} wrong, and {} skipped.", counted(counts.wrong, "row"), counts.skipped)};
   section.table = {{"status", "kernel", "phase", "point", "reason"}};
-  const std::vector<std::string> labels = labels_without(rows);
   for (const std::string status : {"wrong", "skipped"}) {
     for (size_t index = 0; index < rows.size(); ++index) {
       const Row& row = rows[index];
@@ -141,9 +145,10 @@ Section change_section(std::span<const Rerun> reruns) {
     return cell(rerun.before, "hardware") != cell(rerun.after, "hardware");
   };
   if (std::ranges::any_of(reruns, moved)) section.note += " The hardware differs.";
-  if (section.charts.empty())
+  if (section.charts.empty()) {
     section.note =
         fmt::format("Times and sizes are the same in {}.", counted(reruns.size(), "repeated row"));
+  }
   return section;
 }
 

@@ -8,7 +8,7 @@ namespace attnlab {
 /// From the timed prefill and decode rows.
 Section choice_section(std::span<const Row> timed);
 
-Section failure_section(std::span<const Row> rows);
+Section failure_section(std::span<const Row> sweeps, std::span<const Row> replays);
 
 /// Error against the bound.
 Section error_section(std::span<const Row> rows);

@@ -32,7 +32,9 @@ class Server {
 
   ReplayResult serve(const StepRunner& run, const ReplayObserver& observe) {
     while (arrived_ < trace_.size() || !scheduler_.is_done()) {
-      for (; next_arrival() <= now_; ++arrived_) scheduler_.submit(trace_[arrived_]);
+      while (arrived_ < trace_.size() && next_arrival() <= now_) {
+        scheduler_.submit(trace_[arrived_++]);
+      }
       if (const Step& step = scheduler_.next(now_); step.work.empty()) {
         now_ = std::min(next_arrival(), scheduler_.deadline().value_or(INFINITY));
       } else {

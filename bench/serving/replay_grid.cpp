@@ -30,10 +30,12 @@ void apply_limit(Trace& trace, std::span<const ReplaySetting> settings,
       count = std::min(count, affordable_requests(setting, trace));
     }
     if (count < std::ssize(trace)) {
-      fmt::print(stderr,
-                 "Replaying the first {} of {} requests, which is about half a minute of work. "
-                 "--limit N or --limit none takes more, and --dry-run schedules them all.\n",
-                 count, trace.size());
+      fmt::print(
+          stderr,
+          "Replaying the first {} of {} requests: about half a minute of work. For more, give "
+          "--limit N or --limit none, a lighter layer (--q-heads 4 --kv-heads 1 --window 1024), or "
+          "--dry-run.\n",
+          count, trace.size());
     }
   }
   trace.resize(count);
@@ -67,8 +69,7 @@ class ReplayGrid {
   }
 
  private:
-  /// Fills in each setting's kernel, device and seed, drops repeats, and gives the axes of the
-  /// rest.
+  /// Fills in each setting's kernel, device and seed, drops repeats, and gives the others' axes.
   std::vector<Row> prepare(std::vector<ReplaySetting>& settings) {
     std::vector<Row> headings;
     std::set<Row> seen;

@@ -131,18 +131,10 @@ double percentile(std::vector<double> values, double percent) {
 }
 
 std::vector<std::string> replay_labels(std::span<const Row> rows) {
-  std::vector<std::string> labels = distinguishing_labels(rows);
-  for (const Option<ServingOptions>& axis : serving_axes()) {
-    const auto as_first = [&](const Row& row) {
-      return cell(row, axis.name) == cell(rows.front(), axis.name);
-    };
-    if (std::ranges::all_of(rows, as_first)) continue;
-    for (size_t i = 0; i < rows.size(); ++i) {
-      labels[i] +=
-          fmt::format("{}{}={}", labels[i].empty() ? "" : " ", axis.name, cell(rows[i], axis.name));
-    }
-  }
-  return labels;
+  std::vector<std::string> names{"trace"};
+  std::ranges::copy(names_of(replay_keys()), std::back_inserter(names));
+  names.emplace_back("hardware");
+  return distinguishing_labels(rows, names);
 }
 
 std::string summarise_replay(std::span<const Row> rows) {

@@ -35,18 +35,17 @@ RequestVerifier::RequestVerifier(const ReplaySetting& setting, const Trace& trac
       everything_(options.verify == Verify::full || is_cheap_to_verify(setting, trace)),
       next_position_(trace.size()) {
   Random random{options.seed};
-  for (int draw = 0; draw < drawn_requests; ++draw)
+  for (int draw = 0; draw < drawn_requests; ++draw) {
     sampled_.insert(random.below(std::ssize(trace)));
+  }
 }
 
 void RequestVerifier::check(std::span<const Work> step, const Output& output) {
-  constexpr size_t at_once = 256;  // bounds the memory of the oracle's results
   int64_t first_row = 0;
   for (const Work& work : step) {
-    const std::vector<int64_t> all = positions_to_check(work);
-    for (size_t done = 0; done < all.size(); done += at_once) {
-      compare_rows(work.request, std::span(all).subspan(done, std::min(at_once, all.size() - done)),
-                   output, first_row - work.q_offset);
+    if (const std::vector<int64_t> positions = positions_to_check(work); !positions.empty()) {
+      verify_queries(layer_, tokens_, {work.request, positions, first_row - work.q_offset}, output,
+                     {work.q_offset + work.q_len, tolerance_, has_lse_}, verification_);
     }
     first_row += work.q_len;
   }
@@ -70,26 +69,6 @@ std::vector<int64_t> RequestVerifier::positions_to_check(const Work& work) {
   const bool ends_a_part = end == request.prompt_tokens || end == request.most_keys();
   if (ends_a_part && (positions.empty() || work.q_len > 1)) positions.push_back(end - 1);
   return positions;
-}
-
-void RequestVerifier::compare_rows(RequestId request, std::span<const int64_t> positions,
-                                   const Output& output, int64_t to_row) {
-  const auto gather = [&](const Tensor& tensor) {
-    std::vector<double> values;
-    for (const int64_t position : positions) {
-      std::ranges::copy(tensor.rows(position + to_row, 1).values(), std::back_inserter(values));
-    }
-    return values;
-  };
-  const SequenceData alone = sequence_data(layer_, tokens_, request, positions.back() + 1);
-  const Discrepancy worst =
-      compare(expect(layer_, alone, positions, tolerance_), gather(output.out),
-              has_lse_ ? gather(output.lse) : std::vector<double>{});
-  verification_.add(worst.ratio, [&] {
-    return fmt::format("request {}, query {}: {}", request, positions[worst.token],
-                       worst.describe());
-  });
-  verification_.rows_checked += std::ssize(positions);
 }
 
 }  // namespace attnlab

@@ -23,8 +23,6 @@ class RequestVerifier {
 
  private:
   std::vector<int64_t> positions_to_check(const Work& work);
-  void compare_rows(RequestId request, std::span<const int64_t> positions, const Output& output,
-                    int64_t to_row);
 
   const Layer& layer_;
   const Trace& trace_;

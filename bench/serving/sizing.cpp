@@ -13,23 +13,25 @@ namespace {
 constexpr int64_t max_pool_pages = int64_t{1} << 26;
 
 struct Need {
-  int64_t pages = 0;
+  int64_t least_pages = 0;
+  int64_t most_pages = 0;  ///< with those that it keeps for reuse
   int64_t length = 0;
 };
 
-/// Of the requests that fit in `pool` pages, the largest first.
-std::vector<Need> needs_of(const ReplaySetting& setting, const Trace& trace, int64_t pool) {
+/// Of the requests that are not too long for any cache, the largest first.
+std::vector<Need> needs_of(const ReplaySetting& setting, const Trace& trace) {
   const CacheOptions& cache = setting.point.run.cache;
   const int64_t chunk = setting.serving.scheduler.largest_chunk();
   std::vector<Need> needs;
   for (const Request& request : trace) {
     const Capacity alone{.length = request.most_keys(), .chunk = chunk};
-    const int64_t pages = pages_per_request(setting.point.layer.spec, cache, alone);
-    if (alone.length > max_request_tokens || pages > pool) continue;
+    if (alone.length > max_request_tokens) continue;
+    const int64_t least = pages_per_request(setting.point.layer.spec, cache, alone);
     const bool outlasts_window = cache.kind == CacheKind::paged && !request.blocks.empty();
-    needs.push_back({outlasts_window ? pages_per_request({}, cache, alone) : pages, alone.length});
+    needs.push_back(
+        {least, outlasts_window ? pages_per_request({}, cache, alone) : least, alone.length});
   }
-  std::ranges::sort(needs, std::greater{}, &Need::pages);
+  std::ranges::sort(needs, std::greater{}, &Need::most_pages);
   return needs;
 }
 
@@ -52,22 +54,22 @@ Capacity capacity_for(const ReplaySetting& setting, const Trace& trace, int64_t 
   const CacheOptions& cache = setting.point.run.cache;
   const int64_t bytes = serving.memory ? serving.memory->count / serving.num_layers : default_bytes;
   const int64_t pool = std::min(bytes / page_bytes(setting.point), max_pool_pages);
-  std::vector<Need> needs = needs_of(setting, trace, pool);
-  Capacity capacity{.chunk = serving.scheduler.largest_chunk()};
-  if (needs.empty()) {  // every request will be refused, and be told the size of this
-    capacity.pages = std::min(pool, ceil_div(max_request_tokens, cache.page_size));
-    capacity.length = *capacity.pages * cache.page_size;
-    return capacity;
-  }
-  capacity.length = std::ranges::max(needs, {}, &Need::length).length;
+  std::vector<Need> needs = needs_of(setting, trace);
+  const auto is_refused = [&](const Need& need) { return need.least_pages > pool; };
+  // A refusal names the size of the pool, so the pool must then be whole.
+  const int64_t floor = std::erase_if(needs, is_refused) > 0 ? pool : 0;
+  Capacity capacity{.length = floor * cache.page_size,
+                    .chunk = serving.scheduler.largest_chunk(),
+                    .pages = floor};
+  if (needs.empty()) return capacity;
+
   const int64_t resident = std::min<int64_t>(most_resident(serving, trace), std::ssize(needs));
-  capacity.requests = std::min(resident, pool / std::max<int64_t>(1, needs.front().pages));
-  // A refusal names the pool's size, which must then be the one that was asked for.
-  const bool refuses = needs.size() < trace.size() && serving.memory;
   const int64_t fillable =
       std::transform_reduce(needs.begin(), needs.begin() + resident, int64_t{0}, std::plus{},
-                            [](const Need& need) { return need.pages; });
-  capacity.pages = refuses ? pool : std::min(pool, fillable);
+                            [](const Need& need) { return need.most_pages; });
+  capacity.length = std::ranges::max(needs, {}, &Need::length).length;
+  capacity.requests = std::min(resident, pool / std::max<int64_t>(1, needs.front().most_pages));
+  capacity.pages = std::clamp(fillable, floor, pool);
   return capacity;
 }
 

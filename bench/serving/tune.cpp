@@ -23,7 +23,8 @@ std::vector<int64_t> chunks_to_try(const TuneOptions& options, int64_t prompt, i
   std::set<int64_t> chunks;
   for (const int64_t chunk : options.chunks) chunks.insert(std::min(chunk, prompt));
   if (chunks.empty()) {
-    for (int64_t chunk = 16; chunk < largest; chunk *= 2) chunks.insert(chunk);
+    const int64_t smallest = options.max_stall ? 1 : 16;
+    for (int64_t chunk = smallest; chunk < largest; chunk *= 2) chunks.insert(chunk);
     chunks.insert(std::max<int64_t>(largest, 1));
   }
   return {chunks.begin(), chunks.end()};
@@ -133,8 +134,9 @@ Advice tune(const Kernel& kernel, const Node& node, const TuneOptions& options) 
     advice.candidates.push_back({chunk, batch >= least_batch ? batch : 0});
   }
   if (options.memory_only) {
-    for (const Candidate& each : advice.candidates)
+    for (const Candidate& each : advice.candidates) {
       choice = each.largest_batch > 0 ? &each : choice;
+    }
   } else {
     time_candidates(kernel, node, options, advice.candidates);
     choice = choose_chunk(advice.candidates, options.max_stall);

@@ -197,8 +197,9 @@ int64_t PageMap::pages_wanted(std::span<const Work> step) const {
 
 std::optional<int64_t> PageMap::pages_to_reach(int64_t length, int64_t chunk) const {
   const int64_t pages = pages_per_request(spec_, options_, {.length = length, .chunk = chunk});
-  if (pages > (is_paged() ? total_pages() : std::min(run_pages_, total_pages())))
+  if (pages > (is_paged() ? total_pages() : std::min(run_pages_, total_pages()))) {
     return std::nullopt;
+  }
   return is_paged() ? pages : run_pages_;
 }
 

@@ -57,8 +57,9 @@ std::optional<TraceHeader> take_header(std::span<const TraceLine>& lines) {
   header.headings = take_record(lines, header.separator);
   for (size_t column = 0; column < header.headings.size(); ++column) {
     for (size_t field = 0; field < field_count; ++field) {
-      if (std::ranges::count(column_names[field], bare_name(header.headings[column])) == 0)
+      if (std::ranges::count(column_names[field], bare_name(header.headings[column])) == 0) {
         continue;
+      }
       if (const auto earlier = std::exchange(header.columns[field], column)) {
         throw BadInput("'{}' and '{}' are both the {} column", header.headings[*earlier],
                        header.headings[column], column_names[field].front());
@@ -97,6 +98,14 @@ std::optional<double> parse_date(const std::string& text) {
   return static_cast<double>(((days * 24 + hour) * 60 + minute - offset) * 60) + second;
 }
 
+/// Also as a spreadsheet's 4.808E+03. Not as 4.808, which may be thousands.
+int64_t parse_count(const std::string& cell) {
+  if (cell.find("E+") == std::string::npos && cell.find("e+") == std::string::npos) {
+    return parse_integer(cell);
+  }
+  return parse_integer(fmt::format("{:.15g}", parse_real(cell)));
+}
+
 class RowReader {
  public:
   explicit RowReader(TraceHeader header)
@@ -114,7 +123,7 @@ class RowReader {
       return column < record.size() ? record[column] : "";
     };
     const auto length = [&](Field field) {
-      const int64_t count = within(heading(field), [&] { return parse_integer(cell(field)); });
+      const int64_t count = within(heading(field), [&] { return parse_count(cell(field)); });
       require_range(heading(field).c_str(), count, 0, max_position);
       return count;
     };

@@ -38,6 +38,10 @@ Scheduler::Scheduler(const SchedulerOptions& options, CacheSet& caches)
 void Scheduler::submit(Request request) {
   require_range("prompt_tokens", request.prompt_tokens, 0, max_position);
   require_range("max_new_tokens", request.max_new_tokens, 0, max_position);
+  // It could find the idle cache of the earlier request, and take those keys for its own.
+  if (!used_ids_.insert(request.id).second) {
+    throw BadInput("request {} was submitted before; each needs an id of its own", request.id);
+  }
   const Ticket ticket = submitted_++;
   const Result result{.id = request.id, .refusal = refusal(request)};
   if (result.refusal) {
@@ -80,8 +84,9 @@ void Scheduler::complete(std::span<const RequestId> ended) {
 }
 
 std::optional<double> Scheduler::deadline() const {
-  if (options_.policy != Policy::batch || !running_.empty() || waiting_.empty())
+  if (options_.policy != Policy::batch || !running_.empty() || waiting_.empty()) {
     return std::nullopt;
+  }
   return jobs_.at(*waiting_.begin()).request.arrival + options_.batch_timeout.seconds;
 }
 

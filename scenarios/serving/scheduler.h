@@ -12,6 +12,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <unordered_set>
 
 #include "core/cache/cache_set.h"
 #include "core/quantity.h"
@@ -79,7 +80,7 @@ class Scheduler {
   /// `caches` must outlive the scheduler, and have no other user.
   Scheduler(const SchedulerOptions& options, CacheSet& caches);
 
-  /// Requests are served in the order of these calls.
+  /// Requests are served in the order of these calls. Throws BadInput for an id that was used.
   void submit(Request request);
 
   /// A step that fits in every layer; empty if nothing can run at `now`. Unless it is empty,
@@ -128,6 +129,7 @@ class Scheduler {
   CacheSet& caches_;
   std::unordered_map<Ticket, Progress> jobs_;
   std::unordered_map<int64_t, Session> sessions_;
+  std::unordered_set<RequestId> used_ids_;
   std::set<Ticket> waiting_;
   std::map<Ticket, Progress*> running_;
   std::map<Ticket, Result> results_;

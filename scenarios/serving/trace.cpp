@@ -21,6 +21,16 @@ std::vector<TraceLine> numbered_lines(std::string_view text) {
   return lines;
 }
 
+/// Also with a comment or a bracket above the objects, so that the error names that line.
+bool is_json(std::span<const TraceLine> lines) {
+  const auto opens_object = [](const TraceLine& line) {
+    const size_t start = line.text.find_first_not_of(" \t[");
+    return start != std::string_view::npos && line.text[start] == '{';
+  };
+  const bool may_be_header = lines[0].text.find_first_of(",;\t") != std::string_view::npos;
+  return opens_object(lines[0]) || (!may_be_header && lines.size() > 1 && opens_object(lines[1]));
+}
+
 /// Numbers things in the order in which they are first asked for.
 template <class Key>
 int64_t number_of(std::map<Key, int64_t>& numbers, const Key& key) {
@@ -49,9 +59,7 @@ Trace parse_trace(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) throw BadInput("not a text file in UTF-8");
   const std::vector<TraceLine> lines = numbered_lines(text);
   if (lines.empty()) throw BadInput("the trace is empty");
-  const std::string_view first = lines.front().text;
-  const bool is_json = first[first.find_first_not_of(" \t")] == '{';
-  Trace trace = is_json ? read_mooncake_trace(lines) : read_csv_trace(lines);
+  Trace trace = is_json(lines) ? read_mooncake_trace(lines) : read_csv_trace(lines);
   if (trace.empty()) throw BadInput("the trace has no requests");
   put_in_order(trace);
   return trace;

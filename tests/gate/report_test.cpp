@@ -71,6 +71,25 @@ TEST_F(ReportTest, PlotsTheNewestFigures) {
               ElementsAre("t", "steadiest tokens", "policy=batch", "700", "90", "2"));
 }
 
+TEST_F(ReportTest, JoinsASettingsRatesIntoACurve) {
+  const std::vector<Path> replays{folder.write("rates.csv",
+                                               "phase,policy,rate,status,tokens_per_s,ttft_p99_ms\n"
+                                               "replay,batch,10,ok,90,70\n"
+                                               "replay,batch,2,ok,20,60\n"
+                                               "replay,single,2,ok,20,5\n")};
+  const Chart chart = make_report(replays).sections.at(0).charts.at(0);
+  EXPECT_EQ(chart.kind, ChartKind::lines);
+  EXPECT_EQ(chart.series.at(0).name, "policy=batch");
+  EXPECT_THAT(heights(chart.series[0]), ElementsAre(60, 70));
+}
+
+TEST_F(ReportTest, NamesTheSettingOfAWrongReplay) {
+  const std::vector<Path> replays{
+      folder.write("two.csv", "phase,policy,status\nreplay,batch,ok\nreplay,single,wrong\n")};
+  EXPECT_THAT(make_report(replays).sections.at(0).table.at(1),
+              ElementsAre("wrong", "", "replay", "policy=single", ""));
+}
+
 TEST_F(ReportTest, BadInputLeavesThePageAlone) {
   folder.write("page.html", "earlier");
   folder.write("empty.csv", csv_of({}));
@@ -95,10 +114,11 @@ TEST_F(ReportTest, ChromiumDrawsSortsAndFiltersItAndRunsNoUsersText) {
     document.title += `: ${[...document.querySelectorAll('canvas')].filter(isPainted).length} charts,` +
                       ` ${document.images.length} images, sorted ${sorted} filtered ${times()}`;
   </script>)");
-  // The sandbox cannot start as root, which CI's containers are.
+  // The sandbox cannot start as root, which CI's containers are. The rules keep it offline.
   const std::string command = fmt::format(
       "cd '{0}' && chromium --headless --no-sandbox --disable-gpu --disable-background-networking "
-      "--user-data-dir=profile --dump-dom 'file://{0}/probed.html' >dom 2>log",
+      "--host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir=profile "
+      "--dump-dom 'file://{0}/probed.html' >dom 2>log",
       folder.path().string());
   ASSERT_EQ(std::system(command.c_str()), 0) << folder.read("log");
   const std::string dom = folder.read("dom");

@@ -116,6 +116,14 @@ TEST(Scheduler, RefusesWhatCanNeverFitAndServesTheRest) {
   EXPECT_EQ(results[3].generated_tokens, 0);
 }
 
+TEST(Scheduler, RefusesAnIdWhoseKeysMayStillBeCached) {
+  DryServer server({});
+  server.scheduler.submit({.id = 7, .prompt_tokens = 3, .max_new_tokens = 1, .blocks = {1, 2, 3}});
+  server.drain();
+  EXPECT_THROWS(BadInput, server.scheduler.submit({7, 0, 5, 1}), "request 7 was submitted before");
+  EXPECT_TRUE(server.scheduler.is_done());
+}
+
 TEST(Scheduler, SessionIsPrefilledAgainOnlyIfItsCacheWasEvicted) {
   const auto third_result = [](int64_t max_caches) {
     DryServer server({}, 100, {max_caches});

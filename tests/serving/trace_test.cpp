@@ -23,7 +23,7 @@ TEST(TraceFile, PlainCsvReadsTheSameHoweverItWasSaved) {
   for (const char* text : {
            "time,prompt,output,session\n10,30,4,ann\n10.5,12,1,\n12,40,2,ann\n",
            "\xef\xbb\xbftime,prompt,output,session\r\n10,30,4,ann\r\n10.5,12,1,\r\n12,40,2,ann",
-           "time,prompt,output,session\r10,30,4,ann\r10.5,12,1\r12,40,2,ann\r",
+           "time,prompt,output,session\r10,30,4,ann\r10.5,1.2E+01,1\r12,40,2,ann\r",
            "Our traffic\n\nTime;Prompt;OUTPUT;Session\n10;30;4;a\n;;;\n10,5;12;1;\n\n12;40;2;a\n",
            "session_id\tOutput tokens\tprompt_tokens\ttime_ms\n7\t2\t40\t2000\n\t1\t12\t500\n"
            "7\t4\t30.0\t0\n",
@@ -65,6 +65,8 @@ TEST(TraceFile, NamesTheLineAndTheCause) {
       {"time,prompt\n0,1\n", "line 1: the header has no 'output' column"},
       {"time,prompt,input_tokens,output\n", "are both the prompt column"},
       {header + "0,ten,1\n", "line 3: prompt: expected a whole number, got 'ten'"},
+      {header + "0,1.25E+01,1\n", "line 3: prompt: expected a whole number, got '12.5'"},
+      {"[\n  {\"timestamp\": 0},\n]", "line 1: expected one whole JSON object"},
       {header + "0,5,-1\n", "line 3: output must be at least 0"},
       {header + "0,5\n", "line 3: output: expected a whole number"},
       {header + "0,4,808,1\n", "line 3: it has 4 cells"},
