@@ -14,7 +14,7 @@ target_include_directories(attnlab_cuda_planner PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(attnlab_cuda_planner PUBLIC attnlab::plugin CUDA::toolkit)
 
 add_library(attnlab_cuda_objects OBJECT
-  tiled/attend_bf16.cu tiled/attend_f16.cu tiled/kernel.cpp
+  tiled/attend_bf16.cu tiled/attend_f16.cu tiled/attend_fp8.cu tiled/kernel.cpp
   simple/attend.cu simple/kernel.cpp
   append.cu append.cpp merge.cu module/device.cpp)
 target_link_libraries(attnlab_cuda_objects PUBLIC attnlab_cuda_planner)

@@ -22,27 +22,32 @@ std::vector<AppendedToken> appended_tokens(const attnlab_problem& problem) {
 AppendPlan::AppendPlan(const attnlab_problem& problem) : tokens_(appended_tokens(problem)) {}
 
 void AppendPlan::run(const attnlab_problem& problem, const attnlab_buffers& buffers) const {
+  const bool converts = (problem.features & ATTNLAB_KV_DTYPE) != 0;
   const int unit_bytes = rows_are_aligned(problem) ? 16 : 2;
   const auto units = [&](int64_t elements) {
-    return elements * element_bytes(problem.kv_dtype) / unit_bytes;
+    return converts ? elements : elements * element_bytes(problem.kv_dtype) / unit_bytes;
   };
-  const auto tensor = [&](const void* source, void* cache, attnlab_strides strides, int dim) {
+  const auto tensor = [&](const void* source, void* cache, attnlab_strides strides, int dim,
+                          float scale) {
     return AppendedTensor{
         .source = source,
         .cache = {cache, {units(strides.page), units(strides.token), units(strides.head)}},
-        .width = static_cast<int>(units(dim))};
+        .width = static_cast<int>(units(dim)),
+        .scale = scale};
   };
-  const AppendArguments arguments = {
-      .tokens = tokens_.data(),
-      .page_table = buffers.page_table,
-      .kv_heads = problem.kv_heads,
-      .k = tensor(buffers.k_new, buffers.k_cache, problem.k_strides, problem.head_dim),
-      .v = tensor(buffers.v_new, buffers.v_cache, problem.v_strides, problem.v_dim)};
+  const AppendArguments arguments = {.tokens = tokens_.data(),
+                                     .page_table = buffers.page_table,
+                                     .kv_heads = problem.kv_heads,
+                                     .k = tensor(buffers.k_new, buffers.k_cache, problem.k_strides,
+                                                 problem.head_dim, problem.k_scale),
+                                     .v = tensor(buffers.v_new, buffers.v_cache, problem.v_strides,
+                                                 problem.v_dim, problem.v_scale)};
   const Launch launch = {.name = "append",
                          .grid = block_count(tokens_.size()),
                          .threads = 128,
                          .stream = buffers.stream};
-  launch(append_function(unit_bytes), arguments);
+  launch(converts ? converting_append(problem.dtype, problem.kv_dtype) : copying_append(unit_bytes),
+         arguments);
 }
 
 }  // namespace attnlab::cuda

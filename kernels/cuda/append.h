@@ -1,4 +1,4 @@
-// Writes new keys and values into their pages, for both kernels.
+// Writes new keys and values into their pages, for every kernel.
 #pragma once
 
 #include "kernels/cuda/paged_view.h"
@@ -17,6 +17,7 @@ struct AppendedTensor {
   const void* source;  // [appended tokens, kv_heads, width]
   PagedView cache;
   int width;
+  float scale;  // value = stored * scale
 };
 
 struct AppendArguments {
@@ -26,8 +27,13 @@ struct AppendArguments {
   AppendedTensor k, v;
 };
 
-/// Block b copies token b, in units of 16 or 2 bytes.
-void (*append_function(int unit_bytes))(AppendArguments);
+/// Block b takes token b.
+using AppendFunction = void (*)(AppendArguments);
+
+/// Its units have 16 or 2 bytes.
+AppendFunction copying_append(int unit_bytes);
+/// Its units are elements, which it divides by the scale and rounds to `kv_dtype`.
+AppendFunction converting_append(attnlab_dtype dtype, attnlab_dtype kv_dtype);
 
 class AppendPlan {
  public:

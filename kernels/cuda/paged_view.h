@@ -17,7 +17,10 @@ struct PagedView {
   }
 };
 
-inline int element_bytes(attnlab_dtype dtype) { return dtype == ATTNLAB_F32 ? 4 : 2; }
+inline int element_bytes(attnlab_dtype dtype) {
+  if (dtype == ATTNLAB_FP8) return 1;
+  return dtype == ATTNLAB_F32 ? 4 : 2;
+}
 
 /// Whether every row of K and V starts and ends on a multiple of 16 bytes.
 inline bool rows_are_aligned(const attnlab_problem& problem) {

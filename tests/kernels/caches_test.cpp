@@ -55,6 +55,33 @@ TEST_P(KernelSuite, KeysAndValuesWithStridesOfTheirOwn) {
   expect_right(random_case(small_layer(), {{20, 41}, {1, 77}}, 14), options);
 }
 
+Layer with_fp8_cache(Layer layer, double k_scale, double v_scale) {
+  layer.kv_dtype = DType::fp8;
+  layer.k_scale = k_scale;
+  layer.v_scale = v_scale;
+  return layer;
+}
+
+TEST_P(KernelSuite, Fp8CacheInEveryDtypeAndDim) {
+  for (const int64_t dim : {24, 64, 96, 128, 256}) {
+    for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
+      SCOPED_TRACE(fmt::format("dim {} in {}", dim, name_of(dtype)));
+      Layer layer = with_fp8_cache(small_layer(streaming, dtype), 0.03F, 1.7F);
+      layer.head_dim = layer.v_dim = dim;
+      expect_right(random_case(layer, {{7, 70}, {1, 90}}, dim));
+    }
+  }
+}
+
+TEST_P(KernelSuite, Fp8CacheSaturatesAndKeepsSubnormals) {
+  for (const auto& [k_scale, v_scale] : {std::pair(1.0 / 512, 128.0), {128.0, 1.0 / 512}}) {
+    for (const DType dtype : {DType::f16, DType::bf16}) {
+      const Layer layer = with_fp8_cache(small_layer({.softcap = 5}, dtype), k_scale, v_scale);
+      expect_right(random_case(layer, {{3, 9}, {1, 600}}, 18));
+    }
+  }
+}
+
 TEST_P(KernelSuite, PagesPastElementTwoToThe31) {
   RunOptions options = audited();
   options.cache = {.layout = Layout::fused, .page_pad = int64_t{1} << 30, .filler = Filler::none};

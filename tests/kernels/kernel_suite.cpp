@@ -28,8 +28,8 @@ std::vector<Subject> all_subjects() {
   return subjects;
 }
 
-/// Beyond dtypes and features, only `cuda` has limits: its four dims, and strides of whole 16
-/// bytes.
+/// Beyond dtypes and features, only the tensor-core kernels have limits: a few dims, and strides of
+/// whole 16 bytes.
 bool may_refuse(const KernelInfo& kernel, const Case& item, const RunOptions& options) {
   const Layer& layer = item.layer;
   Problem problem{.layer = layer, .masks = CaseTokens(item).masks(), .options = options.kernel};
@@ -38,8 +38,11 @@ bool may_refuse(const KernelInfo& kernel, const Case& item, const RunOptions& op
   const PageLayout pages = cache_for(item, options).layout;
   const int64_t strides =
       pages.k.page | pages.k.token | pages.k.head | pages.v.page | pages.v.token | pages.v.head;
-  const bool usual_dim = std::ranges::count(Shape{64, 96, 128, 256}, layer.head_dim) > 0;
-  return kernel.name == "cuda" && (!usual_dim || strides % 8 != 0);
+  if (kernel.name != "cuda" && kernel.name != "cuda-hopper") return false;
+  Shape dims{64, 128, 256};
+  if (kernel.name == "cuda" && layer.kv_dtype != DType::fp8) dims.push_back(96);
+  return std::ranges::count(dims, layer.head_dim) == 0 ||
+         strides * size_of(layer.kv_dtype) % 16 != 0;
 }
 
 }  // namespace

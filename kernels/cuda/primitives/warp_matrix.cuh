@@ -44,6 +44,14 @@ struct WarpMatrix {
     return pack<T>((*this)(r, c), (*this)(r, c + 1));
   }
 
+  /// The 16 rows from `first_row` and 16 columns from `first`, rounded to T. Two blocks of a
+  /// product have the layout of one left operand, so they never leave their registers.
+  template <class T>
+  __device__ Fragment operand(unsigned first_row, unsigned first) {
+    const unsigned r = first_row / 8, c = first / 4;
+    return {pair<T>(r, c), pair<T>(r + 1, c), pair<T>(r, c + 2), pair<T>(r + 1, c + 2)};
+  }
+
   /// Adds left[Rows x 16] right[16 x 16] to the 16 columns from `first`.
   template <class T>
   __device__ void add_product(unsigned first, const Fragment (&left)[Rows / 16],
@@ -101,9 +109,8 @@ __device__ WarpMatrix<Rows, Keys> multiply_transposed(SharedTile<T, QRows, Dim>&
   return product;
 }
 
-/// sum += P V, for Keys values from `first_key`. P is rounded to T and never leaves its registers:
-/// two blocks of a product have the layout of one left operand.
-template <unsigned Rows, unsigned Keys, class T, unsigned VRows, unsigned Dim>
+/// sum += P V, for Keys values from `first_key`. P is rounded to T.
+template <class T, unsigned Rows, unsigned Keys, unsigned VRows, unsigned Dim>
 __device__ void multiply_into(WarpMatrix<Rows, Dim>& sum, WarpMatrix<Rows, Keys>& p,
                               SharedTile<T, VRows, Dim>& v, unsigned first_key) {
   const Chunk v_start = {first_key + lane_index() % 16, lane_index() / 16};
@@ -111,12 +118,7 @@ __device__ void multiply_into(WarpMatrix<Rows, Dim>& sum, WarpMatrix<Rows, Keys>
   for (unsigned key = 0; key < Keys; key += 16) {
     Fragment weights[Rows / 16];
 #pragma unroll
-    for (unsigned i = 0; i < Rows / 16; ++i) {
-#pragma unroll
-      for (unsigned j = 0; j < 4; ++j) {
-        weights[i].pairs[j] = p.template pair<T>(i * 2 + j % 2, key / 4 + j / 2 * 2);
-      }
-    }
+    for (unsigned i = 0; i < Rows / 16; ++i) weights[i] = p.template operand<T>(i * 16, key);
 #pragma unroll
     for (unsigned column = 0; column < Dim; column += 16) {
       const uint4* row = v.at(v_start, {key, column / 8});

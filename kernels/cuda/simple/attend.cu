@@ -13,7 +13,7 @@
 namespace attnlab::cuda {
 
 /// One query of one head, and its way to the keys.
-template <class T>
+template <class T, class Stored>
 struct SimpleRow {
   const attnlab_problem& problem;
   const attnlab_buffers& buffers;
@@ -21,10 +21,10 @@ struct SimpleRow {
   int64_t token;
   int head;
 
-  __device__ const T* cached(const PagedView& view, int64_t key) const {
+  __device__ const Stored* cached(const PagedView& view, int64_t key) const {
     const int32_t* pages = buffers.page_table + query.sequence * problem.table_width;
     const int kv_head = head / (problem.q_heads / problem.kv_heads);
-    return view.row<T>(pages[key / problem.page_size], key % problem.page_size, kv_head);
+    return view.row<Stored>(pages[key / problem.page_size], key % problem.page_size, kv_head);
   }
 
   __device__ int64_t mask_index(int64_t heads, int64_t key) const {
@@ -34,10 +34,10 @@ struct SimpleRow {
   __device__ float score(int64_t key) const {
     if (buffers.mask && !buffers.mask[mask_index(problem.mask_heads, key)]) return -INFINITY;
     const T* q = static_cast<const T*>(buffers.q) + int64_t{blockIdx.x} * problem.head_dim;
-    const T* k = cached({buffers.k_cache, problem.k_strides}, key);
+    const Stored* k = cached({buffers.k_cache, problem.k_strides}, key);
     float score = 0;
     for (int d = 0; d < problem.head_dim; ++d) score += float(q[d]) * float(k[d]);
-    score *= problem.scale;
+    score *= problem.scale * problem.k_scale;
     if (problem.softcap != 0) score = problem.softcap * tanhf(score / problem.softcap);
     if (buffers.bias) score += buffers.bias[mask_index(problem.bias_heads, key)];
     if (buffers.alibi_slopes) score -= buffers.alibi_slopes[head] * llabs(query.position - key);
@@ -45,13 +45,13 @@ struct SimpleRow {
   }
 };
 
-template <class T>
+template <class T, class Stored>
 __global__ void __launch_bounds__(warp_lanes) attend_simply(const SimpleArguments arguments) {
   constexpr int lanes = warp_lanes, lane_channels = simple_block_channels / lanes;
   const auto& problem = arguments.problem;
   const auto& buffers = arguments.buffers;
   const int token = blockIdx.x / problem.q_heads, head = blockIdx.x % problem.q_heads;
-  const SimpleRow<T> row = {problem, buffers, arguments.queries[token], token, head};
+  const SimpleRow<T, Stored> row = {problem, buffers, arguments.queries[token], token, head};
   const int lane = lane_index();
   const auto for_each_channel = [&](auto visit) {
 #pragma unroll
@@ -68,14 +68,14 @@ __global__ void __launch_bounds__(warp_lanes) attend_simply(const SimpleArgument
       const float score = first + lane < keys.end ? row.score(first + lane) : -INFINITY;
       const float new_top = fmaxf(top, lanes_max(score));
       const float weight = expf(score - new_top), shrink = expf(top - new_top);
-      const T* values =
+      const Stored* values =
           weight != 0 ? row.cached({buffers.v_cache, problem.v_strides}, first + lane) : nullptr;
 
       float tile_sums[lane_channels] = {};  // apart, so that rounding grows with the tiles alone
       for (unsigned rest = __ballot_sync(all_lanes, weight != 0); rest != 0; rest &= rest - 1) {
         const int owner = __ffs(rest) - 1;
         const float key_weight = from_lane(weight, owner);
-        const T* v = from_lane<warp_lanes>(values, owner);
+        const Stored* v = from_lane<warp_lanes>(values, owner);
         for_each_channel(
             [&](int i, int channel) { tile_sums[i] += key_weight * float(v[channel]); });
       }
@@ -93,13 +93,15 @@ __global__ void __launch_bounds__(warp_lanes) attend_simply(const SimpleArgument
   const float shrink = exp(double{top} - final_top);
   total = total * shrink + expf(sink - final_top);
   T* out = static_cast<T*>(buffers.out) + int64_t{blockIdx.x} * problem.v_dim;
-  for_each_channel(
-      [&](int i, int channel) { out[channel] = T(total == 0 ? 0 : sums[i] * shrink / total); });
+  for_each_channel([&](int i, int channel) {
+    out[channel] = T(total == 0 ? 0 : sums[i] * shrink / total * problem.v_scale);
+  });
   if (lane == 0 && blockIdx.y == 0) buffers.lse[blockIdx.x] = final_top + logf(total);
 }
 
-void (*simple_function(attnlab_dtype dtype))(SimpleArguments) {
-  return with_type(dtype, []<class T>(T) { return &attend_simply<T>; });
+void (*simple_function(attnlab_dtype dtype, attnlab_dtype kv_dtype))(SimpleArguments) {
+  return with_types(dtype, kv_dtype,
+                    []<class T, class Stored>(T, Stored) { return &attend_simply<T, Stored>; });
 }
 
 }  // namespace attnlab::cuda

@@ -20,6 +20,6 @@ struct SimpleArguments {
 constexpr int simple_block_channels = 256;
 
 /// A block is one warp. Block (x, y) takes row x of the output, and its y-th run of channels.
-void (*simple_function(attnlab_dtype dtype))(SimpleArguments);
+void (*simple_function(attnlab_dtype dtype, attnlab_dtype kv_dtype))(SimpleArguments);
 
 }  // namespace attnlab::cuda

@@ -39,7 +39,7 @@ class SimplePlan {
   void run(const attnlab_problem& problem, const attnlab_buffers& buffers) const {
     const Launch launch = {
         .name = "attend", .grid = grid_, .threads = 32, .stream = buffers.stream};
-    launch(simple_function(problem.dtype), {problem, buffers, queries_.data()});
+    launch(simple_function(problem.dtype, problem.kv_dtype), {problem, buffers, queries_.data()});
   }
 
  private:
@@ -53,6 +53,6 @@ const attnlab_kernel simple_kernel = with_functions<SimplePlan>(
     {.name = "cuda-simple",
      .summary = "a warp to a row: slow, but takes any dims, strides and mask",
      .dtypes = ATTNLAB_F32 | ATTNLAB_F16 | ATTNLAB_BF16,
-     .features = common_features | ATTNLAB_MASK | ATTNLAB_BIAS | ATTNLAB_V_DIM});
+     .features = common_features | ATTNLAB_MASK | ATTNLAB_BIAS | ATTNLAB_V_DIM | ATTNLAB_KV_DTYPE});
 
 }  // namespace attnlab::cuda

@@ -4,8 +4,7 @@
 // Bytes:  it reads its rows of Q once and each key and value that they see once, straight from the
 //         pages; scores never leave the registers.
 // Losses: a tile on the edge of a mask is multiplied whole, rows that pad a tile are multiplied
-// too,
-//         and on Hopper mma.sync reaches only part of what wgmma can.
+//         too, and on Hopper mma.sync reaches only part of what wgmma can.
 #pragma once
 
 #include "kernels/cuda/tiled/epilogue.cuh"
@@ -26,6 +25,21 @@ __device__ void start_loading_queries(const TiledArguments& arguments,
                                 row < tile.rows ? query : nullptr);
 }
 
+/// In the order of channels that the products with fp8 need.
+template <class Block>
+__device__ void load_queries_evens_first(const TiledArguments& arguments,
+                                         typename Block::Shared& shared) {
+  const RowTile& tile = shared.task.rows;
+  const int row = threadIdx.x % Block::rows;
+  const auto* query = static_cast<const typename Block::T*>(arguments.q) +
+                      arguments.map.index(tile, row, shared.task.kv_head) * Block::dim;
+  for (unsigned chunk = threadIdx.x / Block::rows * 2; chunk < Block::QueryTile::row_chunks;
+       chunk += Block::threads / Block::rows * 2) {
+    load_evens_first(shared.tiles.q, {threadIdx.x % Block::rows, chunk},
+                     row < tile.rows ? query : nullptr);
+  }
+}
+
 template <class Block>
 __global__ void __launch_bounds__(Block::threads, Block::blocks_per_multiprocessor)
     attend_tiles(const TiledArguments arguments) {
@@ -38,8 +52,9 @@ __global__ void __launch_bounds__(Block::threads, Block::blocks_per_multiprocess
   }
   __syncthreads();
 
-  start_loading_queries<Block>(arguments, shared);
+  if constexpr (!Block::fp8) start_loading_queries<Block>(arguments, shared);
   Pipeline<Block> pipeline(arguments, shared);
+  if constexpr (Block::fp8) load_queries_evens_first<Block>(arguments, shared);
   OnlineSoftmax<Block::warp_rows, Block::dim> softmax;
 
   for (int tile = task.tiles.begin; tile < task.tiles.end; ++tile) {
@@ -49,7 +64,7 @@ __global__ void __launch_bounds__(Block::threads, Block::blocks_per_multiprocess
     const int first_key = task.walk.first_key_of(tile, Block::keys) + Block::first_key();
     finish_scores(scores, arguments, {task, Block::first_row(), first_key});
     softmax.weigh(scores);
-    multiply_into(softmax.output, scores, values, Block::first_key());
+    multiply_into<typename Block::T>(softmax.output, scores, values, Block::first_key());
   }
 
   pipeline.drain();

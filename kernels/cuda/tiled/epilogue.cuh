@@ -70,6 +70,10 @@ class Epilogue {
                                      .count = Block::key_warps,
                                      .dim = Block::dim};
       const float lse = merge_row<Block::key_warps>(parts, [&](int channel, float value) {
+        if constexpr (Block::fp8) {
+          channel = evens_first_channel(channel);
+          value *= arguments_.v_scale;
+        }
         if (is_part()) {
           part_out(row)[channel] = value;
         } else {

@@ -40,16 +40,17 @@ struct TiledArguments {
   const WorkItem* items;
   const VisibleKeys<int>* visible;  // [tokens]
   RowMap map;
-  const void* q;  // [tokens, q_heads, dim]
-  PagedView k, v;
+  const void* q;              // [tokens, q_heads, dim]
+  PagedView k, v;             // strides count 16 bits, even for fp8
   const int32_t* page_table;  // [batch, table_width]
   int64_t table_width;
   Divisor page_size;
-  float scale;                // of q·k; over the softcap, if there is one
+  float scale;                // of q·k as stored; over the softcap, if there is one
   float softcap;              // 0: none
   const float* alibi_slopes;  // [q_heads] or null
   const float* sink_logits;   // [q_heads] or null
   Results results;
+  float v_scale;  // of an fp8 cache
 };
 
 struct TiledFunction {
@@ -62,6 +63,8 @@ struct TiledFunction {
 /// `function` is null for a dim that has no instance.
 TiledFunction tiled_function_f16(int dim, Path path);
 TiledFunction tiled_function_bf16(int dim, Path path);
+/// In the decode shape, which is the only one for an fp8 cache.
+TiledFunction tiled_function_fp8(attnlab_dtype dtype, int dim);
 
 struct JoinArguments {
   const SplitRows* splits;

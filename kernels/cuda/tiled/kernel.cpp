@@ -9,6 +9,7 @@ namespace attnlab::cuda {
 namespace {
 
 TiledFunction find_function(const attnlab_problem& problem, Path path) {
+  if (problem.kv_dtype == ATTNLAB_FP8) return tiled_function_fp8(problem.dtype, problem.head_dim);
   const auto find = problem.dtype == ATTNLAB_F16 ? tiled_function_f16 : tiled_function_bf16;
   return find(problem.head_dim, path);
 }
@@ -17,10 +18,16 @@ void require_supported(const attnlab_problem& problem) {
   const auto refuse = [](const std::string& need) {
     throw Unsupported("cuda needs " + need + "; cuda-simple has no such limit");
   };
-  if (!find_function(problem, prefill_path).function) {
-    refuse("a head dim of 64, 96, 128 or 256, not " + std::to_string(problem.head_dim));
+  const bool fp8 = problem.kv_dtype == ATTNLAB_FP8;
+  if (!fp8 && (problem.features & ATTNLAB_KV_DTYPE))
+    refuse("a cache in fp8, or unscaled in q's dtype");
+  if (!find_function(problem, decode_path).function) {
+    refuse(std::string("a head dim of ") + (fp8 ? "64, 128 or 256 for fp8" : "64, 96, 128 or 256") +
+           ", not " + std::to_string(problem.head_dim));
   }
-  if (!rows_are_aligned(problem)) refuse("cache strides that are multiples of 8 elements");
+  if (!rows_are_aligned(problem)) {
+    refuse("cache strides that are multiples of " + std::to_string(fp8 ? 16 : 8) + " elements");
+  }
   for (int64_t index = 0; index < problem.batch; ++index) {
     const attnlab_sequence& sequence = problem.sequences[index];
     if (std::max(sequence.kv_len, sequence.q_begin + sequence.q_len) >= tiled_length_limit) {
@@ -47,8 +54,12 @@ PathShape prepare(const TiledFunction& tiled) {
 class TiledPlan {
  public:
   explicit TiledPlan(const attnlab_problem& problem) {
-    const Tuning tuning = parse_tuning(problem.tuning);
+    Tuning tuning = parse_tuning(problem.tuning);
     require_supported(problem);
+    if (problem.kv_dtype == ATTNLAB_FP8) {
+      if (tuning.path == prefill_path) throw Unsupported("cuda has only its decode path for fp8");
+      tuning.path = decode_path;
+    }
     functions_ = {find_function(problem, prefill_path), find_function(problem, decode_path)};
     const WorkList work =
         plan_work(problem, {prepare(functions_[0]), prepare(functions_[1])}, tuning);
@@ -95,19 +106,26 @@ class TiledPlan {
   TiledArguments arguments_for(const attnlab_problem& problem,
                                const attnlab_buffers& buffers) const {
     auto* parts = static_cast<float*>(buffers.workspace);
+    const auto view = [&](void* base, attnlab_strides strides) {
+      const int packed = 2 / element_bytes(problem.kv_dtype);
+      return PagedView{base,
+                       {strides.page / packed, strides.token / packed, strides.head / packed}};
+    };
+    const float scale = problem.scale * problem.k_scale;
     return {.visible = visible_.data(),
             .map = {Divisor(problem.q_heads / problem.kv_heads), problem.kv_heads},
             .q = buffers.q,
-            .k = {buffers.k_cache, problem.k_strides},
-            .v = {buffers.v_cache, problem.v_strides},
+            .k = view(buffers.k_cache, problem.k_strides),
+            .v = view(buffers.v_cache, problem.v_strides),
             .page_table = buffers.page_table,
             .table_width = problem.table_width,
             .page_size = Divisor(static_cast<int>(std::min(problem.page_size, tiled_length_limit))),
-            .scale = problem.softcap != 0 ? problem.scale / problem.softcap : problem.scale,
+            .scale = problem.softcap != 0 ? scale / problem.softcap : scale,
             .softcap = problem.softcap,
             .alibi_slopes = buffers.alibi_slopes,
             .sink_logits = buffers.sink_logits,
-            .results = {buffers.out, buffers.lse, parts, parts + part_out_count_}};
+            .results = {buffers.out, buffers.lse, parts, parts + part_out_count_},
+            .v_scale = problem.v_scale};
   }
 
   std::array<TiledFunction, path_count> functions_;
@@ -124,6 +142,6 @@ const attnlab_kernel tiled_kernel = with_functions<TiledPlan>(
     {.name = "cuda",
      .summary = "tensor-core prefill and split-KV decode for sm_80 and later",
      .dtypes = ATTNLAB_F16 | ATTNLAB_BF16,
-     .features = common_features});
+     .features = common_features | ATTNLAB_KV_DTYPE});
 
 }  // namespace attnlab::cuda

@@ -12,8 +12,8 @@ namespace attnlab::cuda {
 /// A lane looks up the page of one key of a tile, a step before the copies need it.
 template <class Block>
 class Pipeline {
-  using T = typename Block::T;
   using Tile = typename Block::KeyTile;
+  using T = typename Tile::Value;
 
  public:
   /// Copies that the caller has started land with the first K.

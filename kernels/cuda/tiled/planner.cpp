@@ -41,8 +41,9 @@ void cover_keys(WorkItem& item, std::span<const VisibleKeys<int>> tokens, int ti
 /// A split reads Q again and sends its result through the workspace, about 6 bytes for each row and
 /// channel against 4 for each key and channel. These lengths keep that under 2.5% of a decode's
 /// reads, and under the time of about two key tiles in a prefill.
-int fewest_keys_per_split(Path path, int rows) {
-  return path == decode_path ? std::max(256, 64 * rows) : 512;
+int fewest_keys_per_split(Path path, int rows, attnlab_dtype kv_dtype) {
+  if (path == prefill_path) return 512;
+  return std::max(256, 64 * rows) * (kv_dtype == ATTNLAB_FP8 ? 2 : 1);
 }
 
 class Planner {
@@ -111,7 +112,8 @@ class Planner {
         const int64_t tiles = item.tiles.size();
         const int64_t share =
             tiles * shape.resident_blocks / std::max<int64_t>(all_tiles * problem_.kv_heads, 1);
-        const int64_t worthwhile = tiles * shape.keys / fewest_keys_per_split(path, item.rows.rows);
+        const int64_t worthwhile =
+            tiles * shape.keys / fewest_keys_per_split(path, item.rows.rows, problem_.kv_dtype);
         const int64_t parts = tuning_.splits ? *tuning_.splits : std::min(share, worthwhile);
         add_parts(path, item, static_cast<int>(std::min(parts, tiles)));
       }

@@ -1,7 +1,7 @@
 // How a thread block divides its tile among its warps, and what it keeps in shared memory.
 #pragma once
 
-#include "kernels/cuda/primitives/shared_tile.cuh"
+#include "kernels/cuda/primitives/fp8.cuh"
 #include "kernels/cuda/tiled/work.h"
 
 namespace attnlab::cuda {
@@ -20,6 +20,7 @@ struct PrefillShape {
   static constexpr unsigned row_warps = Dim <= 128 ? 4 : 8, key_warps = 1;
   static constexpr unsigned stages = 1;
   static constexpr unsigned blocks_per_multiprocessor = Dim <= 128 ? 2 : 1;
+  static constexpr bool fp8 = false;
 };
 
 /// Warps share the rows and take different keys. All that matters is to keep bytes in flight: 24 to
@@ -30,6 +31,14 @@ struct DecodeShape {
   static constexpr unsigned row_warps = 1, key_warps = 4;
   static constexpr unsigned stages = Dim <= 128 ? 2 : 1;
   static constexpr unsigned blocks_per_multiprocessor = Dim <= 128 ? 3 : 2;
+  static constexpr bool fp8 = false;
+};
+
+/// Tiles of half the bytes, and twice as many.
+template <unsigned Dim>
+struct Fp8DecodeShape : DecodeShape<Dim> {
+  static constexpr unsigned stages = 2 * DecodeShape<Dim>::stages;
+  static constexpr bool fp8 = true;
 };
 
 template <class Element, class Shape>
@@ -47,7 +56,8 @@ struct Block : Shape {
   __device__ static unsigned first_key() { return key_warp() * warp_keys; }
 
   using QueryTile = SharedTile<T, Shape::rows, Shape::dim>;
-  using KeyTile = SharedTile<T, Shape::keys, Shape::dim>;
+  using KeyTile = std::conditional_t<Shape::fp8, SharedTile<Fp8Pair, Shape::keys, Shape::dim / 2>,
+                                     SharedTile<T, Shape::keys, Shape::dim>>;
   using QueryMover = RowMover<QueryTile, warp_rows, warp_lanes>;
   using KeyMover = RowMover<KeyTile, Shape::keys, threads>;
 

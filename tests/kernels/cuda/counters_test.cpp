@@ -53,6 +53,15 @@ TEST(CudaCounters, DecodeReadsLittleMoreThanTheVisibleKeys) {
   }
 }
 
+TEST(CudaCounters, Fp8DecodeReadsAByteForEachValue) {
+  for (const int64_t dim : {64, 128, 256}) {
+    const Counters counters = count_attend(fp8_layer(one_kv_head(4, dim)), {{1, 4096}});
+    EXPECT_NEAR(counters.sectors_read * 32 / (4096.0 * dim * 2), 1.04, 0.04) << dim;
+    EXPECT_EQ(counters.bank_conflicts, 0) << dim;
+    EXPECT_EQ(counters.spill_bytes, 0) << dim;
+  }
+}
+
 TEST(CudaCounters, WorkUnderAWindowDoesNotGrowWithTheContext) {
   const Layer layer = one_kv_head(4, 64, {.window = 200, .sink_tokens = 4});
   for (const int64_t q_len : {1, 64}) {

@@ -24,6 +24,21 @@ TEST(CudaSimple, Float32StaysAccurateUnderALargeSinkLogit) {
   EXPECT_TRUE(within_bound(run_simple(item), expect(item)));
 }
 
+TEST(CudaSimple, ScaledCachesOfEveryDtype) {
+  for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
+    for (const DType kv_dtype : {DType::f32, DType::f16, DType::bf16, DType::fp8}) {
+      Layer layer = one_kv_head(2, 12);
+      layer.dtype = dtype;
+      layer.kv_dtype = kv_dtype;
+      layer.k_scale = 0.3F;
+      layer.v_scale = 5;
+      const Case item = random_case(layer, {{3, 40}}, 1);
+      EXPECT_TRUE(within_bound(run_simple(item), expect(item)))
+          << name_of(dtype) << " in " << name_of(kv_dtype);
+    }
+  }
+}
+
 TEST(CudaSimple, AnyTuningOptionIsAnError) {
   EXPECT_THROWS(std::exception,
                 run_simple(random_case(one_kv_head(1, 8), {{1, 1}}, 1), {{"splits", "2"}}),

@@ -38,11 +38,20 @@ class CudaTiled : public testing::TestWithParam<DeviceKind> {
 TEST_P(CudaTiled, EveryInstanceWithEveryOptionAtOnce) {
   for (const int64_t dim : {64, 96, 128, 256}) {
     for (const DType dtype : {DType::f16, DType::bf16}) {
-      Layer layer = one_kv_head(3, dim, {.window = 90, .sink_tokens = 3, .softcap = 2});
-      layer.dtype = layer.kv_dtype = dtype;
-      layer.alibi_slopes = {0.01F, 0, 0.05F};
-      layer.sink_logits = {3, -INFINITY, -1};
-      expect_right_on_every_path(random_case(layer, {{7, 300}, {1, 0}}, dim));
+      expect_right_on_every_path(
+          random_case(with_every_option(dim, dtype), {{7, 300}, {1, 0}}, dim));
+    }
+  }
+}
+
+TEST_P(CudaTiled, EveryFp8InstanceWithEveryOptionAtOnce) {
+  for (const int64_t dim : {64, 128, 256}) {
+    for (const DType dtype : {DType::f16, DType::bf16}) {
+      const Case item = random_case(fp8_layer(with_every_option(dim, dtype)), {{7, 700}}, dim);
+      for (const char* splits : {"1", "3"}) {
+        EXPECT_TRUE(within_bound(run(item, {.tuning = {{"splits", splits}}}), expect(item)))
+            << variant_ << ", dim " << dim;
+      }
     }
   }
 }
@@ -108,6 +117,12 @@ TEST_P(CudaTiled, RefusalsPointToTheSimpleKernel) {
   EXPECT_THROWS(Unsupported,
                 run(random_case(one_kv_head(1, 64), {{1, 1}}, 1), {}, {.token_pad = 4}),
                 "multiples of 8 elements; cuda-simple");
+  EXPECT_THROWS(Unsupported, run(random_case(fp8_layer(one_kv_head(1, 96)), {{1, 1}}, 1)),
+                "for fp8, not 96; cuda-simple");
+  Layer scaled = one_kv_head(1, 64);
+  scaled.v_scale = 2;
+  EXPECT_THROWS(Unsupported, run(random_case(scaled, {{1, 1}}, 1)),
+                "unscaled in q's dtype; cuda-simple");
   const Problem long_problem = {.layer = one_kv_head(1, 64),
                                 .pages = {.page_size = 16},
                                 .sequences = {{.kv_len = int64_t{1} << 30}}};
