@@ -19,6 +19,12 @@ std::string_view fault_name(FaultKind kind) {
       return "shared-memory race";
     case FaultKind::copy_in_flight:
       return "copy in flight";
+    case FaultKind::product_in_flight:
+      return "wgmma in flight";
+    case FaultKind::missing_fence:
+      return "missing fence";
+    case FaultKind::mbarrier_misuse:
+      return "mbarrier misuse";
     case FaultKind::divergent_barrier:
       return "divergent barrier";
     case FaultKind::deadlock:

@@ -27,12 +27,21 @@ enum class FaultKind {
   misaligned,
   race,
   copy_in_flight,
+  product_in_flight,
+  missing_fence,
+  mbarrier_misuse,
   divergent_barrier,
   deadlock,
   instruction_limit,
   illegal_operand,
   failed_assertion,
   trap,
+};
+
+/// A thread of the running block, at an instruction.
+struct ThreadAt {
+  int thread;
+  uint32_t pc;
 };
 
 struct FaultSite {

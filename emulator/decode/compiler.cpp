@@ -30,15 +30,18 @@ class Compiler {
     emit_function(kernel, parameters, std::nullopt);
     emit({.execute = [](Warp& warp) { warp.exit(); }}, {.falls_through = false});
     rank_basic_blocks(program_, flows_);
+    if (std::ranges::none_of(program_.register_uses, &RegisterUse::lends))
+      program_.register_uses = {};
     return std::move(program_);
   }
 
  private:
-  void emit(Instruction instruction, Flow flow) {
+  void emit(Instruction instruction, Flow flow, RegisterUse use = {}) {
     if (program_.code.size() == max_instructions) {
       throw CodeError(fmt::format("more than {} instructions", program_.code.size()));
     }
     program_.code.push_back(std::move(instruction));
+    program_.register_uses.push_back(std::move(use));
     flows_.push_back(std::move(flow));
   }
 
@@ -88,6 +91,7 @@ class Compiler {
     Instruction instruction{.location = location};
     Inlining inlining;
     Flow flow;
+    RegisterUse use;
     try {
       const Opcode& opcode = find_opcode(statement.opcode);
       Decoder decoder(frame, statement, opcode.name);
@@ -96,11 +100,13 @@ class Compiler {
       if (inlining.callee == nullptr) instruction.execute = opcode.decode(decoder);
       decoder.finish();
       flow = decoder.flow();
+      use = decoder.register_use();
+      instruction.name = opcode.name;
     } catch (const CodeError& error) {
       throw CodeError(fmt::format("{}, at {}", error.what(), program_.describe_location(location)));
     }
     if (inlining.callee == nullptr) {
-      emit(std::move(instruction), std::move(flow));
+      emit(std::move(instruction), std::move(flow), std::move(use));
     } else {
       emit_call(inlining, std::move(instruction));
     }

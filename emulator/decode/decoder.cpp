@@ -78,7 +78,8 @@ const Operand& Decoder::operand(size_t index) {
 
 Register Decoder::read(const Operand& operand, bool wide) {
   Layout& layout = frame_.layout();
-  if (operand.kind == Kind::reg) return frame_.use_register(operand.value, false);
+  if (operand.kind == Kind::reg)
+    return use_.reads.emplace_back(frame_.use_register(operand.value, false));
   if (operand.kind <= Kind::float64) return layout.constant(operand.literal_bits(wide), wide);
   if (const std::optional<Placement> placed = placement_of(frame_, operand)) {
     if (placed->address) return layout.constant(*placed->address, wide);
@@ -93,7 +94,7 @@ Register Decoder::read(const Operand& operand, bool wide) {
 Register Decoder::written(const Operand& operand, bool wide) {
   if (operand.kind == Kind::sink) return scratch(wide);
   if (operand.kind != Kind::reg) refuse("a destination is not a declared register");
-  return frame_.use_register(operand.value, !statement_.guard);
+  return use_.writes.emplace_back(frame_.use_register(operand.value, !statement_.guard));
 }
 
 Register Decoder::checked(Register place, Type type, Width width) const {
@@ -137,6 +138,16 @@ std::vector<Register> Decoder::destinations(size_t index, Type type, size_t coun
   std::vector<Register> places;
   for (const Operand& item : elements(index, count)) {
     places.push_back(checked(written(item, bit_width(type) == 64), type, width));
+  }
+  return places;
+}
+
+std::vector<Register> Decoder::lent_registers(size_t index, size_t count) {
+  use_.lends = true;
+  std::vector<Register> places;
+  for (const Operand& item : elements(index, count)) {
+    if (item.kind != Kind::reg) refuse("an element is not a declared register");
+    places.push_back(checked(frame_.lend_register(item.value), Type::b32, exact));
   }
   return places;
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "emulator/machine/lanes.h"
+#include "emulator/machine/program.h"
 #include "emulator/ptx/syntax.h"
 
 namespace attnlab::emulator {
@@ -56,6 +56,8 @@ class Decoder {
   enum Width { exact, at_least };
   std::vector<Register> sources(size_t index, Type type, size_t count, Width width = exact);
   std::vector<Register> destinations(size_t index, Type type, size_t count, Width width = exact);
+  /// Of 32 bits each, which the instruction goes on using after it has been issued.
+  std::vector<Register> lent_registers(size_t index, size_t count);
   /// The `p` of a first operand `d|p`.
   std::optional<Register> second_destination();
 
@@ -74,6 +76,7 @@ class Decoder {
   /// Where `ret` goes; a kernel has none.
   std::optional<uint32_t> return_label();
   Flow& flow() { return flow_; }
+  RegisterUse& register_use() { return use_; }
 
   [[noreturn]] void refuse(std::string_view reason) const;
   /// Refuses what has not been taken.
@@ -90,6 +93,7 @@ class Decoder {
   std::vector<std::string_view> modifiers_;
   size_t operands_used_ = 0;
   Flow flow_;
+  RegisterUse use_;
 };
 
 }  // namespace attnlab::emulator

@@ -58,6 +58,11 @@ Register Frame::use_register(uint64_t index, bool overwrites) {
   return *usage.place;
 }
 
+Register Frame::lend_register(uint64_t index) {
+  usages_[index].temporary = false;
+  return use_register(index, false);
+}
+
 void Frame::finish_statement(uint32_t statement) {
   for_each_register(body_.statements[statement], [&](uint64_t number) {
     Usage& usage = usages_[number];

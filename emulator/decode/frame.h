@@ -24,10 +24,12 @@ class Frame {
 
   /// `overwrites`: the statement sets the register in every lane that reaches it.
   Register use_register(uint64_t index, bool overwrites);
+  Register lend_register(uint64_t index);
   void finish_statement(uint32_t statement);
 
  private:
-  /// A register is temporary if it is written first and no label lies among its uses.
+  /// A register is temporary if it is written first and no label lies among its uses. One
+  /// that is lent to an asynchronous instruction is not: it stays in use past its last statement.
   struct Usage {
     std::optional<Register> place;
     std::optional<uint32_t> first;

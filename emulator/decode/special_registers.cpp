@@ -11,6 +11,9 @@ Dim3 thread_position(const Warp& warp, int lane) {
 Dim3 block_extent(const Warp& warp, int) { return warp.block().launch().block; }
 Dim3 block_position(const Warp& warp, int) { return warp.block().position(); }
 Dim3 grid_extent(const Warp& warp, int) { return warp.block().launch().grid; }
+// Each block is a cluster of its own.
+Dim3 position_in_cluster(const Warp&, int) { return {0, 0, 0}; }
+Dim3 cluster_extent(const Warp&, int) { return {}; }
 
 template <Dim3 (*read)(const Warp&, int)>
 ReadSpecial component_named(std::string_view axis) {
@@ -27,6 +30,8 @@ constexpr struct {
     {"%laneid", [](const Warp&, int lane) -> uint64_t { return lane; }},
     {"%warpid", [](const Warp& warp, int) -> uint64_t { return warp.index(); }},
     {"%smid", [](const Warp&, int) -> uint64_t { return 0; }},
+    {"%cluster_ctarank", [](const Warp&, int) -> uint64_t { return 0; }},
+    {"%cluster_nctarank", [](const Warp&, int) -> uint64_t { return 1; }},
     {"WARP_SZ", [](const Warp&, int) -> uint64_t { return warp_size; }},
     {"%lanemask_eq", [](const Warp&, int lane) -> uint64_t { return 1U << lane; }},
     {"%lanemask_lt", [](const Warp&, int lane) -> uint64_t { return ~(all_lanes << lane); }},
@@ -47,8 +52,10 @@ ReadSpecial special_register_named(std::string_view name) {
   const std::string_view vector = name.substr(0, dot), axis = name.substr(dot + 1);
   if (vector == "%tid") return component_named<thread_position>(axis);
   if (vector == "%ntid") return component_named<block_extent>(axis);
-  if (vector == "%ctaid") return component_named<block_position>(axis);
-  if (vector == "%nctaid") return component_named<grid_extent>(axis);
+  if (vector == "%ctaid" || vector == "%clusterid") return component_named<block_position>(axis);
+  if (vector == "%nctaid" || vector == "%nclusterid") return component_named<grid_extent>(axis);
+  if (vector == "%cluster_ctaid") return component_named<position_in_cluster>(axis);
+  if (vector == "%cluster_nctaid") return component_named<cluster_extent>(axis);
   return nullptr;
 }
 

@@ -1,4 +1,6 @@
 // `cp.async`. A copy lands as late as it may: when its thread waits for its group.
+#include "emulator/instructions/async_copy.h"
+
 #include <fmt/core.h>
 
 #include <cstring>
@@ -120,11 +122,15 @@ Execute decode_wait_group(Decoder& decoder) {
   return [groups_left = decoder.integer(0)](Warp& warp) { wait_for_copies(warp, groups_left); };
 }
 
-Execute decode_wait_all(Decoder&) {
-  return in_sequence(commit_copies, [](Warp& warp) { wait_for_copies(warp, 0); });
-}
+Execute decode_wait_all(Decoder&) { return in_sequence(commit_copies, land_all_copies); }
 
 }  // namespace
+
+void land_all_copies(Warp& warp) {
+  auto& queue = warp.state<CopyQueue>();
+  for (PendingCopy& copy : queue.copies) land_copy(warp, copy, copy.lanes & warp.active());
+  std::erase_if(queue.copies, [](const PendingCopy& copy) { return copy.lanes == 0; });
+}
 
 Family async_copy_family() {
   return {

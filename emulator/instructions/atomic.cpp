@@ -110,18 +110,24 @@ Execute decode_atomic(Decoder& decoder) {
 }
 
 Execute decode_fence(Decoder& decoder) {
+  decoder.take("mbarrier_init");
   decoder.take_any({"sc", "acq_rel", "acquire", "release"});
   decoder.take_one({"cta", "cluster", "gpu", "gl", "sys"});
   return [](Warp& warp) { warp.block().races().fence(warp.index()); };
+}
+
+/// Global memory has no races here, so a fence for it alone does nothing.
+Execute decode_proxy_fence(Decoder& decoder) {
+  if (decoder.take_space() == Space::global) return [](Warp&) {};
+  return [](Warp& warp) { warp.block().races().fence_proxy(warp.index()); };
 }
 
 }  // namespace
 
 Family atomic_family() {
   return {
-      {"atom", decode_atomic<true>},
-      {"red", decode_atomic<false>},
-      {"fence", decode_fence},
+      {"atom", decode_atomic<true>}, {"red", decode_atomic<false>},
+      {"fence", decode_fence},       {"fence.proxy.async", decode_proxy_fence},
       {"membar", decode_fence},
   };
 }

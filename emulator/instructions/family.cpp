@@ -10,10 +10,11 @@ namespace {
 
 std::unordered_multimap<std::string_view, Opcode> collect_opcodes() {
   std::unordered_multimap<std::string_view, Opcode> opcodes;
-  for (const auto family : {async_copy_family, atomic_family, barrier_family, bits_family,
-                            compare_family, control_family, convert_family, floating_family,
-                            half_family, integer_family, library_call_family, load_store_family,
-                            matrix_move_family, mma_family, move_family, warp_exchange_family}) {
+  for (const auto family :
+       {async_copy_family, atomic_family, barrier_family, bits_family, bulk_copy_family,
+        compare_family, control_family, convert_family, floating_family, half_family,
+        integer_family, library_call_family, load_store_family, matrix_move_family, mbarrier_family,
+        mma_family, move_family, warp_exchange_family, warpgroup_family}) {
     for (const Opcode& opcode : family()) opcodes.emplace(opcode.name, opcode);
   }
   return opcodes;

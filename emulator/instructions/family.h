@@ -23,6 +23,7 @@ Family async_copy_family();
 Family atomic_family();
 Family barrier_family();
 Family bits_family();
+Family bulk_copy_family();
 Family compare_family();
 Family control_family();
 Family convert_family();
@@ -32,9 +33,11 @@ Family integer_family();
 Family library_call_family();
 Family load_store_family();
 Family matrix_move_family();
+Family mbarrier_family();
 Family mma_family();
 Family move_family();
 Family warp_exchange_family();
+Family warpgroup_family();
 
 /// Throws CodeError.
 const Opcode& find_opcode(std::string_view opcode);

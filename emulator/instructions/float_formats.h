@@ -65,6 +65,10 @@ struct Bfloat {
   }
 };
 
+struct TensorFloat {
+  static float to_float(uint32_t bits) { return bits_float(bits & 0xFFFFE000); }
+};
+
 /// The 8-bit formats read the low byte.
 struct E4m3 {
   static float to_float(uint32_t bits) {

@@ -95,7 +95,7 @@ Execute decode_transfer(Decoder& decoder) {
 
 /// A prefetch of an invalid address is no fault.
 Execute decode_prefetch(Decoder& decoder) {
-  decoder.take_one({"L1", "L2", "L2::evict_last", "L2::evict_normal"});
+  decoder.take_one({"L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap"});
   decoder.memory(0, decoder.take_space());
   return [](Warp&) {};
 }

@@ -15,10 +15,6 @@
 namespace attnlab::emulator {
 namespace {
 
-struct TensorFloat {
-  static float to_float(uint32_t bits) { return bits_float(bits & 0xFFFFE000); }
-};
-
 /// Rows 0-7 or 8-15 of C or D, row by row.
 using HalfTile = std::array<float, 64>;
 using Tile = std::array<HalfTile, 2>;

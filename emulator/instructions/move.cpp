@@ -71,7 +71,21 @@ Execute decode_move(Decoder& decoder) {
       for (const int lane : Lanes(warp.active())) warp.set(to, lane, warp.block().instructions());
     };
   }
+  decoder.register_use().is_move = true;
   return move_with_offset(decoder, type, 0);
+}
+
+/// A cluster has one block, whose shared memory has the addresses that it knows it by.
+Execute decode_map_address(Decoder& decoder) {
+  decoder.take_space();
+  const auto check_rank = [rank = decoder.source(2, Type::u32)](Warp& warp) {
+    for (const int lane : Lanes(warp.active())) {
+      if (warp.row(rank)[lane] == 0) continue;
+      warp.fail(FaultKind::illegal_operand, lane, "mapa names another block of a cluster of one");
+    }
+  };
+  return in_sequence(check_rank,
+                     move_with_offset(decoder, decoder.take_type({Type::u32, Type::u64}), 0));
 }
 
 Space take_named_space(Decoder& decoder) {
@@ -98,7 +112,10 @@ Execute decode_is_space(Decoder& decoder) {
 }  // namespace
 
 Family move_family() {
-  return {{"mov", decode_move}, {"cvta", decode_convert_address}, {"isspacep", decode_is_space}};
+  return {{"mov", decode_move},
+          {"cvta", decode_convert_address},
+          {"isspacep", decode_is_space},
+          {"mapa", decode_map_address}};
 }
 
 }  // namespace attnlab::emulator

@@ -178,25 +178,36 @@ void Locations::check_write(int lane, bool unchanged) {
   }
 }
 
+std::string Locations::describe(const std::string& place) const {
+  return fmt::format("{} of {} bytes at {}", access_.writes ? "write" : "read", access_.size,
+                     place);
+}
+
 void Locations::fail(FaultKind kind, int lane, const std::string& place) const {
-  warp_.fail(
-      kind, lane,
-      fmt::format("{} of {} bytes at {}", access_.writes ? "write" : "read", access_.size, place));
+  warp_.fail(kind, lane, describe(place));
 }
 
 void Locations::fail_race(int lane, RaceChecker::Event earlier) const {
-  const Launch& launch = warp_.block().launch();
-  const std::string place = warp_.block().shared().explain(addresses_[lane]);
-  const std::string other =
-      fmt::format("by thread {} at {}", to_string(launch.block.point(earlier.thread)),
-                  launch.program.source_of(earlier.pc));
-  if (earlier.manner == RaceChecker::in_flight) {
-    fail(FaultKind::copy_in_flight, lane,
-         fmt::format("{}, before the wait for the cp.async {}", place, other));
+  report_race(warp_, lane, describe(warp_.block().shared().explain(addresses_[lane])), earlier);
+}
+
+std::string describe_author(const Warp& warp, RaceChecker::Event event) {
+  const Launch& launch = warp.block().launch();
+  return fmt::format("by thread {} at {}", to_string(launch.block.point(event.thread)),
+                     launch.program.source_of(event.pc));
+}
+
+void report_race(const Warp& warp, int lane, const std::string& access,
+                 RaceChecker::Event earlier) {
+  const std::string author = describe_author(warp, earlier);
+  if (earlier.manner < RaceChecker::in_flight) {
+    warp.fail(FaultKind::race, lane,
+              fmt::format("{}, with no barrier since the {} {}", access,
+                          earlier.writes ? "write" : "read", author));
   }
-  fail(FaultKind::race, lane,
-       fmt::format("{}, with no barrier since the {} {}", place, earlier.writes ? "write" : "read",
-                   other));
+  const std::string_view opcode = warp.block().launch().program.code[earlier.pc].name;
+  warp.fail(opcode.starts_with("wgmma") ? FaultKind::product_in_flight : FaultKind::copy_in_flight,
+            lane, fmt::format("{}, before the wait for the {} {}", access, opcode, author));
 }
 
 void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size) {

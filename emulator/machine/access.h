@@ -48,6 +48,7 @@ class Locations {
 
   void check_reads();
   void check_write(int lane, bool unchanged);
+  std::string describe(const std::string& place) const;
   [[noreturn, gnu::noinline]] void fail(FaultKind kind, int lane, const std::string& place) const;
   [[noreturn, gnu::noinline]] void fail_race(int lane, RaceChecker::Event earlier) const;
 
@@ -59,6 +60,13 @@ class Locations {
   PerLane<uint64_t> addresses_;
   PerLane<std::byte*> bytes_;
 };
+
+/// "by thread (0,0,0) at file.cu:1".
+std::string describe_author(const Warp& warp, RaceChecker::Event event);
+
+/// Fails for `access`, which nothing orders after `earlier`.
+[[noreturn]] void report_race(const Warp& warp, int lane, const std::string& access,
+                              RaceChecker::Event earlier);
 
 /// Reads bytes for one lane from a generic address, as the device's library functions do.
 void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size);

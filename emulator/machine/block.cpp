@@ -30,6 +30,10 @@ void Block::run(uint64_t index) {
   shared_.start_block();
   races_.start_block();
   barriers_.start_block();
+  mbarriers_.start_block();
+  warpgroups_.start_block();
+  copies_.clear();
+  timeouts_ = 0;
   for (Warp& warp : warps_) warp.start();
 
   uint64_t random = launch_.settings.seed;
@@ -40,14 +44,52 @@ void Block::run(uint64_t index) {
     for (Warp& warp : warps_) {
       if (warp.runnable()) ready.push_back(&warp);
     }
+    if (ready.empty() && sound_alarm()) continue;
     if (ready.empty()) break;
     Warp& warp = *ready[next_random(random) % ready.size()];
     // From one basic block to thousands of instructions, so that warps both mingle and run ahead.
     warp.run(uint64_t{1} << next_random(random) % 16);
     if (warp.live() == 0) barriers_.leave(warp);
   }
+  fail_if_unfinished();
+}
+
+void Block::wake_warps() {
+  timeouts_ = 0;
+  for (Warp& warp : warps_) warp.wake(Alarm::none);
+}
+
+bool Block::sound_alarm() {
+  // A wait that fails may lead on to other work, so only many in a row are a deadlock. That wakes
+  // the lowest warp alone, so that the report does not depend on the seed.
+  constexpr uint32_t patience = 10'000;
+  const Alarm alarm = ++timeouts_ > patience ? Alarm::deadlock : Alarm::timeout;
+  bool woken = false;
+  for (Warp& warp : warps_) {
+    woken |= warp.wake(alarm);
+    if (woken && alarm == Alarm::deadlock) break;
+  }
+  return woken;
+}
+
+void Block::fail_if_unfinished() {
   for (Warp& warp : warps_) warp.fail_if_lanes_wait();
+  warpgroups_.fail_if_waiting();
   barriers_.fail_if_waiting();
+  for (const auto& [completion, issuer] : copies_) {
+    if (races_.anyone_has_learnt(completion)) continue;
+    fail(FaultKind::copy_in_flight, issuer,
+         "the block has ended, and nobody has waited for this copy");
+  }
+}
+
+void Block::fail(FaultKind kind, ThreadAt culprit, std::string_view detail) const {
+  throw Fault(kind,
+              {.kernel = launch_.program.name,
+               .block = position_,
+               .thread = launch_.block.point(culprit.thread),
+               .source = launch_.program.source_of(culprit.pc)},
+              detail);
 }
 
 void Block::count_instructions(const Warp& warp, int lane, uint64_t count) {

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "emulator/machine/barriers.h"
 #include "emulator/machine/launch.h"
+#include "emulator/machine/mbarriers.h"
 #include "emulator/machine/race_checker.h"
 #include "emulator/machine/shared_memory.h"
 #include "emulator/machine/warp.h"
+#include "emulator/machine/warpgroups.h"
 
 namespace attnlab::emulator {
 
@@ -21,21 +25,40 @@ class Block {
 
   Launch& launch() const { return launch_; }
   Dim3 position() const { return position_; }
-  const std::vector<Warp>& warps() const { return warps_; }
+  std::span<Warp> warps() { return warps_; }
   SharedMemory& shared() { return shared_; }
   RaceChecker& races() { return races_; }
   Barriers& barriers() { return barriers_; }
+  Mbarriers& mbarriers() { return mbarriers_; }
+  Warpgroups& warpgroups() { return warpgroups_; }
+
+  /// Something has changed that suspended lanes may be waiting for.
+  void wake_warps();
+  /// Shared memory must outlive the bulk copy that `issuer` has started.
+  void require_before_end(RaceChecker::Completion completion, ThreadAt issuer) {
+    copies_.emplace_back(completion, issuer);
+  }
 
   uint64_t instructions() const { return instructions_; }
   /// Ends an endless loop.
   void count_instructions(const Warp& warp, int lane, uint64_t count);
 
+  [[noreturn]] void fail(FaultKind kind, ThreadAt culprit, std::string_view detail) const;
+
  private:
+  /// When no warp can run. Returns whether any lanes were suspended.
+  bool sound_alarm();
+  void fail_if_unfinished();
+
   Launch& launch_;
   Dim3 position_;
   SharedMemory shared_;
   RaceChecker races_;
   Barriers barriers_;
+  Mbarriers mbarriers_;
+  Warpgroups warpgroups_;
+  std::vector<std::pair<RaceChecker::Completion, ThreadAt>> copies_;
+  uint32_t timeouts_ = 0;
   std::vector<Warp> warps_;
   uint64_t instructions_ = 0;
 };

@@ -36,6 +36,8 @@ struct Launch {
   uint64_t dynamic_shared_bytes = 0;
   /// Laid out as `program.parameters` says.
   std::vector<std::byte> arguments;
+  /// What ptxas gave each thread; 0 if unknown.
+  uint32_t registers = 0;
 };
 
 /// Runs the blocks one after another, and throws the first Fault.

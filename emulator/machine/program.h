@@ -26,6 +26,17 @@ struct Instruction {
   /// Where a warp's lanes are at different instructions, the lowest rank goes first.
   uint32_t rank = 0;
   uint32_t location = 0;
+  /// The opcode without its modifiers.
+  std::string_view name;
+};
+
+/// The registers that an instruction accesses while it runs.
+struct RegisterUse {
+  std::vector<Register> reads, writes;
+  /// It only copies a register or a constant.
+  bool is_move = false;
+  /// It also leaves registers to a `wgmma`, which are not listed.
+  bool lends = false;
 };
 
 struct Extent {
@@ -46,6 +57,8 @@ struct Program {
 
   std::string_view name;
   std::vector<Instruction> code;
+  /// Of each instruction; empty where there is no `wgmma` to watch.
+  std::vector<RegisterUse> register_uses;
   /// The instruction that each label stands before.
   std::vector<uint32_t> labels;
 

@@ -6,8 +6,10 @@
 namespace attnlab::emulator {
 namespace {
 
-void join_clocks(VectorClock& into, const VectorClock& other) {
-  for (int warp = 0; warp < max_warps; ++warp) into[warp] = std::max(into[warp], other[warp]);
+template <class Clock>
+void join_clocks(Clock& into, const Clock& other) {
+  for (size_t index = 0; index < into.size(); ++index)
+    into[index] = std::max(into[index], other[index]);
 }
 
 }  // namespace
@@ -21,6 +23,7 @@ void RaceChecker::start_block() {
   // Time runs on from block to block, which makes older events harmless without erasing them.
   if (time_ > UINT32_MAX / 2) *this = RaceChecker(line_levels_.size() << line_level, lockstep_);
   block_start_ = ++time_;
+  learnt_.clear();
 }
 
 void RaceChecker::split(uint32_t line, int level) {
@@ -33,18 +36,20 @@ void RaceChecker::split(uint32_t line, int level) {
   line_levels_[line] = level;
 }
 
-inline RaceChecker::Cells RaceChecker::cells(uint32_t offset, uint32_t size) {
+RaceChecker::Cells RaceChecker::cells(uint32_t offset, uint32_t size) {
   const uint32_t line = offset >> line_level;
   if (size < 1U << line_levels_[line]) split(line, std::countr_zero(size));
   const int level = line_levels_[line];
   Cell* first = &cells_[level][offset >> level];
-  return {first, first + (size >> level)};
+  return {first, size >> level};
 }
 
-inline bool RaceChecker::ordered(Event earlier, Event later) const {
+bool RaceChecker::comes_before(Event earlier, Event later) const {
   if (earlier.time < block_start_) return true;
-  if (earlier.manner == in_flight) return false;
   const uint32_t from = earlier.thread / warp_size, to = later.thread / warp_size;
+  if (earlier.manner >= in_flight) {
+    return earlier.manner == asynchronous && knows_of(to, earlier.completion);
+  }
   if (earlier.time < known_[to][from]) return true;
   if (from != to) return false;
   return earlier.thread == later.thread || earlier.manner == collective || lockstep_ ||
@@ -52,7 +57,7 @@ inline bool RaceChecker::ordered(Event earlier, Event later) const {
 }
 
 inline bool RaceChecker::races(Event earlier, Event later) const {
-  return !ordered(earlier, later) && (earlier.manner != strong || later.manner != strong);
+  return !comes_before(earlier, later) && (earlier.manner != strong || later.manner != strong);
 }
 
 const RaceChecker::Event* RaceChecker::read(Event access, uint32_t offset, uint32_t size) {
@@ -60,7 +65,7 @@ const RaceChecker::Event* RaceChecker::read(Event access, uint32_t offset, uint3
     if (races(cell.write, access)) return &cell.write;
     // Of the earlier reads, keep one from another warp if possible, else one from another lane.
     const uint32_t apart = cell.read.thread ^ access.thread;
-    if (apart >= warp_size || (apart != 0 && ordered(cell.other_read, access))) {
+    if (apart >= warp_size || (apart != 0 && comes_before(cell.other_read, access))) {
       cell.other_read = cell.read;
     }
     cell.read = access;
@@ -71,7 +76,7 @@ const RaceChecker::Event* RaceChecker::read(Event access, uint32_t offset, uint3
 const RaceChecker::Event* RaceChecker::write(Event access, uint32_t offset, uint32_t size,
                                              bool unchanged) {
   for (Cell& cell : cells(offset, size)) {
-    const bool harmless = unchanged && cell.write.manner != in_flight;
+    const bool harmless = unchanged && cell.write.manner < in_flight;
     if (!harmless && races(cell.write, access)) return &cell.write;
     if (races(cell.read, access)) return &cell.read;
     if (races(cell.other_read, access)) return &cell.other_read;
@@ -114,5 +119,40 @@ void RaceChecker::release(int warp, VectorClock& clock) {
 void RaceChecker::acquire(int warp, const VectorClock& clock) { join_clocks(known_[warp], clock); }
 
 void RaceChecker::publish(int warp) { join_clocks(published_, fenced_[warp]); }
+
+RaceChecker::Completion RaceChecker::new_completion() {
+  learnt_.emplace_back();
+  return learnt_.size() - 1;
+}
+
+void RaceChecker::learn(int warp, Completion completion) {
+  if (learnt_[completion][warp] == 0) learnt_[completion][warp] = time_;
+}
+
+bool RaceChecker::anyone_has_learnt(Completion completion) const {
+  return std::ranges::max(learnt_[completion]) != 0;
+}
+
+bool RaceChecker::knows_of(uint32_t warp, Completion completion) const {
+  const auto& learnt = learnt_[completion];
+  if (learnt[warp] != 0) return true;
+  for (int witness = 0; witness < max_warps; ++witness) {
+    if (learnt[witness] != 0 && learnt[witness] < known_[warp][witness]) return true;
+  }
+  return false;
+}
+
+void RaceChecker::fence_proxy(int warp) {
+  VectorClock& known = known_[warp];
+  for (int other = 0; other < max_warps; ++other) {
+    known[max_warps + other] = std::max(known[max_warps + other], known[other]);
+  }
+  known[max_warps + warp] = ++time_;
+}
+
+bool RaceChecker::needs_proxy_fence(Event write, int warp) const {
+  return write.time >= block_start_ && write.manner != asynchronous &&
+         write.time >= known_[warp][max_warps + write.thread / warp_size];
+}
 
 }  // namespace attnlab::emulator

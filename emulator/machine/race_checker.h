@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "emulator/machine/lanes.h"
@@ -9,7 +10,8 @@
 namespace attnlab::emulator {
 
 /// For each warp of a block, the time before which its accesses are known to have happened.
-using VectorClock = std::array<uint32_t, max_warps>;
+/// Then, for each, the time before which they are also known to have passed a proxy fence.
+using VectorClock = std::array<uint32_t, 2 * max_warps>;
 
 /// Finds pairs of shared-memory accesses that no synchronisation orders, in whichever order the
 /// warps happened to run. Each location remembers its last write and two reads, so it never raises
@@ -24,14 +26,26 @@ class RaceChecker {
     collective,
     /// An asynchronous copy that has been issued and not waited for.
     in_flight,
+    /// By a bulk copy or a `wgmma`, and so before what is done in the knowledge of its completion.
+    asynchronous,
   };
+
+  /// Names the end of some asynchronous accesses, which each warp may learn of.
+  using Completion = uint32_t;
 
   struct Event {
     uint32_t time = 0, pc = 0;
     uint16_t thread = 0;
     Manner manner = plain;
     bool writes = false;
+    Completion completion = 0;
+
+    bool operator==(const Event&) const = default;
   };
+  struct Cell {
+    Event write, read, other_read;
+  };
+  using Cells = std::span<Cell>;
 
   /// With `lockstep`, the lanes of one warp never race with each other.
   RaceChecker(uint64_t shared_bytes, bool lockstep);
@@ -57,21 +71,23 @@ class RaceChecker {
   void publish(int warp);
   void observe(int warp) { acquire(warp, published_); }
 
+  Completion new_completion();
+  void learn(int warp, Completion completion);
+  bool anyone_has_learnt(Completion completion) const;
+
+  /// Bulk copies and `wgmma` only see an ordinary write once this has come between the two.
+  void fence_proxy(int warp);
+  bool needs_proxy_fence(Event write, int warp) const;
+
+  Cells cells(uint32_t offset, uint32_t size);
+  bool comes_before(Event earlier, Event later) const;
+
  private:
-  struct Cell {
-    Event write, read, other_read;
-  };
-  struct Cells {
-    Cell *first, *last;
-    Cell* begin() const { return first; }
-    Cell* end() const { return last; }
-  };
   /// A line of 16 bytes has one cell until a smaller access splits it into cells of that size.
   static constexpr int line_level = 4;
 
-  Cells cells(uint32_t offset, uint32_t size);
   [[gnu::noinline]] void split(uint32_t line, int level);
-  bool ordered(Event earlier, Event later) const;
+  bool knows_of(uint32_t warp, Completion completion) const;
   bool races(Event earlier, Event later) const;
 
   bool lockstep_;
@@ -84,6 +100,8 @@ class RaceChecker {
   VectorClock published_{};
   /// When each thread last synchronised with each lane of its warp, short of the whole warp.
   std::vector<PerLane<uint32_t>> met_;
+  /// For each completion, when each warp learnt of it at first hand; 0 for never.
+  std::vector<std::array<uint32_t, max_warps>> learnt_;
 };
 
 }  // namespace attnlab::emulator

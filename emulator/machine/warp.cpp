@@ -46,6 +46,7 @@ void Warp::start() {
   paths_ = {{.pc = 0, .lanes = live_}};
   divergent_turns_ = 0;
   states_.clear();
+  register_watch_.start(*program_);
 
   std::memset(registers_.data(), poison, registers_.size() * sizeof(Row));
   std::fill(local_.begin(), local_.end(), std::byte{poison});
@@ -78,8 +79,10 @@ void Warp::run(uint64_t budget) {
 uint64_t Warp::run_basic_block(Path path) {
   running_ = path.lanes;
   const Instruction* instruction = &program_->code[path.pc];
+  const bool watched = !program_->register_uses.empty();
   for (pc_ = path.pc;; ++pc_, ++instruction) {
     active_ = instruction->guard ? running_ & where(*instruction->guard) : running_;
+    if (watched && active_ != 0) register_watch_.check(*this, program_->register_uses[pc_]);
     if (active_ != 0) instruction->execute(*this);
     if (instruction->ends_block || running_ == 0) break;
   }
@@ -152,6 +155,23 @@ bool Warp::meet_whole_warp() {
   return meet(all_lanes, Meeting::aligned);
 }
 
+void Warp::suspend() {
+  running_ &= ~active_;
+  add_path({.pc = pc_, .lanes = active_, .waits_at = Meeting::change});
+  --block_->launch().counters.instructions;
+}
+
+bool Warp::wake(Alarm alarm) {
+  bool woken = false;
+  for (Path& path : paths_) {
+    if (path.waits_at != Meeting::change) continue;
+    path.waits_at = Meeting::none;
+    woken = true;
+  }
+  alarm_ = woken ? alarm : Alarm::none;
+  return woken;
+}
+
 void Warp::fail_if_lanes_wait() {
   if (held_ || paths_.empty()) return;
   const Path& path = *std::min_element(paths_.begin(), paths_.end(), [](auto& a, auto& b) {
@@ -181,12 +201,7 @@ LaneMask Warp::where(Predicate predicate) {
 }
 
 void Warp::fail(FaultKind kind, int lane, std::string_view detail) const {
-  throw Fault(kind,
-              {.kernel = program_->name,
-               .block = block_->position(),
-               .thread = block_->launch().block.point(thread(lane)),
-               .source = program_->source_of(pc_)},
-              detail);
+  block_->fail(kind, {thread(lane), pc_}, detail);
 }
 
 }  // namespace attnlab::emulator

@@ -3,11 +3,13 @@
 #include <any>
 #include <cstddef>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "emulator/fault.h"
 #include "emulator/machine/lanes.h"
 #include "emulator/machine/program.h"
+#include "emulator/machine/register_watch.h"
 
 namespace attnlab::emulator {
 
@@ -24,7 +26,12 @@ enum class Meeting : uint8_t {
   warp_barrier,
   /// The whole warp, at any block barrier that is not `.aligned`.
   block_barrier,
+  /// A change in the block, such as the end of an mbarrier's phase.
+  change,
 };
+
+/// Why suspended lanes run again although nothing has changed.
+enum class Alarm : uint8_t { none, timeout, deadlock };
 
 /// 32 threads. Lanes that branch apart form paths, which run one at a time and merge when they
 /// reach the same instruction.
@@ -67,6 +74,7 @@ class Warp {
   /// The lanes, active or not, in which the predicate holds.
   LaneMask where(Predicate predicate);
   std::byte* local_memory(int lane) { return local_.data() + lane * program_->local_bytes; }
+  RegisterWatch& register_watch() { return register_watch_; }
 
   /// State that an instruction family keeps per warp, made anew for each block.
   template <class State>
@@ -86,6 +94,11 @@ class Warp {
   bool meet_whole_warp();
   /// A held warp stops at the end of the basic block.
   void hold(bool held) { held_ = held; }
+  /// The active lanes wait, and the caller must do nothing: the instruction runs again, and is only
+  /// then counted, once they are woken. `wake` returns whether any were suspended.
+  void suspend();
+  bool wake(Alarm alarm);
+  Alarm take_alarm() { return std::exchange(alarm_, Alarm::none); }
 
   [[noreturn]] void fail(FaultKind kind, int lane, std::string_view detail) const;
 
@@ -110,6 +123,7 @@ class Warp {
   std::vector<Row> registers_;
   std::vector<std::byte> local_;
   std::vector<std::any> states_;
+  RegisterWatch register_watch_;
 
   /// All but the running path, which is `pc_` and `running_`.
   std::vector<Path> paths_;
@@ -117,6 +131,7 @@ class Warp {
   LaneMask running_ = 0, active_ = 0, live_ = 0;
   uint32_t divergent_turns_ = 0;
   bool held_ = false;
+  Alarm alarm_ = Alarm::none;
 };
 
 }  // namespace attnlab::emulator

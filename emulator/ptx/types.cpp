@@ -28,7 +28,7 @@ std::optional<Type> type_named(std::string_view name) {
 std::optional<Space> space_named(std::string_view name) {
   if (name == "global") return Space::global;
   if (name == "const") return Space::constant;
-  if (name == "shared" || name == "shared::cta") return Space::shared;
+  if (name == "shared" || name == "shared::cta" || name == "shared::cluster") return Space::shared;
   if (name == "local") return Space::local;
   if (name == "param" || name == "param::entry" || name == "param::func") return Space::parameter;
   return std::nullopt;

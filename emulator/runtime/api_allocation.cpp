@@ -7,6 +7,7 @@ namespace {
 cudaError_t allocate(void** pointer, MemoryKind kind, size_t size) {
   return enter([&](Runtime& runtime) {
     output(pointer) = nullptr;
+    runtime.forbid_in_capture("allocate");
     if (size != 0)
       *pointer = reinterpret_cast<void*>(runtime.memory.allocate(kind, size).address());
   });
@@ -17,6 +18,7 @@ cudaError_t release(void* pointer, MemoryKind kind) {
   return enter(
       [&](Runtime& runtime) {
         if (pointer == nullptr) return;
+        runtime.forbid_in_capture("free memory");
         const auto address = reinterpret_cast<uint64_t>(pointer);
         const Allocation* allocation = runtime.memory.find(address, 0);
         require(allocation != nullptr && allocation->address() == address &&
@@ -102,7 +104,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return enter([&](Runtime& runtime) {
     if (free != nullptr) *free = runtime.memory.free_bytes();
-    if (total != nullptr) *total = runtime.configuration.device.memory_bytes;
+    if (total != nullptr) *total = DeviceModel::memory_bytes;
   });
 }
 

@@ -49,17 +49,19 @@ cudaError_t copy_rows(Rows to, Rows from, CopyShape shape, std::optional<cudaStr
     return shape.kind == one_way || shape.kind == cudaMemcpyDeviceToDevice ? Side::device
                                                                            : Side::host;
   };
+  const auto copy = [=, to_side = side(cudaMemcpyHostToDevice),
+                     from_side = side(cudaMemcpyDeviceToHost)](Runtime& runtime) {
+    for (size_t row = 0; row < shape.height && shape.width != 0; ++row) {
+      std::memmove(bytes_to_copy(runtime, to.address(row), shape.width, to_side),
+                   bytes_to_copy(runtime, from.address(row), shape.width, from_side), shape.width);
+    }
+  };
   return enter(
       [&](Runtime& runtime) {
-        stream ? runtime.check_stream(*stream) : runtime.errors.synchronize();
+        if (!stream) runtime.errors.synchronize();
         require(shape.width <= to.pitch && shape.width <= from.pitch,
                 "a copy's rows are wider than their pitch");
-        for (size_t row = 0; row < shape.height && shape.width != 0; ++row) {
-          std::memmove(
-              bytes_to_copy(runtime, to.address(row), shape.width, side(cudaMemcpyHostToDevice)),
-              bytes_to_copy(runtime, from.address(row), shape.width, side(cudaMemcpyDeviceToHost)),
-              shape.width);
-        }
+        runtime.submit(stream.value_or(nullptr), copy);
       },
       Errors::loud);
 }
@@ -144,14 +146,16 @@ cudaError_t cudaMemset2D(void* devPtr, size_t pitch, int value, size_t width, si
 
 cudaError_t cudaMemset2DAsync(void* devPtr, size_t pitch, int value, size_t width, size_t height,
                               cudaStream_t stream) {
+  const auto fill = [=](Runtime& runtime) {
+    for (size_t row = 0; row < height && width != 0; ++row) {
+      const uint64_t address = Rows{devPtr, pitch}.address(row);
+      allocation_under(runtime, address, width).fill(address, width, value);
+    }
+  };
   return enter(
       [&](Runtime& runtime) {
-        runtime.check_stream(stream);
         require(width <= pitch, "a fill's rows are wider than their pitch");
-        for (size_t row = 0; row < height && width != 0; ++row) {
-          const uint64_t address = Rows{devPtr, pitch}.address(row);
-          allocation_under(runtime, address, width).fill(address, width, value);
-        }
+        runtime.submit(stream, fill);
       },
       Errors::loud);
 }

@@ -89,13 +89,8 @@ std::vector<std::byte> pack_arguments(const Program& program, void** values) {
   return arguments;
 }
 
-void launch_kernel(Runtime& runtime, const cudaLaunchConfig_t& config, const void* stub,
-                   void** values) {
-  runtime.check_stream(config.stream);
-  check_launch_attributes(config);
-  Kernel& kernel = runtime.registry.kernel(stub);
-  const Dim3 grid = extent_of(config.gridDim), block = extent_of(config.blockDim);
-  check_launch_limits(kernel, grid, block, config.dynamicSmemBytes);
+void run_kernel(Runtime& runtime, const cudaLaunchConfig_t& config, Kernel& kernel,
+                const std::vector<std::byte>& arguments) {
   // What follows a fault would only add faults of its own.
   if (runtime.errors.has_fault()) return;
 
@@ -109,15 +104,28 @@ void launch_kernel(Runtime& runtime, const cudaLaunchConfig_t& config, const voi
                 .memory = runtime.memory,
                 .counters = runtime.counters,
                 .settings = runtime.configuration.settings,
-                .grid = grid,
-                .block = block,
+                .grid = extent_of(config.gridDim),
+                .block = extent_of(config.blockDim),
                 .dynamic_shared_bytes = config.dynamicSmemBytes,
-                .arguments = pack_arguments(kernel.program(), values)};
+                .arguments = arguments,
+                .registers = used.registers};
   try {
     run_grid(launch);
   } catch (const Fault& fault) {
     runtime.errors.record_fault(fault);
   }
+}
+
+void launch_kernel(Runtime& runtime, const cudaLaunchConfig_t& config, const void* stub,
+                   void** values) {
+  check_launch_attributes(config);
+  Kernel& kernel = runtime.registry.kernel(stub);
+  check_launch_limits(kernel, extent_of(config.gridDim), extent_of(config.blockDim),
+                      config.dynamicSmemBytes);
+  runtime.submit(config.stream,
+                 [=, arguments = pack_arguments(kernel.program(), values)](Runtime& later) {
+                   run_kernel(later, config, later.registry.kernel(stub), arguments);
+                 });
 }
 
 int resident_blocks(const DeviceModel& device, Kernel& kernel, int threads,

@@ -13,8 +13,9 @@ extern "C" {
 void** __cudaRegisterFatBinary(void* wrapper) {
   Binary* binary = nullptr;
   enter([&](Runtime& runtime) {
-    binary = &runtime.registry.binaries.emplace_back(
-        wrapper, runtime.configuration.device.architecture, runtime.memory);
+    binary = &runtime.registry.binaries.emplace_back(wrapper, runtime.configuration.device,
+                                                     runtime.memory);
+    runtime.configuration.make_room_for(oldest_architecture(wrapper));
   });
   return reinterpret_cast<void**>(binary);
 }

@@ -44,6 +44,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return enter([&](Runtime& runtime) {
     runtime.check_stream(stream);
+    runtime.forbid_in_capture("wait");
     runtime.errors.synchronize();
   });
 }
@@ -52,13 +53,6 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(
 cudaError_t cudaDeviceSynchronize() { return cudaStreamSynchronize(nullptr); }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
   return cudaEventRecord(event, stream);
-}
-
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
-  return enter([&](Runtime& runtime) {
-    runtime.check_stream(stream);
-    output(pCaptureStatus) = cudaStreamCaptureStatusNone;
-  });
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userData) {
@@ -83,6 +77,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return enter([&](Runtime& runtime) {
     check_event(runtime, event);
+    runtime.forbid_in_capture("wait");
     runtime.errors.synchronize();
   });
 }

@@ -10,16 +10,10 @@
 namespace attnlab::emulator {
 namespace {
 
-constexpr DeviceModel ampere{.architecture = 80,
-                             .processors = 108,
-                             .shared_per_processor = 164 << 10,
-                             .l2_bytes = 40 << 20,
-                             .memory_bytes = uint64_t{40} << 30};
-constexpr DeviceModel hopper{.architecture = 90,
-                             .processors = 132,
-                             .shared_per_processor = 228 << 10,
-                             .l2_bytes = 50 << 20,
-                             .memory_bytes = uint64_t{80} << 30};
+constexpr DeviceModel ampere{
+    .architecture = 80, .processors = 108, .shared_per_processor = 164 << 10, .l2_bytes = 40 << 20};
+constexpr DeviceModel hopper{
+    .architecture = 90, .processors = 132, .shared_per_processor = 228 << 10, .l2_bytes = 50 << 20};
 
 struct Setting {
   explicit Setting(const char* variable) : name(variable) {
@@ -54,6 +48,10 @@ void read_allowances(Settings& settings) {
 
 }  // namespace
 
+void Configuration::make_room_for(int architecture) {
+  if (!device_is_fixed && architecture == hopper.architecture) device = hopper;
+}
+
 Configuration configuration_from_environment() {
   const Setting architecture("ATTNLAB_EMULATOR_ARCH");
   if (!architecture.text.empty() && architecture.text != "80" && architecture.text != "90")
@@ -63,7 +61,7 @@ Configuration configuration_from_environment() {
   settings.instruction_limit =
       Setting("ATTNLAB_EMULATOR_INSTRUCTION_LIMIT").number_or(settings.instruction_limit);
   read_allowances(settings);
-  return {architecture.text == "90" ? hopper : ampere, settings};
+  return {architecture.text == "90" ? hopper : ampere, settings, !architecture.text.empty()};
 }
 
 }  // namespace attnlab::emulator

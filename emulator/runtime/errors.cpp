@@ -78,6 +78,7 @@ const char* error_name(cudaError_t code) {
     ATTNLAB_NAME(cudaErrorAssert)
     ATTNLAB_NAME(cudaErrorIllegalAddress)
     ATTNLAB_NAME(cudaErrorIllegalInstruction)
+    ATTNLAB_NAME(cudaErrorIllegalState)
     ATTNLAB_NAME(cudaErrorInvalidConfiguration)
     ATTNLAB_NAME(cudaErrorInvalidDevice)
     ATTNLAB_NAME(cudaErrorInvalidDeviceFunction)
@@ -92,6 +93,8 @@ const char* error_name(cudaError_t code) {
     ATTNLAB_NAME(cudaErrorMisalignedAddress)
     ATTNLAB_NAME(cudaErrorNoKernelImageForDevice)
     ATTNLAB_NAME(cudaErrorNotSupported)
+    ATTNLAB_NAME(cudaErrorStreamCaptureInvalidated)
+    ATTNLAB_NAME(cudaErrorStreamCaptureUnsupported)
     default:
       return "an error that the emulator does not raise";
   }

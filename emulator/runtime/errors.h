@@ -46,10 +46,9 @@ class ErrorState {
   /// The full message of the latest error with this code. It stays valid for ever.
   const char* describe(cudaError_t code) const;
   void set_printing(bool enabled) { printing_ = enabled; }
-
- private:
   void print(const std::string& message) const;
 
+ private:
   cudaError_t last_ = cudaSuccess, fault_ = cudaSuccess;
   bool fault_seen_ = false, loud_error_pending_ = false, printing_ = true;
   std::set<std::string> messages_;

@@ -125,6 +125,15 @@ DeviceCode select_device_code(const void* wrapper, int architecture) {
   return code;
 }
 
+int oldest_architecture(const void* wrapper) {
+  uint32_t oldest = 0;
+  for (const Entry& entry : list_entries(wrapper)) {
+    if (entry.header.kind != EntryHeader::ptx) continue;
+    if (oldest == 0 || entry.header.architecture < oldest) oldest = entry.header.architecture;
+  }
+  return int(oldest);
+}
+
 std::optional<KernelResources> read_resources(std::string_view cubin, std::string_view kernel) {
   if (cubin.empty()) return std::nullopt;
   const Cubin file(cubin);

@@ -18,6 +18,9 @@ struct DeviceCode {
 /// `__cudaRegisterFatBinary` receives. Throws CodeError.
 DeviceCode select_device_code(const void* wrapper, int architecture);
 
+/// Of the oldest PTX; 0 if there is none. Throws CodeError.
+int oldest_architecture(const void* wrapper);
+
 struct KernelResources {
   uint32_t registers = 0;
   uint64_t stack_bytes = 0, shared_bytes = 0;

@@ -4,9 +4,10 @@
 
 namespace attnlab::emulator {
 
-DeviceCode Binary::code() const {
+DeviceCode Binary::code() {
   try {
-    return select_device_code(wrapper_, architecture_);
+    if (!code_) code_ = select_device_code(wrapper_, device_.architecture);
+    return *code_;
   } catch (const CodeError& error) {
     throw ApiError(cudaErrorNoKernelImageForDevice, error.what());
   }

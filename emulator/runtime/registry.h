@@ -7,24 +7,26 @@
 #include <string_view>
 
 #include "emulator/decode/loaded_module.h"
+#include "emulator/runtime/configuration.h"
 #include "emulator/runtime/fat_binary.h"
 
 namespace attnlab::emulator {
 
-/// One object file's device code. Nothing of it is read until it is used.
+/// One object file's device code. It is chosen for the device, and read, when it is first used.
 class Binary {
  public:
-  Binary(const void* wrapper, int architecture, GlobalMemory& memory)
-      : wrapper_(wrapper), architecture_(architecture), memory_(memory) {}
+  Binary(const void* wrapper, const DeviceModel& device, GlobalMemory& memory)
+      : wrapper_(wrapper), device_(device), memory_(memory) {}
 
-  DeviceCode code() const;
+  DeviceCode code();
   LoadedModule& module();
   Allocation& variable(std::string_view name);
 
  private:
   const void* wrapper_;
-  int architecture_;
+  const DeviceModel& device_;
   GlobalMemory& memory_;
+  std::optional<DeviceCode> code_;
   std::optional<LoadedModule> module_;
 };
 

@@ -41,6 +41,20 @@ void Runtime::check_stream(cudaStream_t stream) const {
     throw ApiError(cudaErrorInvalidResourceHandle, "the stream does not exist");
 }
 
+void Runtime::submit(cudaStream_t stream, StreamWork work) {
+  check_stream(stream);
+  if (capture && capture->stream == stream) return capture->work.push_back(std::move(work));
+  forbid_in_capture("use another stream");
+  work(*this);
+}
+
+void Runtime::forbid_in_capture(const char* action) {
+  if (!capture) return;
+  capture->broken = true;
+  throw ApiError(cudaErrorStreamCaptureUnsupported,
+                 std::string("cannot ") + action + " while a graph is being captured");
+}
+
 cudaError_t enter(const std::function<void(Runtime&)>& body, Errors errors) {
   // Never destroyed: the program's own destructors may still free device memory.
   static Runtime& runtime = *start_runtime();

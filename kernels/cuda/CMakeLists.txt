@@ -8,13 +8,18 @@ if(ATTNLAB_WERROR)
     $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error>)
 endif()
 
+# The emulator finds source lines in the PTX. In the machine code they would double a module's size.
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--suppress-debug-info>)
+
 # Host arithmetic that calls no CUDA runtime.
-add_library(attnlab_cuda_planner STATIC visible_keys.cpp tiled/planner.cpp tiled/tuning.cpp)
+add_library(attnlab_cuda_planner STATIC
+  visible_keys.cpp hopper/schedule.cpp tiled/planner.cpp tiled/tuning.cpp)
 target_include_directories(attnlab_cuda_planner PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(attnlab_cuda_planner PUBLIC attnlab::plugin CUDA::toolkit)
 
 add_library(attnlab_cuda_objects OBJECT
-  tiled/attend_bf16.cu tiled/attend_f16.cu tiled/attend_fp8.cu tiled/kernel.cpp
+  tiled/attend_bf16.cu tiled/attend_f16.cu tiled/attend_fp8.cu tiled/kernel.cpp tiled/plan.cpp
+  hopper/kernel.cpp hopper/tensor_maps.cpp
   simple/attend.cu simple/kernel.cpp
   append.cu append.cpp merge.cu module/device.cpp)
 target_link_libraries(attnlab_cuda_objects PUBLIC attnlab_cuda_planner)
@@ -26,13 +31,21 @@ if(80 IN_LIST CMAKE_CUDA_ARCHITECTURES)
   set_target_properties(attnlab_cuda_objects PROPERTIES CUDA_ARCHITECTURES "${architectures}")
 endif()
 
+add_library(attnlab_cuda_hopper OBJECT hopper/attend_bf16.cu hopper/attend_f16.cu)
+target_link_libraries(attnlab_cuda_hopper PUBLIC attnlab_cuda_planner)
+set_target_properties(attnlab_cuda_hopper PROPERTIES CUDA_ARCHITECTURES 90a)
+if(ATTNLAB_WERROR)
+  set_property(TARGET attnlab_cuda_hopper PROPERTY CUDA_COMPILER_LAUNCHER
+    ${CMAKE_CURRENT_SOURCE_DIR}/hopper/fail-on-slow-code ${CMAKE_CUDA_COMPILER_LAUNCHER})
+endif()
+
 # The same objects on each runtime. Only the entry point is exported, or the two modules would share
 # their inline statics.
 function(attnlab_cuda_module device runtime)
   set(target attnlab_cuda_${device})
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/module/exports.map)
   add_library(${target} MODULE ${ARGN})
-  target_link_libraries(${target} PRIVATE attnlab_cuda_objects ${runtime})
+  target_link_libraries(${target} PRIVATE attnlab_cuda_objects attnlab_cuda_hopper ${runtime})
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
   set_target_properties(${target} PROPERTIES
     PREFIX "" OUTPUT_NAME cuda-${device} LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN/..

@@ -6,9 +6,9 @@
 
 namespace attnlab::cuda {
 
-extern const attnlab_kernel tiled_kernel, simple_kernel;
+extern const attnlab_kernel tiled_kernel, hopper_kernel, simple_kernel;
 
-/// Both kernels have these.
+/// All of them have these.
 constexpr uint64_t common_features =
     ATTNLAB_WINDOW | ATTNLAB_SINK_TOKENS | ATTNLAB_NON_CAUSAL | ATTNLAB_PREFIX | ATTNLAB_LOOKAHEAD |
     ATTNLAB_LOCAL_BLOCK | ATTNLAB_SOFTCAP | ATTNLAB_ALIBI | ATTNLAB_SINK_LOGITS | ATTNLAB_Q_OFFSET |

@@ -43,6 +43,13 @@ inline int device_attribute(cudaDeviceAttr attribute) {
   return value;
 }
 
+template <class Arguments>
+void grant_shared_memory(void (*function)(Arguments), size_t bytes) {
+  check(cudaFuncSetAttribute(reinterpret_cast<const void*>(function),
+                             cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(bytes)),
+        "asking for shared memory");
+}
+
 /// Queues a kernel whose one parameter is `arguments`.
 struct Launch {
   const char* name;
@@ -52,9 +59,9 @@ struct Launch {
   void* stream = nullptr;
 
   template <class Arguments>
-  void operator()(void (*function)(Arguments), Arguments arguments) const {
+  void operator()(void (*function)(Arguments), const Arguments& arguments) const {
     if (grid.x == 0) return;
-    void* parameters[] = {&arguments};
+    void* parameters[] = {const_cast<Arguments*>(&arguments)};
     check(cudaLaunchKernel(reinterpret_cast<const void*>(function), grid, threads, parameters,
                            shared_bytes, static_cast<cudaStream_t>(stream)),
           name);

@@ -90,7 +90,8 @@ cudaStream_t device_stream() {
 
 const attnlab_plugin* attnlab_plugin_entry() {
   using namespace attnlab::cuda;
-  static const attnlab_kernel* const kernels[] = {&tiled_kernel, &simple_kernel, nullptr};
+  static const attnlab_kernel* const kernels[] = {&tiled_kernel, &hopper_kernel, &simple_kernel,
+                                                  nullptr};
   static const attnlab_device device = make_device();
   static const attnlab_plugin plugin = {.size = sizeof plugin,
                                         .abi_version = ATTNLAB_ABI_VERSION,

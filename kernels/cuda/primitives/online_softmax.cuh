@@ -25,16 +25,32 @@ class OnlineSoftmax {
   /// Turns scores into the weights with which their values are to be added to `output`.
   template <unsigned Keys>
   __device__ void weigh(WarpMatrix<Rows, Keys>& scores) {
-    follow_peaks(scores);
+    follow_peaks(scores, [&](unsigned r, float shrink) { scale_row(r, shrink); });
+    exponentiate(scores);
+  }
+
+  /// What each row of `output` is still to be multiplied by.
+  struct Shrinkage {
+    bool any = false;
+    float factors[Output::own_rows] = {};
+  };
+
+  /// `weigh` in two steps, for when earlier values are still being added to `output`.
+  template <unsigned Keys>
+  __device__ Shrinkage weigh_apart_from_output(WarpMatrix<Rows, Keys>& scores) {
+    Shrinkage shrinkage;
+    follow_peaks(scores, [&](unsigned r, float shrink) {
+      shrinkage.any = true;
+      shrinkage.factors[r] = shrink;
+    });
+    exponentiate(scores);
+    return shrinkage;
+  }
+
+  __device__ void shrink_output(const Shrinkage& shrinkage) {
+    if (!shrinkage.any) return;
 #pragma unroll
-    for (unsigned r = 0; r < own_rows; ++r) {
-      float tile_sum = -0.0f;  // unlike 0, adding to this needs no instruction
-      scores.for_row(r, [&](float& score, unsigned) {
-        score = fast_exp2(score - references_[r]);
-        tile_sum += score;
-      });
-      sums_[r] += tile_sum;
-    }
+    for (unsigned r = 0; r < own_rows; ++r) scale_row(r, shrinkage.factors[r]);
   }
 
   /// Normalises this lane's row r, with one more score that has no value, and returns its lse.
@@ -53,8 +69,8 @@ class OnlineSoftmax {
   /// below 2^8, well inside f16, and nearly every tile skips the shuffles and the rescaling.
   static constexpr float slack = 8;
 
-  template <unsigned Keys>
-  __device__ void follow_peaks(WarpMatrix<Rows, Keys>& scores) {
+  template <unsigned Keys, class ShrinkRow>
+  __device__ void follow_peaks(WarpMatrix<Rows, Keys>& scores, ShrinkRow shrink_row) {
     float peaks[own_rows];
     bool ahead = false;
 #pragma unroll
@@ -71,7 +87,20 @@ class OnlineSoftmax {
       const float shrink = fast_exp2(references_[r] - reference);
       references_[r] = reference;
       sums_[r] *= shrink;
-      scale_row(r, shrink);
+      shrink_row(r, shrink);
+    }
+  }
+
+  template <unsigned Keys>
+  __device__ void exponentiate(WarpMatrix<Rows, Keys>& scores) {
+#pragma unroll
+    for (unsigned r = 0; r < own_rows; ++r) {
+      float tile_sum = -0.0f;  // unlike 0, adding to this needs no instruction
+      scores.for_row(r, [&](float& score, unsigned) {
+        score = fast_exp2(score - references_[r]);
+        tile_sum += score;
+      });
+      sums_[r] += tile_sum;
     }
   }
 

@@ -71,6 +71,26 @@ struct WarpMatrix {
     }
   }
 
+  /// Likewise, rounded to T; a null `destination` is left out. Neighbours trade pairs first, so
+  /// that the lanes of a row write a whole sector at a time.
+  template <class T>
+  __device__ void store_rounded_row(unsigned r, T* destination) {
+    const bool odd = lane_index() % 2;
+    uint2 fours[Columns / 16];
+#pragma unroll
+    for (unsigned i = 0; i < Columns / 16; ++i) {
+      const uint32_t left = pair<T>(r, 4 * i), right = pair<T>(r, 4 * i + 2);
+      const uint32_t traded = __shfl_xor_sync(all_lanes, odd ? left : right, 1);
+      fours[i] = odd ? uint2{traded, right} : uint2{left, traded};
+    }
+    if (!destination) return;
+    destination += odd ? 8 + first_column() - 2 : first_column();
+#pragma unroll
+    for (unsigned i = 0; i < Columns / 16; ++i) {
+      __stwb(reinterpret_cast<uint2*>(destination + 16 * i), fours[i]);
+    }
+  }
+
   template <class T, unsigned TileRows>
   __device__ void store(SharedTile<T, TileRows, Columns>& tile, unsigned first_row) {
 #pragma unroll

@@ -4,7 +4,6 @@
 
 #include "kernels/cuda/primitives/online_softmax.cuh"
 #include "kernels/cuda/tiled/functions.h"
-#include "kernels/cuda/tiled/shapes.cuh"
 
 namespace attnlab::cuda {
 
@@ -60,16 +59,22 @@ __device__ inline uint64_t span_bits(Span<int> span, int first_key) {
 template <unsigned Rows, unsigned Keys>
 __device__ void hide_keys(WarpMatrix<Rows, Keys>& scores, const TiledArguments& arguments,
                           const ScorePlace& place) {
-  static_assert(Keys <= 64);
+  constexpr unsigned words = divide_up(Keys, 64U);
   const RowTile& tile = place.task.rows;
   const int first_key = place.first_key + scores.first_column();
 #pragma unroll
   for (unsigned r = 0; r < scores.own_rows; ++r) {
     const int token = tile.first_token + arguments.map.token(tile, place.row(scores.row(r)));
     const VisibleKeys<int> keys = arguments.visible[token];
-    const uint64_t seen = span_bits(keys.sinks, first_key) | span_bits(keys.recent, first_key);
+    uint64_t seen[words];
+#pragma unroll
+    for (int word = 0; word < int{words}; ++word) {
+      const int first = first_key + 64 * word;
+      seen[word] = span_bits(keys.sinks, first) | span_bits(keys.recent, first);
+    }
     scores.for_row(r, [&](float& score, unsigned c) {
-      if (!(seen >> scores.column_step(c) & 1)) score = -INFINITY;
+      const unsigned step = scores.column_step(c);
+      if (!(seen[step / 64] >> step % 64 & 1)) score = -INFINITY;
     });
   }
 }

@@ -6,11 +6,6 @@
 
 namespace attnlab::cuda {
 
-/// What one thread block does.
-struct Task : WorkItem {
-  int kv_head;
-};
-
 /// Warps take different rows and share the keys. 32 rows to a warp use each fragment of K and V
 /// twice, which is what keeps the tensor cores ahead of shared memory; at dim 256 the output alone
 /// would fill the registers, so there twice the warps take 16.

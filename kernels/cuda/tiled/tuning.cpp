@@ -25,7 +25,7 @@ int parse_splits(const std::string& value) {
 
 }  // namespace
 
-Tuning parse_tuning(std::string_view text) {
+Tuning parse_tuning(std::string_view text, bool hopper) {
   Tuning tuning;
   std::istringstream options{std::string(text)};
   for (std::string option; std::getline(options, option, ';');) {
@@ -36,8 +36,12 @@ Tuning parse_tuning(std::string_view text) {
       tuning.path = parse_path(value);
     } else if (name == "splits") {
       tuning.splits = parse_splits(value);
+    } else if (name == "tile" && hopper) {
+      tuning.tile = value;
     } else {
-      throw std::invalid_argument("unknown tuning option '" + name + "': cuda has path and splits");
+      throw std::invalid_argument(
+          "unknown tuning option '" + name +
+          "': " + (hopper ? "cuda-hopper has path, splits and tile" : "cuda has path and splits"));
     }
   }
   return tuning;

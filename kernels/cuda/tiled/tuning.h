@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace attnlab::cuda {
@@ -14,9 +15,11 @@ inline constexpr const char* path_names[path_count] = {"prefill", "decode"};
 struct Tuning {
   std::optional<Path> path;
   std::optional<int> splits;
+  std::optional<std::string> tile;
 };
 
-/// Reads "name=value;name=value". Throws on anything that it does not know.
-Tuning parse_tuning(std::string_view text);
+/// Reads "name=value;name=value". Throws on anything that it does not know; only `cuda-hopper` has
+/// `tile`.
+Tuning parse_tuning(std::string_view text, bool hopper = false);
 
 }  // namespace attnlab::cuda

@@ -41,6 +41,11 @@ struct WorkItem {
   KeyWalk walk;
 };
 
+/// What one thread block does at a time.
+struct Task : WorkItem {
+  int kv_head;
+};
+
 /// Rows whose keys were split among items. Their parts lie one after another in the workspace.
 struct SplitRows {
   RowTile rows;

@@ -97,7 +97,7 @@ TEST_P(CudaTiled, VariantNamesWhatRan) {
 TEST_P(CudaTiled, BatchInvariantBitsAreThoseOfARequestAlone) {
   // So many heads that the batch would otherwise leave its first request unsplit, on any GPU.
   const Layer layer = {.q_heads = 16, .kv_heads = 16, .head_dim = 64, .v_dim = 64};
-  std::vector<Lengths> lengths(GetParam() == DeviceKind::gpu ? 200 : 16, {1, 512});
+  std::vector<Lengths> lengths(GetParam() == DeviceKind::gpu ? 200 : 24, {1, 512});
   lengths.back() = {20, 30};
   const Case batch = random_case(layer, lengths, 1);
   const Case first = {

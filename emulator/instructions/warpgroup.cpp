@@ -1,0 +1,180 @@
+// `wgmma` with float32 accumulators, and `setmaxnreg`.
+//
+// A product is computed when the last of its four warps has issued it. Its registers and its shared
+// memory then count as in use until the wait for its group, so that whatever would differ under a
+// later completion is a fault.
+#include <fmt/core.h>
+
+#include <deque>
+
+#include "emulator/instructions/family.h"
+#include "emulator/instructions/warpgroup_product.h"
+#include "emulator/machine/block.h"
+
+namespace attnlab::emulator {
+namespace {
+
+struct ProductFactor {
+  Type type;
+  /// A may lie in four registers instead.
+  Register descriptor;
+  std::vector<Register> fragment;
+  bool negated = false, transposed = false;
+};
+
+struct ProductForm {
+  uint32_t columns;
+  std::vector<Register> d;
+  ProductFactor a, b;
+  Predicate keeps_d;
+};
+
+struct PendingProduct {
+  uint32_t group;
+  RaceChecker::Completion completion;
+};
+using PendingProducts = std::deque<PendingProduct>;
+
+uint64_t common_descriptor(std::span<Warp> warps, Register place) {
+  const uint64_t descriptor = warps[0].get(place, 0);
+  for (Warp& warp : warps) {
+    for (const int lane : Lanes(all_lanes)) {
+      if (warp.get(place, lane) == descriptor) continue;
+      warp.fail(FaultKind::illegal_operand, lane, "a warpgroup disagrees on a matrix descriptor");
+    }
+  }
+  if ((descriptor >> 49 & 7) != 0) {
+    warps[0].fail(FaultKind::illegal_operand, 0, "a descriptor's base offset is not supported");
+  }
+  return descriptor;
+}
+
+void issue_product(std::span<Warp> warps, const ProductForm& product) {
+  constexpr uint32_t warp_rows = 16;
+  Block& block = warps[0].block();
+  const RaceChecker::Completion completion = block.races().new_completion();
+  ProductOperand a, b;
+
+  // Each warp reads its own rows of A, and all of B.
+  const bool a_is_shared = product.a.fragment.empty();
+  const uint64_t a_descriptor = a_is_shared ? common_descriptor(warps, product.a.descriptor) : 0;
+  for (Warp& warp : warps) {
+    RegisterWatch& registers = warp.register_watch();
+    for (const Register place : product.a.fragment) registers.lend(warp, place, 0);
+    for (const Register place : product.d) registers.lend(warp, place, product.columns);
+    warp.state<PendingProducts>().push_back({registers.open_group(), completion});
+    const uint32_t first = warp.index() % warpgroup_warps * warp_rows;
+    if (a_is_shared) {
+      AsyncAccess own_rows({&warp, 1}, 0, completion);
+      a.load(own_rows, a_descriptor, product.a.transposed, first, warp_rows);
+    } else {
+      a.load(warp, product.a.fragment, first);
+    }
+  }
+  AsyncAccess all_rows(warps, 0, completion);
+  b.load(all_rows, common_descriptor(warps, product.b.descriptor), product.b.transposed, 0,
+         product.columns);
+
+  a.widen(product.a.type, warpgroup_warps * warp_rows, product.a.negated);
+  const uint32_t depth = b.widen(product.b.type, product.columns, product.b.negated);
+  accumulate_product(warps, product.d, product.keeps_d, a, b, depth);
+  block.launch().counters.mma_instructions += warpgroup_warps * product.columns / 8;
+}
+
+void take_sync_aligned(Decoder& decoder) {
+  for (const std::string_view required : {"sync", "aligned"}) decoder.take_one({required});
+}
+
+uint32_t take_product_columns(Decoder& decoder, Type type) {
+  const uint32_t depth = ProductOperand::row_bytes / byte_size(type);
+  for (uint32_t columns = 8; columns <= ProductOperand::max_rows; columns += 8) {
+    if (decoder.take(fmt::format("m64n{}k{}", columns, depth))) return columns;
+  }
+  decoder.refuse("unsupported shape for this type");
+}
+
+/// Whether the literal is `yes`, where it must be that or `no`.
+bool take_flag(Decoder& decoder, size_t index, int64_t no, int64_t yes) {
+  const auto value = int64_t(decoder.integer(index));
+  if (value != no && value != yes) {
+    decoder.refuse(fmt::format("operand {} must be {} or {}", index + 1, no, yes));
+  }
+  return value == yes;
+}
+
+Execute decode_product(Decoder& decoder) {
+  constexpr TypeSet fp8_types{Type::e4m3, Type::e5m2};
+  take_sync_aligned(decoder);
+  decoder.flow().ends_block = true;
+  decoder.take_type({Type::f32});
+  ProductForm product;
+  ProductFactor &a = product.a, &b = product.b;
+  a.type = decoder.take_type(fp8_types | TypeSet{Type::f16, Type::bf16, Type::tf32});
+  b.type = decoder.take_type(fp8_types.has(a.type) ? fp8_types : TypeSet{a.type});
+  product.columns = take_product_columns(decoder, a.type);
+
+  product.d = decoder.lent_registers(0, product.columns / 2);
+  if (decoder.operand(1).kind == Operand::Kind::list) {
+    a.fragment = decoder.lent_registers(1, 4);
+  } else {
+    a.descriptor = decoder.source(1, Type::b64);
+  }
+  b.descriptor = decoder.source(2, Type::b64);
+  product.keeps_d = decoder.predicate(3);
+  a.negated = take_flag(decoder, 4, 1, -1);
+  b.negated = take_flag(decoder, 5, 1, -1);
+  if (byte_size(a.type) == 2) {
+    if (a.fragment.empty()) a.transposed = take_flag(decoder, 6, 0, 1);
+    b.transposed = take_flag(decoder, a.fragment.empty() ? 7 : 6, 0, 1);
+  }
+  return [product](Warp& warp) {
+    const std::span<Warp> warps = warp.block().warpgroups().meet(warp);
+    if (!warps.empty()) issue_product(warps, product);
+  };
+}
+
+template <void (RegisterWatch::*step)()>
+Execute decode_product_step(Decoder& decoder) {
+  take_sync_aligned(decoder);
+  return [](Warp& warp) {
+    if (warp.meet_whole_warp()) (warp.register_watch().*step)();
+  };
+}
+
+Execute decode_product_wait(Decoder& decoder) {
+  take_sync_aligned(decoder);
+  return [groups_left = decoder.integer(0)](Warp& warp) {
+    if (!warp.meet_whole_warp()) return;
+    warp.register_watch().wait(groups_left);
+    auto& pending = warp.state<PendingProducts>();
+    for (; !pending.empty() && warp.register_watch().has_ended(pending.front().group);
+         pending.pop_front()) {
+      warp.block().races().learn(warp.index(), pending.front().completion);
+    }
+  };
+}
+
+Execute decode_set_max_registers(Decoder& decoder) {
+  take_sync_aligned(decoder);
+  decoder.take_type({Type::u32});
+  const bool grows = decoder.take_one({"dec", "inc"}) == 1;
+  const uint64_t count = decoder.integer(0);
+  if (count < 24 || count > 256 || count % 8 != 0) {
+    decoder.refuse("the count must be a multiple of 8 from 24 to 256");
+  }
+  return [=](Warp& warp) { warp.block().warpgroups().resize_registers(warp, count, grows); };
+}
+
+}  // namespace
+
+Family warpgroup_family() {
+  return {
+      {"wgmma.mma_async", decode_product},
+      {"wgmma.fence", decode_product_step<&RegisterWatch::fence>},
+      {"wgmma.commit_group", decode_product_step<&RegisterWatch::commit>},
+      {"wgmma.wait_group", decode_product_wait},
+      {"setmaxnreg", decode_set_max_registers},
+  };
+}
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "emulator/machine/race_checker.h"
+#include "emulator/machine/warp.h"
+
+namespace attnlab::emulator {
+
+/// One `mbarrier` object. A phase ends when its arrivals and its expected bytes have all come.
+class Mbarrier {
+ public:
+  Mbarrier(Warp& warp, int lane, uint32_t offset, uint32_t count);
+
+  struct Arrival {
+    uint32_t count = 1;
+    bool releases = true;
+    /// Later phases expect that many fewer.
+    bool drops = false;
+  };
+  void arrive(Warp& warp, int lane, Arrival arrival);
+  /// All that the warp has done comes before what those do who wait for this phase.
+  void release(Warp& warp);
+  void expect_bytes(Warp& warp, int lane, int64_t bytes);
+  /// Counts a bulk copy towards the current phase, and returns what stands for that phase's end.
+  RaceChecker::Completion receive_copy(Warp& warp, int lane, uint32_t bytes);
+
+  uint32_t phase() const { return phase_; }
+  /// Only parity tells phases apart: that of the current one has not ended, and the other has.
+  bool has_ended(uint32_t phase) const { return (phase ^ phase_) % 2 != 0; }
+  /// A wait of this warp has succeeded.
+  void pass(Warp& warp, bool acquires);
+
+  bool lacks_only_bytes() const { return pending_ == 0; }
+  std::string describe(Block& block) const;
+
+ private:
+  struct Phase {
+    RaceChecker::Completion completion = 0;
+    VectorClock clock{};
+  };
+
+  void end_phase_if_due(Warp& warp, int lane);
+  [[noreturn]] void fail(Warp& warp, int lane, std::string_view reason) const;
+
+  uint32_t offset_, expected_, pending_, phase_ = 0;
+  int64_t pending_bytes_ = 0;
+  Phase current_, previous_;
+  bool previous_awaited_ = true;
+};
+
+/// A block's `mbarrier` objects, by their offsets in shared memory.
+class Mbarriers {
+ public:
+  void start_block() { barriers_.clear(); }
+
+  void initialize(Warp& warp, Space space, Address address, Register count);
+  void invalidate(Warp& warp, Space space, Address address);
+  /// The one at each active lane's address.
+  PerLane<Mbarrier*> find(Warp& warp, Space space, Address address);
+
+  /// Names the barrier that the lane waits at, and any other that waits for bytes.
+  [[noreturn]] void report_deadlock(Warp& warp, int lane, const Mbarrier& awaited) const;
+
+ private:
+  std::map<uint32_t, Mbarrier> barriers_;
+};
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,59 @@
+#include "emulator/machine/register_watch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "emulator/machine/block.h"
+
+namespace attnlab::emulator {
+
+void RegisterWatch::start(const Program& program) {
+  marks_.assign(program.register_uses.empty() ? 0 : program.register_rows, {});
+  fences_ = 0;
+  open_group_ = oldest_group_ = 1;
+}
+
+void RegisterWatch::check(const Warp& warp, const RegisterUse& use) {
+  Mark result{.pc = warp.pc(), .fences_at_write = fences_};
+  if (use.is_move) {
+    result = use.reads.empty() ? Mark{} : marks_[use.reads.front().row];
+    result.is_alias = true;
+  } else {
+    for (const Register place : use.reads) {
+      if (!has_ended(marks_[place.row].group)) fail_in_flight(warp, "read", marks_[place.row]);
+    }
+  }
+  for (const Register place : use.writes) {
+    Mark& mark = marks_[place.row];
+    const bool renames = mark.is_alias || !has_ended(result.group);
+    if (!has_ended(mark.group) && !renames) fail_in_flight(warp, "write", mark);
+    mark = result;
+  }
+}
+
+void RegisterWatch::lend(const Warp& warp, Register place, uint32_t columns) {
+  Mark& mark = marks_[place.row];
+  if (!has_ended(mark.group) && mark.columns != columns) fail_in_flight(warp, "other use", mark);
+  if (fences_ == 0) warp.fail(FaultKind::missing_fence, 0, "wgmma before the first wgmma.fence");
+  if (mark.fences_at_write == fences_) {
+    warp.fail(FaultKind::missing_fence, 0,
+              "wgmma uses a register with no wgmma.fence since its write at " +
+                  warp.block().launch().program.source_of(mark.pc));
+  }
+  mark = {.group = open_group_, .pc = warp.pc(), .columns = uint16_t(columns)};
+}
+
+void RegisterWatch::wait(uint64_t pending) {
+  if (pending < open_group_)
+    oldest_group_ = std::max<uint32_t>(oldest_group_, open_group_ - pending);
+}
+
+void RegisterWatch::fail_in_flight(const Warp& warp, const char* access, const Mark& mark) {
+  warp.fail(FaultKind::product_in_flight, first_lane(warp.active()),
+            fmt::format("{} of {} before the wait for the wgmma at {}", access,
+                        mark.columns == 0 ? "an operand's register" : "an accumulator",
+                        warp.block().launch().program.source_of(mark.pc)));
+}
+
+}  // namespace attnlab::emulator

@@ -1,0 +1,41 @@
+// The device functions of `cuda-hopper`, as its host side sees them.
+#pragma once
+
+#include <cuda.h>
+
+#include "kernels/cuda/hopper/tiles.h"
+#include "kernels/cuda/tiled/functions.h"
+
+namespace attnlab::cuda {
+
+/// Of every box that is loaded: 128 bytes, the width of the swizzle.
+constexpr unsigned panel_columns = 64;
+
+/// K or V as (channel, head, slot, page), with boxes of `run_keys` slots and of one.
+struct CacheMaps {
+  CUtensorMap run, key;
+};
+
+struct HopperArguments {
+  /// (channel, head of the group, KV head, token), with boxes of a tile's whole tokens.
+  CUtensorMap q;
+  CacheMaps k, v;
+  /// Block b runs tasks first_tasks[b] ... first_tasks[b + 1] - 1.
+  const Task* tasks;
+  const int* first_tasks;
+  unsigned query_rows;  // of a box of q
+  unsigned run_keys;    // a power of two, up to 32
+  TiledArguments tiled;
+};
+
+struct HopperFunction {
+  void (*function)(HopperArguments);
+  unsigned threads;
+  size_t shared_bytes;
+};
+
+/// For a row of `hopper_tiles`.
+HopperFunction hopper_function_f16(size_t tile);
+HopperFunction hopper_function_bf16(size_t tile);
+
+}  // namespace attnlab::cuda

@@ -1,0 +1,39 @@
+// Describes q and the cache to TMA. Encoding a map is host arithmetic: it queues and allocates
+// nothing.
+#pragma once
+
+#include <cudaTypedefs.h>
+
+#include <array>
+
+#include "kernels/cuda/hopper/functions.h"
+
+namespace attnlab::cuda {
+
+/// TMA's limit, in elements of 16 bits.
+constexpr int64_t tensor_stride_limit = int64_t{1} << 39;
+
+class TensorMaps {
+ public:
+  /// A box of q has as many whole tokens as fit in `tile_rows`.
+  TensorMaps(const attnlab_problem& problem, unsigned tile_rows);
+
+  unsigned query_rows() const { return box_tokens_ * group_; }
+  unsigned run_keys() const { return run_keys_; }
+
+  CUtensorMap for_queries(const void* q) const;
+  CacheMaps for_cache(const PagedView& view) const;
+
+ private:
+  /// One of the three outside the channels.
+  struct Axis {
+    int64_t extent, stride, box = 1;
+  };
+  CUtensorMap encode(const void* base, const std::array<Axis, 3>& axes) const;
+
+  PFN_cuTensorMapEncodeTiled_v12000 encode_;
+  int64_t dim_, group_, kv_heads_, tokens_ = 0, page_size_;
+  unsigned box_tokens_, run_keys_;
+};
+
+}  // namespace attnlab::cuda
