@@ -4,3 +4,6 @@
 
 template <class T>
 __device__ void __stwb(T* address, T value);
+
+template <class... Arguments>
+__device__ void __nv_tex_surf_handler(const char* name, Arguments... arguments);

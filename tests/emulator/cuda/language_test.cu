@@ -38,9 +38,9 @@ struct IntegerMix {
     const auto product = __uint128_t(uint64_t(wide)) * 0xFEDCBA9876543211U + index;
     switch (index % 6) {
       case 0:
-        return double(wide / (index + 7) + wide % 1000);
+        return double(int64_t(wide / (index + 7)) + wide % 1000);
       case 1:
-        return narrow / 3 + (narrow >> 2) + uint8_t(wide) * int8_t(wide);
+        return int(narrow / 3) + (narrow >> 2) + uint8_t(wide) * int8_t(wide);
       case 2:
         return uint32_t(product >> 70);
       case 3:
@@ -83,7 +83,7 @@ struct Digits {
   int values[5];
 };
 
-__noinline__ __host__ __device__ Digits rotated(Digits digits, int by) {
+__attribute__((noinline)) __host__ __device__ Digits rotated(Digits digits, int by) {
   Digits result{};
   for (int place = 0; place < 5; ++place) result.values[(place + by) % 5] = digits.values[place];
   return result;
