@@ -74,7 +74,7 @@ bool Block::sound_alarm() {
 
 void Block::fail_if_unfinished() {
   for (Warp& warp : warps_) warp.fail_if_lanes_wait();
-  warpgroups_.fail_if_waiting();
+  warpgroups_.fail_if_apart(*this);
   barriers_.fail_if_waiting();
   for (const auto& [completion, issuer] : copies_) {
     if (races_.anyone_has_learnt(completion)) continue;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "emulator/machine/block.h"
@@ -30,18 +31,27 @@ std::span<Warp> Warpgroups::meet(Warp& warp) {
   return warps;
 }
 
-void Warpgroups::fail_if_waiting() const {
+void Warpgroups::fail_if_apart(const Block& block) const {
   for (const Gathering& gathering : gatherings_) {
     if (gathering.first == nullptr) continue;
     gathering.first->fail(
         FaultKind::divergent_barrier, 0,
         fmt::format("only {} of a warpgroup's 4 warps reach this wgmma", gathering.warps));
   }
+  for (int warp = 0; warp < max_warps; ++warp) {
+    const std::optional<uint32_t> pc = resized_at_[warp];
+    const auto group = resized_at_.begin() + warp / warpgroup_warps * warpgroup_warps;
+    if (!pc || std::count(group, group + warpgroup_warps, pc) == warpgroup_warps) continue;
+    block.fail(FaultKind::divergent_barrier, {warp * warp_size, *pc},
+               "not all 4 warps of the warpgroup reach this setmaxnreg");
+  }
 }
 
 void Warpgroups::resize_registers(Warp& warp, uint32_t registers, bool grows) {
   const int at_launch = int(warp.block().launch().registers);
-  if (!warp.meet_whole_warp() || at_launch == 0) return;
+  if (!warp.meet_whole_warp()) return;
+  resized_at_[warp.index()] = warp.pc();
+  if (at_launch == 0) return;
   int& gained = gained_registers_[warp.index()];
   const int change = int(registers) - at_launch - gained;
   if (grows ? change < 0 : change > 0) {

@@ -22,6 +22,8 @@ struct PtxKernel {
   std::vector<uint32_t> data = std::vector<uint32_t>(threads);
   std::string declarations;
   uint32_t blocks = 1;
+  /// Of each thread, as if from ptxas.
+  uint32_t registers = 0;
   Settings settings;
   Counters counters;
 
@@ -58,7 +60,8 @@ struct PtxKernel {
                   .settings = settings,
                   .grid = {blocks},
                   .block = {threads},
-                  .arguments = std::vector<std::byte>(sizeof address)};
+                  .arguments = std::vector<std::byte>(sizeof address),
+                  .registers = registers};
     std::memcpy(launch.arguments.data(), &address, sizeof address);
     run_grid(launch);
     std::memcpy(data.data(), buffer.range(address, size), size);

@@ -36,6 +36,7 @@ endforeach()
 attnlab_expect_output(Startup.RefusesCompressedPtx "compressed: .*--no-compress.*status 1" ./compressed)
 attnlab_expect_output(Startup.RefusesAProgramWithoutSuitablePtx "no PTX for sm_80.*status 1"
   ATTNLAB_EMULATOR_ARCH=80 ./sm_90)
+attnlab_expect_output(Startup.IsAnH100ForAProgramThatNeedsOne "status 0" ./sm_90)
 attnlab_expect_output(Startup.RefusesABadArchitecture "ARCH must be 80 or 90, not '75'.*status 2"
   ATTNLAB_EMULATOR_ARCH=75 ./sm_80)
 attnlab_expect_output(Startup.RefusesABadSeed "SEED must be a whole number.*status 2"

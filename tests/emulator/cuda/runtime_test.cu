@@ -1,6 +1,8 @@
 // The runtime's entry points: memory, streams, and the limits of a launch.
 #include <attnlab/emulator.h>
+#include <cudaTypedefs.h>
 
+#include <functional>
 #include <thread>
 
 #include "tests/emulator/cuda/device_array.h"
@@ -146,6 +148,78 @@ TEST_F(Runtime, HostThreadsMayLaunchAtOnce) {
   launch_many();
   other.join();
   EXPECT_EQ(data.read(), std::vector<int>(100, 400));
+}
+
+TEST_F(Runtime, AGraphDoesItsCapturedWorkAtEachLaunchAndNotBefore) {
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  cudaStreamCreate(&stream);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  cudaMemcpyAsync(data + 1, data, sizeof(int), cudaMemcpyDefault, stream);
+  increment<<<1, 1, 0, stream>>>(data);
+  cudaMemsetAsync(data + 2, 0xFF, sizeof(int), stream);
+  cudaStreamEndCapture(stream, &graph);
+  EXPECT_EQ(data.read(), std::vector<int>(100));
+
+  cudaGraphInstantiate(&runnable, graph);
+  cudaGraphDestroy(graph);
+  for (int launch = 0; launch < 3; ++launch) cudaGraphLaunch(runnable, stream);
+  std::vector<int> expected{3, 2, -1};
+  expected.resize(100);
+  EXPECT_EQ(data.read(), expected);
+  cudaGraphExecDestroy(runnable);
+  cudaGraphLaunch(runnable, stream);
+  EXPECT_TRUE(collects(cudaErrorInvalidValue, "the graph does not exist"));
+  cudaStreamDestroy(stream);
+}
+
+TEST_F(Runtime, WhatAGraphCannotHoldBreaksItsCapture) {
+  cudaStream_t stream = nullptr;
+  cudaStreamCreate(&stream);
+  void* memory = nullptr;
+  const std::function<void()> mistakes[] = {
+      [&] { cudaMalloc(&memory, 4); }, [&] { cudaFree(data); },
+      [&] { cudaStreamSynchronize(stream); },
+      [&] { cudaMemcpy(data + 1, data, sizeof(int), cudaMemcpyDefault); },
+      [&] { increment<<<1, 1>>>(data); }};
+  for (const auto& mistake : mistakes) {
+    cudaGraph_t graph = nullptr;
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    mistake();
+    EXPECT_EQ(cudaGetLastError(), cudaErrorStreamCaptureUnsupported);
+    cudaStreamEndCapture(stream, &graph);
+    EXPECT_TRUE(collects(cudaErrorStreamCaptureInvalidated));
+  }
+  cudaStreamDestroy(stream);
+}
+
+TEST_F(Runtime, ATensorMapKeepsToTheDriversLimits) {
+  void* function = nullptr;
+  cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault);
+  ASSERT_NE(function, nullptr);
+  struct Tensor {
+    int offset = 0;
+    cuuint64_t rows = 1, stride = 128;
+    cuuint32_t box_columns = 64, box_rows = 1;
+  };
+  const auto encode = [&](const Tensor& tensor) {
+    CUtensorMap map;
+    const cuuint64_t extents[] = {64, tensor.rows};
+    const cuuint32_t box[] = {tensor.box_columns, tensor.box_rows}, steps[] = {1, 1};
+    return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function)(
+        &map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, data + tensor.offset, extents, &tensor.stride,
+        box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+        CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  };
+  EXPECT_EQ(encode({.offset = 4, .rows = 1ULL << 32, .stride = (1ULL << 40) - 16, .box_rows = 256}),
+            CUDA_SUCCESS);
+  for (const Tensor& tensor :
+       {Tensor{.offset = 2}, Tensor{.rows = 0}, Tensor{.rows = (1ULL << 32) + 1},
+        Tensor{.stride = 136}, Tensor{.stride = 1ULL << 40}, Tensor{.box_columns = 60},
+        Tensor{.box_columns = 128}, Tensor{.box_rows = 257}}) {
+    EXPECT_EQ(encode(tensor), CUDA_ERROR_INVALID_VALUE);
+  }
 }
 
 TEST_F(Runtime, EnforcesTheLimitsOfGridsAndBlocks) {
