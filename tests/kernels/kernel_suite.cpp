@@ -59,6 +59,8 @@ void KernelSuite::SetUp() try {
   for (auto& kernel : kernels_with_reference(GetParam().device)) {
     if (kernel->info().name == GetParam().kernel) kernel_ = std::move(kernel);
   }
+  // A kernel that refuses even this is not made for this GPU.
+  kernel_->plan({.layer = small_layer(), .pages = {.page_size = 16}, .sequences = {{.kv_len = 1}}});
 } catch (const Unsupported& error) {
   ASSERT_EQ(GetParam().device, DeviceKind::gpu) << error.what();
   GTEST_SKIP() << error.what();

@@ -28,7 +28,8 @@ class Consumer {
                       unsigned index)
       : arguments_(arguments), shared_(shared), first_row_(index * warpgroup_rows), turns_(index) {}
 
-  __device__ void attend(const Task& task) {
+  /// Takes a copy, or each wait in the loop would have the task read from memory again.
+  __device__ void attend(const Task task) {
     Softmax softmax;
     if (!task.tiles.empty()) add_tiles(task, softmax);
     const RowResults<T, Block::dim> results(arguments_, task);
@@ -52,7 +53,6 @@ class Consumer {
     finish_product<0>(first);
     weigh(task, task.tiles.begin, first, softmax);
     weights.take(first);
-    shared_.v.await(key_tiles_);
 
 #pragma unroll 1
     for (int tile = task.tiles.begin + 1; tile < task.tiles.end; ++tile) {
@@ -60,13 +60,13 @@ class Consumer {
       const auto& keys = shared_.k.await(key_tiles_);
       turns_.take();
       Scores scores = start_scores(queries, first_row_, keys);
-      start_output(softmax.output, weights, shared_.v[previous]);
+      start_output(softmax.output, weights, shared_.v.await(previous));
       turns_.pass();
 
       finish_product<1>(scores);
       const auto shrinkage = weigh(task, tile, scores, softmax);
-      // This wait is a loop, which also keeps ptxas from moving the next above the exponentials.
-      shared_.v.await(key_tiles_);
+      // Over at once. It is a loop, and so keeps ptxas from moving the next wait above the softmax.
+      shared_.v.await(previous);
 
       finish_product<0>(softmax.output);
       shared_.v.release(previous);
@@ -74,15 +74,16 @@ class Consumer {
       weights.take(scores);
     }
 
-    shared_.q.release(query_tiles_++);
-    start_output(softmax.output, weights, shared_.v[key_tiles_]);
+    ++query_tiles_;
+    start_output(softmax.output, weights, shared_.v.await(key_tiles_));
     finish_product<0>(softmax.output);
     shared_.v.release(key_tiles_++);
   }
 
-  /// Gives back the keys of finished scores, and turns those into weights.
+  /// Gives back what finished scores were made from, and turns them into weights.
   __device__ auto weigh(const Task& task, int tile, Scores& scores, Softmax& softmax) {
     shared_.k.release(key_tiles_);
+    if (tile + 1 == task.tiles.end) shared_.q.release(query_tiles_);
     finish_scores(scores, arguments_,
                   {task, warp_row(), task.walk.first_key_of(tile, Block::keys)});
     return softmax.weigh_apart_from_output(scores);

@@ -14,17 +14,12 @@ namespace {
   throw Unsupported("cuda-hopper needs " + need + "; try " + other_kernel);
 }
 
-std::string tile_name(const HopperTile& tile) {
-  return std::to_string(tile.rows) + 'x' + std::to_string(tile.keys) + 'x' +
-         std::to_string(tile.stages);
-}
-
 /// A row of `hopper_tiles`.
 size_t choose_tile(int dim, const std::optional<std::string>& wanted) {
   std::string names_for_dim;
   bool known = !wanted;
   for (size_t index = 0; index < std::size(hopper_tiles); ++index) {
-    const std::string name = tile_name(hopper_tiles[index]);
+    const std::string name = hopper_tiles[index].name();
     known |= name == wanted;
     if (static_cast<int>(hopper_tiles[index].dim) != dim) continue;
     if (name == wanted.value_or(name)) return index;
@@ -74,7 +69,7 @@ class HopperRunner final : public PathRunner {
             .resident_blocks = device_attribute(cudaDevAttrMultiProcessorCount)};
   }
 
-  std::string name() const override { return "hopper" + tile_name(tile_); }
+  std::string name() const override { return "hopper" + tile_.name(); }
 
   void assign(const std::vector<WorkItem>& items) override {
     const Schedule schedule = schedule_tasks(items, kv_heads_, shape().resident_blocks);

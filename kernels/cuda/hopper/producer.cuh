@@ -16,14 +16,20 @@ class Producer {
   __device__ Producer(const HopperArguments& arguments, typename Block::Shared& shared)
       : arguments_(arguments), shared_(shared) {}
 
+  /// In the order in which buffers come free and are needed: K runs a tile ahead of V.
   __device__ void load(const Task& task) {
+    if (task.tiles.empty()) return;
+    Source next = find_key(task, task.tiles.begin);
+    load_keys(shared_.k, key_tiles_, arguments_.k, next);
+    if (warp_index() == 0) load_queries(task);
 #pragma unroll 1
     for (int tile = task.tiles.begin; tile < task.tiles.end; ++tile, ++key_tiles_) {
-      const Source source = find_key(task, task.walk.first_key_of(tile, Block::keys) + threadIdx.x);
-      load_keys(shared_.k, arguments_.k, source);
-      // After the first K, whose buffer is free sooner.
-      if (tile == task.tiles.begin && warp_index() == 0) load_queries(task);
-      load_keys(shared_.v, arguments_.v, source);
+      const Source source = next;
+      if (tile + 1 < task.tiles.end) {
+        next = find_key(task, tile + 1);
+        load_keys(shared_.k, key_tiles_ + 1, arguments_.k, next);
+      }
+      load_keys(shared_.v, key_tiles_, arguments_.v, source);
     }
   }
 
@@ -37,7 +43,8 @@ class Producer {
 
   __device__ unsigned place_in_run() const { return lane_index() & (arguments_.run_keys - 1); }
 
-  __device__ Source find_key(const Task& task, int key) const {
+  __device__ Source find_key(const Task& task, int tile) const {
+    const int key = task.walk.first_key_of(tile, Block::keys) + threadIdx.x;
     const TiledArguments& tiled = arguments_.tiled;
     const int32_t* pages = tiled.page_table + task.sequence * tiled.table_width;
     const bool wanted = task.loaded.contains(key);
@@ -53,8 +60,9 @@ class Producer {
   }
 
   template <class KeyRing>
-  __device__ void load_keys(KeyRing& ring, const CacheMaps& maps, const Source& source) const {
-    ring.fill(key_tiles_, warp_lanes * row_bytes, [&](auto& tile, Mbarrier& barrier) {
+  __device__ void load_keys(KeyRing& ring, unsigned number, const CacheMaps& maps,
+                            const Source& source) const {
+    ring.fill(number, warp_lanes * row_bytes, [&](auto& tile, Mbarrier& barrier) {
       if (source.in_whole_run && place_in_run() != 0) return;
       tile.start_load(threadIdx.x, source.in_whole_run ? maps.run : maps.key, source.place,
                       barrier);

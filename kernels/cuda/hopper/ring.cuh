@@ -90,11 +90,8 @@ class Ring {
 
   __device__ const Tile& await(unsigned tile) {
     full_[tile % Stages].wait(tile / Stages);
-    return (*this)[tile];
+    return tiles_[tile % Stages];
   }
-
-  /// One that has been awaited.
-  __device__ const Tile& operator[](unsigned tile) const { return tiles_[tile % Stages]; }
 
   /// After the wait for the last product that reads the tile.
   __device__ void release(unsigned tile) {

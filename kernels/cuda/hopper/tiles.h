@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 namespace attnlab::cuda {
 
 struct HopperTile {
@@ -7,6 +9,10 @@ struct HopperTile {
   unsigned rows;    // 64 for each warpgroup that computes: 128 or 192
   unsigned keys;    // 64 or 128
   unsigned stages;  // buffers for K, and as many for V
+
+  std::string name() const {
+    return std::to_string(rows) + 'x' + std::to_string(keys) + 'x' + std::to_string(stages);
+  }
 };
 
 /// Each is compiled for f16 and bf16, and `--tuning tile=ROWSxKEYSxSTAGES` chooses it. The first of

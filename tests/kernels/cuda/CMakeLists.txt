@@ -2,9 +2,22 @@ if(NOT ATTNLAB_HAS_CUDA)
   return()
 endif()
 
+# The emulator is linked for graph_test.cpp, which captures the stream of the emulator's module.
 attnlab_test(cuda
-  SOURCES counters_test.cpp planner_test.cpp simple_test.cpp tiled_test.cpp
-  LIBRARIES attnlab_cuda_planner attnlab_kernels attnlab_reference)
+  SOURCES counters_test.cpp graph_test.cpp hopper_test.cpp planner_test.cpp simple_test.cpp
+    tensor_cores_test.cpp tiled_test.cpp
+  LIBRARIES attnlab_cuda_planner attnlab_emulator attnlab_kernels attnlab_reference)
+
+add_test(NAME CudaHopper.IsRefusedOnAnA100
+  COMMAND attnlab sweep --device emulator --kernel cuda-hopper --prompt 8)
+set_tests_properties(CudaHopper.IsRefusedOnAnA100 PROPERTIES LABELS cuda
+  ENVIRONMENT ATTNLAB_EMULATOR_ARCH=80 PASS_REGULAR_EXPRESSION "needs an sm_90 GPU.* not sm_80")
+
+add_test(NAME CudaHopper.SerialisedProductsFailTheBuild
+  COMMAND ${PROJECT_SOURCE_DIR}/kernels/cuda/hopper/fail-on-slow-code ${CMAKE_CUDA_COMPILER}
+    -arch=sm_90a -cubin ${CMAKE_CURRENT_SOURCE_DIR}/serialised.ptx -o serialised.cubin)
+set_tests_properties(CudaHopper.SerialisedProductsFailTheBuild PROPERTIES LABELS cuda
+  PASS_REGULAR_EXPRESSION "error: ptxas has slowed")
 
 # A program of its own, because it links the emulator in place of the CUDA runtime.
 attnlab_test(cuda_loads SOURCES loads_test.cpp LIBRARIES attnlab_cuda_loads attnlab_emulator)

@@ -1,4 +1,5 @@
-// What the emulator's exact counts say about the speed of `cuda`.
+// What the emulator's exact counts say about the speed of `cuda` and `cuda-hopper`.
+#include "kernels/cuda/hopper/tiles.h"
 #include "tests/kernels/cuda/subject.h"
 
 namespace attnlab {
@@ -6,8 +7,8 @@ namespace {
 
 /// Of attend alone, in the case's last step.
 Counters count_attend(const Layer& layer, const std::vector<Lengths>& batch,
-                      const Tuning& tuning = {}) {
-  const auto kernel = make_cuda_kernel(DeviceKind::emulator);
+                      const std::string& name = "cuda", const Tuning& tuning = {}) {
+  const auto kernel = make_cuda_kernel(DeviceKind::emulator, name);
   Counters counters;
   run_case(*kernel, random_case(layer, batch, 1), {.kernel = {.tuning = tuning}, .chunk = 8192},
            [&](StagedStep& step, const Output&) {
@@ -87,6 +88,31 @@ TEST(CudaCounters, OnlyTilesWithVisibleKeysAreMultiplied) {
 
 TEST(CudaCounters, AHeadGroupSharesItsProducts) {
   EXPECT_EQ(count_attend(one_kv_head(16, 64), {{1, 256}}).mma_instructions, mma_count(16, 256, 64));
+}
+
+TEST(HopperCounters, NoTileHasBankConflictsOrSpills) {
+  for (const cuda::HopperTile& tile : cuda::hopper_tiles) {
+    const Counters counters =
+        count_attend(one_kv_head(4, tile.dim), {{40, 300}}, "cuda-hopper", {{"tile", tile.name()}});
+    EXPECT_EQ(counters.bank_conflicts, 0) << tile.name();
+    EXPECT_EQ(counters.spill_bytes, 0) << tile.name();
+  }
+}
+
+TEST(HopperCounters, OnlyTilesWithVisibleKeysAreMultiplied) {
+  const auto tiles = [](const Spec& spec) {
+    return count_attend(one_kv_head(1, 128, spec), {{512, 512}}, "cuda-hopper").mma_instructions /
+           static_cast<double>(mma_count(128, 128, 128));
+  };
+  EXPECT_EQ(tiles({}), 1 + 2 + 3 + 4);
+  EXPECT_EQ(tiles({.window = 129}), 1 + 2 + 2 + 2);
+  EXPECT_EQ(tiles({.window = 129, .sink_tokens = 1}), 1 + 2 + 3 + 3);
+}
+
+TEST(HopperCounters, ATileOfRowsReadsLittleMoreThanItsQueriesAndTheirKeys) {
+  const Layer layer = one_kv_head(4, 128, {.window = 993});
+  const Counters counters = count_attend(layer, {{32, 3000}}, "cuda-hopper", {{"splits", "1"}});
+  EXPECT_NEAR(counters.sectors_read * 32 / ((128 + 2 * 1024.0) * 128 * 2), 1.05, 0.05);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <random>
 #include <set>
 
+#include "kernels/cuda/hopper/schedule.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab::cuda {
@@ -168,6 +169,30 @@ TEST(CudaTuning, BadOptionsAreNamed) {
   EXPECT_THROWS(std::invalid_argument, parse_tuning("path=fast"), "prefill or decode, not 'fast'");
   for (const char* text : {"splits", "splits=0", "splits=2x", "splits=99999999999"}) {
     EXPECT_THROWS(std::invalid_argument, parse_tuning(text), "must be a positive integer");
+  }
+}
+
+TEST(HopperSchedule, DealsEveryTaskOnceAndEvenly) {
+  attnlab_problem windowed = causal;
+  windowed.window = 1024;
+  for (const WorkList& work :
+       {planned(causal, {{4096, 4096}}), planned(windowed, {{4096, 4096}}),
+        planned(causal, {{2000, 2000}, {30, 9000}, {700, 5000}, {100, 100}})}) {
+    const std::vector<WorkItem>& items = work.items[prefill_path];
+    const Schedule schedule = schedule_tasks(items, 8, 132);
+    ASSERT_THAT(schedule.first_tasks, SizeIs(133));
+    std::set<std::array<int, 3>> distinct;
+    std::vector<int64_t> loads(132);
+    for (int block = 0; block < 132; ++block) {
+      for (int at = schedule.first_tasks[block]; at < schedule.first_tasks[block + 1]; ++at) {
+        const Task& task = schedule.tasks[at];
+        distinct.insert({task.rows.first_token, task.tiles.begin, task.kv_head});
+        loads[block] += task_cost(task);
+      }
+    }
+    EXPECT_THAT(schedule.tasks, SizeIs(8 * items.size()));
+    EXPECT_THAT(distinct, SizeIs(8 * items.size()));
+    EXPECT_LE(std::ranges::max(loads), 1.05 * std::ranges::min(loads));
   }
 }
 

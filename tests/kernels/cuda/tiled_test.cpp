@@ -1,39 +1,10 @@
 // What is particular to `cuda`: its paths, its splits and its refusals.
-#include "core/option.h"
-#include "tests/kernels/cuda/subject.h"
+#include "tests/kernels/cuda/tensor_cores.h"
 
 namespace attnlab {
 namespace {
 
-class CudaTiled : public testing::TestWithParam<DeviceKind> {
- protected:
-  void SetUp() override try {
-    kernel_ = make_cuda_kernel(GetParam());
-  } catch (const Unsupported& error) {
-    ASSERT_EQ(GetParam(), DeviceKind::gpu) << error.what();
-    GTEST_SKIP() << error.what();
-  }
-
-  Output run(const Case& item, const KernelOptions& options = {}, CacheOptions cache = {}) {
-    cache.audit = true;
-    return run_case(*kernel_, item, {.cache = cache, .kernel = options, .chunk = 4096},
-                    [&](StagedStep& step, const Output&) { variant_ = step.plan().variant(); });
-  }
-
-  void expect_right_on_every_path(const Case& item) {
-    const Expected expected = expect(item);
-    for (const char* path : {"prefill", "decode"}) {
-      for (const char* splits : {"1", "3"}) {
-        EXPECT_TRUE(
-            within_bound(run(item, {.tuning = {{"path", path}, {"splits", splits}}}), expected))
-            << variant_ << ", dim " << item.layer.head_dim;
-      }
-    }
-  }
-
-  std::unique_ptr<Kernel> kernel_;
-  std::string variant_;
-};
+class CudaTiled : public TensorCores {};
 
 TEST_P(CudaTiled, EveryInstanceWithEveryOptionAtOnce) {
   for (const int64_t dim : {64, 96, 128, 256}) {
@@ -56,37 +27,8 @@ TEST_P(CudaTiled, EveryFp8InstanceWithEveryOptionAtOnce) {
   }
 }
 
-TEST_P(CudaTiled, PartsInWhichSomeRowsSeeNothing) {
-  expect_right_on_every_path(random_case(one_kv_head(1, 64, {.window = 5}), {{140, 130, -3}}, 1));
-}
-
 TEST_P(CudaTiled, AGroupTallerThanATile) {
   expect_right_on_every_path(random_case(one_kv_head(130, 64), {{2, 70}}, 1));
-}
-
-TEST_P(CudaTiled, AlibiFarBeyondTheKeys) {
-  Layer layer = one_kv_head(2, 64);
-  layer.alibi_slopes = {1e-9F, 0.5F};
-  expect_right_on_every_path(random_case(layer, {{2, 150, int64_t{1} << 33}}, 1));
-}
-
-TEST_P(CudaTiled, ASinkLogitThatLeavesTheKeysSubnormalWeights) {
-  Layer layer = one_kv_head(4, 64);
-  layer.sink_logits = {88, 89, 90, 91};
-  expect_right_on_every_path(random_case(layer, {{2, 150}}, 1));
-}
-
-/// Scores that climb by less than the softmax's slack from tile to tile, and by more.
-TEST_P(CudaTiled, ScoresThatKeepRising) {
-  Layer layer = one_kv_head(4, 64);
-  layer.dtype = layer.kv_dtype = DType::f16;
-  layer.alibi_slopes = {0.02F, 0.08F, 0.09F, 0.5F};
-  expect_right_on_every_path(random_case(layer, {{3, 700}}, 1));
-}
-
-TEST_P(CudaTiled, MorePartsThanAWarpHasLanes) {
-  const Case item = random_case(one_kv_head(2, 64), {{1, 2600}}, 1);
-  EXPECT_TRUE(within_bound(run(item, {.tuning = {{"splits", "40"}}}), expect(item)));
 }
 
 TEST_P(CudaTiled, VariantNamesWhatRan) {
@@ -97,7 +39,7 @@ TEST_P(CudaTiled, VariantNamesWhatRan) {
 TEST_P(CudaTiled, BatchInvariantBitsAreThoseOfARequestAlone) {
   // So many heads that the batch would otherwise leave its first request unsplit, on any GPU.
   const Layer layer = {.q_heads = 16, .kv_heads = 16, .head_dim = 64, .v_dim = 64};
-  std::vector<Lengths> lengths(GetParam() == DeviceKind::gpu ? 200 : 24, {1, 512});
+  std::vector<Lengths> lengths(GetParam().device == DeviceKind::gpu ? 200 : 20, {1, 512});
   lengths.back() = {20, 30};
   const Case batch = random_case(layer, lengths, 1);
   const Case first = {
@@ -129,14 +71,7 @@ TEST_P(CudaTiled, RefusalsPointToTheSimpleKernel) {
   EXPECT_THROWS(Unsupported, kernel_->plan(long_problem), "fewer than 2^30 keys");
 }
 
-TEST_P(CudaTiled, AnUnknownTuningOptionIsAnError) {
-  EXPECT_THROWS(std::exception,
-                run(random_case(one_kv_head(1, 64), {{1, 1}}, 1), {.tuning = {{"warps", "2"}}}),
-                "unknown tuning option 'warps'");
-}
-
-INSTANTIATE_TEST_SUITE_P(On, CudaTiled, testing::Values(DeviceKind::emulator, DeviceKind::gpu),
-                         [](const auto& device) { return to_text(device.param); });
+INSTANTIATE_TEST_SUITE_P(On, CudaTiled, on_both_devices("cuda"), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace attnlab
