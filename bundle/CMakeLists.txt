@@ -10,6 +10,15 @@ set(modules attnlab_cuda_gpu attnlab_cuda_emulator)
 set(component COMPONENT gpu-bundle EXCLUDE_FROM_ALL)
 set(folder ${PROJECT_BINARY_DIR}/gpu-bundle)
 
+# A grid for each row of the kernel's own table.
+set(table ${PROJECT_SOURCE_DIR}/kernels/cuda/hopper/tiles.h)
+set(row "^ *{.dim = ([0-9]+), .rows = ([0-9]+), .keys = ([0-9]+), .stages = ([0-9]+)},$")
+file(STRINGS ${table} grids REGEX "${row}")
+list(TRANSFORM grids REPLACE "${row}" "\n[[sweep]]\nhead_dim = \\1\ntuning = \"tile=\\2x\\3x\\4\"")
+list(JOIN grids "\n" grids)
+configure_file(tiles.toml.in tiles.toml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
+
 set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
 set_property(TARGET attnlab_emulator APPEND PROPERTY INSTALL_RPATH $ORIGIN)
 install(TARGETS ${programs} attnlab_emulator RUNTIME_DEPENDENCY_SET bundled
@@ -22,7 +31,8 @@ install(RUNTIME_DEPENDENCY_SET bundled
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so"
   LIBRARY DESTINATION lib ${component})
 install(PROGRAMS run DESTINATION . ${component})
-install(FILES points.toml pytorch_peers.py DESTINATION . ${component})
+install(FILES fp8.toml points.toml pytorch_peers.py ${CMAKE_CURRENT_BINARY_DIR}/tiles.toml
+  DESTINATION . ${component})
 install(FILES ${PROJECT_SOURCE_DIR}/docs/gpu-bundle.md DESTINATION . RENAME README.md ${component})
 
 add_custom_target(gpu-bundle
