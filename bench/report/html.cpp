@@ -6,8 +6,10 @@
 
 namespace attnlab {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Look,
-                             {{Look::data, "data"}, {Look::fault, "fault"}, {Look::limit, "limit"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Look, {{Look::data, "data"},
+                                    {Look::fault, "fault"},
+                                    {Look::noise, "noise"},
+                                    {Look::limit, "limit"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(ChartKind, {{ChartKind::lines, "lines"},
                                          {ChartKind::dots, "dots"},
                                          {ChartKind::bars, "bars"}})

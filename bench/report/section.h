@@ -14,6 +14,7 @@ struct Dot {
 enum class Look {
   data,
   fault,
+  noise,  ///< a difference that the noise may explain
   limit,  ///< a dashed line without markers
 };
 

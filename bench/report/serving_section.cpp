@@ -9,6 +9,9 @@
 namespace attnlab {
 namespace {
 
+/// 0 for the trace's own.
+double rate_of(const Row& row) { return std::fmax(0, number(row, "rate")); }
+
 /// Each row's setting but for its rate, if that makes a few lines. Otherwise empty.
 std::vector<std::string> curve_names(std::span<const Row> rows) {
   std::vector<Row> settings(rows.begin(), rows.end());
@@ -39,19 +42,20 @@ Chart latency_chart(std::span<const Row> rows, std::span<const std::string> labe
   return chart;
 }
 
-void add_best_rows(Table& table, const std::string& trace, std::span<const Row> rows,
-                   std::span<const std::string> labels) {
-  const auto add = [&](const char* aim, const char* column, double sign) {
-    const auto best = std::ranges::min_element(rows, {}, [&](const Row& row) {
+/// The best setting for each aim, among replays of one load.
+std::vector<std::string> best_settings(std::span<const Row> rows) {
+  const std::vector<std::string> labels = replay_labels(rows);
+  const auto best = [&](const char* column, double sign, const char* unit) -> std::string {
+    const auto winner = std::ranges::min_element(rows, {}, [&](const Row& row) {
       return cell(row, column).empty() ? HUGE_VAL : sign * number(row, column);
     });
-    const std::string& label = labels[best - rows.begin()];
-    table.push_back({trace, aim, label.empty() ? "-" : label, cell(*best, "tokens_per_s"),
-                     cell(*best, "ttft_p99_ms"), cell(*best, "tbt_p99_ms")});
+    if (cell(*winner, column).empty()) return "-";
+    const std::string& label = labels[winner - rows.begin()];
+    return fmt::format("{}{}{} {}", label, label.empty() ? "" : ": ", cell(*winner, column), unit);
   };
-  add("most tokens", "tokens_per_s", -1);
-  add("soonest first token", "ttft_p99_ms", 1);
-  add("steadiest tokens", "tbt_p99_ms", 1);
+  return {cell(rows[0], "trace"), rate_of(rows[0]) > 0 ? cell(rows[0], "rate") : "as traced",
+          best("tokens_per_s", -1, "tokens/s"), best("ttft_p99_ms", 1, "ms"),
+          best("tbt_p99_ms", 1, "ms")};
 }
 
 }  // namespace
@@ -69,12 +73,16 @@ Section serving_section(std::span<const Row> replays) {
   if (by_trace.empty()) return section;
   section.note = fmt::format("Lower and further right is better. What the times cover: {}.",
                              join(std::vector(time_models.begin(), time_models.end()), "; or "));
-  section.table = {
-      {"trace", "for the", "choose", "tokens/s", "first token, p99 ms", "between tokens, p99 ms"}};
+  section.table = {{"trace", "requests/s", "most tokens", "soonest first token (p99)",
+                    "shortest gap between tokens (p99)"}};
   for (auto& [trace, rows] : by_trace) {
-    std::ranges::stable_sort(rows, {}, [](const Row& row) { return number(row, "rate"); });
+    std::ranges::stable_sort(rows, {}, rate_of);
     const std::vector<std::string> labels = replay_labels(rows);
-    add_best_rows(section.table, trace, rows, labels);
+    for (auto first = rows.begin(); first != rows.end();) {
+      const auto end = std::ranges::upper_bound(rows, rate_of(*first), {}, rate_of);
+      section.table.push_back(best_settings({first, end}));
+      first = end;
+    }
     section.charts.push_back(
         latency_chart(rows, labels, "ttft", "time to the first token: " + trace));
     section.charts.push_back(latency_chart(rows, labels, "tbt", "time between tokens: " + trace));

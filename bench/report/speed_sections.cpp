@@ -58,12 +58,15 @@ Chart layout_chart(std::vector<Row> group, const std::string& workload) {
   Chart chart{.kind = ChartKind::bars,
               .title = cell(group[0], "phase") + " " + workload,
               .y = {"% slower than the fastest"}};
-  Series& bars = chart.series_named("slower");
   for (size_t index = 0; index < group.size(); ++index) {
     // The fastest half and the slowest half of what fits.
     if (index >= max_bars / 2 && index + max_bars / 2 < group.size()) continue;
-    bars.dots.push_back({static_cast<double>(chart.bars.size()),
-                         100 * (time(group[index]) / time(group[0]) - 1), speed_tip(group[index])});
+    const Row& row = group[index];
+    const double percent = 100 * (time(row) / time(group[0]) - 1);
+    const double noise = number(row, "noise_pct") + number(group[0], "noise_pct");
+    Series& bars = percent < 2 * noise ? chart.series_named("noise", Look::noise)
+                                       : chart.series_named("slower");
+    bars.dots.push_back({static_cast<double>(chart.bars.size()), percent, speed_tip(row)});
     chart.bars.push_back(labels[index]);
   }
   if (group.size() > max_bars) chart.title += fmt::format(" (the extremes of {})", group.size());
@@ -112,7 +115,8 @@ Section layout_section(std::span<const Row> timed) {
     if (axis.group == AxisGroup::cache && axis.name != "chunk") free_axes.push_back(axis.name);
   }
   Section section{"layouts", "Layouts and strides",
-                  "The same work in caches that differ only in how they lie in memory."};
+                  "The same work in caches that differ only in how they lie in memory. A grey bar "
+                  "is less than twice the two rows' noise."};
   const Groups groups = contested_groups(timed, free_axes);
   const std::vector<std::string> labels = group_labels(groups, free_axes);
   for (size_t index = 0; index < groups.size(); ++index) {

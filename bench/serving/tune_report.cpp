@@ -56,9 +56,8 @@ class TuneReport {
                           least_batch());
     }
     if (const auto& shape = advice_.recommended) {
-      text += fmt::format("Recommended: chunk {}, batch {} ({})\n", shape->chunk, shape->batch,
-                          options_.memory_only ? "by memory alone"
-                                               : "the smallest chunk within 5% of the best speed");
+      text +=
+          fmt::format("Recommended: chunk {}, batch {} ({})\n", shape->chunk, shape->batch, rule());
     }
     const StepShape shape = advice_.recommended.value_or(smallest());
     text += fmt::format("\nMemory at chunk {}, batch {}:\n{}", shape.chunk, shape.batch,
@@ -104,6 +103,12 @@ class TuneReport {
   int64_t least_batch() const { return options_.batch.value_or(1); }
   StepShape smallest() const { return {advice_.candidates.front().chunk, least_batch()}; }
   bool anything_fits() const { return advice_.candidates.front().largest_batch > 0; }
+
+  std::string rule() const {
+    if (options_.memory_only) return "by memory alone";
+    return fmt::format("the smallest chunk within 5% of the best speed{}",
+                       options_.max_stall ? " that keeps the limit on stalls" : "");
+  }
 
   std::string candidate_table() const {
     Table table{{"chunk", fmt::format("memory at batch {}", least_batch()), "largest batch"}};

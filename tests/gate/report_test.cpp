@@ -61,14 +61,16 @@ TEST_F(ReportTest, PlotsTheNewestFigures) {
     return heights(section(id).charts.at(0).series.at(series));
   };
   EXPECT_THAT(plotted("throughput", 0), ElementsAre(1000, 3000));
-  EXPECT_THAT(plotted("layouts", 0), ElementsAre(0, 100));
+  EXPECT_EQ(section("layouts").charts.at(0).series.at(0).look, Look::noise);
+  EXPECT_THAT(plotted("layouts", 1), ElementsAre(100));
   EXPECT_THAT(section("layouts").charts[0].bars, ElementsAre("layout=nhd", "layout=hnd"));
   EXPECT_THAT(plotted("roofline", 1), ElementsAre(40, 400, 400));
   EXPECT_THAT(plotted("error", 0), ElementsAre(0.25, 0.25, 0.25));
   EXPECT_THAT(plotted("changes", 0), ElementsAre(testing::DoubleNear(25, 1e-9)));
   EXPECT_THAT(plotted("serving", 1), ElementsAre(20));
-  EXPECT_THAT(section("serving").table.at(3),
-              ElementsAre("t", "steadiest tokens", "policy=batch", "700", "90", "2"));
+  EXPECT_THAT(section("serving").table.at(1),
+              ElementsAre("t", "as traced", "policy=inflight: 900 tokens/s",
+                          "policy=inflight: 20 ms", "policy=batch: 2 ms"));
 }
 
 TEST_F(ReportTest, JoinsASettingsRatesIntoACurve) {
@@ -77,7 +79,9 @@ TEST_F(ReportTest, JoinsASettingsRatesIntoACurve) {
                                                "replay,batch,10,ok,90,70\n"
                                                "replay,batch,2,ok,20,60\n"
                                                "replay,single,2,ok,20,5\n")};
-  const Chart chart = make_report(replays).sections.at(0).charts.at(0);
+  const Section serving = make_report(replays).sections.at(0);
+  EXPECT_THAT(serving.table.at(2), ElementsAre("", "10", "90 tokens/s", "70 ms", "-"));
+  const Chart& chart = serving.charts.at(0);
   EXPECT_EQ(chart.kind, ChartKind::lines);
   EXPECT_EQ(chart.series.at(0).name, "policy=batch");
   EXPECT_THAT(heights(chart.series[0]), ElementsAre(60, 70));

@@ -38,6 +38,7 @@ function scaleOptions(scale, values, tickEach) {
 function datasetOf(chart, series, index) {
   const colour = series.look === 'fault' ? themeColour('--wrong')
                : series.look === 'limit' ? themeColour('--soft')
+               : series.look === 'noise' ? themeColour('--faint')
                : COLOURS[chart.kind === 'bars' ? 0 : index % COLOURS.length];
   const dataset = {label: series.name, data: series.dots, borderColor: colour, backgroundColor: colour};
   if (chart.kind === 'bars') {
@@ -49,8 +50,9 @@ function datasetOf(chart, series, index) {
             pointHitRadius: 0, pointHoverRadius: 0, pointStyle: 'line'};
   }
   const isLine = chart.kind === 'lines';
+  const marker = MARKERS[(index + Math.floor(index / COLOURS.length)) % MARKERS.length];
   return {...dataset, showLine: isLine, borderWidth: isLine ? 2 : 1, pointRadius: isLine ? 4 : 5,
-          backgroundColor: isLine ? colour : colour + '99', pointStyle: MARKERS[index % MARKERS.length]};
+          backgroundColor: isLine ? colour : colour + '99', pointStyle: marker};
 }
 
 /** Writes each bar's value beside it. */
