@@ -102,10 +102,10 @@ class Comparison {
         fmt::format("Exact gate: {}", !failures_.empty()    ? counted(failures_.size(), "failure")
                                       : outcome_.judged > 0 ? "passed"
                                                             : "nothing to compare");
-    add_times();
-    add_table("Changes that do not fail:", changes_);
     add_table("Failures:", failures_);
     add_hint();
+    add_table("Changes that do not fail:", changes_);
+    add_times();
     for (const auto& [text, rows] : caveats_) {
       document.add(fmt::format("In {}, {}.", counted(rows, "row"), text));
     }

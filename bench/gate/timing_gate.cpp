@@ -61,15 +61,15 @@ class TimingGate {
     } catch (const BadInput& error) {  // a kernel or an option that is newer than the baseline
       refusal = error.what();
     }
-    for (Row& row : candidate_.run(pair.candidate, untimed)) {
+    for (const Row& row : candidate_.run(pair.candidate, untimed)) {
       const auto partner = std::ranges::find(before, cell(row, "phase"),
                                              [](const Row& each) { return cell(each, "phase"); });
       add_row(partner != before.end() ? *partner : Row{{"status", "skipped"}, {"reason", refusal}},
-              std::move(row));
+              row);
     }
   }
 
-  void add_row(const Row& before, Row after) {
+  void add_row(const Row& before, const Row& after) {
     GatedRow gated{after, cell(before, "kernel"), {}, "skipped", cell(after, "reason")};
     const bool same_kernel = gated.baseline_kernel == cell(after, "kernel");
     if (cell(after, "status") == "wrong") {

@@ -3,6 +3,7 @@
 #include <csv.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "core/text.h"
@@ -52,7 +53,7 @@ std::string format_csv(std::span<const std::string> record) {
 
 char separator_of(std::string_view text) {
   const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  return std::ranges::max({',', ';', '\t'}, {},
+  return std::ranges::max(std::array{',', ';', '\t'}, {},
                           [&](char separator) { return std::ranges::count(line, separator); });
 }
 

@@ -10,7 +10,7 @@ int main() {
     const char* value = std::getenv(name);
     return value != nullptr ? value : fallback;
   };
-  const std::string reply = fmt::format(
+  std::string reply = fmt::format(
       R"({{"protocol": {0}, "commit": "scripted", "from_a_later_release": [1, 2],
           "axes": ["q_heads", "kv_heads", "head_dim", "v_dim", "dtype", "kv_dtype", "batch", "prompt",
                    "kernel", "device", "threads"],
