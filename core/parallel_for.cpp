@@ -4,6 +4,7 @@
 #include <atomic>
 #include <exception>
 #include <thread>
+#include <utility>
 #include <vector>
 
 // libgomp's synchronisation is invisible to ThreadSanitizer, so that build uses plain threads.
@@ -14,6 +15,8 @@
 
 namespace attnlab {
 namespace {
+
+thread_local std::function<void()> poll_interruption;
 
 template <class Worker>
 void run_on_threads(int threads, const Worker& worker) {
@@ -30,6 +33,11 @@ void run_on_threads(int threads, const Worker& worker) {
 
 }  // namespace
 
+InterruptionPoint::InterruptionPoint(std::function<void()> poll)
+    : outer_(std::exchange(poll_interruption, std::move(poll))) {}
+
+InterruptionPoint::~InterruptionPoint() { poll_interruption = std::move(outer_); }
+
 int hardware_threads() {
 #ifdef ATTNLAB_OPENMP
   return omp_get_num_procs();
@@ -45,6 +53,7 @@ void detail::run_tasks(std::int64_t count, int threads, Task task, const void* b
   run_on_threads(count > 1 ? threads : 1, [&](int thread) {
     try {
       for (std::int64_t index = next++; index < count && !failed; index = next++) {
+        if (thread == 0 && poll_interruption) poll_interruption();
         task(body, index, thread);
       }
     } catch (...) {

@@ -1,11 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 namespace attnlab {
 
 /// The processors that this process may run on.
 int hardware_threads();
+
+/// While it lives, the thread that made it calls `poll` between its tasks. What that throws stops
+/// the loop.
+class InterruptionPoint {
+ public:
+  explicit InterruptionPoint(std::function<void()> poll);
+  InterruptionPoint(const InterruptionPoint&) = delete;
+  InterruptionPoint& operator=(const InterruptionPoint&) = delete;
+  ~InterruptionPoint();
+
+ private:
+  std::function<void()> outer_;
+};
 
 namespace detail {
 using Task = void (*)(const void* body, std::int64_t index, int thread);

@@ -28,12 +28,13 @@ Kernels kernels_in(const Module& module, Device& device) {
   return kernels;
 }
 
-/// The modules lie in lib/attnlab, beside the folder of the running program.
+std::optional<Path> installation;
+
 Module cuda_module(DeviceKind kind) {
   if (!ATTNLAB_HAS_CUDA) {
     throw Unsupported("this build has no CUDA kernels, GPU or emulator: it was made without nvcc");
   }
-  const Path prefix = this_program().parent_path().parent_path();
+  const Path prefix = installation ? *installation : this_program().parent_path().parent_path();
   try {
     return load_module(prefix / "lib/attnlab" /
                        (kind == DeviceKind::gpu ? "cuda-gpu.so" : "cuda-emulator.so"));
@@ -54,6 +55,8 @@ ModuleDevice& cuda_device(DeviceKind kind) {
 }
 
 }  // namespace
+
+void set_installation(const Path& folder) { installation = folder; }
 
 Device& open_device(DeviceKind kind) {
   return kind == DeviceKind::cpu ? cpu_device() : cuda_device(kind);

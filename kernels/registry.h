@@ -6,6 +6,9 @@
 
 namespace attnlab {
 
+/// The folder whose lib/attnlab holds the CUDA modules; by default the one above this program's.
+void set_installation(const Path& folder);
+
 /// Opened on first use. Throws Unsupported, with the reason, if this machine or build lacks it.
 Device& open_device(DeviceKind kind);
 

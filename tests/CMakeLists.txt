@@ -1,3 +1,6 @@
 foreach(folder emulator core reference kernels scenarios bench conformance faults gate serving cli)
   add_subdirectory(${folder})
 endforeach()
+if(ATTNLAB_PYTHON)
+  add_subdirectory(python)
+endif()

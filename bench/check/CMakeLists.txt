@@ -4,4 +4,3 @@ attnlab_library(check
     run_check.cpp
   USES core reference kernels scenarios bench
   PUBLIC attnlab_conformance)
-set_target_properties(attnlab_check PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

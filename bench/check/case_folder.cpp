@@ -70,15 +70,7 @@ std::string export_cases(const Scope& scope, const Path& folder) {
 
 Case read_answered_case(const Path& path, LayerSettings overrides) {
   TensorFile file = read_safetensors(path);
-  if (overrides.contains("dtype")) {
-    DType dtype{};
-    within("dtype", [&] { from_text(overrides.extract("dtype").mapped(), dtype); });
-    for (const char* name : {"q", "k", "v", "k_cache", "v_cache"}) {
-      const auto found = file.tensors.find(name);
-      if (found != file.tensors.end() && found->second.dtype() != DType::fp8)
-        found->second = found->second.as(dtype);
-    }
-  }
+  if (overrides.contains("dtype")) round_inputs(file, overrides.extract("dtype").mapped());
   Case item = within(path.string(), [&] { return to_case(std::move(file), overrides); });
   if (std::filesystem::exists(answer_path(path))) take_answer(item, answer_path(path));
   return item;

@@ -61,7 +61,7 @@ Features parse_features(std::string_view list) {
     if (found == names.end() && name != "all") throw unknown_name("feature", name, names);
     features |= name == "all" ? all_features : Features{1} << (found - names.begin());
   }
-  return features;
+  return (features & ATTNLAB_LOOKAHEAD) != 0 ? features | ATTNLAB_NON_CAUSAL : features;
 }
 
 }  // namespace attnlab::conformance

@@ -110,6 +110,11 @@ int64_t CacheSet::length(RequestId request) const {
   return cached(request);
 }
 
+bool CacheSet::is_running(RequestId request) const {
+  const std::lock_guard lock(mutex_);
+  return entries_.contains(request) && !is_idle(request);
+}
+
 int64_t CacheSet::resident() const {
   const std::lock_guard lock(mutex_);
   return std::ssize(entries_);

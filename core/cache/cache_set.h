@@ -62,6 +62,7 @@ class CacheSet {
 
   /// 0 once it is gone.
   int64_t length(RequestId request) const;
+  bool is_running(RequestId request) const;
   int64_t resident() const;
   int64_t evictions() const;
 

@@ -175,6 +175,16 @@ void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings s
   }
 }
 
+void round_inputs(TensorFile& file, const std::string& dtype_name) {
+  DType dtype{};
+  within("dtype", [&] { from_text(dtype_name, dtype); });
+  for (const char* name : {"q", "k", "v", "k_cache", "v_cache"}) {
+    const auto found = file.tensors.find(name);
+    if (found == file.tensors.end() || found->second.dtype() == DType::fp8) continue;
+    found->second = found->second.as(dtype);
+  }
+}
+
 Case to_case(TensorFile file, const LayerSettings& overrides) {
   for (const auto& named : file.tensors) {
     if (std::ranges::count(tensor_names, named.first) == 0) {

@@ -13,6 +13,9 @@ using LayerSettings = std::map<std::string, std::string>;
 /// refused.
 void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings);
 
+/// Rounds q, k and v to the named dtype, for data that was computed in it and saved in a wider one.
+void round_inputs(TensorFile& file, const std::string& dtype_name);
+
 /// A valid case. `overrides` win over the file's metadata. Throws BadInput.
 Case to_case(TensorFile file, const LayerSettings& overrides = {});
 Case read_case(const Path& path, const LayerSettings& overrides = {});

@@ -16,8 +16,8 @@ constexpr double decisive = 5;
 struct Fit {
   Reading reading;
   bool within_bound = false;
-  std::vector<double> squares;  ///< of each element's error, in units of the right reading's bound
-  double misfit = 0;            ///< their root mean
+  std::vector<double> errors;  ///< of each element, in units of the right reading's bound
+  double misfit = 0;           ///< their root mean square
 };
 
 std::vector<double> joined(std::vector<double> out, const std::vector<double>& lse, bool with_lse) {
@@ -46,26 +46,26 @@ std::vector<Fit> fit_readings(const Case& item, const Output& output, std::span<
     const std::vector<double> predicted = joined(expected.out, expected.lse, !lse.empty());
     Fit& fit = fits.emplace_back(Fit{reading, compare(expected, out, lse).within_bound()});
     for (size_t i = 0; i < actual.size(); ++i) {
-      const double error =
-          actual[i] == predicted[i] ? 0 : std::abs(actual[i] - predicted[i]) / units[i];
+      const double error = actual[i] == predicted[i] ? 0 : (actual[i] - predicted[i]) / units[i];
       // Rounded, so that readings which agree here give the very same numbers.
-      fit.squares.push_back(std::pow(std::round(std::fmin(error, 1e6) * 1e6) / 1e6, 2));
-      fit.misfit += fit.squares.back() / static_cast<double>(actual.size());
+      fit.errors.push_back(std::round(std::fmax(std::fmin(error, 1e6), -1e6) * 1e6) / 1e6);
+      fit.misfit += std::pow(fit.errors.back(), 2) / static_cast<double>(actual.size());
     }
     fit.misfit = std::sqrt(fit.misfit);
   }
   return fits;
 }
 
-/// Whether the data clearly prefers `one`: a paired test on the elements' squared errors.
+/// Whether the data clearly prefers `one`: a paired test on the elements' squared errors. The noise
+/// is what `one` leaves unexplained, so a single row that it explains well can settle the matter.
 bool beats(const Fit& one, const Fit& other) {
   if (one.within_bound != other.within_bound) return one.within_bound;
   double sum = 0;
   double variance = 0;
-  for (size_t i = 0; i < one.squares.size(); ++i) {
-    const double gain = other.squares[i] - one.squares[i];
-    sum += gain;
-    variance += gain * gain;
+  for (size_t i = 0; i < one.errors.size(); ++i) {
+    const double noise = std::max(std::abs(one.errors[i]), one.misfit);
+    sum += std::pow(other.errors[i], 2) - std::pow(one.errors[i], 2);
+    variance += std::pow(2 * (other.errors[i] - one.errors[i]) * noise, 2);
   }
   return sum > decisive * std::sqrt(variance);
 }
@@ -86,10 +86,10 @@ std::string fit_table(const std::vector<Fit>& fits, const Fit& best) {
   for (const Fit& fit : fits) {
     const bool rival = best.within_bound && !beats(best, fit);
     if (&fit != fits.data() && !fit.reading.nearby && !(rival && &best != fits.data())) continue;
-    const char* standing = !rival                        ? "ruled out"
-                           : &fit == &best               ? "fits best"
-                           : fit.squares == best.squares ? "gives the same results here"
-                                                         : "cannot be told apart";
+    const char* standing = !rival                      ? "ruled out"
+                           : &fit == &best             ? "fits best"
+                           : fit.errors == best.errors ? "gives the same results here"
+                                                       : "cannot be told apart";
     table.push_back({&fit == fits.data() ? "as given" : fit.reading.fault,
                      fmt::format("{:.3g}", fit.misfit), standing});
   }

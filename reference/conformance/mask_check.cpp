@@ -92,8 +92,13 @@ class MaskJudge {
       wrong += wrong_keys(right_, row, true);
     const int64_t entries = std::ssize(dump_.flagged);
     const bool mostly = 2 * wrong <= entries;
-    if (wrong == 0 || wrong == entries || !faults_that_fit(mostly, false).empty()) return mostly;
-    return faults_that_fit(!mostly, false).empty() ? mostly : !mostly;
+    if (wrong == 0 || wrong == entries) return mostly;
+    for (const bool nearby_only : {true, false}) {
+      for (const bool polarity : {mostly, !mostly}) {
+        if (!faults_that_fit(polarity, nearby_only).empty()) return polarity;
+      }
+    }
+    return mostly;
   }
 
   MaskPair rows_around(int64_t row) const {

@@ -28,7 +28,9 @@ bool fits_base_2(const Output& parts, const Output& merged) {
   std::vector<double> lse = parts.lse.values();
   for (double& value : lse) value *= std::numbers::ln2;
   const Expected expected = expect_merge(parts.out, {DType::f64, parts.lse.shape(), lse});
-  return compare(expected, merged.out.values(), {}).within_bound();
+  const std::vector<double> out = merged.out.values();
+  return compare(expected, out, {}).within_bound() &&
+         !compare(expect_merge(parts.out, parts.lse), out, {}).within_bound();
 }
 
 }  // namespace
@@ -65,7 +67,7 @@ Judgement attempt(Subject& subject, const MergeTrial& trial) {
     for (int64_t part = 0; part < std::min<int64_t>(trial.parts, 8); ++part) {
       row_lse.push_back(parts.lse.rows(part, 1).values()[row]);
     }
-    const bool base_2 = judgement.worst->channel && fits_base_2(parts, merged);
+    const bool base_2 = fits_base_2(parts, merged);
     judgement.message =
         fmt::format("row {}, whose parts have lse {:.4g}{}: {}{}", row, fmt::join(row_lse, ", "),
                     trial.parts > 8 ? " and more" : "", judgement.message,

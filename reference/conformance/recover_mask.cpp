@@ -8,11 +8,20 @@
 namespace attnlab::conformance {
 namespace {
 
-/// -1, 0 or 1 for each channel. Sizes are of no use, since the number of keys seen is unknown.
-std::vector<int> signs_of(std::span<const double> channels, double least) {
-  std::vector<int> signs;
-  for (const double value : channels) signs.push_back(value > least ? 1 : value < -least ? -1 : 0);
-  return signs;
+/// Each channel in units of the smallest that is not 0. The true unit is unknown, since it depends
+/// on the number of keys seen.
+std::vector<int64_t> levels_of(std::span<const double> channels, double least) {
+  double unit = INFINITY;
+  for (const double value : channels) {
+    if (std::abs(value) > least) unit = std::min(unit, std::abs(value));
+  }
+  std::vector<int64_t> levels;
+  for (const double value : channels) {
+    // The nudge keeps a ratio such as 1.5 from rounding either way.
+    levels.push_back(
+        std::abs(value) > least ? std::llround(value / unit + std::copysign(0.1, value)) : 0);
+  }
+  return levels;
 }
 
 class MaskRecovery {
@@ -49,10 +58,10 @@ class MaskRecovery {
       const auto channels = std::span(heads).subspan(head_ * v_dim_, v_dim_);
       if (!std::ranges::all_of(channels, [](double value) { return std::isfinite(value); }))
         return false;
-      const std::vector<int> signs =
-          signs_of(channels, probe_mark / static_cast<double>(kv_len_) / 4);
-      if (signs.back() != 0) return false;
-      settled = settle_row(probe, row, signs) && settled;
+      const std::vector<int64_t> levels =
+          levels_of(channels, probe_mark / static_cast<double>(kv_len_) / 4);
+      if (levels.back() != 0) return false;
+      settled = settle_row(probe, row, levels) && settled;
     }
     if (settled) return true;
     const int64_t middle = (probe.begin + probe.end) / 2;
@@ -60,17 +69,17 @@ class MaskRecovery {
   }
 
   /// A long stretch is settled if the row saw the right keys of it, or none, or all.
-  bool settle_row(const Probe& probe, size_t row, const std::vector<int>& signs) {
+  bool settle_row(const Probe& probe, size_t row, const std::vector<int64_t>& levels) {
     const auto adopt = [&](const auto& sees) {
       std::vector<double> sums(v_dim_);
       for (int64_t key = probe.begin; key < probe.end; ++key) {
         masks_.actual[row].sees[key] = sees(key);
         if (sees(key)) probe.mark(key, sums);
       }
-      return signs_of(sums, 0) == signs;
+      return levels_of(sums, 0) == levels;
     };
     if (probe.is_one_hot()) {
-      adopt([&](int64_t key) { return signs[key - probe.begin] != 0; });
+      adopt([&](int64_t key) { return levels[key - probe.begin] != 0; });
       return true;
     }
     return adopt([&](int64_t key) -> bool { return masks_.expected[row].sees[key]; }) ||

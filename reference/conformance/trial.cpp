@@ -8,20 +8,6 @@
 namespace attnlab::conformance {
 namespace {
 
-std::string describe_lengths(const std::vector<Lengths>& sequences) {
-  constexpr size_t most = 4;
-  std::vector<std::string> parts;
-  for (const Lengths& lengths : std::span(sequences).first(std::min(most, sequences.size()))) {
-    parts.push_back(counted(lengths.q_len, "query", "queries") + " on " +
-                    counted(lengths.kv_len, "key"));
-    if (lengths.q_offset != lengths.kv_len - lengths.q_len) {
-      parts.back() += fmt::format(" from position {}", lengths.q_offset);
-    }
-  }
-  if (sequences.size() > most) parts.push_back(fmt::format("{} more", sequences.size() - most));
-  return join(parts, " + ");
-}
-
 std::string describe_extras(bool alibi, bool sink_logits, const MaskShape& masks) {
   const auto per_head = [](int64_t heads) { return heads > 1 ? " per head" : ""; };
   return fmt::format("{}{}{}{}{}{}", alibi ? ", ALiBi" : "", sink_logits ? ", sink logits" : "",
@@ -47,17 +33,35 @@ Features Trial::features() const {
          (sink_logits ? ATTNLAB_SINK_LOGITS : 0) | (in_chunks && sees_ahead ? ATTNLAB_Q_OFFSET : 0);
 }
 
-std::string describe(const Layer& layer) {
-  std::string text =
-      fmt::format("{}/{} heads of dim {}", layer.q_heads, layer.kv_heads, layer.head_dim);
-  if (layer.v_dim != layer.head_dim) text += fmt::format(" and v_dim {}", layer.v_dim);
-  text += ", " + to_text(layer.dtype);
+std::string describe_lengths(const std::vector<Lengths>& sequences) {
+  constexpr size_t most = 4;
+  std::vector<std::string> parts;
+  for (const Lengths& lengths : std::span(sequences).first(std::min(most, sequences.size()))) {
+    parts.push_back(counted(lengths.q_len, "query", "queries") + " on " +
+                    counted(lengths.kv_len, "key"));
+    if (lengths.q_offset != lengths.kv_len - lengths.q_len) {
+      parts.back() += fmt::format(" from position {}", lengths.q_offset);
+    }
+  }
+  if (sequences.size() > most) parts.push_back(fmt::format("{} more", sequences.size() - most));
+  return join(parts, " + ");
+}
+
+std::string describe_options(const Layer& layer) {
   const Layer plain{.dtype = layer.dtype, .kv_dtype = layer.dtype};
+  std::string text;
   for (const Option<Layer>& option : layer_options()) {
     if (option.get(layer) == option.get(plain)) continue;
     text += option.name == "causal" ? ", not causal" : ", " + option.name + " " + option.get(layer);
   }
   return text;
+}
+
+std::string describe(const Layer& layer) {
+  std::string text =
+      fmt::format("{}/{} heads of dim {}", layer.q_heads, layer.kv_heads, layer.head_dim);
+  if (layer.v_dim != layer.head_dim) text += fmt::format(" and v_dim {}", layer.v_dim);
+  return text + ", " + to_text(layer.dtype) + describe_options(layer);
 }
 
 std::string describe(const Case& item) {

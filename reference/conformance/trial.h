@@ -54,5 +54,8 @@ std::string describe(const Trial& trial);
 /// Such as "paged hnd cache, pages of 16, chunks of 3".
 std::string describe(const RunOptions& run);
 std::string describe(const Layer& layer);
+std::string describe_lengths(const std::vector<Lengths>& sequences);
+/// Those that are not at their defaults, each after a comma.
+std::string describe_options(const Layer& layer);
 
 }  // namespace attnlab::conformance

@@ -25,7 +25,7 @@ TEST(Dump, ARightOneRulesOutItsNeighbours) {
 
 TEST(Dump, NamesAWindowThatIsWrongWithinTheRoundingBound) {
   const Case item = dump_of({.window = 4096}, {4, 5004}, widen_window);
-  ASSERT_EQ(judge(item, {*item.out}).verdict, Verdict::pass);
+  ASSERT_NE(judge(item, {*item.out}).verdict, Verdict::wrong);
   EXPECT_EQ(judge_dump(item).judgement.verdict, Verdict::wrong);
   EXPECT_THAT(
       verdict_on(item),

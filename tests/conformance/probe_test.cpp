@@ -67,7 +67,7 @@ std::string recovered(Case item, const std::function<void(Case&)>& change, int& 
     write_probe(item, 0, probe);
     return misread(item, change).out;
   });
-  return masks ? masks->describe() : "nothing";
+  return masks && masks->differs() ? masks->describe() : "nothing";
 }
 
 TEST(RecoverMask, FindsTheKeysOfALongRowInFewCalls) {

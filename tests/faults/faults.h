@@ -124,7 +124,7 @@ inline constexpr std::array<Planted, 40> planted{{
     {Fault::crash, Home::kernel, "crash", "crashes on a window", "crashed"},
     {Fault::hang, Home::kernel, "hang", "hangs on a window", "hung"},
     {Fault::ring_too_small, Home::cache, "ring-too-small",
-     "a chunk overwrites ring slots that it needs", "1. A takes"},
+     "a chunk overwrites ring slots that it needs", "smallest script: 2 operations"},
     {Fault::ring_exactly_full, Home::cache, "ring-exactly-full", "ring wrong when exactly full",
      "smallest script"},
     {Fault::cursor_as_length, Home::cache, "cursor-as-length",

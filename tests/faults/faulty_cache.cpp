@@ -1,6 +1,7 @@
 #include "tests/faults/faulty_cache.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 

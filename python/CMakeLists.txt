@@ -1,0 +1,41 @@
+# The package holds a whole installation: bin/, lib/ and include/ lie beside its modules.
+
+attnlab_check_includes(core reference kernels scenarios bench)
+
+find_package(Python 3.10 REQUIRED GLOBAL COMPONENTS Interpreter Development.Module)
+set(Python_EXECUTABLE ${Python_EXECUTABLE} PARENT_SCOPE)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NB_DOMAIN attnlab
+  src/arrays.cpp src/attention.cpp src/calls.cpp src/checks.cpp src/module.cpp src/python_kernel.cpp
+  src/serving.cpp src/timing.cpp)
+target_link_libraries(_core PRIVATE attnlab_bench attnlab_check)
+target_compile_options(nanobind-static PRIVATE -w)
+if(LINUX)
+  # PyTorch has other versions of fmt and more in the same process.
+  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+
+# With build/python on PYTHONPATH, the build tree imports as the package.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/attnlab)
+set_target_properties(_core PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+file(GLOB modules CONFIGURE_DEPENDS attnlab/*.py attnlab/*.pyi attnlab/py.typed)
+file(MAKE_DIRECTORY ${package})
+foreach(path ${modules} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
+  cmake_path(GET path FILENAME name)
+  file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib)
+  set_property(TARGET attnlab APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
+  install(TARGETS _core attnlab RUNTIME_DEPENDENCY_SET carried
+    LIBRARY DESTINATION . RUNTIME DESTINATION bin)
+  # The compiler's runtimes stay the machine's own, and a process should have only one OpenMP.
+  install(RUNTIME_DEPENDENCY_SET carried
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|gomp|stdc\\+\\+)\\.so"
+    LIBRARY DESTINATION lib)
+endif()

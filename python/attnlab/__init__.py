@@ -1,0 +1,35 @@
+"""A float64 oracle, conformance checks and benchmarks for attention kernels and KV caches."""
+
+from pathlib import Path as _Path
+
+from attnlab import _core
+from attnlab._attention import assert_close, attention
+from attnlab._check import check, check_cache, check_mask, check_paged
+from attnlab._errors import CacheFull, Unsupported
+from attnlab._pages import PagedCache
+from attnlab._report import Report
+from attnlab._serving import KVCache, Scheduler
+from attnlab._spec import CacheSpec, Spec
+from attnlab._timing import sweep, time_paired
+
+__all__ = [
+    "CacheFull",
+    "CacheSpec",
+    "KVCache",
+    "PagedCache",
+    "Report",
+    "Scheduler",
+    "Spec",
+    "Unsupported",
+    "assert_close",
+    "attention",
+    "check",
+    "check_cache",
+    "check_mask",
+    "check_paged",
+    "sweep",
+    "time_paired",
+]
+__version__: str = _core.version
+
+_core.set_installation(str(_Path(__file__).parent))

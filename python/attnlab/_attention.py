@@ -1,0 +1,81 @@
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from attnlab import _core
+from attnlab._arrays import FLOATS, Array, Host, is_tensor, like, to_host
+from attnlab._options import to_settings
+from attnlab._spec import Spec
+
+_LISTS = ("q_lens", "kv_lens", "q_offset", "alibi_slopes", "sink_logits")
+
+
+def _to_case(
+    tensors: dict[str, Array], spec: Spec | None, options: dict[str, Any]
+) -> tuple[dict[str, Host], dict[str, str], str | None]:
+    """The core's arguments: arrays named as in a case file, settings, and a dtype to round to."""
+    if spec is not None:
+        if not isinstance(spec, Spec):
+            raise TypeError(f"spec must be an attnlab.Spec, got {type(spec).__name__}")
+        options = {field.name: getattr(spec, field.name) for field in fields(Spec)} | options
+    arrays = {name: to_host(name, array, (*FLOATS, "fp8")) for name, array in tensors.items()}
+    devices = {name: str(tensors[name].device) for name in "qkv" if is_tensor(tensors[name])}
+    if len(set(devices.values())) > 1:
+        raise ValueError(f"q, k and v must be on one device, got {devices}")
+
+    for name in _LISTS:
+        if (value := options.pop(name, None)) is not None:
+            if not is_tensor(value):
+                value = np.asarray(value, None if name in _LISTS[:3] else np.float32)
+            arrays[name] = to_host(name, value[None] if value.ndim == 0 else value)
+    for name in ("mask", "bias"):
+        if (value := options.pop(name, None)) is not None:
+            array, dtype = to_host(name, value)
+            arrays[name] = (array[:, None] if array.ndim == 2 else array), dtype
+    settings = to_settings(options)
+    return arrays, settings, settings.pop("dtype", None)
+
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    spec: Spec | None = None,
+    *,
+    kernel: str = "reference",
+    **options: Any,
+) -> tuple[Array, Array]:
+    """`out` [tokens, q_heads, v_dim] and `lse` [tokens, q_heads], of q's framework and device.
+
+    q is [tokens, q_heads, dim], and k and v are [keys, kv_heads, dim]. Options are the fields of
+    Spec, over which they win; q_lens and kv_lens for sequences laid end to end; dtype, to round
+    the inputs to; and the command's options for the kernel and the cache.
+
+    The results of `reference` are float64.
+    """
+    case = _to_case({"q": q, "k": k, "v": v}, spec, options | {"kernel": kernel})
+    out, lse = _core.attention(*case)
+    return like(q, out), like(q, lse)
+
+
+def assert_close(
+    out: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    spec: Spec | None = None,
+    *,
+    lse: Array | None = None,
+    strict: bool = False,
+    **options: Any,
+) -> None:
+    """Raises AssertionError, with a diagnosis, unless `out` is this attention but for rounding.
+
+    The bound follows from the data and q's dtype, or from dtype=. Options are as for attention().
+    """
+    __tracebackhide__ = True
+    tensors = {"q": q, "k": k, "v": v, "out": out} | ({} if lse is None else {"lse": lse})
+    ok, report = _core.judge(*_to_case(tensors, spec, options), bool(strict))
+    if not ok:
+        raise AssertionError(report)

@@ -1,0 +1,73 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from attnlab._arrays import Host, Raw
+from attnlab._calls import Outcome
+
+Settings: TypeAlias = dict[str, str]
+Findings: TypeAlias = tuple[str, str, str, dict[str, dict[str, Any]]]
+_Call: TypeAlias = Callable[..., Outcome]
+
+version: str
+
+def set_installation(folder: str, /) -> None: ...
+def attention(
+    arrays: dict[str, Host], settings: Settings, dtype: str | None, /
+) -> tuple[Raw, Raw]: ...
+def judge(
+    arrays: dict[str, Host], settings: Settings, dtype: str | None, strict: bool, /
+) -> tuple[bool, str]: ...
+def check_function(call: _Call, request: object, /) -> Findings: ...
+def check_mask(call: _Call, request: object, true_is_visible: bool | None, /) -> Findings: ...
+def check_paged(adapter: object, request: object, /) -> Findings: ...
+def check_cache(
+    make: _Call,
+    request: object,
+    capacity: int | None,
+    batches: bool,
+    forks: bool,
+    rolls_back: bool,
+    /,
+) -> Findings: ...
+def sweep(
+    adapter: object, scenario: str | None, axes: Settings, output: str | None, seed: int, /
+) -> tuple[list[str], list[Settings]]: ...
+def time_pairs(
+    time_pair: Callable[[bool], tuple[float, float]], margin: float, /
+) -> tuple[str, float, float, float, float, float, int]: ...
+
+class Cache:
+    def __init__(
+        self,
+        layers: Sequence[tuple[Settings, list[float], list[float]]],
+        max_len: int,
+        max_caches: int,
+        pages: int | None,
+        /,
+    ) -> None: ...
+    def attend(
+        self, layer: int, counts: list[tuple[int, int]], arrays: dict[str, Host], /
+    ) -> Raw: ...
+    def fork(self, parent: int, child: int, /) -> None: ...
+    def rollback(self, request: int, tokens: int, /) -> None: ...
+    def release(self, request: int, /) -> None: ...
+    def length(self, request: int, /) -> int: ...
+
+class Scheduler:
+    def __init__(
+        self, cache: Cache, policy: str, max_batch: int, batch_timeout: float, token_budget: int, /
+    ) -> None: ...
+    def submit(
+        self,
+        request: int,
+        arrival: float,
+        prompt_tokens: int,
+        max_new_tokens: int,
+        blocks: list[int],
+        /,
+    ) -> None: ...
+    def next(self, now: float, /) -> tuple[list[list[int]], list[int]]: ...
+    def complete(self, ended: list[int], /) -> None: ...
+    def deadline(self) -> float | None: ...
+    def is_done(self) -> bool: ...
+    def take_results(self) -> list[tuple[int, str | None, int, int, int, int]]: ...

@@ -1,0 +1,110 @@
+"""One step on a paged cache, as users' kernels see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from attnlab._arrays import Array, Framework, NumpyFramework, Raw
+from attnlab._errors import Unsupported
+
+_MOST_COPIED_BYTES = 1 << 30
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PagedCache:
+    """The cache and the batch of one step. Lengths count the keys that the step appends.
+
+    Indices are int32, but for q_offsets and slots.
+    """
+
+    __module__ = "attnlab"
+
+    k: Array
+    """[pages, page_size, kv_heads, head_dim]: a view with any strides but in its last axis."""
+    v: Array
+    """[pages, page_size, kv_heads, v_dim], with strides of its own."""
+    page_size: int
+    kv_lens: Array
+    """[batch]"""
+    page_table: Array
+    """[batch, most pages]. Padding, and pages that have left the window, name a poisoned page."""
+    kv_indptr: Array
+    """[batch + 1]: the same table in CSR form, with the next two."""
+    kv_indices: Array
+    last_page_lens: Array
+    q_indptr: Array
+    """[batch + 1]: each request's rows of q. There may be none."""
+    q_offsets: Array
+    """[batch]: the position of each request's first query."""
+    append_indptr: Array
+    """[batch + 1]: each request's rows of the new k and v, which become its last keys."""
+    slots: Array
+    """[new tokens]: page * page_size + offset."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """From python/src/python_kernel.cpp."""
+
+    memory: Raw
+    """All of the cache, in place."""
+    k_view: tuple[Sequence[int], Sequence[int], int]
+    """Shape, strides and offset, in elements."""
+    v_view: tuple[Sequence[int], Sequence[int], int]
+    page_table: Raw
+    requests: list[list[int]]
+    """q_len, q_offset, kv_len and append_len."""
+    q: Raw
+    k: Raw
+    v: Raw
+    spec: dict[str, Any]
+
+    @property
+    def page_size(self) -> int:
+        return self.k_view[0][1]
+
+    def places(self, request: int, begin: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+        """The page and the offset of each of these keys."""
+        entries, offsets = np.divmod(np.arange(begin, end), self.page_size)
+        return NumpyFramework().array(self.page_table)[request, entries].astype(np.int64), offsets
+
+    def flat_memory(self, framework: Framework) -> Array:
+        data, dtype, _ = self.memory
+        if not framework.shares_memory(dtype) and data.size > _MOST_COPIED_BYTES:
+            raise Unsupported("a cache over 1 GiB is not copied to a GPU, nor widened from bf16")
+        return framework.array(self.memory)
+
+    def paged_cache(self, flat: Array, framework: Framework) -> PagedCache:
+        def indices(values: Any, dtype: str = "int32") -> Array:
+            array = np.array(values, dtype)
+            return framework.array((array.reshape(-1).view(np.uint8), dtype, array.shape))
+
+        def indptr(counts: np.ndarray) -> Array:
+            return indices([0, *np.cumsum(counts)])
+
+        table = NumpyFramework().array(self.page_table)
+        q_lens, q_offsets, kv_lens, append_lens = np.array(self.requests).T
+        pages = -(-kv_lens // self.page_size)
+        appended = [
+            self.places(request, end - count, end)
+            for request, (end, count) in enumerate(zip(kv_lens, append_lens, strict=True))
+        ]
+        return PagedCache(
+            k=framework.strided(flat, *self.k_view),
+            v=framework.strided(flat, *self.v_view),
+            page_size=self.page_size,
+            kv_lens=indices(kv_lens),
+            page_table=indices(table),
+            kv_indptr=indptr(pages),
+            kv_indices=indices(table[np.arange(table.shape[1]) < pages[:, None]]),
+            last_page_lens=indices(kv_lens - np.maximum(pages - 1, 0) * self.page_size),
+            q_indptr=indptr(q_lens),
+            q_offsets=indices(q_offsets, "int64"),
+            append_indptr=indptr(append_lens),
+            slots=indices(
+                np.concatenate([page * self.page_size + offset for page, offset in appended]),
+                "int64",
+            ),
+        )

@@ -1,0 +1,44 @@
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from attnlab._arrays import Array
+from attnlab._spec import Spec
+
+
+class Report(str):
+    """What a check found. It is its own text, so that `assert report.ok, report` prints in full."""
+
+    __module__ = "attnlab"
+
+    ok: bool
+    """Something was checked, and nothing failed."""
+    passed: int
+    imprecise: int
+    wrong: int
+    skipped: int
+    results: list[dict[str, Any]]
+    """Every case, with its name, group, case, verdict, error_ratio, message and details."""
+    cases: Mapping[str, tuple[Array, Array, Array, Spec]]
+    """By name, the smallest (q, k, v, spec) of each diagnosed failure that has one sequence."""
+    json: str
+    junit: str
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def make_report(
+    text: str, as_json: str, junit: str, cases: Mapping[str, tuple[Array, Array, Array, Spec]]
+) -> Report:
+    data = json.loads(as_json)
+    report = Report(text)
+    report.ok, report.results = data["ok"], data["results"]
+    report.passed, report.imprecise, report.wrong, report.skipped = (
+        data["counts"][verdict] for verdict in ("pass", "imprecise", "wrong", "skipped")
+    )
+    report.cases, report.json, report.junit = cases, as_json, junit
+    return report

@@ -1,0 +1,38 @@
+// Tensors across the border. Python's side is attnlab/_arrays.py.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/formats/case_file.h"
+#include "core/staged_step.h"
+
+namespace attnlab::python {
+
+namespace nb = nanobind;
+
+/// Any DLPack array in host memory, with any strides, and the name of its dtype.
+using HostArray = std::pair<nb::ndarray<nb::ro, nb::device::cpu>, std::string>;
+using HostArrays = std::map<std::string, HostArray>;
+
+Tensor to_tensor(const HostArray& array);
+TensorFile to_tensor_file(const HostArrays& arrays);
+
+/// A copy as (bytes, dtype, shape).
+nb::tuple to_raw(Tensor tensor);
+
+/// Bytes that Python may write, and must not keep.
+nb::object borrow_bytes(void* begin, int64_t count);
+
+/// The fields of attnlab.Spec, with tensors raw.
+nb::dict spec_fields(const Layer& layer, int64_t q_offset);
+
+/// The same, with q, k, v, mask and bias, for a case of one sequence.
+nb::dict case_fields(const Case& item);
+
+}  // namespace attnlab::python

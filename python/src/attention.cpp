@@ -1,0 +1,66 @@
+#include <mutex>
+
+#include "bench/attend.h"
+#include "bench/catalog.h"
+#include "python/src/bindings.h"
+#include "python/src/calls.h"
+#include "reference/conformance/dump.h"
+#include "scenarios/axes.h"
+
+namespace attnlab::python {
+namespace {
+
+/// Takes the options of attention out of `settings`, and leaves those of the kernel and the cache.
+Case take_case(const HostArrays& arrays, Settings& settings,
+               const std::optional<std::string>& dtype) {
+  LayerSettings attention;
+  for (const auto& [name, text] : Settings(settings)) {
+    const AxisGroup group = find_axis(name).group;
+    if (group == AxisGroup::attention) attention.insert(settings.extract(name));
+    if (group == AxisGroup::model || group == AxisGroup::workload) {
+      throw BadInput("{} is not an option here: it follows from the arrays", name);
+    }
+  }
+  TensorFile file = to_tensor_file(arrays);
+  if (dtype) round_inputs(file, *dtype);
+  return to_case(std::move(file), attention);
+}
+
+std::pair<nb::tuple, nb::tuple> run_attention(const HostArrays& arrays, Settings settings,
+                                              const std::optional<std::string>& dtype) {
+  const Case item = take_case(arrays, settings, dtype);
+  const Point how = to_point(settings);
+  Catalog catalog;
+  const Kernel& kernel = catalog.open(how.kernel);
+  TensorFile results;
+  {
+    const Interruptible scope;
+    // A device has one stream and one set of counters.
+    static std::mutex one_at_a_time;
+    std::unique_lock lock(one_at_a_time, std::defer_lock);
+    if (kernel.device().info().kind != DeviceKind::cpu) lock.lock();
+    results = attend(kernel, item, how.run);
+  }
+  return {to_raw(std::move(results.tensors.at("out"))),
+          to_raw(std::move(results.tensors.at("lse")))};
+}
+
+std::pair<bool, std::string> judge_result(const HostArrays& arrays, Settings settings,
+                                          const std::optional<std::string>& dtype, bool strict) {
+  const Case item = take_case(arrays, settings, dtype);
+  if (!settings.empty())
+    throw BadInput("{} is not an option of attention", settings.begin()->first);
+  const Interruptible scope;
+  conformance::Report report{"out", strict, {conformance::judge_dump(item)}};
+  report.results[0].name = "result";
+  return {report.failures() == 0, format_text(report)};
+}
+
+}  // namespace
+
+void bind_attention(nb::module_& module) {
+  module.def("attention", run_attention, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("judge", judge_result, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+}
+
+}  // namespace attnlab::python

@@ -1,0 +1,30 @@
+// Calls into users' Python code, and long calls out of it.
+#pragma once
+
+#include "core/parallel_for.h"
+#include "python/src/arrays.h"
+
+namespace attnlab::python {
+
+/// What attnlab/_calls.py makes of a call of a user's function: a status, and a value or a reason.
+/// Throws CacheFull, Unsupported or KernelFailure for those statuses. Misuse, and Ctrl-C, arrive as
+/// Python's own exceptions and pass through everything.
+nb::object value_of(const nb::object& outcome);
+
+/// Joins a list of pairs of host arrays. It has lse only if every pair has.
+Output to_output(nb::handle parts);
+
+/// Raises a pending KeyboardInterrupt.
+void check_signals();
+
+/// While it lives, other Python threads run, and Ctrl-C stops this one's parallel loops.
+class Interruptible {
+ public:
+  Interruptible();
+
+ private:
+  nb::gil_scoped_release release_;
+  InterruptionPoint point_;
+};
+
+}  // namespace attnlab::python

@@ -1,0 +1,201 @@
+#include "bench/check/pins.h"
+#include "bench/check/run_check.h"
+#include "python/src/bindings.h"
+#include "python/src/calls.h"
+#include "python/src/python_kernel.h"
+#include "reference/conformance/kernel_subject.h"
+#include "reference/conformance/mask_suite.h"
+
+namespace attnlab::python {
+namespace {
+
+using conformance::Abilities;
+using conformance::CheckOptions;
+using conformance::Judgement;
+using conformance::Report;
+using conformance::Script;
+
+/// Features that the kind of subject has no way to be given.
+constexpr Features not_for_functions = ATTNLAB_KV_DTYPE | ATTNLAB_BATCH_INVARIANT;
+constexpr Features not_for_pages = ATTNLAB_KV_DTYPE | ATTNLAB_MASK | ATTNLAB_BIAS;
+constexpr Features for_caches = ATTNLAB_WINDOW | ATTNLAB_SINK_TOKENS | ATTNLAB_LOCAL_BLOCK |
+                                ATTNLAB_SOFTCAP | ATTNLAB_V_DIM | ATTNLAB_LSE;
+
+/// From an attnlab._check.Request.
+CheckOptions options_for(nb::handle request, Abilities abilities, Features possible) {
+  const auto get = [&]<class T>(const char* name, T& value) {
+    value = nb::cast<T>(request.attr(name));
+  };
+  CheckOptions options{.on_progress = [](int64_t, int64_t) { check_signals(); }};
+  conformance::Scope& scope = options.scope;
+  Settings pins;
+  std::string poison;
+  std::vector<std::string> features;
+  get("name", abilities.name);
+  abilities.max_len =
+      nb::cast<std::optional<int64_t>>(request.attr("max_len")).value_or(max_position);
+  require_range("max_len", abilities.max_len, 1, max_position);
+  get("features", features);
+  get("pins", pins);
+  get("poison", poison);
+  get("seed", scope.seed);
+  get("strict", options.strict);
+  get("only", options.only);
+  get("fuzz", options.fuzz_seconds);
+  scope.level = static_cast<conformance::Level>(within("level", [&] {
+    return parse_choice(nb::cast<std::string>(request.attr("level")),
+                        std::vector<std::string>{"standard", "thorough"});
+  }));
+  within("poison", [&] { from_text(poison, scope.poison); });
+
+  abilities.dtypes = {DType::f32, DType::f16, DType::bf16};
+  scope.subject = std::move(abilities);
+  conformance::pin_axes(scope, pins);
+  scope.subject.features = ATTNLAB_WINDOW | ATTNLAB_LSE;
+  Features asked = conformance::pinned_features(scope);
+  for (const std::string& name : features)
+    asked |= conformance::parse_features(name) & (name == "all" ? possible : all_features);
+  if (const Features impossible = asked & ~possible; impossible != 0) {
+    throw BadInput("this kind of check cannot try {}", join(feature_names(impossible), ", "));
+  }
+  scope.subject.features |= asked;
+  return options;
+}
+
+/// The report's three forms, and the smallest case of each diagnosis that has one sequence.
+nb::tuple deliver(Report report, nb::handle request) {
+  const auto folder = nb::cast<std::optional<std::string>>(request.attr("save"));
+  nb::dict cases;
+  for (const conformance::CheckResult& result : report.results) {
+    if (!result.diagnosis || !result.diagnosis->item) continue;
+    const Case& item = *result.diagnosis->item;
+    if (item.sequences.size() == 1) cases[result.name.c_str()] = case_fields(item);
+    if (folder) report.notes.push_back("saved " + save_case(result, *folder).string());
+  }
+  return nb::make_tuple(format_text(report), format_json(report), format_junit(report), cases);
+}
+
+class FunctionSubject final : public conformance::Subject {
+ public:
+  explicit FunctionSubject(nb::object call) : call_(std::move(call)) {}
+
+  Abilities abilities() const override { return {}; }
+  Output attend(const Case& item, const RunOptions& /*run*/) override {
+    return to_output(value_of(call_(case_fields(item))));
+  }
+
+ private:
+  nb::object call_;
+};
+
+/// An attnlab._caches.CacheAdapter.
+class PythonCache final : public conformance::CacheUnderTest {
+ public:
+  PythonCache(nb::object cache, const Layer& layer) : cache_(std::move(cache)), layer_(layer) {}
+
+  Output step(std::span<const Work> batch, const TokenSource& tokens) override {
+    nb::list requests;
+    for (const Work& work : batch) {
+      const auto gather_tokens = [&](auto token_at, int64_t heads, int64_t dim) {
+        Tensor tensor(layer_.dtype, {work.q_len, heads, dim});
+        for (int64_t i = 0; i < work.q_len; ++i) {
+          std::copy_n((tokens.*token_at)(work.request, work.q_offset + i), tensor.row_bytes(),
+                      tensor.row(i));
+        }
+        return to_raw(std::move(tensor));
+      };
+      requests.append(nb::make_tuple(
+          work.request, gather_tokens(&TokenSource::query, layer_.q_heads, layer_.head_dim),
+          gather_tokens(&TokenSource::key, layer_.kv_heads, layer_.head_dim),
+          gather_tokens(&TokenSource::value, layer_.kv_heads, layer_.v_dim)));
+    }
+    return to_output(value_of(cache_.attr("step")(requests)));
+  }
+
+  void release(RequestId request) override { value_of(cache_.attr("call")("release", request)); }
+  void fork(RequestId source, RequestId copy) override {
+    value_of(cache_.attr("call")("fork", source, copy));
+  }
+  void rollback(RequestId request, int64_t tokens) override {
+    value_of(cache_.attr("call")("rollback", request, tokens));
+  }
+
+ private:
+  nb::object cache_;
+  const Layer& layer_;
+};
+
+class CacheMaker final : public conformance::Subject {
+ public:
+  explicit CacheMaker(nb::object make) : make_(std::move(make)) {}
+
+  Abilities abilities() const override { return {}; }
+
+  Judgement play(const Script& script) override {
+    const Layer& layer = script.layer;
+    nb::dict fields = spec_fields(layer, 0);
+    fields["q_heads"] = layer.q_heads;
+    fields["kv_heads"] = layer.kv_heads;
+    fields["head_dim"] = layer.head_dim;
+    fields["v_dim"] = layer.v_dim;
+    fields["dtype"] = std::string(name_of(layer.dtype));
+    fields["max_len"] = script.room().length;
+    fields["max_chunk"] = script.run.chunk;
+    PythonCache cache(value_of(make_(fields)), layer);
+    return play_script(script, cache);
+  }
+
+ private:
+  nb::object make_;
+};
+
+nb::tuple check_function(const nb::object& call, nb::handle request) {
+  FunctionSubject subject(call);
+  return deliver(check(subject, options_for(request, {}, all_features & ~not_for_functions)),
+                 request);
+}
+
+nb::tuple check_paged(const nb::object& adapter, nb::handle request) {
+  const CheckOptions options = options_for(request, {.batches = true, .paged = true, .plays = true},
+                                           all_features & ~not_for_pages);
+  const std::unique_ptr<Kernel> kernel =
+      make_python_kernel(adapter, options.scope.subject.features);
+  conformance::KernelSubject subject(*kernel);
+  return deliver(check(subject, options), request);
+}
+
+nb::tuple check_cache(const nb::object& make, nb::handle request, std::optional<int64_t> capacity,
+                      bool batches, bool forks, bool rolls_back) {
+  require_range("capacity", capacity.value_or(1), 1, 1024);
+  const Abilities abilities{.attends = false,
+                            .batches = batches,
+                            .plays = true,
+                            .forks = forks,
+                            .rolls_back = rolls_back,
+                            .capacity = capacity};
+  CacheMaker subject(make);
+  return deliver(check(subject, options_for(request, abilities, for_caches)), request);
+}
+
+nb::tuple check_masks(const nb::object& call, nb::handle request,
+                      std::optional<bool> true_is_visible) {
+  const auto build = [&](const Layer& layer, const Lengths& lengths) {
+    return to_tensor(nb::cast<HostArray>(
+        value_of(call(lengths.q_len, lengths.kv_len, spec_fields(layer, lengths.q_offset)))));
+  };
+  return deliver(check_mask_builder(build, options_for(request, {}, conformance::mask_features),
+                                    true_is_visible),
+                 request);
+}
+
+}  // namespace
+
+void bind_checks(nb::module_& module) {
+  module.def("check_function", check_function);
+  module.def("check_paged", check_paged);
+  module.def("check_cache", check_cache, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg(), nb::arg());
+  module.def("check_mask", check_masks, nb::arg(), nb::arg(), nb::arg().none());
+}
+
+}  // namespace attnlab::python

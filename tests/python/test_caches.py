@@ -1,0 +1,104 @@
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+
+import attnlab
+from numpy_attention import Cache, append_paged, attend_paged
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_right_paged_kernels_pass(dtype):
+    report = attnlab.check_paged(attend=attend_paged, append=append_paged, dtype=dtype, max_len=140)
+    assert report.ok, report
+
+
+def test_the_csr_table_is_the_dense_one():
+    def attend(q, cache, spec):
+        table = np.zeros_like(cache.page_table)
+        for row, pages in zip(table, np.split(cache.kv_indices, cache.kv_indptr[1:-1])):
+            row[: len(pages)] = pages
+        full_pages = np.maximum(np.diff(cache.kv_indptr) - 1, 0)
+        lengths = full_pages * cache.page_size + cache.last_page_lens
+        assert np.array_equal(cache.q_offsets + np.diff(cache.q_indptr), lengths)
+        return attend_paged(q, replace(cache, page_table=table, kv_lens=lengths), spec)
+
+    report = attnlab.check_paged(attend=attend, only="caches", max_len=140)
+    assert report.ok, report
+
+
+def test_an_append_that_ignores_strides_is_caught():
+    def append(k, v, cache):
+        def as_dense(pages):
+            return np.lib.stride_tricks.as_strided(
+                pages, strides=np.empty(pages.shape, "f").strides
+            )
+
+        if max(cache.k.strides) >= 1 << 30:
+            raise attnlab.Unsupported("too large to allocate")
+        append_paged(k, v, replace(cache, k=as_dense(cache.k), v=as_dense(cache.v)))
+
+    assert attnlab.check_paged(append=append, only="window", layout="nhd", token_pad=0, page_pad=0)
+    report = attnlab.check_paged(append=append, only="caches")
+    assert report.wrong > 0 and "append" in report, report
+
+
+def test_an_attend_that_reads_the_last_pages_tail_is_caught():
+    def attend(q, cache, spec):
+        return attend_paged(q, cache, spec) + 0 * cache.v[cache.kv_indices[-1]].sum()
+
+    assert attnlab.check_paged(attend=attend, only="window", poison="zero")
+    assert not attnlab.check_paged(attend=attend, only="window", poison="nan")
+
+
+class Bounded(Cache):
+    def step(self, request, *tokens):
+        if request not in self.tokens and len(self.tokens) == 2:
+            self.make_room()
+        return super().step(request, *tokens)
+
+    def make_room(self):
+        raise attnlab.CacheFull
+
+
+def test_a_full_cache_may_refuse_but_not_drop_a_request():
+    class Dropping(Bounded):
+        def make_room(self):
+            del self.tokens[next(iter(self.tokens))]
+
+    report = attnlab.check_cache(Bounded, capacity=2, max_len=300)
+    assert report.ok and report.skipped == 0, report
+    assert not attnlab.check_cache(Dropping, capacity=2, max_len=300)
+
+
+def test_one_cache_for_all_requests_is_caught():
+    class Shared(Cache):
+        def step(self, request, *tokens):
+            return super().step(0, *tokens)
+
+    report = attnlab.check_cache(Shared, max_len=300)
+    assert not report.ok and "several requests" in report, report
+
+
+def test_a_missing_method_is_named():
+    with pytest.raises(TypeError, match=r"no method fork\(\)"):
+        attnlab.check_cache(Cache, features=["fork"])
+
+
+class Own:
+    def __init__(self, spec):
+        options = {name: value for name, value in asdict(spec).items() if value is not None}
+        self.cache = attnlab.KVCache(chunk=options.pop("max_chunk"), max_caches=3, **options)
+        self.fork, self.rollback = self.cache.fork, self.cache.rollback
+        self.release = self.cache.release
+
+    def step_batch(self, batch):
+        requests, *arrays = zip(*batch)
+        counts = [len(q) for q in arrays[0]]
+        out = self.cache.attend(*map(np.concatenate, arrays), dict(zip(requests, counts)))
+        return np.split(out, np.cumsum(counts)[:-1])
+
+
+def test_our_own_cache_passes():
+    report = attnlab.check_cache(Own, capacity=3, features="all", strict=True, max_len=300)
+    assert report.ok, report
