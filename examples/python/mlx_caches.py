@@ -28,7 +28,7 @@ class MlxCache:
         q, k, v = (mx.array(x).swapaxes(1, 2) for x in inputs)
         mask = cache.make_mask(q.shape[2], window_size=self.window, return_array=False)
         k, v = cache.update_and_fetch(k, v)
-        out = mx.fast.scaled_dot_product_attention(q, k, v, scale=self.spec.scale, mask=mask)  # type: ignore[arg-type]
+        out = mx.fast.scaled_dot_product_attention(q, k, v, scale=self.spec.scale, mask=mask)
         return np.array(out.swapaxes(1, 2))
 
     def step(self, request: int, q: np.ndarray, k: np.ndarray, v: np.ndarray) -> np.ndarray:

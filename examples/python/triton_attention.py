@@ -1,6 +1,7 @@
 """A paged cache in Triton. With TRITON_INTERPRET=1 it runs, and is checked, without a GPU."""
 
 import os
+from typing import TypeAlias
 
 import torch
 import triton
@@ -12,7 +13,7 @@ from attnlab import PagedCache, Spec
 
 DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda"
 BLOCK = tl.constexpr(64)
-Pointer = tl.tensor
+Pointer: TypeAlias = tl.tensor
 Strides = tuple[int, ...]  # page, token, head
 
 

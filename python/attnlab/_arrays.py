@@ -117,7 +117,7 @@ class TorchFramework:
 
         self._torch = torch
         try:
-            self._device = torch.empty(1, device=device).cpu().to(device).device  # type: ignore[call-overload]
+            self._device = torch.empty(1, device=device).cpu().to(device).device
         except (RuntimeError, AssertionError) as error:  # a CPU build asserts
             raise ValueError(f"torch cannot use the device '{device}': {error}") from None
         self.toolchain = f"torch {torch.__version__}"

@@ -21,7 +21,8 @@ class CacheAdapter:
         self._framework = framework
 
     def step(self, requests: list[tuple[int, Raw, Raw, Raw]]) -> Outcome:
-        batch = [(request, *map(self._framework.array, raws)) for request, *raws in requests]
+        array = self._framework.array
+        batch = [(request, array(q), array(k), array(v)) for request, q, k, v in requests]
 
         def convert(results: Any) -> list[tuple[Host, Host | None]]:
             if not isinstance(results, list | tuple) or len(results) != len(batch):

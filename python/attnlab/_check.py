@@ -150,7 +150,7 @@ def check_cache(
     request.features = [name for name in request.features if name not in CACHE_METHODS]
 
     def call(fields: dict[str, Any]) -> Outcome:
-        spec = CacheSpec(**with_arrays(fields, request.framework) | {"q_offset": None})
+        spec = CacheSpec(**with_arrays(fields, request.framework))
         return attempt(lambda: make(spec), lambda made: CacheAdapter(made, own, request.framework))
 
     batches, forks, rolls_back = (name in own for name in CACHE_METHODS)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ class PagedAdapter(_Adapter):
 
         def prepare(flat: Array) -> Callable[[bool], Outcome]:
             q, cache = framework.array(step.q), step.paged_cache(flat, framework)
-            spec = Spec(**with_arrays(step.spec, framework) | {"q_offset": None})
+            spec = Spec(**with_arrays(step.spec, framework))
             return lambda wanted: attempt(
                 lambda: self._timed(self._attend, q, cache, spec),
                 lambda result: [to_output(result, q, cache.v.shape[-1])] if wanted else None,
@@ -90,13 +91,13 @@ class FunctionAdapter(_Adapter):
     def prepare_attend(self, fields: dict[str, Any]) -> Outcome:
         step = Step(**fields)
         queries = self._framework.array(step.q)
-        options = with_arrays(step.spec, self._framework)
+        shared = Spec(**with_arrays(step.spec, self._framework))
         calls, first = [], 0
         for request, (q_len, q_offset, kv_len, _) in enumerate(step.requests):
             k, v = (
                 self._gather(step, view, request, kv_len) for view in (step.k_view, step.v_view)
             )
-            spec = Spec(**options | {"q_offset": q_offset})
+            spec = replace(shared, q_offset=q_offset)
             calls.append((queries[first : first + q_len], k, v, spec))
             first += q_len
 

@@ -21,9 +21,9 @@ class Spec:
     """j - p <= lookahead."""
     local_block: int | None = None
     """j // local_block == p // local_block."""
-    q_offset: int | None = None
+    q_offset: int | Any = None
     """The first query's p. A check of one sequence always gives it."""
-    scale: float | None = None
+    scale: float | Any = None
     """A check always gives it."""
     softcap: float | None = None
     alibi_slopes: Array | None = None

@@ -64,7 +64,7 @@ nb::object borrow_bytes(void* begin, int64_t count) {
   return nb::cast(bytes, nb::rv_policy::reference);
 }
 
-nb::dict spec_fields(const Layer& layer, int64_t q_offset) {
+nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset) {
   const Spec& spec = layer.spec;
   nb::dict fields;
   fields["causal"] = spec.causal;

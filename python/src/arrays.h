@@ -30,7 +30,7 @@ nb::tuple to_raw(Tensor tensor);
 nb::object borrow_bytes(void* begin, int64_t count);
 
 /// The fields of attnlab.Spec, with tensors raw.
-nb::dict spec_fields(const Layer& layer, int64_t q_offset);
+nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset = std::nullopt);
 
 /// The same, with q, k, v, mask and bias, for a case of one sequence.
 nb::dict case_fields(const Case& item);

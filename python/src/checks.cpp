@@ -133,7 +133,7 @@ class CacheMaker final : public conformance::Subject {
 
   Judgement play(const Script& script) override {
     const Layer& layer = script.layer;
-    nb::dict fields = spec_fields(layer, 0);
+    nb::dict fields = spec_fields(layer);
     fields["q_heads"] = layer.q_heads;
     fields["kv_heads"] = layer.kv_heads;
     fields["head_dim"] = layer.head_dim;

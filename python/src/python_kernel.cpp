@@ -83,7 +83,7 @@ nb::dict step_fields(const Problem& problem, const Buffers& buffers) {
                                {problem.appended_tokens(), layer.kv_heads, layer.head_dim}));
   fields["v"] = to_raw(copy_of(buffers.v_new, layer.dtype,
                                {problem.appended_tokens(), layer.kv_heads, layer.v_dim}));
-  fields["spec"] = spec_fields(layer, 0);
+  fields["spec"] = spec_fields(layer);
   return fields;
 }
 
