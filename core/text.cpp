@@ -88,7 +88,7 @@ std::string format_bytes(int64_t bytes) {
   static constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto amount = static_cast<double>(bytes);
   size_t unit = 0;
-  for (; amount >= 1024; amount /= 1024) ++unit;
+  while (amount >= 1024) amount /= 1024, ++unit;
   return fmt::format("{:.{}f} {}", amount, unit == 0 ? 0 : 1, units.at(unit));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "core/integer.h"
 #include "core/random.h"
@@ -83,11 +84,11 @@ void PageMap::commit(std::span<const Work> step) {
 // In the reverse order of reserve, which restores the pool exactly. Only a page that was copied
 // stays so: its other owner may have written to the original since.
 void PageMap::cancel(std::span<const Work> step) {
-  for (auto work = step.rbegin(); work != step.rend(); ++work) {
-    if (length(work->request) == 0) {
-      release(work->request);
+  for (const Work& work : std::views::reverse(step)) {
+    if (length(work.request) == 0) {
+      release(work.request);
     } else {
-      drop_pages_past_end(requests_.at(work->request));
+      drop_pages_past_end(requests_.at(work.request));
     }
   }
 }
@@ -96,8 +97,7 @@ void PageMap::release(RequestId request) {
   const auto found = requests_.find(request);
   if (found == requests_.end()) return;
   truncate(found->second, 0);
-  const std::vector<PageId>& run = found->second.run;
-  for (auto page = run.rbegin(); page != run.rend(); ++page) pool_.release(*page);
+  for (const PageId page : std::views::reverse(found->second.run)) pool_.release(page);
   requests_.erase(found);
 }
 

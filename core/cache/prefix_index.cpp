@@ -15,7 +15,7 @@ void PrefixIndex::erase(RequestId request) {
 std::vector<PrefixIndex::Match> PrefixIndex::nearest(const Blocks& blocks) const {
   constexpr int neighbours = 16;
   std::vector<Match> matches;
-  const auto walk = [&](auto prompt, auto end) {
+  const auto walk = [&](auto prompt, const auto& end) {
     for (int taken = 0; taken < neighbours && prompt != end; ++taken, ++prompt) {
       const int64_t common = std::ranges::mismatch(blocks, prompt->first).in1 - blocks.begin();
       if (common == 0) return;

@@ -46,4 +46,5 @@ def require_callable(name: str, function: object) -> None:
 
 
 def name_of(function: object) -> str:
+    function = getattr(function, "func", function)  # a functools.partial
     return getattr(function, "__name__", type(function).__name__)

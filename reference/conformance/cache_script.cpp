@@ -72,7 +72,8 @@ class Player {
       std::vector<Work> batch;
       do {
         batch.push_back({next->request, next->amount, plain_.length(next->request), next->amount});
-      } while (++next != operations.end() && next->kind == OperationKind::same_step &&
+        ++next;
+      } while (next != operations.end() && next->kind == OperationKind::same_step &&
                std::ranges::count(batch, next->request, &Work::request) == 0);
       step(batch);
     }

@@ -42,7 +42,7 @@ def alone(model, prompt, request, end_token):
         tokens.append(sample(output.logits[0, -1], generator))
         if tokens[-1] == end_token or len(tokens) == request.max_new_tokens:
             return tokens
-        output = model(torch.tensor([tokens[-1:]]), past_key_values=output.past_key_values)
+        output = model(torch.tensor([tokens[-1:]]), cache=output.cache)
 
 
 def assert_logits_as_alone(model, prompt, request, **inputs):

@@ -1,7 +1,3 @@
-import os
-
-os.environ["TRITON_INTERPRET"] = "1"  # read as the kernels are defined
-
 import triton_attention
 
 

@@ -38,9 +38,10 @@ struct IntegerMix {
     const auto product = __uint128_t(uint64_t(wide)) * 0xFEDCBA9876543211U + index;
     switch (index % 6) {
       case 0:
-        return double(int64_t(wide / (index + 7)) + wide % 1000);
+        return double(int64_t(wide / (index + 7)) + wide % 1000);  // NOLINT(*-integer-division)
       case 1:
-        return int(narrow / 3) + (narrow >> 2) + uint8_t(wide) * int8_t(wide);
+        return int(narrow / 3) + (narrow >> 2) +
+               uint8_t(wide) * int8_t(wide);  // NOLINT(*-integer-division)
       case 2:
         return uint32_t(product >> 70);
       case 3:

@@ -1,1 +1,0 @@
-// clang 14 includes this header of cuRAND, which a toolkit need not have.
