@@ -19,33 +19,39 @@ struct AppendedTensor {
   const void* fresh;  ///< [appended tokens, kv_heads, dim]
   void* cache;
   Strides strides;
-  int64_t dim;
+  Conversion conversion;
 };
 
 void copy_run(const Problem& problem, const Buffers& buffers, int64_t sequence_index, Span keys,
-              const AppendedTensor& tensor) {
+              const AppendedTensor& tensor, ConvertRow convert) {
   const Sequence& sequence = problem.sequences[sequence_index];
   const PagedRows rows(problem, buffers, sequence_index, tensor.strides);
   std::array<int64_t, run_tokens> offsets;
   rows.locate(keys, keys, offsets.data());
 
   const int64_t heads = problem.layer.kv_heads;
-  const int64_t element_bytes = size_of(problem.layer.dtype);
-  const int64_t row_bytes = tensor.dim * element_bytes;
+  const int64_t element_bytes = size_of(problem.layer.kv_dtype);
+  const int64_t row_bytes = tensor.conversion.dim * size_of(problem.layer.dtype);
   const int64_t first =
       sequence.append_begin + keys.begin - (sequence.kv_len - sequence.append_len);
   const auto* from = static_cast<const std::byte*>(tensor.fresh) + first * heads * row_bytes;
   for (int64_t token = 0; token < keys.size(); ++token) {
     for (int64_t head = 0; head < heads; ++head, from += row_bytes) {
       const int64_t offset = offsets[token] + rows.head_offset(head);
-      std::memcpy(static_cast<std::byte*>(tensor.cache) + offset * element_bytes, from, row_bytes);
+      std::byte* const to = static_cast<std::byte*>(tensor.cache) + offset * element_bytes;
+      if (convert != nullptr) {
+        convert(tensor.conversion, from, to);
+      } else {
+        std::memcpy(to, from, row_bytes);
+      }
     }
   }
 }
 
 }  // namespace
 
-Appender::Appender(const Problem& problem) : problem_(problem) {
+Appender::Appender(const Problem& problem, ConvertRow convert)
+    : problem_(problem), convert_(problem.layer.converts_kv() ? convert : nullptr) {
   for (int64_t index = 0; index < std::ssize(problem.sequences); ++index) {
     const int64_t end = problem.sequences[index].kv_len;
     for (int64_t key = end - problem.sequences[index].append_len; key < end; key += run_tokens) {
@@ -55,11 +61,18 @@ Appender::Appender(const Problem& problem) : problem_(problem) {
 }
 
 void Appender::run(const Buffers& buffers) const {
-  const AppendedTensor k{buffers.k_new, buffers.k_cache, problem_.pages.k, problem_.layer.head_dim};
-  const AppendedTensor v{buffers.v_new, buffers.v_cache, problem_.pages.v, problem_.layer.v_dim};
+  const Layer& layer = problem_.layer;
+  const AppendedTensor k{buffers.k_new,
+                         buffers.k_cache,
+                         problem_.pages.k,
+                         {layer.dtype, layer.kv_dtype, layer.k_scale, layer.head_dim}};
+  const AppendedTensor v{buffers.v_new,
+                         buffers.v_cache,
+                         problem_.pages.v,
+                         {layer.dtype, layer.kv_dtype, layer.v_scale, layer.v_dim}};
   parallel_for(std::ssize(runs_), problem_.options.threads, [&](int64_t index, int /*thread*/) {
     for (const AppendedTensor& tensor : {k, v}) {
-      copy_run(problem_, buffers, runs_[index].sequence, runs_[index].keys, tensor);
+      copy_run(problem_, buffers, runs_[index].sequence, runs_[index].keys, tensor, convert_);
     }
   });
 }

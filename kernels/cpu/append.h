@@ -2,16 +2,15 @@
 
 #include <vector>
 
-#include "core/problem.h"
-#include "kernels/cpu/span.h"
+#include "kernels/cpu/targets.h"
 
 namespace attnlab::cpu {
 
-/// Copies a step's new keys and values into their pages.
+/// Copies or converts a step's new keys and values into their pages.
 class Appender {
  public:
   /// The problem must outlive the appender.
-  explicit Appender(const Problem& problem);
+  Appender(const Problem& problem, ConvertRow convert);
 
   void run(const Buffers& buffers) const;
 
@@ -22,6 +21,7 @@ class Appender {
   };
 
   const Problem& problem_;
+  ConvertRow convert_;  ///< null if rows are copied
   std::vector<Run> runs_;
 };
 

@@ -17,10 +17,10 @@ class CpuPlan final : public Plan {
   CpuPlan(const Problem& problem, const Target& target)
       : problem_(problem),
         target_name_(target.name),
-        routines_(target.routines(problem.layer.dtype)),
+        routines_(target.routines(problem.layer.dtype, problem.layer.kv_dtype)),
         schedule_(make_schedule(problem, routines_.tiling)),
         workspace_(problem, routines_.tiling, schedule_),
-        appender_(problem) {}
+        appender_(problem, routines_.convert) {}
 
   int64_t workspace_bytes() const override { return workspace_.bytes(); }
 
@@ -69,7 +69,7 @@ KernelInfo describe_cpu_kernel() {
   return {.name = "cpu",
           .summary = "tiled online softmax over pages, with SIMD chosen at run time",
           .dtypes = {DType::f32, DType::f16, DType::bf16},
-          .features = all_features & ~Features{ATTNLAB_KV_DTYPE},
+          .features = all_features,
           .tunings = tunings};
 }
 

@@ -36,7 +36,7 @@ std::vector<double> sorted_rates(const Trial& trial) {
 
 double measure_cpu_flops(DType dtype, const KernelOptions& options) {
   constexpr int64_t rounds = 1 << 18;
-  const cpu::Routines routines = cpu::choose_target(options.tuning).routines(dtype);
+  const cpu::Routines routines = cpu::choose_target(options.tuning).routines(dtype, dtype);
   const int running = std::min(options.threads, hardware_threads());
   std::vector<double> thread_rates(running);
   // A thread's own clock stands still while it waits for a processor, as it does when the system
@@ -68,7 +68,7 @@ double measure_cpu_bandwidth(int threads) {
   };
   each_piece([](float* piece) { std::fill_n(piece, piece_floats, 1.0F); });
 
-  const cpu::Routines routines = cpu::choose_target({}).routines(DType::f32);
+  const cpu::Routines routines = cpu::choose_target({}).routines(DType::f32, DType::f32);
   const std::vector<double> rates = sorted_rates([&](int trial) {
     const double start = seconds_on(CLOCK_MONOTONIC);
     // Some processors read fastest with software prefetches, and others without.

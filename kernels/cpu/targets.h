@@ -8,11 +8,22 @@
 
 namespace attnlab::cpu {
 
-/// One SIMD target's code for one dtype.
+/// A row of `dim` elements is divided by `scale` on its way into the cache.
+struct Conversion {
+  DType from = DType::f32;
+  DType to = DType::f32;
+  double scale = 1;
+  int64_t dim = 0;
+};
+
+using ConvertRow = void (*)(const Conversion&, const std::byte* from, std::byte* to);
+
+/// One SIMD target's code for one dtype and one dtype of the cache.
 struct Routines {
   Tiling tiling;
   void (*attend)(const Job&, const Task&) = nullptr;
   void (*join)(const Job&, const Split&) = nullptr;
+  ConvertRow convert = nullptr;
   /// Does nothing but multiply-adds, and returns how many floating-point operations they were.
   double (*spin)(int64_t rounds) = nullptr;
   /// Does nothing but read. `count` is a multiple of read_step.
@@ -23,7 +34,8 @@ inline constexpr int64_t read_step = 1 << 14;
 
 struct Target {
   std::string name;
-  Routines (*routines)(DType) = nullptr;  ///< null if this machine cannot run the target
+  Routines (*routines)(DType dtype,
+                       DType kv_dtype) = nullptr;  ///< null if this machine cannot run the target
 };
 
 /// Those that this machine can run, the best first.
@@ -34,17 +46,17 @@ Target choose_target(const Tuning& tuning);
 
 // simd/routines.cpp defines these, in the namespace that Highway names for each target.
 namespace N_AVX3 {
-Routines routines(DType dtype);
-Routines routines_with_bf16_dot(DType dtype);
+Routines routines(DType dtype, DType kv_dtype);
+Routines routines_with_bf16_dot(DType dtype, DType kv_dtype);
 }  // namespace N_AVX3
 namespace N_AVX2 {
-Routines routines(DType dtype);
+Routines routines(DType dtype, DType kv_dtype);
 }
 namespace N_NEON {
-Routines routines(DType dtype);
+Routines routines(DType dtype, DType kv_dtype);
 }
 namespace N_SCALAR {
-Routines routines(DType dtype);
+Routines routines(DType dtype, DType kv_dtype);
 }
 
 }  // namespace attnlab::cpu

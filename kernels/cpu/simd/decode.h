@@ -20,10 +20,10 @@ class Decode {
       : job_(job), task_(task), walk_(job, task, lanes), k_words_(job.widths.k / per_word) {}
 
   void run() {
-    load_queries();
+    read_queries<Products>(job_, {0, task_.row_count()}, queries(0));
     std::fill_n(job_.scratch.outputs, task_.row_count() * job_.widths.v, 0.0F);
     walk_.visit_tiles(tile_keys, *this);
-    const RowWriter<Element> writer(job_);
+    const RowWriter writer(job_);
     for (int64_t row = 0; row < task_.row_count(); ++row) {
       writer.write(task_, row, walk_.softmax.total(row), outputs(row));
     }
@@ -56,16 +56,6 @@ class Decode {
 
   float* queries(int64_t row) const { return job_.scratch.queries + row * k_words_; }
   float* outputs(int64_t row) const { return job_.scratch.outputs + row * job_.widths.v; }
-
-  void load_queries() {
-    QueryReader<Element> reader(job_);
-    for (int64_t row = 0; row < task_.row_count(); ++row) {
-      const Element* const q = reader.read(row, 1)[0];
-      for (int64_t word = 0; word < k_words_; word += lanes) {
-        store(Products::load_along(q + word * per_word), queries(row) + word);
-      }
-    }
-  }
 
   /// Passes over a head's tile for four of its rows at a time, then for two, then for one.
   template <Tensor tensor>
@@ -119,14 +109,18 @@ class Decode {
     Vector sums[keys * rows];
     HWY_UNROLL(16)
     for (Vector& sum : sums) sum = splat(0);
-    for (int64_t word = words.begin; word < words.end; word += lanes) {
+    constexpr int64_t along = Products::along_vectors;
+    for (int64_t word = words.begin; word < words.end; word += along * lanes) {
       HWY_UNROLL(4)
       for (int64_t key = 0; key < keys; ++key) {
-        const Vector k_words = Products::load_along(k[key] + word * per_word);
-        HWY_UNROLL(4)
-        for (int64_t row = 0; row < rows; ++row) {
+        Vector k_words[along];
+        Products::load_along(k[key] + word * per_word, k_words);
+        HWY_UNROLL(8)
+        for (int64_t i = 0; i < along * rows; ++i) {
+          const int64_t row = i % rows;
           Vector& sum = sums[key * rows + row];
-          sum = Products::multiply_add(load(q + row * q_stride + word), k_words, sum);
+          sum = Products::multiply_add(load(q + row * q_stride + word + i / rows * lanes),
+                                       k_words[i / rows], sum);
         }
       }
     }

@@ -1,6 +1,7 @@
 // The end of a row: its sink logit, its division by the sum, and the join of its parts.
 #pragma once
 
+#include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/simd/scores.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,13 +23,16 @@ inline Normalizer normalize(double max, float sum, float sink_logit) {
           static_cast<float>((sink_leads ? sink_logit : max) + std::log(denominator))};
 }
 
-template <class Element>
 class RowWriter {
  public:
-  explicit RowWriter(const Job& job) : job_(job), unit_(score_unit(job)) {}
+  explicit RowWriter(const Job& job)
+      : job_(job),
+        unit_(score_unit(job)),
+        value_unit_(loaded_unit(job.problem.layer, job.problem.layer.v_scale)),
+        row_bytes_(job.problem.layer.v_dim * size_of(job.problem.layer.dtype)) {}
 
-  /// `values` [widths.v] is the row's weighted sum over the task's keys.
-  void write(const Task& task, int64_t row, RowTotal total, const float* values) const {
+  /// `values` [widths.v] is the row's weighted sum over the task's keys, and may be overwritten.
+  void write(const Task& task, int64_t row, RowTotal total, float* values) const {
     if (!task.partial) return finish(job_.scratch.ids[row], total, values);
     job_.partials.totals[*task.partial + row] = total;
     std::copy_n(values, job_.widths.v, partial_output(*task.partial + row));
@@ -67,23 +71,25 @@ class RowWriter {
     }
   }
 
-  void finish(const RowId& id, RowTotal total, const float* values) const {
+  void finish(const RowId& id, RowTotal total, float* values) const {
     const Layer& layer = job_.problem.layer;
     const float sink_logit = layer.sink_logits.empty() ? hidden : job_.buffers.sink_logits[id.head];
     const Normalizer normalizer = normalize(total.max * unit_, total.sum, sink_logit);
 
-    const int64_t v_dim = layer.v_dim;
-    Element* const out = static_cast<Element*>(job_.buffers.out) + id.index * v_dim;
-    for (int64_t dim = 0; dim < v_dim; dim += lanes) {
+    const Vector factor = splat(static_cast<float>(normalizer.factor * value_unit_));
+    for (int64_t dim = 0; dim < layer.v_dim; dim += lanes) {
       // Adding 0 turns -0 into 0: its sign depends on whether the task visited hidden keys.
-      store_up_to(hn::MulAdd(load(values + dim), splat(normalizer.factor), splat(0)), v_dim - dim,
-                  out + dim);
+      store(hn::MulAdd(load(values + dim), factor, splat(0)), values + dim);
     }
+    store_row(layer.dtype, values, layer.v_dim,
+              static_cast<std::byte*>(job_.buffers.out) + id.index * row_bytes_);
     job_.buffers.lse[id.index] = normalizer.lse;
   }
 
   const Job& job_;
   double unit_;
+  double value_unit_;
+  int64_t row_bytes_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE

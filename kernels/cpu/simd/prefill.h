@@ -37,6 +37,9 @@ class Prefill {
     pack_values(walk_.v.current(head));
 
     const Layer& layer = job_.problem.layer;
+    // Padding can be left out only if the dims are in order.
+    const int64_t depth =
+        Products::along_vectors == 1 ? ceil_div(layer.head_dim, per_word) : k_words_;
     const int64_t panels = walk_.softmax.rows() / panel_rows;
     Prefetcher next_k = walk_.k.prefetcher(Turn::next, head, panels);
     Prefetcher next_v = walk_.v.prefetcher(Turn::next, head, panels);
@@ -48,8 +51,8 @@ class Prefill {
       const int64_t skipped = scores.keys.begin - round_out(tile, key_step).begin;
 
       next_k.step();
-      score_panel<Products>(k_.from_line(skipped), scores.keys.size(), queries(rows.begin),
-                            ceil_div(layer.head_dim, per_word), scores.data);
+      score_panel<Products>(k_.from_line(skipped), scores.keys.size(), queries(rows.begin), depth,
+                            scores.data);
       walk_.softmax.template weigh<Products>(scores);
       next_v.step();
       accumulate_panel<Products>(v_.from_line(skipped / per_word), layer.v_dim, scores.data,
@@ -61,7 +64,7 @@ class Prefill {
  private:
   static constexpr int64_t per_word = Products::per_word;
   static_assert(Products::tile_keys <= max_tile_keys);
-  static_assert(key_step % strip_lines == 0 && dim_step % strip_lines == 0);
+  static_assert(key_step % strip_lines == 0 && dim_step<Products> % strip_lines == 0);
 
   /// Where a row's column starts in an array [panels, lines, panel_rows].
   static int64_t column(int64_t row, int64_t lines) {
@@ -75,21 +78,13 @@ class Prefill {
     return {row + lanes, std::min(row + 2 * lanes, task_.row_count())};
   }
 
-  void load_queries() {
-    QueryReader<Element> reader(job_);
+  void load_queries() const {
+    float* const words = job_.scratch.keys;  // [lanes, k_words_]
     for (int64_t row = 0; row < walk_.softmax.rows(); row += lanes) {
-      prefetch_task_rows<Element>(job_, job_.buffers.q, job_.problem.layer.head_dim,
-                                  rows_after(row));
-      const Rows<Element> q = reader.read(row, lanes);
-      float* const to = queries(row);
+      prefetch_task_rows(job_, job_.buffers.q, job_.problem.layer.head_dim, rows_after(row));
+      read_queries<Products>(job_, {row, row + lanes}, words);
       for (int64_t word = 0; word < k_words_; word += lanes) {
-        Vector square[lanes];
-        HWY_UNROLL(16)
-        for (int64_t i = 0; i < lanes; ++i)
-          square[i] = Products::load_along(q[i] + word * per_word);
-        transpose(square);
-        HWY_UNROLL(16)
-        for (int64_t i = 0; i < lanes; ++i) store(square[i], to + (word + i) * panel_rows);
+        transpose_square(words + word, k_words_, queries(row) + word * panel_rows, panel_rows);
       }
     }
   }
@@ -97,11 +92,7 @@ class Prefill {
   /// Into [keys, dims / per_word].
   void pack_keys(const Rows<Element> k) const {
     for (int64_t key = 0; key < k.count; ++key) {
-      const Element* const from = k[key];
-      float* const line = k_.from_line(key).words;
-      for (int64_t word = 0; word < k_words_; word += lanes) {
-        store(Products::load_along(from + word * per_word), line + word);
-      }
+      pack_along<Products>(k[key], job_.widths.k, k_.from_line(key).words);
     }
   }
 
@@ -119,20 +110,13 @@ class Prefill {
   }
 
   void write_rows() const {
-    const RowWriter<Element> writer(job_);
+    const RowWriter writer(job_);
     const int64_t width = job_.widths.v;
     float* const values = job_.scratch.staging;  // [lanes, width]
     for (int64_t first = 0; first < task_.row_count(); first += lanes) {
-      prefetch_task_rows<Element>(job_, job_.buffers.out, job_.problem.layer.v_dim,
-                                  rows_after(first));
-      const float* const from = outputs(first);
+      prefetch_task_rows(job_, job_.buffers.out, job_.problem.layer.v_dim, rows_after(first));
       for (int64_t dim = 0; dim < width; dim += lanes) {
-        Vector square[lanes];
-        HWY_UNROLL(16)
-        for (int64_t i = 0; i < lanes; ++i) square[i] = load(from + (dim + i) * panel_rows);
-        transpose(square);
-        HWY_UNROLL(16)
-        for (int64_t i = 0; i < lanes; ++i) store(square[i], values + i * width + dim);
+        transpose_square(outputs(first) + dim * panel_rows, panel_rows, values + dim, width);
       }
       for (int64_t row = first; row < std::min(first + lanes, task_.row_count()); ++row) {
         writer.write(task_, row, walk_.softmax.total(row), values + (row - first) * width);

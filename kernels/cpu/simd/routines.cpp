@@ -1,5 +1,6 @@
 // Instantiates the kernel for one SIMD target.
 #include "kernels/cpu/simd/decode.h"
+#include "kernels/cpu/simd/dot_products.h"
 #include "kernels/cpu/simd/prefill.h"
 #include "kernels/cpu/simd/probes.h"
 #include "kernels/cpu/targets.h"
@@ -17,29 +18,34 @@ void attend(const Job& job, const Task& task) {
   }
 }
 
-template <class Element>
-void join(const Job& job, const Split& split) {
-  RowWriter<Element>(job).join(split);
-}
+void join(const Job& job, const Split& split) { RowWriter(job).join(split); }
 
 template <class Element, class Products>
-constexpr Routines instance{.tiling = {.panel_rows = panel_rows, .dim_step = dim_step},
+constexpr Routines instance{.tiling = {.panel_rows = panel_rows, .dim_step = dim_step<Products>},
                             .attend = attend<Element, Products>,
-                            .join = join<Element>,
+                            .join = join,
+                            .convert = convert_row,
                             .spin = spin<Products>,
                             .read = read_all};
 
 }  // namespace
 
-Routines routines(DType dtype) {
-  if (dtype == DType::bf16) return instance<hwy::bfloat16_t, FloatProducts>;
-  if (dtype == DType::f16) return instance<hwy::float16_t, FloatProducts>;
+Routines routines(DType /*dtype*/, DType kv_dtype) {
+  if (kv_dtype == DType::fp8) return instance<Fp8, FloatProducts>;
+  if (kv_dtype == DType::bf16) return instance<hwy::bfloat16_t, FloatProducts>;
+  if (kv_dtype == DType::f16) return instance<hwy::float16_t, FloatProducts>;
   return instance<float, FloatProducts>;
 }
 
 #if HWY_TARGET == HWY_AVX3
-Routines routines_with_bf16_dot(DType dtype) {
-  return dtype == DType::bf16 ? instance<hwy::bfloat16_t, Bf16DotProducts> : routines(dtype);
+Routines routines_with_bf16_dot(DType dtype, DType kv_dtype) {
+  if (dtype == DType::bf16) {
+    if (kv_dtype == DType::bf16) return instance<hwy::bfloat16_t, Bf16DotProducts>;
+    if (kv_dtype == DType::fp8 && __builtin_cpu_supports("avx512vbmi")) {
+      return instance<Fp8, Fp8DotProducts>;
+    }
+  }
+  return routines(dtype, kv_dtype);
 }
 #endif
 

@@ -5,13 +5,12 @@
 #include <utility>
 
 #include "kernels/cpu/paged_rows.h"
+#include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/simd/products.h"
 #include "kernels/cpu/workspace.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace attnlab::cpu::HWY_NAMESPACE {
-
-inline constexpr int64_t dim_step = std::max<int64_t>(2 * lanes, 8);
 
 template <class Element>
 struct Rows {
@@ -33,21 +32,32 @@ HWY_INLINE VectorPair load_across(const Rows<Element>& rows, int64_t word, int64
   return Products::load_across(starts);
 }
 
-/// Makes rows safe to read up to the next multiple of dim_step.
+/// Turns `width` elements of a row into words.
+template <class Products, class Element>
+HWY_INLINE void pack_along(const Element* row, int64_t width, float* to) {
+  for (int64_t word = 0; word < width / Products::per_word;
+       word += Products::along_vectors * lanes) {
+    Vector words[Products::along_vectors];
+    Products::load_along(row + word * Products::per_word, words);
+    HWY_UNROLL(2)
+    for (int64_t i = 0; i < Products::along_vectors; ++i) store(words[i], to + word + i * lanes);
+  }
+}
+
+/// Makes rows of `dim` elements safe to read up to `width`.
 template <class Element>
 class RowPadder {
  public:
-  RowPadder(const Job& job, int64_t dim)
-      : staging_(reinterpret_cast<Element*>(job.scratch.staging)), dim_(dim) {}
+  RowPadder(const Job& job, int64_t dim, int64_t width)
+      : staging_(reinterpret_cast<Element*>(job.scratch.staging)), dim_(dim), width_(width) {}
 
   /// The same rows if they need no padding, else copies that last until the job's next padding.
   Rows<Element> operator()(const Rows<Element>& rows) {
-    if (dim_ % dim_step == 0) return rows;
-    const int64_t width = round_up(dim_, dim_step);
+    if (dim_ == width_) return rows;
+    std::memset(staging_, 0, rows.count * width_ * sizeof(Element));
     for (int64_t row = 0; row < rows.count; ++row) {
-      offsets_[row] = row * width;
-      std::memset(staging_ + (row + 1) * width - dim_step, 0, dim_step * sizeof(Element));
-      std::memcpy(staging_ + row * width, rows[row], dim_ * sizeof(Element));
+      offsets_[row] = row * width_;
+      std::memcpy(staging_ + row * width_, rows[row], dim_ * sizeof(Element));
     }
     return {staging_, offsets_.data(), rows.count};
   }
@@ -55,38 +65,41 @@ class RowPadder {
  private:
   Element* staging_;
   int64_t dim_;
+  int64_t width_;
   std::array<int64_t, max_tile_keys> offsets_;
 };
 
-/// The rows of Q for a task's rows, up to `lanes` at a time.
-template <class Element>
-class QueryReader {
- public:
-  explicit QueryReader(const Job& job) : job_(job), pad_(job, job.problem.layer.head_dim) {}
-
-  Rows<Element> read(int64_t first, int64_t count) {
-    for (int64_t row = 0; row < count; ++row) {
-      offsets_[row] = job_.scratch.ids[first + row].index * job_.problem.layer.head_dim;
+/// Turns some of a task's rows of Q into words [rows, widths.k / per_word].
+template <class Products>
+void read_queries(const Job& job, Span rows, float* to) {
+  using Query = typename Products::Query;
+  const Layer& layer = job.problem.layer;
+  const int64_t width = job.widths.k;
+  const int64_t row_bytes = layer.head_dim * size_of(layer.dtype);
+  RowPadder<Query> pad(job, layer.head_dim, width);
+  for (int64_t row = rows.begin; row < rows.end; ++row, to += width / Products::per_word) {
+    const int64_t index = job.scratch.ids[row].index;
+    if constexpr (std::is_same_v<Query, float>) {
+      std::fill(to + layer.head_dim, to + width, 0.0F);
+      load_row(layer.dtype, static_cast<const std::byte*>(job.buffers.q) + index * row_bytes,
+               layer.head_dim, to);
+    } else {
+      const int64_t offset = index * layer.head_dim;
+      pack_along<Products>(pad({static_cast<const Query*>(job.buffers.q), &offset, 1})[0], width,
+                           to);
     }
-    return pad_({static_cast<const Element*>(job_.buffers.q), offsets_.data(), count});
   }
+}
 
- private:
-  const Job& job_;
-  RowPadder<Element> pad_;
-  std::array<int64_t, lanes> offsets_;
-};
-
-template <class Element>
-HWY_INLINE void prefetch_row(const Element* row, int64_t dim) {
-  for (const Element* at = row; at < row + dim; at += 64 / sizeof(Element)) prefetch(at);
+HWY_INLINE void prefetch_row(const void* row, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += 64) prefetch(static_cast<const std::byte*>(row) + at);
 }
 
 /// For some of a task's rows of q or of out, which lie too far apart for the processor to foresee.
-template <class Element>
 HWY_INLINE void prefetch_task_rows(const Job& job, const void* tensor, int64_t dim, Span rows) {
+  const int64_t bytes = dim * size_of(job.problem.layer.dtype);
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    prefetch_row(static_cast<const Element*>(tensor) + job.scratch.ids[row].index * dim, dim);
+    prefetch_row(static_cast<const std::byte*>(tensor) + job.scratch.ids[row].index * bytes, bytes);
   }
 }
 
@@ -100,7 +113,7 @@ class Prefetcher {
   /// Must be called at most `steps` times.
   HWY_INLINE void step() {
     for (owed_ += rows_.count; owed_ > 0; owed_ -= steps_) {
-      prefetch_row(rows_.base + *rows_.offsets++, dim_);
+      prefetch_row(rows_.base + *rows_.offsets++, dim_ * sizeof(Element));
     }
   }
 
@@ -125,7 +138,7 @@ class TileReader {
         dim_(tensor == Tensor::k ? job.problem.layer.head_dim : job.problem.layer.v_dim),
         pages_(job.problem, job.buffers, task.sequence,
                tensor == Tensor::k ? job.problem.pages.k : job.problem.pages.v),
-        pad_(job, dim_) {}
+        pad_(job, dim_, tensor == Tensor::k ? job.widths.k : job.widths.v) {}
 
   /// Makes `tile` the next tile, and the former next one current.
   void queue(Span tile) {

@@ -33,22 +33,31 @@ struct Scores {
   Column column(int64_t row) const { return {at(keys.begin, row), rows.size(), keys.size()}; }
 };
 
+/// What a key or a value must be multiplied by once it is loaded, given its scale.
+inline double loaded_unit(const Layer& layer, double scale) {
+  return layer.kv_dtype == DType::fp8 ? scale * fp8_load_divisor : scale;
+}
+
+inline double dot_scale(const Layer& layer) {
+  return layer.scale() * loaded_unit(layer, layer.k_scale);
+}
+
 /// Whether a score is just a dot product times a positive scale. If so it is left unscaled, and
 /// the softmax scales its distance from the maximum instead, which saves a pass and a rounding.
 inline bool stays_unscaled(const Job& job) {
   const Layer& layer = job.problem.layer;
   return !layer.spec.softcap && layer.alibi_slopes.empty() && job.problem.masks.bias_heads == 0 &&
-         layer.scale() > 0x1p-100 && layer.scale() < 0x1p100;
+         dot_scale(layer) > 0x1p-100 && dot_scale(layer) < 0x1p100;
 }
 
 /// What a stored score must be multiplied by to give the true one.
 inline double score_unit(const Job& job) {
-  return stays_unscaled(job) ? job.problem.layer.scale() : 1;
+  return stays_unscaled(job) ? dot_scale(job.problem.layer) : 1;
 }
 
 inline void apply_scale_and_softcap(const Layer& layer, const Scores& scores) {
   float* const end = scores.data + scores.keys.size() * scores.rows.size();
-  const Vector scale = splat(static_cast<float>(layer.scale()));
+  const Vector scale = splat(static_cast<float>(dot_scale(layer)));
   if (!layer.spec.softcap) {
     for (float* at = scores.data; at < end; at += lanes) store(load(at) * scale, at);
     return;

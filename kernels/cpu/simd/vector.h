@@ -9,7 +9,7 @@
 #include <type_traits>
 
 #if HWY_TARGET == HWY_AVX3
-// Highway 1.0 has no target with bf16 dot products. Only Bf16DotProducts uses them, and targets.cpp
+// Highway 1.0 has no target with bf16 dot products. Only dot_products.h uses them, and targets.cpp
 // checks for them first.
 #undef HWY_TARGET_STR
 #define HWY_TARGET_STR HWY_TARGET_STR_AVX3 ",avx512bf16"
@@ -45,6 +45,31 @@ HWY_INLINE Vector load(const Element* from) {
   }
 }
 
+/// e4m3fn.
+enum class Fp8 : std::int8_t {};
+
+/// An fp8 loads as its value over this, which is what its bits mean as a float16.
+inline constexpr double fp8_load_divisor = 256;
+
+HWY_INLINE Vector load(const Fp8* from) {
+  const hn::Rebind<std::int16_t, Floats> halves;
+  const auto codes =
+      hn::LoadU(hn::Rebind<std::int8_t, Floats>(), reinterpret_cast<const std::int8_t*>(from));
+  // Widening copies the sign into what becomes the exponent's highest bit.
+  const auto half =
+      hn::And(hn::ShiftLeft<7>(hn::PromoteTo(halves, codes)), hn::Set(halves, ~0x4000));
+  return hn::PromoteTo(floats, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), half));
+}
+
+/// Lanes past `count` are 0.
+template <class Element>
+HWY_INLINE Vector load_up_to(const Element* from, int64_t count) {
+  if (count >= lanes) return load(from);
+  Element all[lanes] = {};
+  std::memcpy(all, from, count * sizeof(Element));
+  return load(all);
+}
+
 // Every store rounds to nearest even. Where Highway's conversion truncates, it gets values that are
 // rounded already.
 
@@ -67,6 +92,22 @@ HWY_INLINE void store(Vector values, hwy::float16_t* to) {
   values = hn::CopySign(hn::Abs(values) + shifter - shifter, values);
 #endif
   hn::StoreU(hn::DemoteTo(narrow, values), narrow, to);
+}
+
+/// Saturates at ±448.
+HWY_INLINE void store(Vector values, Fp8* to) {
+  const Vector magnitude = hn::Min(hn::Abs(values), splat(448));
+  const Vector power = hn::Max(hn::And(magnitude, hn::Inf(floats)), splat(0x1p-6F));
+  // Adding this leaves the magnitude in the lowest bits, in eighths of its power of two.
+  const Vector shifter = power * splat(0x1p20F);
+  const auto eighths = hn::BitCast(bits, magnitude + shifter) - hn::BitCast(bits, shifter);
+  const auto exponent = hn::BitCast(bits, power) - hn::BitCast(bits, splat(0x1p-6F));
+  const auto code = hn::IfThenElse(hn::RebindMask(bits, hn::IsNaN(values)), hn::Set(bits, 0x7F),
+                                   hn::ShiftRight<20>(exponent) + eighths);
+  const auto sign = hn::ShiftLeft<7>(hn::ShiftRight<31>(hn::BitCast(bits, values)));
+  const hn::Rebind<std::uint8_t, Floats> narrow;
+  hn::StoreU(hn::DemoteTo(narrow, hn::BitCast(integers, hn::Or(code, sign))), narrow,
+             reinterpret_cast<std::uint8_t*>(to));
 }
 
 /// Stores the first `count` lanes, or all if there are fewer.
@@ -94,6 +135,16 @@ HWY_INLINE void transpose(V (&square)[lanes]) {
       for (int64_t i = 0; i < lanes; ++i) square[i] = next[i];
     }
   }
+}
+
+/// The same in memory, with lines that are a stride apart.
+inline void transpose_square(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+  Vector square[lanes];
+  HWY_UNROLL(16)
+  for (int64_t i = 0; i < lanes; ++i) square[i] = load(from + i * from_stride);
+  transpose(square);
+  HWY_UNROLL(16)
+  for (int64_t i = 0; i < lanes; ++i) store(square[i], to + i * to_stride);
 }
 
 /// Adds a vector's halves together until four lanes are left, and adds those to `to`.

@@ -1,6 +1,7 @@
 #include "kernels/cpu/cpu_kernel.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/run_case.h"
 #include "kernels/cpu/limits.h"
@@ -56,6 +57,9 @@ class CpuTarget : public testing::TestWithParam<Tuning> {
 TEST_P(CpuTarget, BatchInvariantBitsIgnoreNeighboursAndThreads) {
   for (const DType dtype : {DType::f32, DType::bf16}) {
     expect_same_alone_and_batched(cpu_test_layer(dtype));
+    Layer quantised = cpu_test_layer(dtype);
+    quantised.kv_dtype = DType::fp8;
+    expect_same_alone_and_batched(quantised);
     Layer layer = cpu_test_layer(dtype, {.window = 101, .sink_tokens = 3, .softcap = 2});
     layer.alibi_slopes = {0.5, 0.1, 0.01, 0.3, 0.02, 0.001};
     expect_same_alone_and_batched(layer);
@@ -86,6 +90,28 @@ TEST_P(CpuTarget, RowsOfSeventyThousandKeys) {
   EXPECT_TRUE(within_bound(run(item, 1), expect(item)));
 }
 
+// With one key, the output is that key's value as the cache holds it.
+TEST_P(CpuTarget, Fp8CacheRoundsEveryBf16AsTheOracleDoes) {
+  std::vector<double> values;
+  for (int exponent = -12; exponent <= 9; ++exponent) {
+    for (int mantissa = -255; mantissa <= 255; ++mantissa) {
+      values.push_back(std::ldexp(mantissa, exponent - 7));
+    }
+  }
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    for (const double scale : {1.0, 0.3}) {
+      Layer layer = cpu_test_layer(dtype);
+      layer.q_heads = layer.kv_heads = 1;
+      layer.v_dim = std::ssize(values);
+      layer.kv_dtype = DType::fp8;
+      layer.v_scale = scale;
+      Case item = random_case(layer, {{1, 1}}, 1);
+      item.v = Tensor(dtype, item.v.shape(), values);
+      EXPECT_TRUE(within_bound(run(item, 1), expect(item))) << name_of(dtype) << ' ' << scale;
+    }
+  }
+}
+
 TEST_P(CpuTarget, VariantNamesTheTargetAndThePaths) {
   const auto variant = [&](const std::vector<Sequence>& sequences) {
     return kernel_->plan({.sequences = sequences, .options = {.tuning = GetParam()}})->variant();
@@ -105,6 +131,21 @@ INSTANTIATE_TEST_SUITE_P(Every, CpuTarget, testing::ValuesIn(make_cpu_kernel()->
 
 std::string cpu_variant_with(const Tuning& tuning) {
   return make_cpu_kernel()->plan({.options = {.tuning = tuning}})->variant();
+}
+
+TEST(CpuCache, TakesEveryDtypeWhateverThatOfTheQueries) {
+  for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
+    for (const DType kv_dtype : {DType::f32, DType::f16, DType::bf16, DType::fp8}) {
+      Layer layer = cpu_test_layer(dtype, {.softcap = 3});
+      layer.head_dim = 150;
+      layer.kv_dtype = kv_dtype;
+      layer.k_scale = 0.7;
+      layer.v_scale = 3;
+      const Case item = random_case(layer, {{12, 40}, {1, 70}}, 2);
+      EXPECT_TRUE(within_bound(run_case(*make_cpu_kernel(), item, {}), expect(item)))
+          << name_of(dtype) << " in " << name_of(kv_dtype);
+    }
+  }
 }
 
 TEST(CpuTuning, DefaultsToTheFirstTarget) {
