@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "bench/build_info.h"
 #include "bench/timer.h"
@@ -25,10 +26,10 @@ constexpr std::array<std::pair<const char*, int64_t Counters::*>, 9> counter_col
 std::vector<std::string> make_columns() {
   std::vector<std::string> columns{"schema", "phase"};
   for (const Axis& axis : axes()) columns.push_back(axis.name);
-  columns.insert(columns.end(),
-                 {"status", "error_ratio", "rows_checked", "time_us", "noise_pct", "repeats",
-                  "tokens_per_s", "gflops", "gb_per_s", "pct_of_limit", "peak_gflops",
-                  "peak_gb_per_s", "flops", "kv_bytes", "cache_bytes", "workspace_bytes"});
+  columns.insert(columns.end(), {"status", "error_ratio", "quantization_error_pct", "rows_checked",
+                                 "time_us", "noise_pct", "repeats", "tokens_per_s", "gflops",
+                                 "gb_per_s", "pct_of_limit", "peak_gflops", "peak_gb_per_s",
+                                 "flops", "kv_bytes", "cache_bytes", "workspace_bytes"});
   for (const auto& counter : counter_columns) columns.emplace_back(counter.first);
   columns.insert(columns.end(), {"variant", "hardware", "toolchain", "commit", "seed", "sweep_id",
                                  "shard", "shard_rows", "reason"});
@@ -86,6 +87,10 @@ Row make_row(const Point& point, const PhaseResult& result, const Provenance& pr
   if (result.verification.rows_checked == 0) return row;
 
   row["error_ratio"] = fmt::format("{:.4g}", result.verification.error_ratio);
+  if (const Verification& checked = result.verification; checked.exact_squares > 0) {
+    row["quantization_error_pct"] = fmt::format(
+        "{:.4g}", 100 * std::sqrt(checked.quantization_squares / checked.exact_squares));
+  }
   row["flops"] = fmt::format("{:.0f}", result.effort.flops);
   row["kv_bytes"] = fmt::format("{:.0f}", result.effort.kv_bytes);
   row["workspace_bytes"] = to_text(result.workspace_bytes);

@@ -36,6 +36,19 @@ std::vector<int64_t> with_first_non_finite(std::vector<int64_t> positions, const
   return positions;
 }
 
+Layer without_conversion(Layer layer) {
+  layer.kv_dtype = layer.dtype;
+  layer.k_scale = layer.v_scale = 1;
+  return layer;
+}
+
+void add_quantization(const Expected& exact, const Expected& stored, Verification& verification) {
+  for (size_t i = 0; i < exact.out.size(); ++i) {
+    verification.exact_squares += std::pow(exact.out[i], 2);
+    verification.quantization_squares += std::pow(stored.out[i] - exact.out[i], 2);
+  }
+}
+
 }  // namespace
 
 void Verification::add(double ratio, const std::function<std::string()>& describe) {
@@ -51,9 +64,14 @@ void verify_queries(const Layer& layer, const TokenSource& tokens, const Queries
   for (size_t done = 0; done < all.size(); done += positions_at_once) {
     const auto positions = all.subspan(done, std::min(positions_at_once, all.size() - done));
     const auto rows = [&](const Tensor& of) { return gather_rows(of, positions, queries.to_row); };
-    const Discrepancy worst =
-        compare(expect(layer, data, positions, judgement.tolerance), rows(output.out),
-                judgement.has_lse ? rows(output.lse) : std::vector<double>{});
+    const Expected expected = expect(layer, data, positions, judgement.tolerance);
+    if (layer.converts_kv()) {
+      const Layer exact = without_conversion(layer);
+      const SequenceData given = sequence_data(exact, tokens, queries.request, judgement.kv_len);
+      add_quantization(expect(exact, given, positions, Tolerance::none), expected, verification);
+    }
+    const Discrepancy worst = compare(expected, rows(output.out),
+                                      judgement.has_lse ? rows(output.lse) : std::vector<double>{});
     verification.add(worst.ratio, [&] {
       return fmt::format("request {}, query {}: {}", queries.request, positions[worst.token],
                          worst.describe());

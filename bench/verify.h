@@ -9,6 +9,10 @@ namespace attnlab {
 struct Verification {
   int64_t rows_checked = 0;  ///< tokens, each with all its heads
   double error_ratio = 0;
+  /// Sums of squares over the checked outputs, if the cache converts its keys and values: of the
+  /// oracle's on the unconverted ones, and of how far the conversion moves them.
+  double exact_squares = 0;
+  double quantization_squares = 0;
   std::string fault;  ///< the first that was found; empty if none
 
   void add(double ratio, const std::function<std::string()>& describe);

@@ -4,6 +4,7 @@
 
 #include "bench/row.h"
 #include "bench/timer.h"
+#include "core/seeded_tokens.h"
 #include "reference/reference_kernel.h"
 #include "tests/support/assertions.h"
 
@@ -53,6 +54,28 @@ const Point small_point{.layer = {2, 1, 8, 8, DType::f32, DType::f32},
 
 std::vector<PhaseResult> measure_tampered(const TamperedKernel::Tamper& tamper) {
   return measure(TamperedKernel(tamper), small_point, {.repeats = 2});
+}
+
+// With one key the output is its value, so the error is that of rounding the values.
+TEST(Measure, QuantizationErrorIsAColumnOfItsOwn) {
+  Point point{.layer = {1, 1, 8, 8, DType::f32, DType::f32}, .decode = 1};
+  const auto first_row = [&] {
+    return make_row(point, measure(*make_reference_kernel(), point, {.repeats = 0})[0], {}, {});
+  };
+  EXPECT_EQ(cell(first_row(), "quantization_error_pct"), "");
+
+  std::vector<double> values(8);
+  widen(DType::f32, SeededTokens(point.layer, 0).value(0, 0), values);
+  double error = 0;
+  double size = 0;
+  for (const double value : values) {
+    error = std::hypot(error, rounded(DType::fp8, value) - value);
+    size = std::hypot(size, value);
+  }
+  point.layer.kv_dtype = DType::fp8;
+  const Row row = first_row();
+  EXPECT_NEAR(number(row, "quantization_error_pct"), 100 * error / size, 0.001);
+  EXPECT_EQ(cell(row, "status"), "ok");
 }
 
 TEST(Measure, TimesEveryPhaseOfARightKernel) {
