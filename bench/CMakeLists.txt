@@ -17,5 +17,6 @@ add_dependencies(attnlab_bench attnlab_build_info)
 
 add_subdirectory(check)
 add_subdirectory(gate)
+add_subdirectory(peers)
 add_subdirectory(report)
 add_subdirectory(serving)

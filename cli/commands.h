@@ -15,5 +15,6 @@ void add_mask_command(CLI::App& app);
 void add_list_command(CLI::App& app);
 void add_serving_commands(CLI::App& app, ExitStatus& status);
 void add_gate_commands(CLI::App& app, ExitStatus& status);
+void add_peers_command(CLI::App& app, ExitStatus& status);
 
 }  // namespace attnlab

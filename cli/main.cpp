@@ -24,6 +24,7 @@ ExitStatus run_command(std::vector<std::string> arguments) {
   add_list_command(app);
   add_serving_commands(app, status);
   add_gate_commands(app, status);
+  add_peers_command(app, status);
   try {
     arguments = join_switch_values(std::move(arguments));
     std::ranges::reverse(arguments);  // as CLI11 wants them

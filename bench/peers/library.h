@@ -1,0 +1,23 @@
+// What each peer defines. plugin.cpp makes a plugin of it.
+#pragma once
+
+#include <functional>
+
+#include "bench/peers/dense_step.h"
+
+namespace attnlab::peers {
+
+struct Library {
+  const char* name;
+  std::string version;
+};
+
+Library library();
+
+/// Runs a block's attention. With `keep`, the result must end up in the block's `out`.
+using Call = std::function<void(bool keep)>;
+
+/// Does all that can be done ahead of time. Throws Unsupported if the library has no fused kernel.
+Call prepare_call(const attnlab_problem& problem, const Block& block);
+
+}  // namespace attnlab::peers

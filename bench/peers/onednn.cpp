@@ -1,0 +1,112 @@
+// oneDNN's graph API, which fuses matmul, scale, mask, softmax and matmul into one partition.
+#include <map>
+#include <oneapi/dnnl/dnnl_graph.hpp>
+
+#include "bench/peers/library.h"
+#include "core/error.h"
+
+namespace attnlab::peers {
+namespace {
+
+using dnnl::graph::logical_tensor;
+using dnnl::graph::op;
+using ElementType = logical_tensor::data_type;
+
+ElementType element_type(attnlab_dtype dtype) {
+  if (dtype == ATTNLAB_F32) return ElementType::f32;
+  return dtype == ATTNLAB_F16 ? ElementType::f16 : ElementType::bf16;
+}
+
+const dnnl::engine& engine() {
+  static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
+  return cpu;
+}
+
+/// One block's attention as a graph, and the memory behind its inputs and its output.
+class AttentionGraph {
+ public:
+  AttentionGraph(const attnlab_problem& problem, const Block& block)
+      : type_(element_type(problem.dtype)),
+        score_shape_{block.q.shape[0], block.q.shape[1], block.q.shape[2], block.k.shape[2]} {
+    logical_tensor scores = scores_in(ElementType::f32);
+    add(op(next_id_++, op::kind::MatMul, {bound(block.q), bound(block.k)}, {scores})
+            .set_attr(op::attr::transpose_b, true));
+    scores = apply(op::kind::Multiply, scores, bound_scalar(problem.scale));
+    if (block.mask.data != nullptr) scores = apply(op::kind::Add, scores, bound(block.mask));
+    const logical_tensor weights = scores_in(type_);
+    add(op(next_id_++, op::kind::SoftMax, {scores}, {weights})
+            .set_attr<int64_t>(op::attr::axis, -1));
+    add(op(next_id_++, op::kind::MatMul, {weights, bound(block.v)}, {bound(block.out)}));
+    graph_.finalize();
+  }
+
+  dnnl::graph::partition fused() {
+    const std::vector<dnnl::graph::partition> partitions = graph_.get_partitions();
+    if (partitions.size() != 1 || !partitions[0].is_supported()) {
+      throw Unsupported("oneDNN has no fused attention for this dtype on this processor");
+    }
+    return partitions[0];
+  }
+
+  std::vector<dnnl::graph::tensor> tensors(const std::vector<logical_tensor>& ports) const {
+    std::vector<dnnl::graph::tensor> all;
+    all.reserve(ports.size());
+    for (const logical_tensor& port : ports) {
+      all.emplace_back(port, engine(), memory_.at(port.get_id()));
+    }
+    return all;
+  }
+
+ private:
+  void add(const op& operation) { graph_.add_op(operation); }
+
+  logical_tensor scores_in(ElementType type) {
+    return {next_id_++, type, score_shape_, logical_tensor::layout_type::strided};
+  }
+
+  logical_tensor apply(op::kind kind, const logical_tensor& scores, const logical_tensor& operand) {
+    logical_tensor result = scores_in(ElementType::f32);
+    add(op(next_id_++, kind, {scores, operand}, {result}));
+    return result;
+  }
+
+  logical_tensor bound(const View& view) {
+    memory_[next_id_] = view.data;
+    return {next_id_++, type_, logical_tensor::dims(view.shape.begin(), view.shape.end()),
+            logical_tensor::dims(view.strides.begin(), view.strides.end())};
+  }
+
+  logical_tensor bound_scalar(const float& value) {
+    memory_[next_id_] = const_cast<float*>(&value);
+    return {next_id_++, ElementType::f32, logical_tensor::dims{1},
+            logical_tensor::layout_type::strided};
+  }
+
+  ElementType type_;
+  logical_tensor::dims score_shape_;
+  size_t next_id_ = 0;
+  dnnl::graph::graph graph_{dnnl::engine::kind::cpu};
+  std::map<size_t, void*> memory_;
+};
+
+}  // namespace
+
+Library library() {
+  const dnnl_version_t& version = *dnnl_version();
+  return {"onednn", fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch)};
+}
+
+Call prepare_call(const attnlab_problem& problem, const Block& block) {
+  AttentionGraph graph(problem, block);
+  const dnnl::graph::partition partition = graph.fused();
+  const std::vector<logical_tensor> input_ports = partition.get_input_ports();
+  const std::vector<logical_tensor> output_ports = partition.get_output_ports();
+  return [compiled = partition.compile(input_ports, output_ports, engine()),
+          inputs = graph.tensors(input_ports), outputs = graph.tensors(output_ports),
+          stream = dnnl::stream(engine())](bool /*keep*/) mutable {
+    compiled.execute(stream, inputs, outputs);
+    stream.wait();
+  };
+}
+
+}  // namespace attnlab::peers

@@ -1,0 +1,20 @@
+// attnlab's kernel against other libraries, each in a worker process of its own.
+#pragma once
+
+#include "bench/gate/worker.h"
+
+namespace attnlab {
+
+struct RaceOptions {
+  std::vector<WorkerOptions> peers;
+  int rounds = 5;
+};
+
+/// A row for each point, peer and attend phase; docs/peers.md explains the columns. Every side is
+/// verified before it is timed. Progress goes to standard error.
+std::vector<Row> race_peers(const std::vector<Point>& points, const RaceOptions& options);
+
+std::string format_race_csv(std::span<const Row> rows);
+std::string format_race_table(std::span<const Row> rows);
+
+}  // namespace attnlab

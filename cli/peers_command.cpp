@@ -1,0 +1,47 @@
+#include "bench/gate/timing_gate.h"
+#include "bench/peers/race.h"
+#include "cli/commands.h"
+#include "cli/shared_flags.h"
+
+namespace attnlab {
+namespace {
+
+struct PeersArguments {
+  std::vector<std::string> peers;
+  GridArguments grid;
+  RaceOptions options;
+  std::optional<Path> output;
+};
+
+ExitStatus race(const PeersArguments& arguments) {
+  require_safe_output(arguments.output, {arguments.grid.scenario});
+  RaceOptions options = arguments.options;
+  for (const std::string& peer : arguments.peers) options.peers.push_back(worker_for(peer, {}));
+  const std::vector<Row> rows = race_peers(arguments.grid.points("peaks"), options);
+  if (arguments.output) write_file(*arguments.output, format_race_csv(rows));
+  fmt::print("{}", format_race_table(rows));
+  const auto any_is = [&](const char* status) {
+    return std::ranges::any_of(rows, [&](const Row& row) { return cell(row, "status") == status; });
+  };
+  if (any_is("wrong")) return ExitStatus::wrong;
+  return any_is("ok") ? ExitStatus::fine : ExitStatus::cannot_run;
+}
+
+}  // namespace
+
+// Unlisted: scripts/race-peers is the way in.
+void add_peers_command(CLI::App& app, ExitStatus& status) {
+  const auto arguments = std::make_shared<PeersArguments>();
+  CLI::App& command =
+      *app.add_subcommand("race-peers", "Time the CPU kernel against other libraries")->group("");
+  command.add_option("--peer", arguments->peers, "A worker program or a plugin")
+      ->allow_extra_args(false)
+      ->required();
+  add_value(command, "--rounds", arguments->options.rounds,
+            "Turns that each side gets; 5 by default");
+  add_path(command, "-o,--output", arguments->output, "Also write the ratios as CSV");
+  add_grid_flags(command, arguments->grid, "peaks");
+  command.callback([arguments, &status] { status = race(*arguments); });
+}
+
+}  // namespace attnlab
