@@ -2,8 +2,7 @@
 # with, and nvcc. .ci/run installs the rest.
 FROM debian:12
 COPY --from=nvidia/cuda:13.0.0-devel-ubuntu22.04 /usr/local/cuda-13.0 /usr/local/cuda
-RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates ccache git \
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates git \
   && git config --global --add safe.directory '*'
-ENV PATH=/usr/local/cuda/bin:$PATH CCACHE_DIR=/ccache CCACHE_BASEDIR=/source \
-  CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+ENV PATH=/usr/local/cuda/bin:$PATH CCACHE_DIR=/ccache
 WORKDIR /source

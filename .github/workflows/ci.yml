@@ -29,7 +29,7 @@ jobs:
 
       - run: docker build --tag attnlab-ci .github
 
-      # Pull requests get a tier for ten minutes: no clang-tidy, sanitizers or GPU bundle.
+      # Pull requests get a tier for ten minutes; main gets every stage.
       - name: .ci/run
         env:
           STAGES: ${{ github.event_name == 'pull_request' && 'format python test gate' || '' }}
