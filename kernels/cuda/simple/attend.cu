@@ -84,8 +84,9 @@ __global__ void __launch_bounds__(warp_lanes) attend_simply(const SimpleArgument
       top = new_top;
     }
   };
-  add_keys(row.query.keys.sinks);
-  add_keys(row.query.keys.recent);
+#pragma unroll 1  // two copies of add_keys in each instance would add a megabyte to the module
+  for (int span = 0; span < 2; ++span)
+    add_keys(span == 0 ? row.query.keys.sinks : row.query.keys.recent);
 
   const float sink = buffers.sink_logits ? buffers.sink_logits[head] : -INFINITY;
   const float final_top = fmaxf(top, sink);
