@@ -1,4 +1,5 @@
-// `mbarrier`. A wait that would fail suspends its lanes, and only fails once no warp can run.
+// `mbarrier`. A wait that comes too early fails once, which shows up code that ignores its result.
+// The next suspends its lanes, and only fails when no warp can run.
 #include "emulator/instructions/async_copy.h"
 #include "emulator/instructions/family.h"
 #include "emulator/instructions/memory_modifiers.h"
@@ -70,6 +71,10 @@ struct MbarrierWait {
   bool acquires;
 };
 
+struct LastMbarrierWait {
+  bool failed = false;
+};
+
 void wait_at_mbarrier(Warp& warp, const MbarrierWait& wait) {
   Mbarriers& all = warp.block().mbarriers();
   const PerLane<Mbarrier*> barriers = all.find(warp, wait.object.space, wait.object.address);
@@ -78,7 +83,8 @@ void wait_at_mbarrier(Warp& warp, const MbarrierWait& wait) {
     if (!barriers[lane]->has_ended(warp.get(wait.phase, lane))) waiting |= 1U << lane;
   }
   const Alarm alarm = warp.take_alarm();
-  if (waiting != 0 && alarm == Alarm::none) return warp.suspend();
+  const bool failed_before = std::exchange(warp.state<LastMbarrierWait>().failed, waiting != 0);
+  if (waiting != 0 && failed_before && alarm == Alarm::none) return warp.suspend();
   if (waiting != 0 && alarm == Alarm::deadlock) {
     all.report_deadlock(warp, first_lane(waiting), *barriers[first_lane(waiting)]);
   }

@@ -7,9 +7,9 @@ namespace attnlab::emulator {
 namespace {
 
 template <class Handle>
-Handle add_graph(Runtime& runtime, std::vector<StreamWork> work) {
+Handle add_graph(Runtime& runtime, const std::vector<StreamWork>& work) {
   const auto handle = reinterpret_cast<Handle>(++runtime.last_handle);
-  runtime.graphs[handle] = std::move(work);
+  runtime.graphs[handle] = work;
   return handle;
 }
 
@@ -56,10 +56,10 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
     output(pGraph) = nullptr;
     if (!is_captured(runtime, stream))
       throw ApiError(cudaErrorIllegalState, "the stream is not being captured");
-    Capture capture = *std::exchange(runtime.capture, std::nullopt);
+    const Capture capture = *std::exchange(runtime.capture, std::nullopt);
     if (capture.broken)
       throw ApiError(cudaErrorStreamCaptureInvalidated, "an earlier error has broken the capture");
-    *pGraph = add_graph<cudaGraph_t>(runtime, std::move(capture.work));
+    *pGraph = add_graph<cudaGraph_t>(runtime, capture.work);
   });
 }
 

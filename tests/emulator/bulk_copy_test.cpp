@@ -46,6 +46,14 @@ TEST(Mbarrier, ATestOfAnUnfinishedPhaseFailsAndGoesOn) {
       Each(21));
 }
 
+TEST(Mbarrier, AWaitWhoseResultIsIgnoredProtectsNothing) {
+  PtxKernel kernel{.body = with_mbarrier() + expect_bytes(256) + load_range(256) +
+                           "mbarrier.try_wait.parity.shared.b64 %p0, [full], 0;" + read_stage,
+                   .threads = 256};
+  EXPECT_THAT(kernel.report(),
+              testing::AnyOf(StartsWith("shared-memory race"), StartsWith("copy in flight")));
+}
+
 TEST(Mbarrier, MisuseIsAFault) {
   const std::pair<std::string, std::string> faults[] = {
       {"mbarrier.arrive.shared.b64 _, [stage];", "no initialised mbarrier"},
@@ -74,12 +82,12 @@ TEST(BulkCopy, IsInFlightUntilItsPhaseIsWaitedFor) {
   EXPECT_EQ(bulk_report(load + await_phase(0) + read_stage), "");
   EXPECT_EQ(bulk_report(load + "@!%p7 bra on;" + await_phase(0) + "on: bar.sync 0;" + read_stage),
             "");
-  for (const std::string& body : {
-           load + "bar.sync 0;" + read_stage,
-           await_phase(1) + "bar.sync 0;" + load + "bar.sync 0;" + read_stage,
-           expect_bytes(128) + load_range(128) + load_range(128, 128) + "bar.sync 0;" +
-               await_phase(0) + read_stage,
-       }) {
+  const std::string too_early[] = {
+      load + "bar.sync 0;" + read_stage,
+      await_phase(1) + "bar.sync 0;" + load + "bar.sync 0;" + read_stage,
+      expect_bytes(128) + load_range(128) + load_range(128, 128) + "bar.sync 0;" + await_phase(0) +
+          read_stage};
+  for (const std::string& body : too_early) {
     EXPECT_THAT(bulk_report(body),
                 AllOf(StartsWith("copy in flight"), HasSubstr("before the wait")));
   }
