@@ -16,6 +16,8 @@ class PagedRows {
 
   int64_t head_offset(int64_t head) const { return head * strides_.head; }
 
+  bool heads_lie_closer() const { return strides_.head <= strides_.token; }
+
   /// Writes the element offset of head 0 for each key of `padded`. A key outside `keys`, whose slot
   /// may hold NaN, gets the offset of the nearest key inside.
   void locate(Span keys, Span padded, int64_t* offsets) const {

@@ -54,7 +54,7 @@ int64_t prefill_block_rows(const Problem& problem, const Tiling& tiling) {
 
 int64_t decode_heads(const Layer& layer) {
   const int64_t row_bytes = std::max(layer.head_dim, layer.v_dim) * size_of(layer.kv_dtype);
-  return std::max<int64_t>(decode_run_bytes / row_bytes, 1);
+  return std::clamp<int64_t>(decode_run_bytes / row_bytes, 1, max_decode_heads);
 }
 
 /// The size of the pieces, a multiple of `step`, when `count` is cut evenly into as few as fit

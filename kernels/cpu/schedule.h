@@ -11,8 +11,10 @@ namespace attnlab::cpu {
 
 /// No tile is longer.
 inline constexpr int64_t max_tile_keys = 128;
-/// Tiles are padded to multiples of this many keys.
+/// Tiles are padded to multiples of this many keys, at the least.
 inline constexpr int64_t key_step = 8;
+/// No decode task has more KV heads.
+inline constexpr int64_t max_decode_heads = 16;
 
 /// What a SIMD target's registers dictate.
 struct Tiling {

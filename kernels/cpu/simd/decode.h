@@ -3,11 +3,13 @@
 // Work split: a task is a run of keys for as many KV heads as fill a memory page, so that it reads
 //   long runs in every layout. The rows of all those heads share one softmax.
 // Bytes: K and V go from the pages straight into registers, once for every four rows of a head.
-//   Q·K prefetches the tile's V, and P·V the next tile's K, so that memory is never idle for long.
-// Loses: when dims are no multiple of dim_step, to a padded copy of each row; from about seven rows
-//   to a head, to arithmetic; and on short runs, to the wait for the first tile.
+//   A tile's rows are listed in an order that makes a few steady streams of them, and prefetches
+//   run down that list ahead of the loads: from K into V, and from V into the next tile's K.
+// Loses: when dims are no multiple of dim_step, to a padded copy of each row; with an f16 or fp8
+//   cache or from about seven rows to a head, to arithmetic; and on short runs, to the first wait.
 #pragma once
 
+#include "kernels/cpu/simd/step.h"
 #include "kernels/cpu/simd/walk.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,13 +18,12 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 template <class Element, class Products>
 class Decode {
  public:
-  Decode(const Job& job, const Task& task)
-      : job_(job), task_(task), walk_(job, task, lanes), k_words_(job.widths.k / per_word) {}
+  Decode(const Job& job, const Task& task) : job_(job), task_(task), walk_(job, task, lanes) {}
 
   void run() {
     read_queries<Products>(job_, {0, task_.row_count()}, queries(0));
     std::fill_n(job_.scratch.outputs, task_.row_count() * job_.widths.v, 0.0F);
-    walk_.visit_tiles(tile_keys, *this);
+    walk_.visit_tiles(max_tile_keys, *this);
     const RowWriter writer(job_);
     for (int64_t row = 0; row < task_.row_count(); ++row) {
       writer.write(task_, row, walk_.softmax.total(row), outputs(row));
@@ -30,149 +31,111 @@ class Decode {
   }
 
   void attend_tile(Span tile) {
-    const Scores scores{job_.scratch.scores, round_out(tile, key_step), {0, walk_.softmax.rows()}};
-    const int64_t keys = scores.keys.size();
-    const int64_t passes =
-        task_.rows.size() / 4 + task_.rows.size() % 4 / 2 + task_.rows.size() % 2;
+    const Scores scores = walk_.scores(tile, {0, walk_.softmax.rows()});
+    const int64_t count = task_.heads.size() * scores.keys.size();
+    Address* const k = addresses_.data();
+    Address* const v = list(walk_.k, Turn::current, count, k);
+    Address* const next_k = list(walk_.v, Turn::current, count, v);
+    std::fill(list(walk_.k, Turn::next, far_rows, next_k), next_k + far_rows, next_k[-1]);
 
-    for (int64_t head = task_.heads.begin; head < task_.heads.end; ++head) {
-      Prefetcher<Element> ahead = walk_.v.prefetcher(Turn::current, head, passes * k_steps(keys));
-      multiply_head<Tensor::k>(head, walk_.k.current(head), scores, ahead);
-    }
+    multiply_tile<Tensor::k>(walk_.k, k, scores);
     walk_.softmax.template weigh<Products>(scores);
-    for (int64_t head = task_.heads.begin; head < task_.heads.end; ++head) {
-      Prefetcher<Element> ahead = walk_.k.prefetcher(Turn::next, head, passes * v_steps(keys));
-      multiply_head<Tensor::v>(head, walk_.v.current(head), scores, ahead);
-    }
+    multiply_tile<Tensor::v>(walk_.v, v, scores);
   }
 
  private:
+  using Address = const Element*;
   static constexpr int64_t per_word = Products::per_word;
-  static constexpr int64_t tile_keys = 32;
+  /// How far down the list the prefetches run: 32 KiB at dim 128, and a row for each stream.
+  static constexpr int64_t far_rows = 256 / sizeof(Element);
+  static constexpr int64_t near_rows = decode_streams;
+  static_assert(far_rows % decode_step_keys == 0);
 
-  /// The prefetcher's steps in one call of score() and of accumulate().
-  static int64_t k_steps(int64_t keys) { return keys / 4; }
-  int64_t v_steps(int64_t keys) const { return keys / key_step * job_.widths.v / (2 * lanes); }
+  /// Goes through a tile's steps by rising address: heads or keys first, whichever lie closer.
+  struct Cursor {
+    int64_t heads;
+    int64_t keys;
+    bool heads_first;
+    int64_t head = 0;  ///< of the task's
+    int64_t slot = 0;
 
-  float* queries(int64_t row) const { return job_.scratch.queries + row * k_words_; }
+    bool done() const { return head == heads || slot == keys; }
+    Span slots() const { return {slot, slot + decode_step_keys}; }
+
+    void advance() {
+      if (heads_first) {
+        if (++head == heads) head = 0, slot += decode_step_keys;
+      } else {
+        slot += decode_step_keys;
+        if (slot == keys) slot = 0, ++head;
+      }
+    }
+  };
+
+  Cursor steps_of(const TileReader<Element>& reader, Turn turn) const {
+    return {task_.heads.size(), reader.keys(turn), reader.heads_lie_closer()};
+  }
+
+  float* queries(int64_t row) const {
+    return job_.scratch.queries + row * (job_.widths.k / per_word);
+  }
   float* outputs(int64_t row) const { return job_.scratch.outputs + row * job_.widths.v; }
 
-  /// Passes over a head's tile for four of its rows at a time, then for two, then for one.
+  static HWY_INLINE void list_step(const Rows<Element> rows, Address* to) {
+    // Through an array that nothing can alias, so that the compiler uses vectors.
+    std::array<Address, decode_step_keys> step;
+    for (int64_t key = 0; key < decode_step_keys; ++key) step[key] = rows[key];
+    std::memcpy(to, step.data(), sizeof step);
+  }
+
+  /// Writes the addresses of up to `most` of a tile's rows, step by step. Returns their end.
+  Address* list(const TileReader<Element>& reader, Turn turn, int64_t most, Address* to) const {
+    const Address* const end = to + most;
+    for (Cursor at = steps_of(reader, turn); !at.done() && to < end; at.advance()) {
+      list_step(reader.in_place(turn, task_.heads.begin + at.head, at.slots()), to);
+      to += decode_step_keys;
+    }
+    return to;
+  }
+
+  /// Each step passes over its keys for four of the head's rows at a time, then two, then one.
   template <Tensor tensor>
-  void multiply_head(int64_t head, const Rows<Element>& tile, const Scores& scores,
-                     Prefetcher<Element>& ahead) const {
-    int64_t row = (head - task_.heads.begin) * task_.rows.size();
-    const int64_t end = row + task_.rows.size();
-    for (; row + 4 <= end; row += 4) pass<tensor, 4>(tile, row, scores, ahead);
-    for (; row + 2 <= end; row += 2) pass<tensor, 2>(tile, row, scores, ahead);
-    for (; row < end; ++row) pass<tensor, 1>(tile, row, scores, ahead);
+  void multiply_tile(TileReader<Element>& reader, const Address* listed, const Scores& scores) {
+    std::array<Address, decode_step_keys> padded;
+    for (Cursor at = steps_of(reader, Turn::current); !at.done(); at.advance()) {
+      Step<Element> step{listed, listed + near_rows, listed + far_rows};
+      listed += decode_step_keys;
+      if (reader.pads_rows()) {
+        list_step(reader.current(task_.heads.begin + at.head, at.slots()), padded.data());
+        step.rows = padded.data();
+      }
+      int64_t row = at.head * task_.rows.size();
+      const int64_t end = row + task_.rows.size();
+      for (; row + 4 <= end; row += 4) pass<tensor, 4>(step, at.slot, row, scores);
+      for (; row + 2 <= end; row += 2) pass<tensor, 2>(step, at.slot, row, scores);
+      for (; row < end; ++row) pass<tensor, 1>(step, at.slot, row, scores);
+    }
   }
 
-  /// Works on copies, which the compiler can keep in registers.
   template <Tensor tensor, int64_t rows>
-  HWY_NOINLINE void pass(const Rows<Element>& tile, int64_t first_row, const Scores& scores,
-                         Prefetcher<Element>& shared_ahead) const {
-    Prefetcher<Element> ahead = shared_ahead;
+  HWY_INLINE void pass(Step<Element>& step, int64_t slot, int64_t row, const Scores& scores) const {
+    Column column = scores.column(row);
     if constexpr (tensor == Tensor::k) {
-      score<rows>(tile, first_row, scores.column(first_row), ahead);
+      column.data = column[slot];
+      score_step<Products, rows>(step, {queries(row), job_.widths.k}, column);
     } else {
-      accumulate<rows>(tile, first_row, scores.column(first_row), ahead);
+      static constexpr float whole[] = {1, 1, 1, 1};
+      column.data = column[slot / per_word];
+      accumulate_step<Products, rows>(step, column, slot == 0 ? job_.scratch.decay + row : whole,
+                                      {outputs(row), job_.widths.v});
     }
-    shared_ahead = ahead;
-  }
-
-  /// scores[key][row] = q[first_row + row] · k[key]
-  template <int64_t rows>
-  HWY_INLINE void score(const Rows<Element> k, int64_t first_row, const Column scores,
-                        Prefetcher<Element>& ahead) const {
-    constexpr int64_t keys_at_once = 4 * rows < registers ? 4 : 2;
-    const float* const q = queries(first_row);
-    const int64_t words = k_words_;
-    for (int64_t first = 0; first < k.count; first += keys_at_once) {
-      if (first % 4 == 0) ahead.step();
-      float dots[keys_at_once * rows] = {};
-      for (int64_t word = 0; word < words; word += dot_run * lanes) {
-        add_dots<keys_at_once, rows>({k.base, k.offsets + first}, q, words,
-                                     {word, std::min(word + dot_run * lanes, words)}, dots);
-      }
-      HWY_UNROLL(4)
-      for (int64_t key = 0; key < keys_at_once; ++key) {
-        std::memcpy(scores[first + key], dots + key * rows, rows * sizeof(float));
-      }
-    }
-  }
-
-  /// dots [keys, rows] += k · q [rows, q_stride], over some of their words.
-  template <int64_t keys, int64_t rows>
-  static HWY_INLINE void add_dots(const Rows<Element> k, const float* q, int64_t q_stride,
-                                  Span words, float* dots) {
-    Vector sums[keys * rows];
-    HWY_UNROLL(16)
-    for (Vector& sum : sums) sum = splat(0);
-    constexpr int64_t along = Products::along_vectors;
-    for (int64_t word = words.begin; word < words.end; word += along * lanes) {
-      HWY_UNROLL(4)
-      for (int64_t key = 0; key < keys; ++key) {
-        Vector k_words[along];
-        Products::load_along(k[key] + word * per_word, k_words);
-        HWY_UNROLL(8)
-        for (int64_t i = 0; i < along * rows; ++i) {
-          const int64_t row = i % rows;
-          Vector& sum = sums[key * rows + row];
-          sum = Products::multiply_add(load(q + row * q_stride + word + i / rows * lanes),
-                                       k_words[i / rows], sum);
-        }
-      }
-    }
-    HWY_UNROLL(4)
-    for (int64_t i = 0; i < keys * rows; i += 4) sum_four(sums + i, dots + i);
-  }
-
-  /// output[first_row + row] = output * decay + Σ weights[word][row] * v[word]
-  template <int64_t rows>
-  HWY_INLINE void accumulate(const Rows<Element> v, int64_t first_row, const Column weights,
-                             Prefetcher<Element>& ahead) const {
-    const int64_t width = job_.widths.v;
-    const float* const decays = job_.scratch.decay + first_row;
-    float* const out = outputs(first_row);
-    for (int64_t dim = 0; dim < width; dim += 2 * lanes) {
-      Vector sums[2 * rows];
-      HWY_UNROLL(8)
-      for (Vector& sum : sums) sum = splat(0);
-      // Keys are unrolled in groups, and the groups come in the order 0, 1, 3, 2. A load that moved
-      // by
-      // a constant stride would be up to a third slower, presumably because the processor's own
-      // prefetcher follows it out of the tile.
-      for (int64_t turn = 0; turn < tile_keys / key_step; ++turn) {
-        const int64_t first_key = (turn ^ (turn >> 1)) * key_step;
-        if (first_key >= v.count) continue;
-        const int64_t first = first_key / per_word;
-        ahead.step();
-        HWY_UNROLL(8)
-        for (int64_t i = 0; i < key_step / per_word; ++i) {
-          const VectorPair values = load_across<Products>(v, first + i, dim);
-          HWY_UNROLL(4)
-          for (int64_t row = 0; row < rows; ++row) {
-            const Vector weight = splat(weights[first + i][row]);
-            sums[2 * row] = Products::multiply_add(weight, values.low, sums[2 * row]);
-            sums[2 * row + 1] = Products::multiply_add(weight, values.high, sums[2 * row + 1]);
-          }
-        }
-      }
-      HWY_UNROLL(4)
-      for (int64_t row = 0; row < rows; ++row) {
-        const Vector decay = splat(decays[row]);
-        float* const at = out + row * width + dim;
-        store(hn::MulAdd(load(at), decay, sums[2 * row]), at);
-        store(hn::MulAdd(load(at + lanes), decay, sums[2 * row + 1]), at + lanes);
-      }
-    }
+    step.near = step.far = step.rows;  // later passes have nothing more to ask for
   }
 
   const Job& job_;
   const Task& task_;
   Walk<Element> walk_;
-  int64_t k_words_;
+  std::array<Address, 2 * max_decode_heads * max_tile_keys + far_rows> addresses_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE

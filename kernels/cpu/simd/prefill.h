@@ -41,14 +41,14 @@ class Prefill {
     const int64_t depth =
         Products::along_vectors == 1 ? ceil_div(layer.head_dim, per_word) : k_words_;
     const int64_t panels = walk_.softmax.rows() / panel_rows;
-    Prefetcher next_k = walk_.k.prefetcher(Turn::next, head, panels);
-    Prefetcher next_v = walk_.v.prefetcher(Turn::next, head, panels);
+    Prefetcher next_k = walk_.k.next_prefetcher(head, panels);
+    Prefetcher next_v = walk_.v.next_prefetcher(head, panels);
     for (int64_t panel = 0; panel < panels; ++panel) {
       const Span rows{panel * panel_rows, (panel + 1) * panel_rows};
       const Span seen = intersect(tile, walk_.softmax.reach(rows));
       if (seen.empty()) continue;
-      const Scores scores{job_.scratch.scores, round_out(seen, key_step), rows};
-      const int64_t skipped = scores.keys.begin - round_out(tile, key_step).begin;
+      const Scores scores = walk_.scores(seen, rows);
+      const int64_t skipped = scores.keys.begin - padded_tile(task_.path, tile).begin;
 
       next_k.step();
       score_panel<Products>(k_.from_line(skipped), scores.keys.size(), queries(rows.begin), depth,

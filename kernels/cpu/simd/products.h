@@ -49,6 +49,17 @@ struct FloatProducts {
   static HWY_INLINE Vector to_words(const Vector* weights) { return weights[0]; }
 };
 
+/// One word for each of 2 * lanes dims, from those of `rows` that make up word `word`.
+template <class Products, class RowList>
+HWY_INLINE VectorPair load_across(const RowList& rows, int64_t word, int64_t dim) {
+  decltype(rows[0] + dim) starts[Products::per_word];
+  HWY_UNROLL(2)
+  for (int64_t i = 0; i < Products::per_word; ++i) {
+    starts[i] = rows[word * Products::per_word + i] + dim;
+  }
+  return Products::load_across(starts);
+}
+
 /// Rows of Q, K, V and the output are padded to multiples of this.
 template <class Products>
 inline constexpr int64_t dim_step =

@@ -7,6 +7,7 @@
 #include "kernels/cpu/paged_rows.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/simd/products.h"
+#include "kernels/cpu/tile_order.h"
 #include "kernels/cpu/workspace.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,17 +21,6 @@ struct Rows {
 
   const Element* operator[](int64_t row) const { return base + offsets[row]; }
 };
-
-/// One word for each of 2 * lanes dims, from the rows that make up word `word`.
-template <class Products, class Element>
-HWY_INLINE VectorPair load_across(const Rows<Element>& rows, int64_t word, int64_t dim) {
-  const Element* starts[Products::per_word];
-  HWY_UNROLL(2)
-  for (int64_t i = 0; i < Products::per_word; ++i) {
-    starts[i] = rows[word * Products::per_word + i] + dim;
-  }
-  return Products::load_across(starts);
-}
 
 /// Turns `width` elements of a row into words.
 template <class Products, class Element>
@@ -51,9 +41,11 @@ class RowPadder {
   RowPadder(const Job& job, int64_t dim, int64_t width)
       : staging_(reinterpret_cast<Element*>(job.scratch.staging)), dim_(dim), width_(width) {}
 
+  bool copies() const { return dim_ != width_; }
+
   /// The same rows if they need no padding, else copies that last until the job's next padding.
   Rows<Element> operator()(const Rows<Element>& rows) {
-    if (dim_ == width_) return rows;
+    if (!copies()) return rows;
     std::memset(staging_, 0, rows.count * width_ * sizeof(Element));
     for (int64_t row = 0; row < rows.count; ++row) {
       offsets_[row] = row * width_;
@@ -127,13 +119,14 @@ class Prefetcher {
 enum class Tensor { k, v };
 enum class Turn { current, next };
 
-/// Follows K or V tile by tile, and knows one tile ahead where the rows are. Tiles are padded to
-/// key_step by repeating their outermost keys, so every row that it gives is finite.
+/// Follows K or V tile by tile, and knows one tile ahead where the rows are. Tiles are padded by
+/// repeating their outermost keys, so every row that it gives is finite. Rows come in slot order.
 template <class Element>
 class TileReader {
  public:
   TileReader(const Job& job, const Task& task, Tensor tensor)
-      : cache_(static_cast<const Element*>(tensor == Tensor::k ? job.buffers.k_cache
+      : path_(task.path),
+        cache_(static_cast<const Element*>(tensor == Tensor::k ? job.buffers.k_cache
                                                                : job.buffers.v_cache)),
         dim_(tensor == Tensor::k ? job.problem.layer.head_dim : job.problem.layer.v_dim),
         pages_(job.problem, job.buffers, task.sequence,
@@ -143,23 +136,38 @@ class TileReader {
   /// Makes `tile` the next tile, and the former next one current.
   void queue(Span tile) {
     now_ = 1 - now_;
-    const int next = 1 - now_;
-    const Span padded = round_out(tile, key_step);
+    const int next = index(Turn::next);
+    const Span padded = padded_tile(path_, tile);
     counts_[next] = tile.empty() ? 0 : padded.size();
-    if (!tile.empty()) pages_.locate(tile, padded, offsets_[next].data());
+    if (tile.empty()) return;
+    std::array<int64_t, max_tile_keys> by_key;
+    pages_.locate(tile, padded, by_key.data());
+    const std::uint8_t* const slots = key_slots(path_, padded);
+    for (int64_t key = 0; key < padded.size(); ++key) offsets_[next][slots[key]] = by_key[key];
   }
 
-  Rows<Element> current(int64_t head) { return pad_(rows(now_, head)); }
+  int64_t keys(Turn turn) const { return counts_[index(turn)]; }
+  bool heads_lie_closer() const { return pages_.heads_lie_closer(); }
+  bool pads_rows() const { return pad_.copies(); }
 
-  Prefetcher<Element> prefetcher(Turn turn, int64_t head, int64_t steps) const {
-    return {rows(turn == Turn::current ? now_ : 1 - now_, head), dim_, steps};
+  Rows<Element> in_place(Turn turn, int64_t head, Span slots) const {
+    return {cache_ + pages_.head_offset(head), &offsets_[index(turn)][slots.begin], slots.size()};
+  }
+
+  /// Safe to read up to their padded width.
+  Rows<Element> current(int64_t head, Span slots) {
+    return pad_(in_place(Turn::current, head, slots));
+  }
+  Rows<Element> current(int64_t head) { return current(head, {0, keys(Turn::current)}); }
+
+  Prefetcher<Element> next_prefetcher(int64_t head, int64_t steps) const {
+    return {in_place(Turn::next, head, {0, keys(Turn::next)}), dim_, steps};
   }
 
  private:
-  Rows<Element> rows(int slot, int64_t head) const {
-    return {cache_ + pages_.head_offset(head), offsets_[slot].data(), counts_[slot]};
-  }
+  int index(Turn turn) const { return turn == Turn::current ? now_ : 1 - now_; }
 
+  Path path_;
   const Element* cache_;
   int64_t dim_;
   PagedRows pages_;

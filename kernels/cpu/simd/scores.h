@@ -12,7 +12,7 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 
 inline constexpr float hidden = -std::numeric_limits<float>::infinity();
 
-/// The scores of some neighbouring rows, key by key.
+/// The scores of some neighbouring rows, slot by slot.
 struct Column {
   float* data = nullptr;
   int64_t stride = 0;
@@ -26,11 +26,10 @@ struct Scores {
   float* data = nullptr;
   Span keys;  ///< ends are multiples of key_step
   Span rows;  ///< of the task; whole vectors, and the first and last have the extreme positions
+  const std::uint8_t* slots = nullptr;  ///< [keys]: the line of each; see key_slots
 
-  float* at(int64_t key, int64_t row) const {
-    return data + (key - keys.begin) * rows.size() + (row - rows.begin);
-  }
-  Column column(int64_t row) const { return {at(keys.begin, row), rows.size(), keys.size()}; }
+  float* at(int64_t key, int64_t row) const { return column(row)[slots[key - keys.begin]]; }
+  Column column(int64_t row) const { return {data + (row - rows.begin), rows.size(), keys.size()}; }
 };
 
 /// What a key or a value must be multiplied by once it is loaded, given its scale.

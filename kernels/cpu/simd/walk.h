@@ -15,21 +15,28 @@ struct Walk {
       : softmax(job, task, row_step),
         k(job, task, Tensor::k),
         v(job, task, Tensor::v),
-        heads_(task.heads) {}
+        job_(job),
+        path_(task.path) {}
 
   /// Calls path.attend_tile(keys) for each tile in which any row sees a key. No other is read.
   template <class TilePath>
   void visit_tiles(int64_t tile_keys, TilePath& path) {
     for (const Segment segment : segments) {
+      if (segment == Segment::sinks && job_.problem.layer.spec.sink_tokens == 0) continue;
       const Span keys = softmax.enter(segment);
       Span next = queue(tile_from(keys.begin, keys, tile_keys));
-      prefetch_first_keys();
       while (!next.empty()) {
         const Span tile = next;
         next = queue(tile_from(tile.end, keys, tile_keys));
         path.attend_tile(tile);
       }
     }
+  }
+
+  /// Room for the scores of some of the current tile's keys; for decode, of all of them.
+  Scores scores(Span keys, Span rows) const {
+    const Span padded = padded_tile(path_, keys);
+    return {job_.scratch.scores, padded, rows, key_slots(path_, padded)};
   }
 
   OnlineSoftmax softmax;
@@ -43,14 +50,8 @@ struct Walk {
     return tile;
   }
 
-  /// No earlier work can hide this wait, but asking for the whole tile at once shortens it.
-  void prefetch_first_keys() const {
-    for (int64_t head = heads_.begin; head < heads_.end; ++head) {
-      k.prefetcher(Turn::next, head, 1).step();
-    }
-  }
-
-  Span heads_;
+  const Job& job_;
+  Path path_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE

@@ -112,6 +112,13 @@ TEST_P(CpuTarget, Fp8CacheRoundsEveryBf16AsTheOracleDoes) {
   }
 }
 
+TEST_P(CpuTarget, DecodesMoreKvHeadsThanATaskTakes) {
+  Layer layer = cpu_test_layer(DType::bf16, {.window = 150});
+  layer.q_heads = layer.kv_heads = 32;
+  const Case item = random_case(layer, {{1, 300}}, 3);
+  EXPECT_TRUE(within_bound(run(item, 1), expect(item)));
+}
+
 TEST_P(CpuTarget, VariantNamesTheTargetAndThePaths) {
   const auto variant = [&](const std::vector<Sequence>& sequences) {
     return kernel_->plan({.sequences = sequences, .options = {.tuning = GetParam()}})->variant();
