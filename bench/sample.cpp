@@ -9,7 +9,7 @@ namespace attnlab {
 namespace {
 
 /// In the kernel's flops. The oracle takes some tenths of a second for it.
-constexpr double budget = 1e9;
+constexpr double sampling_budget = 1e9;
 /// What fetching a byte of K or V costs the oracle, in the same unit.
 constexpr double cost_per_byte = 8;
 
@@ -40,7 +40,7 @@ Sample::Sample(const Point& point, Phase phase, Verify verify, int64_t seed) {
   const Job job = positions_of(point, phase);
   const double tokens = static_cast<double>(point.batch) * static_cast<double>(job.q_len);
   const double cost = cost_of_everything(point, phase, tokens);
-  everything_ = verify == Verify::full || cost <= budget;
+  everything_ = verify == Verify::full || cost <= sampling_budget;
   if (everything_) return;
 
   const int64_t first = job.q_offset;
@@ -53,7 +53,8 @@ Sample::Sample(const Point& point, Phase phase, Verify verify, int64_t seed) {
   // Requests take turns, so that a large batch is covered evenly.
   Random random{seed, static_cast<int64_t>(phase)};
   const RequestId start = random.below(point.batch);
-  const auto draws = static_cast<int64_t>(std::clamp(tokens * budget / cost / 2, 2.0, 64.0));
+  const auto draws =
+      static_cast<int64_t>(std::clamp(tokens * sampling_budget / cost / 2, 2.0, 64.0));
   for (int64_t draw = 0; draw < draws; ++draw) {
     chosen_.insert({(start + draw) % point.batch, first + random.below(job.q_len)});
   }
