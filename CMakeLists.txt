@@ -3,7 +3,7 @@ project(attnlab VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ATTNLAB_CUDA "Build the CUDA kernels when nvcc is found" ON)
 option(ATTNLAB_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(ATTNLAB_PYTHON "Build the Python package, for Python_EXECUTABLE" ${SKBUILD})
+option(ATTNLAB_PYTHON "Build the Python package, for Python_EXECUTABLE" OFF)
 option(ATTNLAB_WERROR "Treat warnings as errors" OFF)
 set(ATTNLAB_SANITIZE "" CACHE STRING "Value for -fsanitize=; such a build leaves out CUDA")
 
