@@ -121,7 +121,8 @@ MaskDump parse_mask_text(std::string_view text) {
   int64_t rows = 0;
   int64_t keys = 0;
   int64_t queries = 0;  // once a slice has ended
-  for (const std::string& row : split(text, bracketed ? ']' : '\n')) {
+  const char newline = text.find('\n') != std::string_view::npos ? '\n' : '\r';
+  for (const std::string& row : split(text, bracketed ? ']' : newline)) {
     const std::vector<std::string> words = words_of(row);
     if (words.empty()) {
       if (bracketed && queries == 0) queries = rows;

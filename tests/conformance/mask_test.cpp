@@ -14,8 +14,8 @@ std::string mask_verdict(const MaskDump& dump, const MaskRules& rules = window_o
 
 TEST(MaskDump, EveryWayToSaveAMaskReadsTheSame) {
   for (const char* text :
-       {"0 1 1 0\n0 0 1 1\n", "\ufeff0,1,1,0\r\n\r\n0,0,1,1", "0110\n0011\n", ".##.\n..##\n",
-        "FALSE;TRUE;TRUE;FALSE\nFALSE;FALSE;TRUE;TRUE\n",
+       {"0 1 1 0\n0 0 1 1\n", "\ufeff0,1,1,0\r\n\r\n0,0,1,1", "0110\n0011\n", "0110\r0011\r",
+        ".##.\n..##\n", "FALSE;TRUE;TRUE;FALSE\nFALSE;FALSE;TRUE;TRUE\n",
         "\"0\"\t\"1\"\t\"1\"\t\"0\"\n0\t0\t1\t1\n", "1 0 0 1\n1 1 0 0\n",
         "-inf 0 0 -inf\n-inf -inf -0. 0\n", "-9984 -0.5 0 -1e9\n-3.4e38 -1e4 -0.5 0\n",
         "tensor([[[False,  True,\n  True, False],\n [False, False,  True,  True]]], "
