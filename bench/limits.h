@@ -1,6 +1,8 @@
 #pragma once
 
-#include "scenarios/point.h"
+#include <chrono>
+
+#include "bench/workload.h"
 
 namespace attnlab {
 
@@ -12,11 +14,19 @@ struct Limits {
 /// The ceilings of a point's device, dtype, threads and tuning, each measured on first use.
 class MachineLimits {
  public:
-  Limits of(const Point& point, DeviceKind device);
+  /// A CPU's bandwidth, which its neighbours share, is measured anew for a decode once it is stale.
+  Limits of(const Point& point, Phase phase, DeviceKind device);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Bandwidth {
+    double bytes = 0;
+    Clock::time_point measured;
+  };
+
   std::map<std::tuple<DeviceKind, int, DType, Tuning>, double> flops_;
-  std::map<std::pair<DeviceKind, int>, double> bytes_;
+  std::map<std::pair<DeviceKind, int>, Bandwidth> bandwidths_;
 };
 
 }  // namespace attnlab

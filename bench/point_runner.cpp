@@ -22,7 +22,7 @@ std::vector<Row> make_rows(const Point& point, const std::vector<PhaseResult>& r
   std::vector<Row> rows;
   for (const PhaseResult& result : results) {
     const Limits limits =
-        result.seconds.empty() ? Limits{} : machine.of(point, provenance.device.kind);
+        result.seconds.empty() ? Limits{} : machine.of(point, result.phase, provenance.device.kind);
     rows.push_back(make_row(point, result, provenance, limits));
   }
   return rows;
