@@ -85,7 +85,7 @@ class Decode {
     // Through an array that nothing can alias, so that the compiler uses vectors.
     std::array<Address, decode_step_keys> step;
     for (int64_t key = 0; key < decode_step_keys; ++key) step[key] = rows[key];
-    std::memcpy(to, step.data(), sizeof step);
+    for (int64_t key = 0; key < decode_step_keys; ++key) to[key] = step[key];
   }
 
   /// Writes the addresses of up to `most` of a tile's rows, step by step. Returns their end.
