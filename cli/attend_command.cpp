@@ -50,6 +50,10 @@ void add_attend_command(CLI::App& app) {
       ->required();
   add_path(command, "-o,--output", arguments->output, "The safetensors file to write");
   add_path(command, "--plugin", arguments->plugin, "A shared library with kernels of your own");
+  command.add_option_function<std::string>(
+      "--q-offset",
+      [arguments](const std::string& text) { arguments->attention["q_offset"] = text; },
+      "The position of each sequence's first query");
   add_axis_flags(command, {AxisGroup::attention}, arguments->attention);
   add_axis_flags(command, {AxisGroup::kernel, AxisGroup::cache}, arguments->execution);
   command.callback([arguments] { attend_case(*arguments); });

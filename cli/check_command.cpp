@@ -15,7 +15,6 @@ struct CheckArguments {
   std::string level = "standard";
   std::optional<std::string> features;
   std::string true_means;
-  MaskRules mask_rules;
   std::vector<std::string> fail_on;
 };
 
@@ -29,6 +28,8 @@ CheckRequest request_of(const CheckArguments& arguments) {
   request.options.scope.level = arguments.level == "thorough" ? Level::thorough : Level::standard;
   if (arguments.features) request.features = parse_features(*arguments.features);
   request.save_folder = arguments.save_folder.value_or(request.save_folder);
+  if (request.q_offset && !arguments.files && !arguments.mask)
+    throw BadInput("--q-offset needs a case or --mask");
   if (request.timeout <= 0) throw BadInput("--timeout must be positive, got {}", request.timeout);
   if (request.options.fuzz_seconds <= 0.0 && request.options.fuzz_seconds) {
     throw BadInput("--fuzz takes a positive number of seconds");
@@ -40,9 +41,9 @@ CheckRequest request_of(const CheckArguments& arguments) {
 Report report_for(const CheckArguments& arguments, const CheckRequest& request) {
   if (arguments.files) return check_files(*arguments.files, request);
   if (!arguments.mask) return check_kernel(request);
-  MaskRules rules = arguments.mask_rules;
-  if (!arguments.true_means.empty()) rules.true_is_visible = arguments.true_means == "visible";
-  return check_mask_file(*arguments.mask, request.axes, rules);
+  std::optional<bool> true_is_visible;
+  if (!arguments.true_means.empty()) true_is_visible = arguments.true_means == "visible";
+  return check_mask_file(*arguments.mask, request, true_is_visible);
 }
 
 ExitStatus run_check(const CheckArguments& arguments) {
@@ -100,9 +101,8 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
       .add_option("--true-means", arguments->true_means, "In a boolean mask; by default what fits")
       ->check(CLI::IsMember({"visible", "hidden"}))
       ->needs(mask);
-  add_value(command, "--q-offset", arguments->mask_rules.q_offset,
-            "The position of the mask's first row")
-      ->needs(mask);
+  add_value(command, "--q-offset", request.q_offset,
+            "The position of a case's or a mask's first query");
   auto* exported = add_path(command, "--export", arguments->export_folder,
                             "Write the suite's cases into this folder")
                        ->type_name("FOLDER")

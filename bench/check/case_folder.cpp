@@ -68,11 +68,20 @@ std::string export_cases(const Scope& scope, const Path& folder) {
   return fmt::format("{} ({})", counted(std::ssize(suite), "case"), format_bytes(bytes));
 }
 
-Case read_answered_case(const Path& path, LayerSettings overrides) {
+Case read_rounded_case(const Path& path, LayerSettings overrides) {
   TensorFile file = read_safetensors(path);
   if (overrides.contains("dtype")) round_inputs(file, overrides.extract("dtype").mapped());
-  Case item = within(path.string(), [&] { return to_case(std::move(file), overrides); });
-  if (std::filesystem::exists(answer_path(path))) take_answer(item, answer_path(path));
+  return within(path.string(), [&] { return to_case(std::move(file), overrides); });
+}
+
+Case read_answered_case(const Path& path, const LayerSettings& overrides) {
+  Case item = read_rounded_case(path, overrides);
+  if (!std::filesystem::exists(answer_path(path))) return item;
+  if (item.out) {
+    throw BadInput("both {} and {} hold an 'out': move one away", path.string(),
+                   answer_path(path).string());
+  }
+  take_answer(item, answer_path(path));
   return item;
 }
 

@@ -10,9 +10,10 @@ namespace attnlab::conformance {
 /// wrote.
 std::string export_cases(const Scope& scope, const Path& folder);
 
-/// A case with `overrides`, which may also give a coarser dtype. Results in NAME.out.safetensors
-/// beside it win over its own.
-Case read_answered_case(const Path& path, LayerSettings overrides);
+/// A case with `overrides`, which may also give a coarser dtype.
+Case read_rounded_case(const Path& path, LayerSettings overrides);
+/// The same, with the results in NAME.out.safetensors beside it if it has none of its own.
+Case read_answered_case(const Path& path, const LayerSettings& overrides);
 
 /// Judges each case of a folder. One with no results is skipped.
 Report judge_folder(const Path& folder, const LayerSettings& overrides, bool strict);

@@ -10,6 +10,7 @@
 #include "reference/conformance/attempt.h"
 #include "reference/conformance/dump.h"
 #include "reference/conformance/kernel_subject.h"
+#include "reference/conformance/mask_check.h"
 
 namespace attnlab::conformance {
 namespace {
@@ -20,6 +21,13 @@ Settings axes_of(const Settings& given, std::initializer_list<AxisGroup> groups)
     return std::ranges::count(groups, find_axis(each.first).group) == 0;
   });
   return chosen;
+}
+
+/// What the flags say of a file's attention.
+Settings overrides_of(const CheckRequest& request) {
+  Settings overrides = axes_of(request.axes, {AxisGroup::attention});
+  if (request.q_offset) overrides["q_offset"] = std::to_string(*request.q_offset);
+  return overrides;
 }
 
 /// Refuses flags that would be ignored. `allowed` is a part of `given`.
@@ -116,7 +124,7 @@ Report check_kernel(const CheckRequest& request) {
 }
 
 Report check_files(const Path& path, const CheckRequest& request) {
-  Settings overrides = axes_of(request.axes, {AxisGroup::attention});
+  Settings overrides = overrides_of(request);
   if (request.axes.contains("dtype")) overrides["dtype"] = request.axes.at("dtype");
   const bool is_folder = std::filesystem::is_directory(path);
   if (!request.plugin && !request.axes.contains("kernel") && !request.axes.contains("device")) {
@@ -133,7 +141,7 @@ Report check_files(const Path& path, const CheckRequest& request) {
   Settings allowed = axes_of(request.axes, {AxisGroup::kernel, AxisGroup::cache});
   allowed.insert(overrides.begin(), overrides.end());
   require_only(request.axes, allowed, "the file has its own shapes");
-  const Case item = read_answered_case(path, overrides);
+  const Case item = read_rounded_case(path, overrides);
   OpenKernel kernel(request);
   return report_on(kernel.subject->abilities().name, run_on_kernel(item, request, kernel), path,
                    kernel.strict);
@@ -153,13 +161,14 @@ std::string export_suite(const Path& folder, const CheckRequest& request) {
   return export_cases(scope, folder);
 }
 
-Report check_mask_file(const Path& path, const Settings& axes, MaskRules rules) {
-  const Settings overrides = axes_of(axes, {AxisGroup::attention});
-  require_only(axes, overrides, "a mask has only the options of attention");
+Report check_mask_file(const Path& path, const CheckRequest& request,
+                       std::optional<bool> true_is_visible) {
+  const Settings overrides = overrides_of(request);
+  require_only(request.axes, overrides, "a mask has only the options of attention");
   const MaskDump dump = read_mask_dump(path);
   Layer layer;
   apply_settings(layer, dump.metadata, overrides);
-  rules.spec = layer.spec;
+  const MaskRules rules{layer.spec, scalar_q_offset(dump.metadata, overrides), true_is_visible};
   return report_on(path.string(), judge_mask(dump, rules), path, false);
 }
 

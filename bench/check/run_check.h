@@ -3,7 +3,6 @@
 
 #include "core/formats/file.h"
 #include "reference/conformance/check.h"
-#include "reference/conformance/mask_check.h"
 #include "scenarios/axes.h"
 
 namespace attnlab::conformance {
@@ -14,6 +13,7 @@ struct CheckRequest {
   std::optional<Filler> poison;
   std::optional<int64_t> max_len;
   std::optional<Features> features;
+  std::optional<int64_t> q_offset;  ///< for files
   std::optional<Path> plugin;
   double timeout = 10;
   Path save_folder = "attnlab-failures";
@@ -30,7 +30,8 @@ Report check_files(const Path& path, const CheckRequest& request);
 /// Says what it wrote.
 std::string export_suite(const Path& folder, const CheckRequest& request);
 
-Report check_mask_file(const Path& path, const Settings& axes, MaskRules rules);
+Report check_mask_file(const Path& path, const CheckRequest& request,
+                       std::optional<bool> true_is_visible);
 
 /// Writes a diagnosis' case into the folder, and returns its path.
 Path save_case(const CheckResult& result, const Path& folder);

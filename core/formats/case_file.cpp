@@ -175,6 +175,14 @@ void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings s
   }
 }
 
+std::optional<int64_t> scalar_q_offset(const LayerSettings& metadata, LayerSettings settings) {
+  settings.insert(metadata.begin(), metadata.end());
+  std::optional<int64_t> q_offset;
+  if (settings.contains("q_offset"))
+    within("q_offset", [&] { from_text(settings.at("q_offset"), q_offset); });
+  return q_offset;
+}
+
 void round_inputs(TensorFile& file, const std::string& dtype_name) {
   DType dtype{};
   within("dtype", [&] { from_text(dtype_name, dtype); });
@@ -191,9 +199,12 @@ Case to_case(TensorFile file, const LayerSettings& overrides) {
       throw unknown_name("tensor", named.first, tensor_names);
     }
   }
+  const std::optional<int64_t> q_offset = scalar_q_offset(
+      file.tensors.contains("q_offset") ? LayerSettings{} : file.metadata, overrides);
   TensorTaker tensors(file.tensors);
   Case item{.q = tensors.take("q", 3, Holds::floats)};
   take_keys(tensors, item);
+  for (Lengths& lengths : item.sequences) lengths.q_offset = q_offset.value_or(lengths.q_offset);
   item.layer = {.q_heads = item.q.shape()[1],
                 .kv_heads = item.k.shape()[1],
                 .head_dim = item.q.shape()[2],

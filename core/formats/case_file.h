@@ -13,6 +13,9 @@ using LayerSettings = std::map<std::string, std::string>;
 /// refused.
 void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings);
 
+/// q_offset is no option of a layer, but may be given like one, for every sequence.
+std::optional<int64_t> scalar_q_offset(const LayerSettings& metadata, LayerSettings settings);
+
 /// Rounds q, k and v to the named dtype, for data that was computed in it and saved in a wider one.
 void round_inputs(TensorFile& file, const std::string& dtype_name);
 

@@ -44,6 +44,8 @@ def to_host(name: str, array: Array, dtypes: Sequence[str] = tuple(_LONG_NAMES))
             f"{name} must be a NumPy array or a torch tensor, got {type(array).__name__}"
         )
     dtype = dtype_name(array.dtype)
+    if dtype == "int8" and "uint8" in dtypes:  # a mask
+        array, dtype = array != 0, "bool"
     if dtype not in dtypes:
         raise TypeError(f"{name} has dtype {array.dtype}, expected one of {', '.join(dtypes)}")
     if not is_tensor(array):

@@ -12,18 +12,28 @@ Outcome = tuple[str, Any]
 """("ok", value), or a status that python/src/calls.cpp knows and the reason."""
 
 
+def _text_of(error: Exception) -> str:
+    return str(error).encode(errors="backslashreplace").decode()
+
+
+def _place_of(error: Exception) -> str:
+    """The last line in the file of the user's function, and not one in a library that it called."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
+    own = [frame for frame in theirs if frame.filename == theirs[0].filename]
+    return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+
+
 def attempt(call: Callable[[], Any], convert: Callable[[Any], Any] = lambda same: same) -> Outcome:
     """What `call` raises is a verdict on the case. What `convert` raises ends the whole check."""
     try:
         value = call()
     except CacheFull as error:
-        return "refused", str(error) or "it raised CacheFull"
+        return "refused", _text_of(error) or "it raised CacheFull"
     except Unsupported as error:
-        return "unsupported", str(error) or "it raised Unsupported"
+        return "unsupported", _text_of(error) or "it raised Unsupported"
     except Exception as error:  # noqa: BLE001
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        return "failed", f"it raised {type(error).__name__} at {place}: {error}"
+        return "failed", f"it raised {type(error).__name__}{_place_of(error)}: {_text_of(error)}"
     return "ok", convert(value)
 
 

@@ -22,4 +22,4 @@ def to_settings(options: Mapping[str, object]) -> dict[str, str]:
 
 
 def to_names(names: str | Iterable[str]) -> list[str]:
-    return names.split(",") if isinstance(names, str) else list(names)
+    return names.split(",") if isinstance(names, str) else [str(name) for name in names]

@@ -51,17 +51,17 @@ TensorFile to_tensor_file(const HostArrays& arrays) {
 }
 
 nb::tuple to_raw(Tensor tensor) {
-  auto* kept = new Tensor(std::move(tensor));
-  const nb::capsule owner(kept,
-                          [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
-  const nb::ndarray<nb::numpy, std::uint8_t> bytes(kept->bytes().data(), {kept->bytes().size()},
-                                                   owner);
-  return nb::make_tuple(bytes, std::string(name_of(kept->dtype())), kept->shape());
+  const auto kept = std::make_shared<Tensor>(std::move(tensor));
+  return nb::make_tuple(share_bytes(kept, kept->bytes().data(), std::ssize(kept->bytes())),
+                        std::string(name_of(kept->dtype())), kept->shape());
 }
 
-nb::object borrow_bytes(void* begin, int64_t count) {
-  const nb::ndarray<nb::numpy, std::uint8_t> bytes(begin, {static_cast<size_t>(count)});
-  return nb::cast(bytes, nb::rv_policy::reference);
+nb::object share_bytes(std::shared_ptr<void> owner, void* begin, int64_t count) {
+  const nb::capsule holder(new std::shared_ptr<void>(std::move(owner)), [](void* held) noexcept {
+    delete static_cast<std::shared_ptr<void>*>(held);
+  });
+  return nb::cast(
+      nb::ndarray<nb::numpy, std::uint8_t>(begin, {static_cast<size_t>(count)}, holder));
 }
 
 nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset) {

@@ -26,8 +26,8 @@ TensorFile to_tensor_file(const HostArrays& arrays);
 /// A copy as (bytes, dtype, shape).
 nb::tuple to_raw(Tensor tensor);
 
-/// Bytes that Python may write, and must not keep.
-nb::object borrow_bytes(void* begin, int64_t count);
+/// Bytes within `owner`, which Python may write. They live for as long as it holds a view of them.
+nb::object share_bytes(std::shared_ptr<void> owner, void* begin, int64_t count);
 
 /// The fields of attnlab.Spec, with tensors raw.
 nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset = std::nullopt);

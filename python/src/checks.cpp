@@ -70,7 +70,11 @@ nb::tuple deliver(Report report, nb::handle request) {
     if (!result.diagnosis || !result.diagnosis->item) continue;
     const Case& item = *result.diagnosis->item;
     if (item.sequences.size() == 1) cases[result.name.c_str()] = case_fields(item);
-    if (folder) report.notes.push_back("saved " + save_case(result, *folder).string());
+    try {
+      if (folder) report.notes.push_back("saved " + save_case(result, *folder).string());
+    } catch (const std::runtime_error& error) {  // the verdict matters more than the file
+      report.notes.push_back(fmt::format("{} was not saved: {}", result.name, error.what()));
+    }
   }
   return nb::make_tuple(format_text(report), format_json(report), format_junit(report), cases);
 }

@@ -18,7 +18,6 @@ class AdapterDevice final : public Device {
 
   const DeviceInfo& info() const override { return info_; }
   int64_t free_bytes() const override { return host_.free_bytes(); }
-  Memory allocate(int64_t bytes) override { return host_.allocate(bytes); }
   void copy(void* to, const void* from, int64_t bytes) override { host_.copy(to, from, bytes); }
   void fill(void* to, std::uint8_t value, int64_t bytes) override { host_.fill(to, value, bytes); }
   void* stream() const override { return nullptr; }
@@ -31,6 +30,17 @@ class AdapterDevice final : public Device {
     return nb::cast<double>(adapter_.attr("seconds"));
   }
 
+  Memory allocate(int64_t bytes) override {
+    const std::shared_ptr<std::byte> memory = host_.allocate(bytes);
+    allocations_[memory.get()] = memory;
+    return {memory.get(), [this](std::byte* begin) { allocations_.erase(begin); }};
+  }
+
+  /// Python may hold a view of the cache for longer than the cache lives, as a traceback does.
+  std::shared_ptr<std::byte> allocation_of(std::byte* inside) const {
+    return std::prev(allocations_.upper_bound(inside))->second;
+  }
+
   void evict_caches() override {
     host_.evict_caches();
     adapter_.attr("evict_caches")();
@@ -40,6 +50,7 @@ class AdapterDevice final : public Device {
   nb::object adapter_;
   Device& host_ = cpu_device();
   DeviceInfo info_ = host_.info();
+  std::map<std::byte*, std::shared_ptr<std::byte>> allocations_;
 };
 
 Tensor copy_of(const void* from, DType dtype, Shape shape) {
@@ -49,7 +60,7 @@ Tensor copy_of(const void* from, DType dtype, Shape shape) {
 }
 
 /// The fields of attnlab._pages.Step.
-nb::dict step_fields(const Problem& problem, const Buffers& buffers) {
+nb::dict step_fields(const AdapterDevice& device, const Problem& problem, const Buffers& buffers) {
   const Layer& layer = problem.layer;
   const int64_t element = size_of(layer.dtype);
   const int64_t batch = std::ssize(problem.sequences);
@@ -72,8 +83,9 @@ nb::dict step_fields(const Problem& problem, const Buffers& buffers) {
   nb::dict fields;
   fields["k_view"] = view(buffers.k_cache, problem.pages.k, layer.head_dim);
   fields["v_view"] = view(buffers.v_cache, problem.pages.v, layer.v_dim);
-  fields["memory"] = nb::make_tuple(borrow_bytes(begin, elements * element),
-                                    std::string(name_of(layer.dtype)), Shape{elements});
+  fields["memory"] =
+      nb::make_tuple(share_bytes(device.allocation_of(begin), begin, elements * element),
+                     std::string(name_of(layer.dtype)), Shape{elements});
   fields["page_table"] =
       to_raw(copy_of(buffers.page_table, DType::i32, {batch, problem.table_width}));
   fields["requests"] = requests;
@@ -89,8 +101,12 @@ nb::dict step_fields(const Problem& problem, const Buffers& buffers) {
 
 class PythonPlan final : public Plan {
  public:
-  PythonPlan(nb::object adapter, const Problem& problem, std::unique_ptr<Plan> fallback)
-      : adapter_(std::move(adapter)), problem_(problem), fallback_(std::move(fallback)) {}
+  PythonPlan(nb::object adapter, const AdapterDevice& device, const Problem& problem,
+             std::unique_ptr<Plan> fallback)
+      : adapter_(std::move(adapter)),
+        device_(device),
+        problem_(problem),
+        fallback_(std::move(fallback)) {}
 
   int64_t workspace_bytes() const override { return fallback_->workspace_bytes(); }
   std::string variant() const override { return "python"; }
@@ -98,7 +114,7 @@ class PythonPlan final : public Plan {
   void append(const Buffers& buffers) override {
     if (!nb::cast<bool>(adapter_.attr("has_append"))) return fallback_->append(buffers);
     if (!append_)
-      append_ = value_of(adapter_.attr("prepare_append")(step_fields(problem_, buffers)));
+      append_ = value_of(adapter_.attr("prepare_append")(step_fields(device_, problem_, buffers)));
     value_of(append_());
   }
 
@@ -106,7 +122,8 @@ class PythonPlan final : public Plan {
   void attend(const Buffers& buffers) override {
     if (!nb::cast<bool>(adapter_.attr("has_attend"))) return fallback_->attend(buffers);
     const bool first = !attend_;
-    if (first) attend_ = value_of(adapter_.attr("prepare_attend")(step_fields(problem_, buffers)));
+    if (first)
+      attend_ = value_of(adapter_.attr("prepare_attend")(step_fields(device_, problem_, buffers)));
     const nb::object results = value_of(attend_(first));
     if (!first) return;
     const Output output = to_output(results);
@@ -118,13 +135,14 @@ class PythonPlan final : public Plan {
 
  private:
   nb::object adapter_, append_, attend_;
+  const AdapterDevice& device_;
   const Problem& problem_;
   std::unique_ptr<Plan> fallback_;
 };
 
 class PythonKernel final : public Kernel {
  public:
-  PythonKernel(KernelInfo info, std::unique_ptr<Device> device, nb::object adapter)
+  PythonKernel(KernelInfo info, std::unique_ptr<AdapterDevice> device, nb::object adapter)
       : Kernel(std::move(info), *device),
         own_device_(std::move(device)),
         adapter_(std::move(adapter)) {}
@@ -135,10 +153,10 @@ class PythonKernel final : public Kernel {
 
  private:
   std::unique_ptr<Plan> make_plan(const Problem& problem) const override {
-    return std::make_unique<PythonPlan>(adapter_, problem, fallback_->plan(problem));
+    return std::make_unique<PythonPlan>(adapter_, *own_device_, problem, fallback_->plan(problem));
   }
 
-  std::unique_ptr<Device> own_device_;
+  std::unique_ptr<AdapterDevice> own_device_;
   nb::object adapter_;
   std::unique_ptr<Kernel> fallback_ = std::move(make_kernels(DeviceKind::cpu).front());
 };

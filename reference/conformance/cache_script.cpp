@@ -77,8 +77,8 @@ class Player {
                std::ranges::count(batch, next->request, &Work::request) == 0);
       step(batch);
     }
-    if (!refusal_.empty() && !result_.fails(false)) return {Verdict::skipped, refusal_};
-    return result_;
+    if (refusal_.empty() || result_.fails(false)) return result_;
+    return {script_.capacity ? Verdict::wrong : Verdict::skipped, refusal_};
   }
 
  private:
@@ -112,7 +112,8 @@ class Player {
     } catch (const CacheFull& refusal) {
       history_.rows = before;
       if (!overfilled_)
-        refusal_ = fmt::format("it refused a step within its capacity: {}", refusal.what());
+        refusal_ = fmt::format("it refused a step{}: {}",
+                               script_.capacity ? " within its capacity" : "", refusal.what());
       return;
     }
     int64_t first_row = 0;

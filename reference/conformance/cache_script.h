@@ -49,7 +49,7 @@ class CacheUnderTest {
   }
 };
 
-/// A step that is refused within the capacity makes the script a skip, unless something is wrong.
+/// Refusing a step within the capacity is wrong. With no capacity, it makes the script a skip.
 Judgement play_script(const Script& script, CacheUnderTest& cache);
 
 /// Requests are called A, B, C and so on.

@@ -27,30 +27,6 @@ void find_usual_dim(Subject& subject, Scope& scope) {
   }
 }
 
-std::vector<SuiteEntry> select(std::vector<SuiteEntry> suite,
-                               const std::vector<std::string>& only) {
-  std::vector<std::string> groups;
-  for (const SuiteEntry& entry : suite) {
-    if (groups.empty() || groups.back() != entry.group) groups.push_back(entry.group);
-  }
-  const auto is_called = [](const SuiteEntry& entry, const std::string& name) {
-    return name == entry.group || name == entry.name();
-  };
-  for (const std::string& name : only) {
-    if (std::ranges::none_of(suite,
-                             [&](const SuiteEntry& entry) { return is_called(entry, name); })) {
-      throw BadInput("this suite has no group or case '{}'; its groups are {}", name,
-                     join(groups, ", "));
-    }
-  }
-  std::erase_if(suite, [&](const SuiteEntry& entry) {
-    return !only.empty() && std::ranges::none_of(only, [&](const std::string& name) {
-      return is_called(entry, name);
-    });
-  });
-  return suite;
-}
-
 class Checker {
  public:
   Checker(Subject& subject, const CheckOptions& options)
@@ -136,7 +112,7 @@ Report check(Subject& subject, CheckOptions options) {
         checker.run({"fuzz", number, *trial}, 0);
     }
   } else {
-    const std::vector<SuiteEntry> suite = select(make_suite(options.scope), options.only);
+    const std::vector<SuiteEntry> suite = select_entries(make_suite(options.scope), options.only);
     for (const SuiteEntry& entry : suite) {
       checker.run(entry, std::ssize(suite));
       if (options.stop_at_failure && checker.report.failures() > 0) break;
@@ -147,6 +123,12 @@ Report check(Subject& subject, CheckOptions options) {
       lacking != 0 && abilities.attends) {
     checker.report.notes.push_back("not declared, so not checked: " +
                                    join(feature_names(lacking), ", "));
+  }
+  Trial pinned = options.scope.base(0);
+  if (options.scope.pin) options.scope.pin(pinned);
+  if (pinned.layer.spec.window >= abilities.max_len) {
+    checker.report.notes.emplace_back(
+        "the window was not checked: max_len keeps every sequence within it");
   }
   return std::move(checker.report);
 }

@@ -78,7 +78,10 @@ class ScriptWriter {
 std::optional<Script> script_for(const Scope& scope, const Spec& spec, int64_t turn) {
   Trial trial = scope.base(turn);
   trial.layer.spec = spec;
-  trial.layer.q_heads = trial.layer.kv_heads = 2;
+  trial.layer.kv_heads = 2;
+  trial.layer.q_heads = turn % 4 == 2 ? 4 : 2;
+  if (turn % 4 == 0) trial.layer.spec.scale = trial.layer.scale() / 2;
+  if (turn % 7 == 4 && scope.has(ATTNLAB_V_DIM)) trial.layer.v_dim += 8;
   trial.sequences = {{1, 1}};
   const std::vector kinds{CacheKind::paged, spec.window ? CacheKind::rotating : CacheKind::paged,
                           CacheKind::contiguous};
@@ -112,7 +115,7 @@ std::vector<Script> design_scripts(const Scope& scope) {
                           {.window = 33},
                           {.window = 20, .sink_tokens = 4}};
   if (scope.thorough()) specs.insert(specs.end(), {{.window = 128}, {.window = 4096}});
-  specs.push_back({.window = 512});
+  specs.insert(specs.end(), {{.window = 512}, {.local_block = 6}, {.window = 9, .softcap = 1}});
 
   std::vector<Script> scripts;
   int64_t turn = 0;

@@ -1,6 +1,7 @@
 #include "reference/conformance/judgement.h"
 
 #include <array>
+#include <cmath>
 
 #include "core/error.h"
 
@@ -15,7 +16,13 @@ Judgement judge(const std::function<Expected(Tolerance)>& expect_with, const Out
   const std::vector<double> lse = output.lse.values();
   const Discrepancy strict = compare(expect_with(Tolerance::strict), out, lse);
   if (strict.within_bound()) return {.error_ratio = strict.ratio};
-  const Discrepancy lenient = compare(expect_with(Tolerance::lenient), out, lse);
+  Expected widest = expect_with(Tolerance::lenient);
+  if (size_of(output.lse.dtype()) < size_of(DType::f32)) {
+    for (size_t row = 0; row < lse.size(); ++row) {
+      widest.lse_bound[row] += unit_roundoff(output.lse.dtype()) * std::abs(widest.lse[row]);
+    }
+  }
+  const Discrepancy lenient = compare(widest, out, lse);
   if (lenient.within_bound()) return {Verdict::imprecise, strict.describe(), strict.ratio, strict};
   return {Verdict::wrong, lenient.describe(), strict.ratio, lenient};
 }

@@ -88,12 +88,19 @@ MaskDump mask_in(const TensorFile& file) {
     throw BadInput("expected one tensor, or one named 'mask', but it has {} others",
                    file.tensors.size());
   }
+  if (file.tensors.contains("q_lens") && file.tensors.at("q_lens").elements() > 1) {
+    throw BadInput("it has several sequences, but a mask is judged for one");
+  }
   const Tensor& tensor = named->second;
   const bool as_in_case =
       tensor.shape().size() == 3 && (file.tensors.contains("q") || tensor.shape()[1] == 1);
   MaskDump dump = as_in_case && tensor.elements() > 0 ? to_mask_dump(heads_first(tensor))
                                                       : to_mask_dump(tensor);
   dump.metadata = file.metadata;
+  if (const auto found = file.tensors.find("q_offset"); found != file.tensors.end()) {
+    for (const double value : found->second.values())
+      dump.metadata["q_offset"] = fmt::format("{:.0f}", value);
+  }
   return dump;
 }
 

@@ -26,7 +26,7 @@ std::string group_table(const Report& report) {
     }
     double ratio = 0;
     for (; first != end; ++first) ratio = std::max(ratio, first->judgement.error_ratio);
-    row.push_back(fmt::format("{:.3g}", ratio));
+    row.push_back(ratio > 1e6 ? "over 1e6" : fmt::format("{:.3g}", ratio));
   }
   return format_table(table);
 }

@@ -1,7 +1,11 @@
 #include "reference/conformance/suite.h"
 
+#include <algorithm>
+
 #include <map>
 #include <set>
+
+#include "core/text.h"
 
 namespace attnlab::conformance {
 
@@ -31,6 +35,30 @@ std::vector<SuiteEntry> make_suite(const Scope& scope) {
   if (scope.subject.plays) {
     for (const Script& script : design_scripts(scope)) add("steps", script);
   }
+  return suite;
+}
+
+std::vector<SuiteEntry> select_entries(std::vector<SuiteEntry> suite,
+                                       const std::vector<std::string>& only) {
+  std::vector<std::string> groups;
+  for (const SuiteEntry& entry : suite) {
+    if (groups.empty() || groups.back() != entry.group) groups.push_back(entry.group);
+  }
+  const auto is_called = [](const SuiteEntry& entry, const std::string& name) {
+    return name == entry.group || name == entry.name();
+  };
+  for (const std::string& name : only) {
+    if (std::ranges::none_of(suite,
+                             [&](const SuiteEntry& entry) { return is_called(entry, name); })) {
+      throw BadInput("this suite has no group or case '{}'; its groups are {}", name,
+                     join(groups, ", "));
+    }
+  }
+  std::erase_if(suite, [&](const SuiteEntry& entry) {
+    return !only.empty() && std::ranges::none_of(only, [&](const std::string& name) {
+      return is_called(entry, name);
+    });
+  });
   return suite;
 }
 

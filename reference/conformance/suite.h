@@ -19,6 +19,10 @@ struct SuiteEntry {
 /// Small cases first. The same scope always gives the same suite.
 std::vector<SuiteEntry> make_suite(const Scope& scope);
 
+/// Those of the named groups and cases; all, if none is named. Throws BadInput.
+std::vector<SuiteEntry> select_entries(std::vector<SuiteEntry> suite,
+                                       const std::vector<std::string>& only);
+
 /// The trials of the suite's fixed groups, before they are fitted to the scope.
 void design_trials(const Scope& scope, const std::function<void(const char* group, Trial)>& offer);
 

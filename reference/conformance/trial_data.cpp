@@ -101,8 +101,9 @@ void add_head_terms(Layer& layer, const Trial& trial) {
   for (int64_t head = 0; head < layer.q_heads; ++head) {
     const double place = static_cast<double>(head) / static_cast<double>(layer.q_heads);
     if (trial.alibi) layer.alibi_slopes.push_back(static_cast<float>(std::exp2(-1 - 8 * place)));
-    if (trial.sink_logits)
-      layer.sink_logits.push_back(static_cast<float>(all_keys + 1 - 4 * place));
+    // In eighths, which every dtype holds: eager attention keeps its sink logits in the dtype.
+    const double logit = std::round(8 * (all_keys + 1 - 4 * place)) / 8;
+    if (trial.sink_logits) layer.sink_logits.push_back(static_cast<float>(logit));
   }
 }
 

@@ -74,6 +74,32 @@ TEST(CheckCommand, ExportedCasesAreFilledInAndJudged) {
               HasSubstr("query 1 sees keys 0..1, expected 1: the window is one key too wide"));
 }
 
+TEST(CheckCommand, TakesQOffsetAsAFlagOrAsMetadata) {
+  const ScratchFolder folder;
+  Case item = random_case({.q_heads = 1, .kv_heads = 1, .head_dim = 8, .v_dim = 8}, {{2, 3, 0}}, 1);
+  item.out = misread(item, [](Case&) {}).out;
+  item.mask = Tensor(DType::boolean, {2, 1, 3}, std::vector<double>{1, 0, 0, 1, 1, 0});
+  TensorFile file = to_tensor_file(item);
+  write_safetensors(folder.path() / "tensor.safetensors", file);
+  file.tensors.erase("q_offset");
+  file.metadata["q_offset"] = "0";
+  write_safetensors(folder.path() / "metadata.safetensors", file);
+  file.metadata["q_offset"] = "-1";
+  write_safetensors(folder.path() / "other.safetensors", file);
+
+  for (const std::string command : {"check ", "check --mask "}) {
+    EXPECT_EQ(run_attnlab(folder, command + "tensor.safetensors").status, 0);
+    EXPECT_EQ(run_attnlab(folder, command + "metadata.safetensors").status, 0);
+    EXPECT_EQ(run_attnlab(folder, command + "other.safetensors").status, 1);
+    EXPECT_EQ(run_attnlab(folder, command + "other.safetensors --q-offset 0").status, 0);
+  }
+  ASSERT_EQ(
+      run_attnlab(folder, "attend other.safetensors --q-offset 0 -o tensor.out.safetensors").status,
+      0);
+  EXPECT_THAT(run_attnlab(folder, "check tensor.safetensors").err,
+              HasSubstr("hold an 'out': move one away"));
+}
+
 TEST(CheckCommand, JudgesAMaskFile) {
   const ScratchFolder folder;
   folder.write("mask.csv", "1,0,0\n1,1,0\n1,1,1\n");

@@ -102,3 +102,39 @@ class Own:
 def test_our_own_cache_passes():
     report = attnlab.check_cache(Own, capacity=3, features="all", strict=True, max_len=300)
     assert report.ok, report
+
+
+@pytest.mark.parametrize(
+    "change", [{"softcap": None}, {"local_block": None}, {"scale": None}, {"sink_tokens": 0}]
+)
+def test_a_cache_that_ignores_an_option_is_caught(change):
+    options = {"features": ["softcap", "local_block", "sink_tokens", "batch"], "max_len": 100}
+    assert attnlab.check_cache(lambda spec: Own(replace(spec, **change)), **options).wrong > 0
+
+
+def test_caches_get_grouped_heads_and_another_v_dim():
+    specs = []
+    assert attnlab.check_cache(lambda spec: specs.append(spec) or Cache(spec), features=["v_dim"])
+    assert any(spec.q_heads > spec.kv_heads > 1 for spec in specs)
+    assert any(spec.v_dim != spec.head_dim for spec in specs)
+
+
+def test_a_cache_that_leaks_its_slots_is_caught():
+    class Leaky(Bounded):
+        def release(self, request):
+            self.tokens[object()] = self.tokens.pop(request)
+
+    report = attnlab.check_cache(Leaky, capacity=2, max_len=100)
+    assert not report.ok and "refused a step within its capacity" in report, report
+
+
+def test_views_of_the_cache_outlive_the_check():
+    kept = []
+
+    def append(k, v, cache):
+        append_paged(k, v, cache)
+        kept.append((cache, k[-1]))
+
+    assert attnlab.check_paged(append=append, only="offsets")
+    cache, key = kept[-1]
+    assert np.array_equal(cache.k[divmod(cache.slots[-1], cache.page_size)], key)

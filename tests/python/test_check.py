@@ -123,3 +123,27 @@ def test_a_wrong_mask_is_named():
     report = attnlab.check_mask(lambda q_len, kv_len, s: window_mask(q_len, kv_len, widened(s)))
     assert not report.ok and "one key too wide" in report, report
     assert not attnlab.check_mask(window_mask, true_means="hidden", max_len=70)
+
+
+def test_an_additive_mask_has_no_polarity():
+    def additive(*case):
+        return np.where(window_mask(*case), 0, -np.inf)
+
+    report = attnlab.check_mask(additive, true_means="visible", only="window")
+    assert report.ok and {result["group"] for result in report.results} == {"window"}, report
+
+
+def test_an_lse_in_half_precision_is_imprecise():
+    def half(q, k, v, spec):
+        return [x.astype(np.float16) for x in attnlab.attention(q, k, v, spec)]
+
+    report = attnlab.check(half, dtype="f16", only="window")
+    assert report.ok and report.imprecise > 0, report
+
+
+def test_a_window_that_is_never_reached_is_noted():
+    assert "window was not checked" in attnlab.check(attend, window=4096, max_len=70)
+
+
+def test_a_report_survives_a_folder_that_cannot_be_made():
+    assert "was not saved" in attnlab.check(too_wide, max_len=70, save=f"{__file__}/cases")
