@@ -1,7 +1,7 @@
 // Every failure is one of these. Its text is one line that names the cause.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <utility>

@@ -1,7 +1,7 @@
 #include "emulator/fault.h"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <memory>

@@ -1,6 +1,6 @@
 #include "emulator/decode/compiler.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "emulator/decode/loaded_module.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

@@ -1,7 +1,7 @@
 // `cp.async`. A copy lands as late as it may: when its thread waits for its group.
 #include "emulator/instructions/async_copy.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

@@ -1,5 +1,5 @@
 // TMA: `cp.async.bulk` between global and shared memory, of a range or of a tensor's box.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

@@ -1,5 +1,5 @@
 // Branches and the ends of threads.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "emulator/instructions/family.h"
 

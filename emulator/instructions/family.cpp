@@ -1,6 +1,6 @@
 #include "emulator/instructions/family.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 #include <utility>

@@ -1,7 +1,7 @@
 // Calls of the functions that the driver supplies: those behind `printf` and `assert`.
 #include "emulator/instructions/library_calls.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstring>

@@ -1,5 +1,5 @@
 // Shuffles, votes, matches and reductions among the lanes of a member mask.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

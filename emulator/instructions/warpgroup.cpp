@@ -3,7 +3,7 @@
 // A product is computed when the last of its four warps has issued it. Its registers and its shared
 // memory then count as in use until the wait for its group, so that whatever would differ under a
 // later completion is a fault.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 

@@ -1,6 +1,6 @@
 #include "emulator/machine/access.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <span>

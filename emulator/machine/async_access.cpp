@@ -1,6 +1,6 @@
 #include "emulator/machine/async_access.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "emulator/machine/access.h"
 #include "emulator/machine/block.h"

@@ -1,6 +1,6 @@
 #include "emulator/machine/block.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace attnlab::emulator {
 namespace {

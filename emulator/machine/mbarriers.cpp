@@ -1,6 +1,6 @@
 #include "emulator/machine/mbarriers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "emulator/machine/program.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "emulator/machine/register_watch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "emulator/machine/shared_memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 #include "emulator/machine/warp.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "emulator/machine/warpgroups.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "emulator/ptx/lexer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

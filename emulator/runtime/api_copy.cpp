@@ -1,5 +1,5 @@
 // Copies and fills, checked against the allocations and the stated direction.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

@@ -1,5 +1,5 @@
 // The device's identity and limits.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "emulator/runtime/runtime.h"
 

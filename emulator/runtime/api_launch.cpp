@@ -1,5 +1,5 @@
 // Launches, with the device's limits, and what the runtime says about kernels.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

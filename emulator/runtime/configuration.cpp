@@ -1,6 +1,6 @@
 #include "emulator/runtime/configuration.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cstdlib>

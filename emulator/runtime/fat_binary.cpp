@@ -2,7 +2,7 @@
 
 #include <elf.h>
 #include <fatbinary_section.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

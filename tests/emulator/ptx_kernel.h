@@ -1,7 +1,7 @@
 // Runs a few lines of PTX on the interpreter.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <sstream>

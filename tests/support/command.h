@@ -1,7 +1,7 @@
 // Runs the attnlab program as a user would. A test that includes this defines ATTNLAB_PROGRAM.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include "tests/support/scratch_folder.h"
