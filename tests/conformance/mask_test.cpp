@@ -18,8 +18,7 @@ TEST(MaskDump, EveryWayToSaveAMaskReadsTheSame) {
         ".##.\n..##\n", "FALSE;TRUE;TRUE;FALSE\nFALSE;FALSE;TRUE;TRUE\n",
         "\"0\"\t\"1\"\t\"1\"\t\"0\"\n0\t0\t1\t1\n", "1 0 0 1\n1 1 0 0\n",
         "-inf 0 0 -inf\n-inf -inf -0. 0\n", "-9984 -0.5 0 -1e9\n-3.4e38 -1e4 -0.5 0\n",
-        "tensor([[[False,  True,\n  True, False],\n [False, False,  True,  True]]], "
-        "device='cuda:0')",
+        "tensor([[[False,  True,\n  True, False],\n [False, False, True, True]]], device='cuda:0')",
         "[[[0,1,1,0],[0,0,1,1]],[[0,1,1,0],[0,0,1,1]]]"}) {
     EXPECT_THAT(
         mask_verdict(parse_mask_text(text)),
