@@ -25,8 +25,9 @@ foreach(folder emulator core reference kernels/cuda kernels scenarios bench cli)
   add_subdirectory(${folder})
 endforeach()
 if(ATTNLAB_SANITIZE)
-  # Optimising instrumented code is slow, and these have no hot loop.
-  set_property(TARGET attnlab_scenarios attnlab_bench attnlab_check APPEND PROPERTY COMPILE_OPTIONS -O0)
+  # Optimising instrumented code is slow, and the tests spend little time in these.
+  set_property(TARGET attnlab_scenarios attnlab_bench attnlab_check attnlab_conformance
+    attnlab_interpreter APPEND PROPERTY COMPILE_OPTIONS -Og)
 endif()
 include(cmake/Install.cmake)
 if(ATTNLAB_PYTHON)
