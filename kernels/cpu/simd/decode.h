@@ -46,8 +46,8 @@ class Decode {
  private:
   using Address = const Element*;
   static constexpr int64_t per_word = Products::per_word;
-  /// How far down the list the prefetches run: 32 KiB at dim 128, and a row for each stream.
-  static constexpr int64_t far_rows = 256 / sizeof(Element);
+  /// How far down the list the prefetches run: 16 KiB at dim 128, and a row for each stream.
+  static constexpr int64_t far_rows = 128 / sizeof(Element);
   static constexpr int64_t near_rows = decode_streams;
   static_assert(far_rows % decode_step_keys == 0);
 

@@ -11,6 +11,8 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 inline constexpr int64_t panel_vectors = registers == 32 ? 2 : 3;
 inline constexpr int64_t strip_lines = registers == 32 ? 8 : 4;
 inline constexpr int64_t panel_rows = panel_vectors * lanes;
+/// A small strip has little work to set against its loop's own instructions.
+inline constexpr int depth_unroll = registers == 32 ? 1 : 4;
 
 /// Word (line, i) is at line * line_stride + i * depth_stride, for i < depth.
 struct Factor {
@@ -32,6 +34,7 @@ HWY_INLINE void multiply(const Factor& left, int64_t lines, const float* panel, 
 
     const float* words = left.words + first * left.line_stride;
     const float* const panel_end = panel + left.depth * panel_rows;
+    HWY_UNROLL(depth_unroll)
     for (const float* right = panel; right != panel_end; right += panel_rows) {
       HWY_UNROLL(16)
       for (int64_t line = 0; line < strip_lines; ++line) {

@@ -18,6 +18,14 @@ struct Step {
   const Element* const* near;  ///< into the first-level cache
   const Element* const* far;   ///< into the second
 
+  /// The lists from `key` on. The empty asm has the addresses to prefetch read again at each use:
+  /// held across a loop, they outnumber the registers.
+  HWY_INLINE Step afresh_from(int64_t key) const {
+    Step rest{rows + key, near + key, far + key};
+    asm volatile("" : "+r"(rest.near), "+r"(rest.far));
+    return rest;
+  }
+
   /// Asks for the lines that start among `count` dims. `dim` is a multiple of `count`.
   template <int64_t count>
   HWY_INLINE void prefetch_dims(int64_t key, int64_t dim) const {
@@ -49,10 +57,9 @@ HWY_INLINE void add_dots(const Step<Element>& k, int64_t first_key, RowBlock q, 
   for (Vector& sum : sums) sum = splat(0);
   int64_t dim = dims.begin;
   do {
+    const Step<Element> ahead = k.afresh_from(first_key);
     HWY_UNROLL(4)
-    for (int64_t key = 0; key < keys; ++key) {
-      k.template prefetch_dims<dims_at_once>(first_key + key, dim);
-    }
+    for (int64_t key = 0; key < keys; ++key) ahead.template prefetch_dims<dims_at_once>(key, dim);
     HWY_UNROLL(4)
     for (int64_t key = 0; key < keys; ++key) {
       Vector k_words[along];
@@ -72,24 +79,33 @@ HWY_INLINE void add_dots(const Step<Element>& k, int64_t first_key, RowBlock q, 
   for (int64_t i = 0; i < keys * rows; i += 4) sum_four(sums + i, dots + i);
 }
 
-/// scores[key][row] = q[row] · k[key]
+/// As score_step, over some of the dims.
 template <class Products, int64_t rows, class Element>
-HWY_NOINLINE void score_step(const Step<Element>& step, RowBlock q, const Column& column) {
+HWY_NOINLINE void score_dims(const Step<Element>& step, RowBlock q, Span dims,
+                             const Column& column) {
   constexpr int64_t keys_at_once = 4 * rows < registers ? 4 : 2;
-  constexpr int64_t run = dot_run * lanes * Products::per_word;
   // Copies, which the compiler can keep in registers.
   const Step<Element> k = step;
   const Column scores = column;
   for (int64_t first = 0; first < decode_step_keys; first += keys_at_once) {
     float dots[keys_at_once * rows] = {};
-    for (int64_t dim = 0; dim < q.width; dim += run) {
-      add_dots<Products, keys_at_once, rows>(k, first, q, {dim, std::min(dim + run, q.width)},
-                                             dots);
-    }
+    add_dots<Products, keys_at_once, rows>(k, first, q, dims, dots);
     HWY_UNROLL(4)
     for (int64_t key = 0; key < keys_at_once; ++key) {
       std::memcpy(scores[first + key], dots + key * rows, rows * sizeof(float));
     }
+  }
+}
+
+/// scores[key][row] = q[row] · k[key]
+template <class Products, int64_t rows, class Element>
+HWY_INLINE void score_step(const Step<Element>& k, RowBlock q, const Column& scores) {
+  constexpr int64_t run = dot_run * lanes * Products::per_word;
+  score_dims<Products, rows>(k, q, {0, std::min(run, q.width)}, scores);
+  for (int64_t dim = run; dim < q.width; dim += run) {
+    float more[decode_step_keys * rows];
+    score_dims<Products, rows>(k, q, {dim, std::min(dim + run, q.width)}, {more, rows});
+    for (int64_t i = 0; i < decode_step_keys * rows; ++i) scores[i / rows][i % rows] += more[i];
   }
 }
 

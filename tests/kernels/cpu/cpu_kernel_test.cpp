@@ -81,6 +81,16 @@ TEST_P(CpuTarget, SumsOfEqualTermsStayWithinTheBound) {
   }
 }
 
+TEST_P(CpuTarget, DotProductsOfSeveralRuns) {
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    Layer layer = cpu_test_layer(dtype);
+    layer.q_heads = 14;  // passes of four rows, two and one
+    layer.head_dim = 4200;
+    const Case item = random_case(layer, {{1, 20}, {3, 5}}, 1);
+    EXPECT_TRUE(within_bound(run(item, 1), expect(item)));
+  }
+}
+
 TEST_P(CpuTarget, RowsOfSeventyThousandKeys) {
   Layer layer = cpu_test_layer(DType::f32, {.scale = 1e-3});
   layer.q_heads = layer.kv_heads = 1;
