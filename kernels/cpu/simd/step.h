@@ -44,10 +44,10 @@ struct RowBlock {
   int64_t width = 0;
 };
 
-/// dots [keys, rows] += k · q, over some of their dims.
+/// dots [keys, rows] = k · q, over some of their dims.
 template <class Products, int64_t keys, int64_t rows, class Element>
-HWY_INLINE void add_dots(const Step<Element>& k, int64_t first_key, RowBlock q, Span dims,
-                         float* dots) {
+HWY_INLINE void dot_block(const Step<Element>& k, int64_t first_key, RowBlock q, Span dims,
+                          float* dots) {
   constexpr int64_t along = Products::along_vectors;
   constexpr int64_t dims_at_once = along * lanes * Products::per_word;
   const int64_t q_stride = q.width / Products::per_word;
@@ -88,8 +88,8 @@ HWY_NOINLINE void score_dims(const Step<Element>& step, RowBlock q, Span dims,
   const Step<Element> k = step;
   const Column scores = column;
   for (int64_t first = 0; first < decode_step_keys; first += keys_at_once) {
-    float dots[keys_at_once * rows] = {};
-    add_dots<Products, keys_at_once, rows>(k, first, q, dims, dots);
+    float dots[keys_at_once * rows];
+    dot_block<Products, keys_at_once, rows>(k, first, q, dims, dots);
     HWY_UNROLL(4)
     for (int64_t key = 0; key < keys_at_once; ++key) {
       std::memcpy(scores[first + key], dots + key * rows, rows * sizeof(float));

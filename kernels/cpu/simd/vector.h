@@ -147,14 +147,14 @@ inline void transpose_square(const float* from, int64_t from_stride, float* to, 
   for (int64_t i = 0; i < lanes; ++i) store(square[i], to + i * to_stride);
 }
 
-/// Adds a vector's halves together until four lanes are left, and adds those to `to`.
+/// Adds a vector's halves together until four lanes are left, and stores those.
 template <class Tag>
-HWY_INLINE void add_folded(Tag tag, hn::Vec<Tag> values, float* to) {
+HWY_INLINE void store_folded(Tag tag, hn::Vec<Tag> values, float* to) {
   if constexpr (hn::MaxLanes(Tag()) == 4) {
-    hn::StoreU(hn::LoadU(tag, to) + values, tag, to);
+    hn::StoreU(values, tag, to);
   } else {
     const hn::Half<Tag> half;
-    add_folded(half, LowerHalf(half, values) + UpperHalf(half, values), to);
+    store_folded(half, LowerHalf(half, values) + UpperHalf(half, values), to);
   }
 }
 
@@ -164,16 +164,16 @@ HWY_INLINE V add_interleaved(V a, V b) {
   return InterleaveLower(floats, a, b) + InterleaveUpper(floats, a, b);
 }
 
-/// Adds all the lanes of vectors[i] to sums[i], for four vectors.
+/// sums[i] = the sum of the lanes of vectors[i], for four vectors.
 template <class V>
 HWY_INLINE void sum_four(const V* vectors, float* sums) {
   if constexpr (lanes == 1) {
-    for (int i = 0; i < 4; ++i) sums[i] += GetLane(vectors[i]);
+    for (int i = 0; i < 4; ++i) sums[i] = GetLane(vectors[i]);
   } else {
-    add_folded(floats,
-               add_interleaved(add_interleaved(vectors[0], vectors[2]),
-                               add_interleaved(vectors[1], vectors[3])),
-               sums);
+    store_folded(floats,
+                 add_interleaved(add_interleaved(vectors[0], vectors[2]),
+                                 add_interleaved(vectors[1], vectors[3])),
+                 sums);
   }
 }
 
