@@ -21,13 +21,14 @@ if(ATTNLAB_TESTS)
   enable_testing()
 endif()
 
-foreach(folder emulator core reference kernels/cuda kernels scenarios bench cli)
+foreach(folder emulator core reference kernels/cuda kernels scenarios check bench serving cli)
   add_subdirectory(${folder})
 endforeach()
+# These spend little of their time in their own code, and take most of the time to optimise.
+set_property(TARGET attnlab_scenarios attnlab_check attnlab_bench attnlab_serving
+  APPEND PROPERTY COMPILE_OPTIONS -Og)
 if(ATTNLAB_SANITIZE)
-  # Optimising instrumented code is slow, and the tests spend little time in these.
-  set_property(TARGET attnlab_scenarios attnlab_bench attnlab_check attnlab_conformance
-    attnlab_interpreter APPEND PROPERTY COMPILE_OPTIONS -Og)
+  set_property(TARGET attnlab_interpreter APPEND PROPERTY COMPILE_OPTIONS -Og)
 endif()
 include(cmake/Install.cmake)
 if(ATTNLAB_PYTHON)

@@ -7,16 +7,11 @@ add_custom_target(attnlab_build_info
 set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 attnlab_library(bench
-  SOURCES
-    attend.cpp catalog.cpp limits.cpp listing.cpp measure.cpp point_runner.cpp progress.cpp
-    results_file.cpp results_table.cpp row.cpp sample.cpp shard.cpp summary.cpp sweep.cpp timer.cpp
-    verify.cpp workload.cpp ${build_info}
-  USES core reference kernels scenarios
-  PRIVATE benchmark::benchmark)
+  FOLDERS gate report results sweep worker
+  SOURCES peers/race.cpp ${build_info}
+  USES core reference kernels scenarios check serving
+  PRIVATE benchmark::benchmark nlohmann_json::nlohmann_json)
 add_dependencies(attnlab_bench attnlab_build_info)
 
-add_subdirectory(check)
-add_subdirectory(gate)
 add_subdirectory(peers)
 add_subdirectory(report)
-add_subdirectory(serving)

@@ -56,7 +56,7 @@ Row = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Step:
+class StepTensors:
     """One causal attention call. Tensors are [batch, heads, tokens, dim]."""
 
     q: Tensor
@@ -91,7 +91,7 @@ class Call:
     run: Callable[[], Tensor]
 
 
-def make_step(point: Row, device: str) -> Step:
+def make_step(point: Row, device: str) -> StepTensors:
     for option in OTHER_OPTIONS:
         if point.get(option, "none") not in ("none", "0", ""):
             raise NotImplementedError(f"this script does not model {option}")
@@ -108,12 +108,12 @@ def make_step(point: Row, device: str) -> Step:
         return torch.randn(shape, dtype=DTYPES[point["dtype"]], device=device)
 
     torch.manual_seed(0)
-    return Step(
+    return StepTensors(
         normal("q_heads", q_len), normal("kv_heads", kv_len), normal("kv_heads", kv_len), window
     )
 
 
-def prepare_sdpa(backend: SDPBackend, step: Step) -> Call:
+def prepare_sdpa(backend: SDPBackend, step: StepTensors) -> Call:
     q, mask, causal = step.q, None, False
     if step.q_len == 1:
         variant, q = "folded", q.reshape(*step.k.shape[:2], -1, q.shape[3])
@@ -132,7 +132,7 @@ def prepare_sdpa(backend: SDPBackend, step: Step) -> Call:
     return Call(variant, run)
 
 
-def prepare_flash(step: Step) -> Call:
+def prepare_flash(step: StepTensors) -> Call:
     if step.q.is_cpu:
         return prepare_sdpa(SDPBackend.FLASH_ATTENTION, step)
     # On a GPU this back end takes no mask, and only the operator beneath it takes a window.
@@ -159,7 +159,7 @@ def prepare_flash(step: Step) -> Call:
     return Call("window" if window else "causal", lambda: forward()[0].transpose(1, 2))
 
 
-def prepare_flex(step: Step) -> Call:
+def prepare_flex(step: StepTensors) -> Call:
     # Imported here, so that a PyTorch without it still runs the other back ends.
     from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
@@ -179,14 +179,14 @@ def prepare_flex(step: Step) -> Call:
     return Call("unmasked" if blocks is None else "block mask", run)
 
 
-BACKENDS: dict[str, Callable[[Step], Call]] = {
+BACKENDS: dict[str, Callable[[StepTensors], Call]] = {
     "flash": prepare_flash,
     "cudnn": partial(prepare_sdpa, SDPBackend.CUDNN_ATTENTION),
     "flex": prepare_flex,
 }
 
 
-def is_right(step: Step, out: Tensor) -> bool:
+def is_right(step: StepTensors, out: Tensor) -> bool:
     """Whether a few rows of the last request are within 2% of float64's, by norm.
 
     That shows a call which computes something else; `attnlab check` is the strict judge.

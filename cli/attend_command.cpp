@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include "bench/attend.h"
-#include "bench/catalog.h"
 #include "cli/axis_flags.h"
 #include "cli/commands.h"
 #include "core/formats/case_file.h"
+#include "kernels/attend.h"
+#include "kernels/catalog.h"
 
 namespace attnlab {
 namespace {

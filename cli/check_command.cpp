@@ -1,10 +1,12 @@
 #include <unistd.h>
 
-#include "bench/check/isolated_subject.h"
-#include "bench/check/pins.h"
-#include "bench/check/run_check.h"
+#include "bench/worker/isolated_subject.h"
+#include "check/kernel_subject.h"
+#include "check/run_check.h"
+#include "check/suite/pins.h"
 #include "cli/axis_flags.h"
 #include "cli/commands.h"
+#include "kernels/catalog.h"
 
 namespace attnlab::conformance {
 namespace {
@@ -16,6 +18,7 @@ struct CheckArguments {
   std::optional<std::string> features;
   std::string true_means;
   std::vector<std::string> fail_on;
+  double timeout = 10;
 };
 
 void show_check_progress(int64_t done, int64_t total) {
@@ -30,7 +33,8 @@ CheckRequest request_of(const CheckArguments& arguments) {
   request.save_folder = arguments.save_folder.value_or(request.save_folder);
   if (request.q_offset && !arguments.files && !arguments.mask)
     throw BadInput("--q-offset needs a case or --mask");
-  if (request.timeout <= 0) throw BadInput("--timeout must be positive, got {}", request.timeout);
+  if (arguments.timeout <= 0)
+    throw BadInput("--timeout must be positive, got {}", arguments.timeout);
   if (request.options.fuzz_seconds <= 0.0 && request.options.fuzz_seconds) {
     throw BadInput("--fuzz takes a positive number of seconds");
   }
@@ -47,7 +51,13 @@ Report report_for(const CheckArguments& arguments, const CheckRequest& request) 
 }
 
 ExitStatus run_check(const CheckArguments& arguments) {
-  const CheckRequest request = request_of(arguments);
+  CheckRequest request = request_of(arguments);
+  std::optional<Catalog> catalog;
+  request.open_kernel = [&](const KernelChoice& choice) -> std::unique_ptr<Subject> {
+    if (!request.plugin) return std::make_unique<KernelSubject>(catalog.emplace().open(choice));
+    return std::make_unique<IsolatedSubject>(
+        Isolation{this_program(), *request.plugin, choice, arguments.timeout});
+  };
   if (arguments.export_folder) {
     fmt::print(stderr,
                "Wrote {0} to {1}. Put each one's 'out', and 'lse' if you have it, into "
@@ -127,7 +137,7 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
             "Of the data, the page order and the random problems");
   add_value(command, "--poison", request.poison,
             "nan, large or zero, for memory that no query may see");
-  add_value(command, "--timeout", request.timeout,
+  add_value(command, "--timeout", arguments->timeout,
             "Seconds after which a plugin hangs, on a small case")
       ->needs(plugin);
   command.add_flag("--strict", options.strict, "Imprecise results fail too");

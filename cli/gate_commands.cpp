@@ -3,10 +3,10 @@
 #include <iostream>
 
 #include "bench/gate/compare.h"
-#include "bench/gate/merge.h"
 #include "bench/gate/timing_summary.h"
-#include "bench/gate/worker_service.h"
 #include "bench/report/report.h"
+#include "bench/results/merge.h"
+#include "bench/worker/worker_service.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
 

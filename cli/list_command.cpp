@@ -1,6 +1,6 @@
-#include "bench/listing.h"
 #include "cli/axis_flags.h"
 #include "cli/commands.h"
+#include "cli/listing.h"
 
 namespace attnlab {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "bench/build_info.h"
+#include "bench/results/build_info.h"
 #include "cli/axis_flags.h"
 #include "cli/commands.h"
 

@@ -1,7 +1,7 @@
-#include "bench/check/mask_listing.h"
+#include "check/masks/mask_listing.h"
 #include "cli/axis_flags.h"
 #include "cli/commands.h"
-#include "core/integer.h"
+#include "core/support/integer.h"
 #include "scenarios/models.h"
 
 namespace attnlab {

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "bench/serving/replay_grid.h"
 #include "cli/serving_commands.h"
 #include "cli/shared_flags.h"
 #include "scenarios/scenario.h"
+#include "serving/replay/replay_grid.h"
 
 namespace attnlab {
 namespace {

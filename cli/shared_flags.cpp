@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/gate/worker.h"
+#include "bench/worker/worker.h"
 #include "scenarios/scenario.h"
 
 namespace attnlab {

@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include "bench/gate/worker.h"
-#include "bench/sweep.h"
+#include "bench/sweep/sweep.h"
+#include "bench/worker/worker.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
-#include "core/integer.h"
+#include "core/support/integer.h"
 
 namespace attnlab {
 namespace {

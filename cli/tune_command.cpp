@@ -1,6 +1,6 @@
-#include "bench/serving/tune_report.h"
 #include "cli/serving_commands.h"
 #include "cli/shared_flags.h"
+#include "serving/tune/tune_report.h"
 
 namespace attnlab {
 namespace {

@@ -8,7 +8,6 @@ install(TARGETS attnlab_plugin EXPORT attnlab)
 install(DIRECTORY include/ DESTINATION include)
 if(ATTNLAB_HAS_CUDA)
   install(TARGETS attnlab_emulator EXPORT attnlab DESTINATION lib)
-  install(DIRECTORY emulator/include/ DESTINATION include)
   install(TARGETS attnlab_cuda_gpu attnlab_cuda_emulator DESTINATION lib/attnlab)
 endif()
 

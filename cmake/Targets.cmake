@@ -1,9 +1,17 @@
-# attnlab_library(NAME SOURCES files... [USES folders...] [PUBLIC libraries...] [PRIVATE libraries...])
+# attnlab_library(NAME [FOLDERS folders...] [SOURCES files...] [USES folders...]
+#                 [PUBLIC libraries...] [PRIVATE libraries...])
 #
-# The static library attnlab_NAME for the current folder. USES lists the project's other libraries
+# The static library attnlab_NAME, of every .cpp file in FOLDERS and of SOURCES.
+# USES lists the project's other libraries
 # that it may use; including a header of any other top-level folder stops the configuration.
 function(attnlab_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;SOURCES;USES;PUBLIC;PRIVATE")
+  foreach(folder ${arg_FOLDERS})
+    cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+    cmake_path(APPEND folder *.cpp OUTPUT_VARIABLE pattern)
+    file(GLOB files CONFIGURE_DEPENDS ${pattern})
+    list(APPEND arg_SOURCES ${files})
+  endforeach()
   attnlab_check_includes(${arg_USES})
   list(TRANSFORM arg_USES PREPEND attnlab_)
   add_library(attnlab_${name} STATIC ${arg_SOURCES})
@@ -22,7 +30,7 @@ function(attnlab_check_includes)
   file(GLOB_RECURSE files *.h *.cpp *.cu *.cuh)
   foreach(file ${files})
     file(STRINGS ${file} includes
-      REGEX "^#include \"(core|reference|kernels|emulator|scenarios|bench|cli|tests)/")
+      REGEX "^#include \"(core|reference|kernels|emulator|scenarios|check|bench|serving|cli|tests)/")
     list(FILTER includes EXCLUDE REGEX "\"(${allowed})/")
     if(includes)
       message(FATAL_ERROR "${file} may only use ${allowed}, but has ${includes}")

@@ -7,7 +7,7 @@ if(NOT commit)
   set(commit unknown)
 endif()
 file(CONFIGURE OUTPUT ${OUTPUT} CONTENT [[
-#include "bench/build_info.h"
+#include "bench/results/build_info.h"
 const char* const attnlab::build_version = "@VERSION@";
 const char* const attnlab::build_commit = "@commit@";
 ]] @ONLY)

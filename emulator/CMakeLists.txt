@@ -43,7 +43,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/runtime/exports.map)
 set_target_properties(attnlab_emulator PROPERTIES
   EXPORT_NAME emulator LINK_DEPENDS ${exports} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(attnlab_emulator PUBLIC
-  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_include_directories(attnlab_emulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_options(attnlab_emulator INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--no-compress>")
 target_link_libraries(attnlab_emulator PRIVATE attnlab_interpreter fmt::fmt)

@@ -1,8 +1,8 @@
 add_subdirectory(cpu)
 
 attnlab_library(kernels
-  SOURCES module.cpp module_device.cpp module_kernel.cpp registry.cpp
-  USES core
+  FOLDERS . reference
+  USES core reference
   PRIVATE attnlab_cpu_kernel ${CMAKE_DL_LIBS})
 target_compile_definitions(attnlab_kernels PRIVATE ATTNLAB_HAS_CUDA=$<BOOL:${ATTNLAB_HAS_CUDA}>)
 if(ATTNLAB_HAS_CUDA)

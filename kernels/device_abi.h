@@ -1,14 +1,8 @@
 // The device that a CUDA module hands to the host program. Not installed: users' plugins borrow it.
 #pragma once
 
+#include <attnlab/emulator.h>
 #include <attnlab/plugin.h>
-
-/// What the emulator has counted since the counters were last taken.
-struct attnlab_counters {
-  uint64_t instructions, sectors_read, sectors_written, bank_conflicts, mma_instructions, barriers;
-  /// ptxas' figures: the largest among the functions that were launched.
-  uint64_t registers, spill_bytes, shared_bytes;
-};
 
 struct attnlab_device_info {
   char hardware[256];
@@ -38,5 +32,5 @@ struct attnlab_device {
   attnlab_status (*measure_bandwidth)(double* bytes_per_second, attnlab_message*);
 
   // Emulator only; null in the hardware's module.
-  void (*take_counters)(attnlab_counters*);
+  void (*take_counters)(attnlab_emulator_counters*);
 };

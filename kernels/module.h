@@ -3,8 +3,8 @@
 
 #include <attnlab/plugin.h>
 
-#include "core/dtype.h"
 #include "core/formats/file.h"
+#include "core/support/dtype.h"
 
 namespace attnlab {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/host.h"
-#include "core/text.h"
+#include "core/support/host.h"
+#include "core/support/text.h"
 #include "kernels/module.h"
 
 namespace attnlab {
@@ -52,18 +52,9 @@ void ModuleDevice::evict_caches() { call_module(hardware().evict_caches); }
 
 std::optional<Counters> ModuleDevice::take_counters() {
   if (device_.take_counters == nullptr) return std::nullopt;
-  attnlab_counters taken{};
+  Counters taken{.size = sizeof taken};
   device_.take_counters(&taken);
-  const auto count = [](uint64_t value) { return static_cast<int64_t>(value); };
-  return Counters{.instructions = count(taken.instructions),
-                  .sectors_read = count(taken.sectors_read),
-                  .sectors_written = count(taken.sectors_written),
-                  .bank_conflicts = count(taken.bank_conflicts),
-                  .mma_instructions = count(taken.mma_instructions),
-                  .barriers = count(taken.barriers),
-                  .registers = count(taken.registers),
-                  .spill_bytes = count(taken.spill_bytes),
-                  .shared_bytes = count(taken.shared_bytes)};
+  return taken;
 }
 
 double ModuleDevice::measure_flops(DType dtype) const {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/device.h"
-#include "core/dtype.h"
+#include "core/run/device.h"
+#include "core/support/dtype.h"
 #include "kernels/device_abi.h"
 
 namespace attnlab {

@@ -1,6 +1,6 @@
 #include "kernels/module_kernel.h"
 
-#include "core/error.h"
+#include "core/support/error.h"
 #include "kernels/module.h"
 
 namespace attnlab {

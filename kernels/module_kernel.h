@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/kernel.h"
+#include "core/run/kernel.h"
 
 namespace attnlab {
 

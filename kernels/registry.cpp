@@ -1,7 +1,7 @@
 #include "kernels/registry.h"
 
-#include "core/child_process.h"
-#include "core/error.h"
+#include "core/support/child_process.h"
+#include "core/support/error.h"
 #include "kernels/cpu/cpu_kernel.h"
 #include "kernels/cpu/limits.h"
 #include "kernels/module.h"

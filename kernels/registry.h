@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/formats/file.h"
-#include "core/kernel.h"
+#include "core/run/kernel.h"
 
 namespace attnlab {
 

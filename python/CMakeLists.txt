@@ -1,6 +1,6 @@
 # The package holds a whole installation: bin/, lib/ and include/ lie beside its modules.
 
-attnlab_check_includes(core reference kernels scenarios bench)
+attnlab_check_includes(core reference kernels scenarios check bench serving)
 
 find_package(Python 3.10 REQUIRED GLOBAL COMPONENTS Interpreter Development.Module)
 set(Python_EXECUTABLE ${Python_EXECUTABLE} PARENT_SCOPE)
@@ -11,7 +11,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NB_DOMAIN attnlab
   src/arrays.cpp src/attention.cpp src/calls.cpp src/checks.cpp src/module.cpp src/python_kernel.cpp
   src/serving.cpp src/timing.cpp)
-target_link_libraries(_core PRIVATE attnlab_bench attnlab_check)
+target_link_libraries(_core PRIVATE attnlab_serving)
 target_compile_options(nanobind-static PRIVATE -w)
 if(LINUX)
   # PyTorch has other versions of fmt and more in the same process.

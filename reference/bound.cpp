@@ -5,7 +5,7 @@
 
 namespace attnlab {
 
-BlockBound error_bound(const Layer& layer, const OracleBlock& block, Tolerance tolerance) {
+TileBound error_bound(const Layer& layer, const OracleTile& tile, Tolerance tolerance) {
   const bool lenient = tolerance == Tolerance::lenient;
   const double e = unit_roundoff(DType::f32);
   const double u = std::max(unit_roundoff(layer.dtype), e);
@@ -13,33 +13,33 @@ BlockBound error_bound(const Layer& layer, const OracleBlock& block, Tolerance t
   const double dot_error = 2 * std::sqrt(layer.head_dim) * std::abs(layer.scale());
 
   // Starts as sum |q||k|, becomes each score's error, and ends as the factor on each |v_j|.
-  Matrix terms = product_with_transpose(block.q.cwiseAbs(), block.k.cwiseAbs());
-  BlockBound bound{.lse = Eigen::VectorXd(block.lse.size())};
+  Matrix terms = product_with_transpose(tile.q.cwiseAbs(), tile.k.cwiseAbs());
+  TileBound bound{.lse = Eigen::VectorXd(tile.lse.size())};
   for (int64_t r = 0; r < terms.rows(); ++r) {
-    const auto visible = [&](int64_t j) { return block.bias(r, j) != -INFINITY; };
+    const auto visible = [&](int64_t j) { return tile.bias(r, j) != -INFINITY; };
     double n = 0;
     double mean_error = 0;
     double top_weight = 0;
     for (int64_t j = 0; j < terms.cols(); ++j) {
       if (!visible(j)) continue;
-      const double logit = block.logits(r, j);
-      const double bias = block.bias(r, j);
-      const double alibi = block.alibi(r, j);
+      const double logit = tile.logits(r, j);
+      const double bias = tile.bias(r, j);
+      const double alibi = tile.alibi(r, j);
       double& error = terms(r, j);
       error = e * (dot_error * error + 4 * (std::abs(bias) + std::abs(alibi)));
       if (lenient) error += u * (std::abs(logit) + std::abs(logit + bias - alibi));
       n += 1;
-      mean_error += block.weights(r, j) * error;
-      top_weight = std::max(top_weight, block.weights(r, j));
+      mean_error += tile.weights(r, j) * error;
+      top_weight = std::max(top_weight, tile.weights(r, j));
     }
     const double c = e * (8 + std::max(std::sqrt(n) + n / 16, lenient ? n : 0));
     for (int64_t j = 0; j < terms.cols(); ++j) {
       const double relative = 2 * u + c + terms(r, j) + mean_error;
-      terms(r, j) = visible(j) ? block.weights(r, j) * relative + t * top_weight : 0;
+      terms(r, j) = visible(j) ? tile.weights(r, j) * relative + t * top_weight : 0;
     }
-    bound.lse(r) = u + c + mean_error + 2 * e * std::abs(block.lse(r));
+    bound.lse(r) = u + c + mean_error + 2 * e * std::abs(tile.lse(r));
   }
-  bound.out = product(terms, block.v.cwiseAbs()).array() + u * block.out.array().abs() + t;
+  bound.out = product(terms, tile.v.cwiseAbs()).array() + u * tile.out.array().abs() + t;
   return bound;
 }
 

@@ -6,11 +6,11 @@
 
 namespace attnlab {
 
-struct BlockBound {
+struct TileBound {
   Matrix out;  ///< [rows, v_dim]
   Eigen::VectorXd lse;
 };
 
-BlockBound error_bound(const Layer& layer, const OracleBlock& block, Tolerance tolerance);
+TileBound error_bound(const Layer& layer, const OracleTile& tile, Tolerance tolerance);
 
 }  // namespace attnlab

@@ -4,15 +4,15 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/integer.h"
-#include "core/parallel_for.h"
+#include "core/support/integer.h"
+#include "core/support/parallel_for.h"
 #include "reference/bound.h"
 
 namespace attnlab {
 namespace {
 
 /// Tall enough for fast products, and shorter where rows are very long.
-int64_t positions_per_block(const Layer& layer, int64_t keys) {
+int64_t positions_per_tile(const Layer& layer, int64_t keys) {
   const int64_t rows = std::min<int64_t>(128, (int64_t{1} << 21) / std::max<int64_t>(keys, 1));
   return std::max<int64_t>(1, rows / layer.group());
 }
@@ -42,10 +42,10 @@ Expected expect(const Layer& layer, const SequenceData& data, std::span<const in
                     .out_bound = std::vector<double>(bounded_rows * layer.v_dim),
                     .lse = std::vector<double>(rows),
                     .lse_bound = std::vector<double>(bounded_rows)};
-  const int64_t height = positions_per_block(layer, data.kv_len);
-  const int64_t blocks = ceil_div(std::ssize(positions), height);
+  const int64_t height = positions_per_tile(layer, data.kv_len);
+  const int64_t tiles = ceil_div(std::ssize(positions), height);
 
-  parallel_for(blocks * layer.kv_heads, hardware_threads(), [&](int64_t task, int) {
+  parallel_for(tiles * layer.kv_heads, hardware_threads(), [&](int64_t task, int) {
     const int64_t kv_head = task % layer.kv_heads;
     const int64_t first = task / layer.kv_heads * height;
     const auto store = [&](const Matrix& from, std::vector<double>& to) {
@@ -56,11 +56,11 @@ Expected expect(const Layer& layer, const SequenceData& data, std::span<const in
       }
     };
     const int64_t count = std::min<int64_t>(height, std::ssize(positions) - first);
-    const OracleBlock block = attend_block(layer, data, positions.subspan(first, count), kv_head);
-    store(block.out, expected.out);
-    store(block.lse, expected.lse);
+    const OracleTile tile = attend_tile(layer, data, positions.subspan(first, count), kv_head);
+    store(tile.out, expected.out);
+    store(tile.lse, expected.lse);
     if (tolerance == Tolerance::none) return;
-    const BlockBound bound = error_bound(layer, block, tolerance);
+    const TileBound bound = error_bound(layer, tile, tolerance);
     store(bound.out, expected.out_bound);
     store(bound.lse, expected.lse_bound);
   });
@@ -81,7 +81,7 @@ Expected expect(const Case& item, Tolerance tolerance) {
 }
 
 int64_t oracle_bytes(const Layer& layer, int64_t keys) {
-  const int64_t rows = positions_per_block(layer, keys) * layer.group();
+  const int64_t rows = positions_per_tile(layer, keys) * layer.group();
   const int64_t doubles_per_key = 6 * rows + 2 * (layer.head_dim + layer.v_dim);
   return checked_product({keys, doubles_per_key, sizeof(double), hardware_threads()});
 }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/case.h"
+#include "core/attention/case.h"
 #include "reference/sequence_data.h"
 
 namespace attnlab {
@@ -24,7 +24,7 @@ struct Expected {
   void append(const Expected& later_rows);
 };
 
-/// For the queries at `positions`. Works on one block of rows at a time on each thread.
+/// For the queries at `positions`. Works on one tile of rows at a time on each thread.
 Expected expect(const Layer& layer, const SequenceData& data, std::span<const int64_t> positions,
                 Tolerance tolerance = Tolerance::strict);
 

@@ -35,29 +35,29 @@ std::span<double> row_of(Matrix& matrix, int64_t row) {
 }
 
 /// Sets one row's weights and lse. A row that sees nothing has no weight anywhere.
-void softmax(OracleBlock& block, int64_t row, double sink_logit) {
-  const std::span<double> weights = row_of(block.weights, row);
+void softmax(OracleTile& tile, int64_t row, double sink_logit) {
+  const std::span<double> weights = row_of(tile.weights, row);
   double top = sink_logit;
   for (int64_t j = 0; j < std::ssize(weights); ++j) {
-    const double bias = block.bias(row, j);
-    weights[j] = bias == hidden ? hidden : block.logits(row, j) + bias - block.alibi(row, j);
+    const double bias = tile.bias(row, j);
+    weights[j] = bias == hidden ? hidden : tile.logits(row, j) + bias - tile.alibi(row, j);
     top = std::max(weights[j], top);
   }
   if (top == hidden) {
     std::ranges::fill(weights, 0);
-    block.lse(row) = hidden;
+    tile.lse(row) = hidden;
     return;
   }
   double sum = std::exp(sink_logit - top);
   for (double& weight : weights) sum += weight = std::exp(weight - top);
-  block.weights.row(row) /= sum;
-  block.lse(row) = top + std::log(sum);
+  tile.weights.row(row) /= sum;
+  tile.lse(row) = top + std::log(sum);
 }
 
 }  // namespace
 
-OracleBlock attend_block(const Layer& layer, const SequenceData& data,
-                         std::span<const int64_t> positions, int64_t kv_head) {
+OracleTile attend_tile(const Layer& layer, const SequenceData& data,
+                       std::span<const int64_t> positions, int64_t kv_head) {
   std::vector<QueryRow> rows;
   for (const int64_t position : positions) {
     for (int64_t member = 0; member < layer.group(); ++member) {
@@ -67,34 +67,33 @@ OracleBlock attend_block(const Layer& layer, const SequenceData& data,
   const std::vector<int64_t> keys = keys_seen(layer, data, rows);
   const int64_t height = std::ssize(rows);
   const int64_t width = std::ssize(keys);
-  OracleBlock block{.q = Matrix(height, layer.head_dim),
-                    .k = Matrix(width, layer.head_dim),
-                    .v = Matrix(width, layer.v_dim),
-                    .bias = Matrix(height, width),
-                    .alibi = Matrix(height, width),
-                    .weights = Matrix(height, width),
-                    .lse = Eigen::VectorXd(height)};
+  OracleTile tile{.q = Matrix(height, layer.head_dim),
+                  .k = Matrix(width, layer.head_dim),
+                  .v = Matrix(width, layer.v_dim),
+                  .bias = Matrix(height, width),
+                  .alibi = Matrix(height, width),
+                  .weights = Matrix(height, width),
+                  .lse = Eigen::VectorXd(height)};
   for (int64_t r = 0; r < height; ++r)
-    data.query(rows[r].position, rows[r].head, row_of(block.q, r));
+    data.query(rows[r].position, rows[r].head, row_of(tile.q, r));
   for (int64_t j = 0; j < width; ++j) {
-    data.key(keys[j], kv_head, row_of(block.k, j));
-    data.value(keys[j], kv_head, row_of(block.v, j));
+    data.key(keys[j], kv_head, row_of(tile.k, j));
+    data.value(keys[j], kv_head, row_of(tile.v, j));
   }
 
-  block.logits = layer.scale() * product_with_transpose(block.q, block.k);
-  if (const auto cap = layer.spec.softcap)
-    block.logits = *cap * (block.logits.array() / *cap).tanh();
+  tile.logits = layer.scale() * product_with_transpose(tile.q, tile.k);
+  if (const auto cap = layer.spec.softcap) tile.logits = *cap * (tile.logits.array() / *cap).tanh();
   for (int64_t r = 0; r < height; ++r) {
     const auto [position, head] = rows[r];
     const double slope = layer.alibi_slopes.empty() ? 0 : layer.alibi_slopes[head];
     for (int64_t j = 0; j < width; ++j) {
-      block.bias(r, j) = bias_at(layer, data, rows[r], keys[j]);
-      block.alibi(r, j) = slope * static_cast<double>(std::abs(position - keys[j]));
+      tile.bias(r, j) = bias_at(layer, data, rows[r], keys[j]);
+      tile.alibi(r, j) = slope * static_cast<double>(std::abs(position - keys[j]));
     }
-    softmax(block, r, layer.sink_logits.empty() ? hidden : layer.sink_logits[head]);
+    softmax(tile, r, layer.sink_logits.empty() ? hidden : layer.sink_logits[head]);
   }
-  block.out = product(block.weights, block.v);
-  return block;
+  tile.out = product(tile.weights, tile.v);
+  return tile;
 }
 
 Matrix product(const Matrix& left, const Matrix& right) { return left * right; }

@@ -1,4 +1,4 @@
-// Attention in float64, for a block of queries and one KV head. This is the definition of right.
+// Attention in float64, for a tile of queries and one KV head. This is the definition of right.
 #pragma once
 
 #include <Eigen/Core>
@@ -12,7 +12,7 @@ using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowM
 /// The result with the terms that lead to it, which the error bound needs. Row r is the query at
 /// positions[r / group], in head r % group of the KV head's group. Columns are the keys that any of
 /// the rows sees.
-struct OracleBlock {
+struct OracleTile {
   Matrix q;        ///< [rows, head_dim]
   Matrix k;        ///< [keys, head_dim]
   Matrix v;        ///< [keys, v_dim]
@@ -24,8 +24,8 @@ struct OracleBlock {
   Eigen::VectorXd lse;
 };
 
-OracleBlock attend_block(const Layer& layer, const SequenceData& data,
-                         std::span<const int64_t> positions, int64_t kv_head);
+OracleTile attend_tile(const Layer& layer, const SequenceData& data,
+                       std::span<const int64_t> positions, int64_t kv_head);
 
 // Out of line, because Eigen's products are slow to compile.
 Matrix product(const Matrix& left, const Matrix& right);

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "core/token_source.h"
+#include "core/attention/token_source.h"
 
 namespace attnlab {
 

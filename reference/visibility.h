@@ -1,7 +1,7 @@
 // The mask, written as docs/semantics.md states it. No kernel or cache may use this.
 #pragma once
 
-#include "core/layer.h"
+#include "core/attention/layer.h"
 
 namespace attnlab {
 

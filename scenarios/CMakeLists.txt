@@ -8,10 +8,7 @@ endforeach()
 configure_file(shipped_scenarios.cpp.in shipped_scenarios.cpp @ONLY)
 
 attnlab_library(scenarios
-  SOURCES
-    axes.cpp grid.cpp model_config.cpp models.cpp point.cpp scenario.cpp
-    ${CMAKE_CURRENT_BINARY_DIR}/shipped_scenarios.cpp
+  FOLDERS .
+  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/shipped_scenarios.cpp
   USES core
   PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
-
-add_subdirectory(serving)

@@ -1,6 +1,6 @@
 #include "scenarios/axes.h"
 
-#include "core/parallel_for.h"
+#include "core/support/parallel_for.h"
 
 namespace attnlab {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/option.h"
+#include "core/support/option.h"
 #include "scenarios/point.h"
 
 namespace attnlab {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
-#include "core/integer.h"
+#include "core/support/integer.h"
 
 namespace attnlab {
 namespace {

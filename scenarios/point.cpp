@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "core/integer.h"
+#include "core/support/integer.h"
 
 namespace attnlab {
 namespace {

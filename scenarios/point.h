@@ -2,14 +2,9 @@
 // prefilled a chunk at a time, then `decode` single-token steps, for one layer.
 #pragma once
 
-#include "core/executor.h"
+#include "core/run/executor.h"
 
 namespace attnlab {
-
-struct KernelChoice {
-  std::string name;                  ///< empty: the device's tuned kernel
-  std::optional<DeviceKind> device;  ///< absent: where the kernel natively runs
-};
 
 struct Point {
   std::string model = "none";

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <set>
 
-#include "bench/summary.h"
+#include "bench/sweep/summary.h"
 
 namespace attnlab {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/gate/outcome.h"
-#include "bench/results_table.h"
+#include "bench/results/results_table.h"
 
 namespace attnlab {
 

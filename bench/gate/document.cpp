@@ -32,15 +32,15 @@ void Document::add(std::string paragraph, Table table, size_t total) {
   total = std::max(total, table.size() - 1);
   table.resize(std::min(table.size(), 1 + max_document_rows));
   const size_t left_out = total - (table.size() - 1);
-  blocks.push_back({std::move(paragraph), std::move(table)});
+  parts.push_back({std::move(paragraph), std::move(table)});
   if (left_out > 0) add(fmt::format("... and {} more.", left_out));
 }
 
 std::string format_text(const Document& document) {
   std::string text;
-  for (const Document::Block& block : document.blocks) {
-    text += one_line(block.paragraph) + "\n";
-    if (!block.table.empty()) text += "\n" + format_table(block.table);
+  for (const Document::Part& part : document.parts) {
+    text += one_line(part.paragraph) + "\n";
+    if (!part.table.empty()) text += "\n" + format_table(part.table);
     text += "\n";
   }
   return text + one_line(document.title) + "\n";  // last, where a terminal leaves it in view
@@ -48,7 +48,7 @@ std::string format_text(const Document& document) {
 
 std::string format_markdown(const Document& document) {
   std::string text = fmt::format("### {}\n\n", markdown_text(document.title));
-  for (const auto& [paragraph, table] : document.blocks) {
+  for (const auto& [paragraph, table] : document.parts) {
     text += markdown_text(paragraph) + "\n\n";
     if (table.empty()) continue;
     text += markdown_row(table[0]) + markdown_row(std::vector<std::string>(table[0].size(), "---"));

@@ -1,20 +1,20 @@
 // A verdict for people, on a terminal or in a pull request. All its text is plain text.
 #pragma once
 
-#include "core/text.h"
+#include "core/support/text.h"
 
 namespace attnlab {
 
 struct Document {
-  struct Block {
+  struct Part {
     std::string paragraph;
     Table table;  ///< header first; may be empty
   };
 
   std::string title;
-  std::vector<Block> blocks;
+  std::vector<Part> parts;
 
-  void add(std::string paragraph) { blocks.push_back({std::move(paragraph)}); }
+  void add(std::string paragraph) { parts.push_back({std::move(paragraph)}); }
   /// Adds nothing if the table has only its header. `total` counts rows that were left out, too.
   void add(std::string paragraph, Table table, size_t total = 0);
 };

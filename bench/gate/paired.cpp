@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "bench/timer.h"
-#include "core/error.h"
-#include "core/random.h"
+#include "bench/sweep/timer.h"
+#include "core/support/error.h"
+#include "core/support/random.h"
 
 namespace attnlab {
 namespace {

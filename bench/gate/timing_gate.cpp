@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "bench/progress.h"
-#include "bench/sweep.h"
+#include "bench/sweep/progress.h"
+#include "bench/sweep/sweep.h"
 
 namespace attnlab {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/gate/paired.h"
-#include "bench/gate/worker.h"
+#include "bench/worker/worker.h"
 
 namespace attnlab {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/summary.h"
+#include "bench/sweep/summary.h"
 #include "core/formats/csv.h"
 
 namespace attnlab {

@@ -1,5 +1,3 @@
-target_sources(attnlab_bench PRIVATE race.cpp)
-
 set(ATTNLAB_PEERS "" CACHE PATH "Build the peers from the libraries that scripts/install-peers put here")
 if(NOT ATTNLAB_PEERS)
   return()

@@ -15,11 +15,11 @@ DType dtype_of(const attnlab_problem& problem) {
 }  // namespace
 
 template <class Visit>
-void DenseStep::each_query(const Block& block, const View& view, const Visit& visit) const {
+void DenseStep::each_query(const QueryTile& tile, const View& view, const Visit& visit) const {
   const int64_t bytes = group_ * problem_.head_dim * size_of(dtype_);
   for (int64_t sequence = 0; sequence < problem_.batch; ++sequence) {
     for (int64_t query = 0; query < view.shape[2] / group_; ++query) {
-      const int64_t token = problem_.sequences[sequence].q_begin + block.first_query + query;
+      const int64_t token = problem_.sequences[sequence].q_begin + tile.first_query + query;
       for (int64_t head = 0; head < problem_.kv_heads; ++head) {
         visit(row_of(view, sequence, head, query * group_),
               (token * problem_.kv_heads + head) * bytes, bytes);
@@ -29,36 +29,36 @@ void DenseStep::each_query(const Block& block, const View& view, const Visit& vi
 }
 
 DenseStep::DenseStep(const attnlab_problem& problem, const attnlab_buffers& buffers,
-                     int64_t block_queries)
+                     int64_t tile_queries)
     : problem_(problem),
       sequence_(problem.sequences[0]),
       dtype_(dtype_of(problem)),
       group_(problem.q_heads / problem.kv_heads) {
   const View k = gather_cache(buffers, buffers.k_cache, problem.k_strides);
   const View v = gather_cache(buffers, buffers.v_cache, problem.v_strides);
-  for (int64_t first = 0; first < sequence_.q_len; first += block_queries) {
-    const int64_t queries = std::min(block_queries, sequence_.q_len - first);
-    Block block{.first_query = first, .first_key = first_given(first)};
+  for (int64_t first = 0; first < sequence_.q_len; first += tile_queries) {
+    const int64_t queries = std::min(tile_queries, sequence_.q_len - first);
+    QueryTile tile{.first_query = first, .first_key = first_given(first)};
     const auto slice = [&](View whole) {
-      whole.data = row_of(whole, 0, 0, block.first_key - first_given(0));
-      whole.shape[2] = sequence_.q_offset + first + queries - block.first_key;
+      whole.data = row_of(whole, 0, 0, tile.first_key - first_given(0));
+      whole.shape[2] = sequence_.q_offset + first + queries - tile.first_key;
       return whole;
     };
-    block.k = slice(k);
-    block.v = slice(v);
-    block.q = allocate({problem.batch, problem.kv_heads, queries * group_, problem.head_dim});
-    block.out = allocate(block.q.shape);
-    if (sequence_.q_len > 1) block.mask = make_mask(block);
-    each_query(block, block.q, [&](std::byte* rows, int64_t offset, int64_t bytes) {
+    tile.k = slice(k);
+    tile.v = slice(v);
+    tile.q = allocate({problem.batch, problem.kv_heads, queries * group_, problem.head_dim});
+    tile.out = allocate(tile.q.shape);
+    if (sequence_.q_len > 1) tile.mask = make_mask(tile);
+    each_query(tile, tile.q, [&](std::byte* rows, int64_t offset, int64_t bytes) {
       std::memcpy(rows, static_cast<const std::byte*>(buffers.q) + offset, bytes);
     });
-    blocks_.push_back(block);
+    tiles_.push_back(tile);
   }
 }
 
 void DenseStep::scatter_output(const attnlab_buffers& buffers) const {
-  for (const Block& block : blocks_) {
-    each_query(block, block.out, [&](const std::byte* rows, int64_t offset, int64_t bytes) {
+  for (const QueryTile& tile : tiles_) {
+    each_query(tile, tile.out, [&](const std::byte* rows, int64_t offset, int64_t bytes) {
       std::memcpy(static_cast<std::byte*>(buffers.out) + offset, rows, bytes);
     });
   }
@@ -112,25 +112,25 @@ View DenseStep::gather_cache(const attnlab_buffers& buffers, const void* cache,
   return dense;
 }
 
-View DenseStep::make_mask(const Block& block) {
-  const int64_t rows = block.q.shape[2];
-  const int64_t keys = block.k.shape[2];
-  const auto hidden_before = [&](const Block& each) {
+View DenseStep::make_mask(const QueryTile& tile) {
+  const int64_t rows = tile.q.shape[2];
+  const int64_t keys = tile.k.shape[2];
+  const auto hidden_before = [&](const QueryTile& each) {
     return first_visible(each.first_query + rows / group_ - 1) - each.first_key;
   };
-  // Blocks deep in a window all have one mask, which then stays in the processor's caches.
-  if (!blocks_.empty()) {
-    const Block& last = blocks_.back();
+  // Tiles deep in a window all have one mask, which then stays in the processor's caches.
+  if (!tiles_.empty()) {
+    const QueryTile& last = tiles_.back();
     const bool same_shape = last.mask.shape[2] == rows && last.mask.shape[3] == keys;
-    if (same_shape && hidden_before(last) == hidden_before(block)) return last.mask;
+    if (same_shape && hidden_before(last) == hidden_before(tile)) return last.mask;
   }
   const View mask = allocate({1, 1, rows, keys});
   std::vector<double> line(keys);
   for (int64_t row = 0; row < rows; ++row) {
-    const int64_t query = block.first_query + row / group_;
+    const int64_t query = tile.first_query + row / group_;
     std::ranges::fill(line, -INFINITY);
-    std::fill(line.begin() + (first_visible(query) - block.first_key),
-              line.begin() + (sequence_.q_offset + query + 1 - block.first_key), 0);
+    std::fill(line.begin() + (first_visible(query) - tile.first_key),
+              line.begin() + (sequence_.q_offset + query + 1 - tile.first_key), 0);
     narrow(dtype_, line, row_of(mask, 0, 0, row));
   }
   return mask;

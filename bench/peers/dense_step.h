@@ -1,5 +1,5 @@
 // A step in the form that libraries without paging, windows or grouped heads run fastest: dense K
-// and V, the head group folded into the query axis, and blocks of queries that each get only the
+// and V, the head group folded into the query axis, and tiles of queries that each get only the
 // keys that they see.
 #pragma once
 
@@ -8,8 +8,8 @@
 #include <array>
 #include <vector>
 
-#include "core/device.h"
-#include "core/dtype.h"
+#include "core/run/device.h"
+#include "core/support/dtype.h"
 
 namespace attnlab::peers {
 
@@ -21,7 +21,7 @@ struct View {
 };
 
 /// One call of a library's attention. Row r of q and out is query r / group, in head r % group.
-struct Block {
+struct QueryTile {
   int64_t first_query = 0;
   int64_t first_key = 0;  ///< the first that it is given
   View q, k, v, out;
@@ -31,12 +31,12 @@ struct Block {
 class DenseStep {
  public:
   /// Copies Q, K and V, and builds the masks. The sequences must be alike, and have queries.
-  DenseStep(const attnlab_problem& problem, const attnlab_buffers& buffers, int64_t block_queries);
+  DenseStep(const attnlab_problem& problem, const attnlab_buffers& buffers, int64_t tile_queries);
 
   const attnlab_problem& problem() const { return problem_; }
-  const std::vector<Block>& blocks() const { return blocks_; }
+  const std::vector<QueryTile>& tiles() const { return tiles_; }
 
-  /// Copies every block's `out` to its place in the step's.
+  /// Copies every tile's `out` to its place in the step's.
   void scatter_output(const attnlab_buffers& buffers) const;
 
  private:
@@ -45,17 +45,17 @@ class DenseStep {
   int64_t first_visible(int64_t query) const;
   int64_t first_given(int64_t query) const;
   View gather_cache(const attnlab_buffers& buffers, const void* cache, attnlab_strides strides);
-  View make_mask(const Block& block);
+  View make_mask(const QueryTile& tile);
   /// Calls visit(rows of one query in `view`, their byte offset in the step's q or out, bytes).
   template <class Visit>
-  void each_query(const Block& block, const View& view, const Visit& visit) const;
+  void each_query(const QueryTile& tile, const View& view, const Visit& visit) const;
 
   const attnlab_problem& problem_;
   attnlab_sequence sequence_;
   DType dtype_;
   int64_t group_;
   std::vector<Memory> memory_;
-  std::vector<Block> blocks_;
+  std::vector<QueryTile> tiles_;
 };
 
 }  // namespace attnlab::peers

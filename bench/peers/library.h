@@ -14,10 +14,10 @@ struct Library {
 
 Library library();
 
-/// Runs a block's attention. With `keep`, the result must end up in the block's `out`.
+/// Runs a tile's attention. With `keep`, the result must end up in the tile's `out`.
 using Call = std::function<void(bool keep)>;
 
 /// Does all that can be done ahead of time. Throws Unsupported if the library has no fused kernel.
-Call prepare_call(const attnlab_problem& problem, const Block& block);
+Call prepare_call(const attnlab_problem& problem, const QueryTile& tile);
 
 }  // namespace attnlab::peers

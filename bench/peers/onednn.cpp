@@ -3,7 +3,7 @@
 #include <oneapi/dnnl/dnnl_graph.hpp>
 
 #include "bench/peers/library.h"
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace attnlab::peers {
 namespace {
@@ -22,21 +22,21 @@ const dnnl::engine& engine() {
   return cpu;
 }
 
-/// One block's attention as a graph, and the memory behind its inputs and its output.
+/// One tile's attention as a graph, and the memory behind its inputs and its output.
 class AttentionGraph {
  public:
-  AttentionGraph(const attnlab_problem& problem, const Block& block)
+  AttentionGraph(const attnlab_problem& problem, const QueryTile& tile)
       : type_(element_type(problem.dtype)),
-        score_shape_{block.q.shape[0], block.q.shape[1], block.q.shape[2], block.k.shape[2]} {
+        score_shape_{tile.q.shape[0], tile.q.shape[1], tile.q.shape[2], tile.k.shape[2]} {
     logical_tensor scores = scores_in(ElementType::f32);
-    add(op(next_id_++, op::kind::MatMul, {bound(block.q), bound(block.k)}, {scores})
+    add(op(next_id_++, op::kind::MatMul, {bound(tile.q), bound(tile.k)}, {scores})
             .set_attr(op::attr::transpose_b, true));
     scores = apply(op::kind::Multiply, scores, bound_scalar(problem.scale));
-    if (block.mask.data != nullptr) scores = apply(op::kind::Add, scores, bound(block.mask));
+    if (tile.mask.data != nullptr) scores = apply(op::kind::Add, scores, bound(tile.mask));
     const logical_tensor weights = scores_in(type_);
     add(op(next_id_++, op::kind::SoftMax, {scores}, {weights})
             .set_attr<int64_t>(op::attr::axis, -1));
-    add(op(next_id_++, op::kind::MatMul, {weights, bound(block.v)}, {bound(block.out)}));
+    add(op(next_id_++, op::kind::MatMul, {weights, bound(tile.v)}, {bound(tile.out)}));
     graph_.finalize();
   }
 
@@ -96,8 +96,8 @@ Library library() {
   return {"onednn", fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch)};
 }
 
-Call prepare_call(const attnlab_problem& problem, const Block& block) {
-  AttentionGraph graph(problem, block);
+Call prepare_call(const attnlab_problem& problem, const QueryTile& tile) {
+  AttentionGraph graph(problem, tile);
   const dnnl::graph::partition partition = graph.fused();
   const std::vector<logical_tensor> input_ports = partition.get_input_ports();
   const std::vector<logical_tensor> output_ports = partition.get_output_ports();

@@ -6,15 +6,15 @@
 #include <optional>
 
 #include "bench/peers/library.h"
-#include "core/integer.h"
-#include "core/problem.h"
-#include "core/text.h"
+#include "core/run/problem.h"
+#include "core/support/integer.h"
+#include "core/support/text.h"
 
 namespace attnlab::peers {
 namespace {
 
 struct PlanState {
-  int64_t block_queries = 128;
+  int64_t tile_queries = 128;
   std::optional<DenseStep> step;
   std::vector<Call> calls;
 };
@@ -50,8 +50,8 @@ attnlab_status make_plan(const attnlab_problem* problem, attnlab_plan* plan,
     auto state = std::make_unique<PlanState>();
     for (const auto& [name, value] : parse_tuning(problem->tuning)) {
       if (name != "block") throw BadInput("no tuning option '{}': expected block", name);
-      state->block_queries = parse_integer(value);
-      require_range("block", state->block_queries, 1, 1 << 20);
+      state->tile_queries = parse_integer(value);
+      require_range("block", state->tile_queries, 1, 1 << 20);
     }
     std::snprintf(plan->variant, sizeof plan->variant, "%s", library().version.c_str());
     plan->state = state.release();
@@ -67,9 +67,9 @@ attnlab_status attend(const attnlab_problem* problem, const attnlab_plan* plan,
     const bool first = !state.step;
     if (first) {
       omp_set_num_threads(problem->threads);
-      state.step.emplace(*problem, *buffers, state.block_queries);
-      for (const Block& block : state.step->blocks()) {
-        state.calls.push_back(prepare_call(*problem, block));
+      state.step.emplace(*problem, *buffers, state.tile_queries);
+      for (const QueryTile& tile : state.step->tiles()) {
+        state.calls.push_back(prepare_call(*problem, tile));
       }
     }
     for (const Call& call : state.calls) call(first);

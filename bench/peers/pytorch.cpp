@@ -22,12 +22,12 @@ at::Tensor tensor_of(const View& view, attnlab_dtype dtype) {
 
 Library library() { return {"pytorch", "PyTorch " TORCH_VERSION}; }
 
-Call prepare_call(const attnlab_problem& problem, const Block& block) {
+Call prepare_call(const attnlab_problem& problem, const QueryTile& tile) {
   at::set_num_threads(problem.threads);
   std::optional<at::Tensor> mask;
-  if (block.mask.data != nullptr) mask = tensor_of(block.mask, problem.dtype);
-  return [q = tensor_of(block.q, problem.dtype), k = tensor_of(block.k, problem.dtype),
-          v = tensor_of(block.v, problem.dtype), out = tensor_of(block.out, problem.dtype), mask,
+  if (tile.mask.data != nullptr) mask = tensor_of(tile.mask, problem.dtype);
+  return [q = tensor_of(tile.q, problem.dtype), k = tensor_of(tile.k, problem.dtype),
+          v = tensor_of(tile.v, problem.dtype), out = tensor_of(tile.out, problem.dtype), mask,
           scale = problem.scale](bool keep) {
     const c10::InferenceMode without_gradients;
     const at::Tensor result = at::scaled_dot_product_attention(q, k, v, mask, 0, false, scale);

@@ -5,11 +5,11 @@
 #include <cmath>
 #include <list>
 
-#include "bench/progress.h"
-#include "bench/sweep.h"
-#include "bench/timer.h"
+#include "bench/sweep/progress.h"
+#include "bench/sweep/sweep.h"
+#include "bench/sweep/timer.h"
 #include "core/formats/csv.h"
-#include "core/integer.h"
+#include "core/support/integer.h"
 
 namespace attnlab {
 namespace {

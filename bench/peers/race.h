@@ -1,7 +1,7 @@
 // attnlab's kernel against other libraries, each in a worker process of its own.
 #pragma once
 
-#include "bench/gate/worker.h"
+#include "bench/worker/worker.h"
 
 namespace attnlab {
 

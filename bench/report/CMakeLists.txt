@@ -13,6 +13,4 @@ attnlab_embed(tables page/tables.js)
 attnlab_embed(script page/report.js)
 configure_file(page_files.cpp.in page_files.cpp @ONLY)
 
-target_sources(attnlab_bench PRIVATE
-  html.cpp report.cpp section.cpp serving_section.cpp speed_sections.cpp verdict_sections.cpp
-  ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
+target_sources(attnlab_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)

@@ -6,7 +6,7 @@
 #include "bench/report/serving_section.h"
 #include "bench/report/speed_sections.h"
 #include "bench/report/verdict_sections.h"
-#include "bench/results_file.h"
+#include "bench/results/results_file.h"
 
 namespace attnlab {
 namespace {

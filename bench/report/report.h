@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/report/section.h"
-#include "bench/summary.h"
+#include "bench/sweep/summary.h"
 #include "core/formats/file.h"
 
 namespace attnlab {

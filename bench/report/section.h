@@ -1,7 +1,7 @@
 // What a report holds, with nothing of HTML in it. All text is plain text.
 #pragma once
 
-#include "bench/row.h"
+#include "bench/results/row.h"
 
 namespace attnlab {
 

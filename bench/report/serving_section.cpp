@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "bench/serving/replay_row.h"
+#include "serving/replay/replay_row.h"
 
 namespace attnlab {
 namespace {

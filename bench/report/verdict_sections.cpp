@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "bench/gate/document.h"
-#include "bench/serving/replay_row.h"
-#include "bench/summary.h"
+#include "bench/sweep/summary.h"
+#include "serving/replay/replay_row.h"
 
 namespace attnlab {
 namespace {

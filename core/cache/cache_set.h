@@ -19,7 +19,7 @@ struct CacheSetOptions {
 /// last token, whose query has to run.
 struct Prompt {
   int64_t tokens = 0;
-  Blocks blocks;  ///< may be empty
+  PrefixIds blocks;  ///< may be empty
   /// An idle request whose tokens this prompt repeats, as far as both go. Its cache is taken over.
   std::optional<RequestId> continues;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/integer.h"
+#include "core/support/integer.h"
 
 namespace attnlab {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "core/problem.h"
+#include "core/run/problem.h"
 
 namespace attnlab {
 

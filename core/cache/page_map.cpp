@@ -4,8 +4,8 @@
 #include <numeric>
 #include <ranges>
 
-#include "core/integer.h"
-#include "core/random.h"
+#include "core/support/integer.h"
+#include "core/support/random.h"
 
 namespace attnlab {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <unordered_map>
 
+#include "core/attention/step.h"
 #include "core/cache/layout.h"
 #include "core/cache/page_pool.h"
-#include "core/step.h"
 
 namespace attnlab {
 

@@ -4,7 +4,7 @@
 
 namespace attnlab {
 
-void PrefixIndex::insert(RequestId request, Blocks blocks) {
+void PrefixIndex::insert(RequestId request, PrefixIds blocks) {
   if (!blocks.empty()) places_[request] = prompts_.emplace(std::move(blocks), request).first;
 }
 
@@ -12,7 +12,7 @@ void PrefixIndex::erase(RequestId request) {
   if (const auto place = places_.extract(request)) prompts_.erase(place.mapped());
 }
 
-std::vector<PrefixIndex::Match> PrefixIndex::nearest(const Blocks& blocks) const {
+std::vector<PrefixIndex::Match> PrefixIndex::nearest(const PrefixIds& blocks) const {
   constexpr int neighbours = 16;
   std::vector<Match> matches;
   const auto walk = [&](auto prompt, const auto& end) {

@@ -4,13 +4,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/step.h"
+#include "core/attention/step.h"
 
 namespace attnlab {
 
 /// A prompt's content: an id for each block of tokens. Prompts agree for as long as their ids do.
 /// With blocks of one token, these are the token ids.
-using Blocks = std::vector<int64_t>;
+using PrefixIds = std::vector<int64_t>;
 
 /// Finds the requests whose prompts start like a given one. It keeps the prompts in dictionary
 /// order, in which the longest common prefixes lie next to each other.
@@ -21,15 +21,15 @@ class PrefixIndex {
     int64_t blocks = 0;  ///< in common; at least 1
   };
 
-  void insert(RequestId request, Blocks blocks);
+  void insert(RequestId request, PrefixIds blocks);
   /// The request need not be there.
   void erase(RequestId request);
 
   /// The best few on either side, since the very best may no longer hold the keys.
-  std::vector<Match> nearest(const Blocks& blocks) const;
+  std::vector<Match> nearest(const PrefixIds& blocks) const;
 
  private:
-  using Prompts = std::set<std::pair<Blocks, RequestId>>;
+  using Prompts = std::set<std::pair<PrefixIds, RequestId>>;
 
   Prompts prompts_;
   std::unordered_map<RequestId, Prompts::const_iterator> places_;

@@ -2,8 +2,8 @@
 
 #include "core/cache/layout.h"
 #include "core/cache/page_pool.h"
-#include "core/device.h"
-#include "core/tensor.h"
+#include "core/run/device.h"
+#include "core/support/tensor.h"
 
 namespace attnlab {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/integer.h"
-#include "core/option.h"
+#include "core/support/integer.h"
+#include "core/support/option.h"
 
 namespace attnlab {
 namespace {

@@ -1,7 +1,7 @@
 // Cases as safetensors files. docs/case-files.md gives the format.
 #pragma once
 
-#include "core/case.h"
+#include "core/attention/case.h"
 #include "core/formats/safetensors.h"
 
 namespace attnlab {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "core/text.h"
+#include "core/support/text.h"
 
 namespace attnlab {
 namespace {

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/text.h"
+#include "core/support/text.h"
 
 namespace attnlab {
 

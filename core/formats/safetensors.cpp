@@ -5,8 +5,8 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
-#include "core/integer.h"
-#include "core/text.h"
+#include "core/support/integer.h"
+#include "core/support/text.h"
 
 namespace attnlab {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/formats/file.h"
-#include "core/tensor.h"
+#include "core/support/tensor.h"
 
 namespace attnlab {
 

@@ -19,7 +19,7 @@ function(attnlab_simd_sources target)
 endfunction()
 
 attnlab_library(cpu_kernel
-  SOURCES append.cpp cpu_kernel.cpp limits.cpp merge.cpp schedule.cpp targets.cpp workspace.cpp
+  FOLDERS .
   USES core
   PRIVATE hwy::hwy)
 attnlab_simd_sources(attnlab_cpu_kernel simd/routines.cpp)

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "core/parallel_for.h"
+#include "core/support/parallel_for.h"
 #include "kernels/cpu/paged_rows.h"
 
 namespace attnlab::cpu {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/parallel_for.h"
+#include "core/support/parallel_for.h"
 #include "kernels/cpu/append.h"
 #include "kernels/cpu/merge.h"
 #include "kernels/cpu/targets.h"
@@ -25,8 +25,8 @@ class CpuPlan final : public Plan {
   int64_t workspace_bytes() const override { return workspace_.bytes(); }
 
   std::string variant() const override {
-    if (!takes(Path::decode)) return target_name_ + " prefill";
-    return target_name_ + (takes(Path::prefill) ? " prefill+decode" : " decode");
+    if (!takes(Algorithm::decode)) return target_name_ + " prefill";
+    return target_name_ + (takes(Algorithm::prefill) ? " prefill+decode" : " decode");
   }
 
   void append(const Buffers& buffers) override { appender_.run(buffers); }
@@ -37,21 +37,21 @@ class CpuPlan final : public Plan {
   }
 
  private:
-  bool takes(Path path) const {
+  bool takes(Algorithm algorithm) const {
     return std::any_of(schedule_.tasks.begin(), schedule_.tasks.end(),
-                       [path](const Task& task) { return task.path == path; });
+                       [algorithm](const Task& task) { return task.algorithm == algorithm; });
   }
 
   template <class Item>
-  void run_each(const std::vector<Item>& items, void (*routine)(const Job&, const Item&),
+  void run_each(const std::vector<Item>& items, void (*routine)(const Operands&, const Item&),
                 const Buffers& buffers) const {
     parallel_for(std::ssize(items), problem_.options.threads, [&](int64_t index, int thread) {
-      const Job job{.problem = problem_,
-                    .buffers = buffers,
-                    .widths = workspace_.widths(),
-                    .partials = workspace_.partials(buffers.workspace),
-                    .scratch = workspace_.scratch(buffers.workspace, thread)};
-      routine(job, items[index]);
+      const Operands operands{.problem = problem_,
+                              .buffers = buffers,
+                              .widths = workspace_.widths(),
+                              .partials = workspace_.partials(buffers.workspace),
+                              .scratch = workspace_.scratch(buffers.workspace, thread)};
+      routine(operands, items[index]);
     });
   }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/kernel.h"
+#include "core/run/kernel.h"
 
 namespace attnlab {
 

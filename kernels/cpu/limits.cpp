@@ -5,9 +5,9 @@
 #include <ctime>
 #include <numeric>
 
-#include "core/device.h"
-#include "core/host.h"
-#include "core/parallel_for.h"
+#include "core/run/device.h"
+#include "core/support/host.h"
+#include "core/support/parallel_for.h"
 #include "kernels/cpu/targets.h"
 
 namespace attnlab {

@@ -1,7 +1,7 @@
 // The ceilings of this machine, against which a CPU kernel's speed is judged.
 #pragma once
 
-#include "core/problem.h"
+#include "core/run/problem.h"
 
 namespace attnlab {
 

@@ -1,7 +1,7 @@
 // The address arithmetic of the cache, for attend and append alike.
 #pragma once
 
-#include "core/problem.h"
+#include "core/run/problem.h"
 #include "kernels/cpu/span.h"
 
 namespace attnlab::cpu {

@@ -1,6 +1,6 @@
-// Two choices decide a row's bits: its path, and where its keys are split. The path follows from
-// the sequence alone, and with batch_invariant so do the splits. How rows and heads are grouped
-// into tasks changes no bit, so that is always fitted to the batch and the threads.
+// Two choices decide a row's bits: its algorithm, and where its keys are split. The algorithm
+// follows from the sequence alone, and with batch_invariant so do the splits. How rows and heads
+// are grouped into tasks changes no bit, so that is always fitted to the batch and the threads.
 #include "kernels/cpu/schedule.h"
 
 #include <algorithm>
@@ -81,7 +81,7 @@ std::vector<Task> whole_tasks(const Problem& problem, const Tiling& tiling) {
         rows <= max_split_rows ? rows : even_piece(rows, block_rows, tiling.panel_rows);
     for (int64_t head = 0; head < heads; head += head_step) {
       for (int64_t row = 0; row < rows; row += row_step) {
-        tasks.push_back({.path = decode ? Path::decode : Path::prefill,
+        tasks.push_back({.algorithm = decode ? Algorithm::decode : Algorithm::prefill,
                          .sequence = sequence,
                          .heads = {head, std::min(head + head_step, heads)},
                          .rows = {row, std::min(row + row_step, rows)},

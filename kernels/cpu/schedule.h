@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/problem.h"
+#include "core/run/problem.h"
 #include "kernels/cpu/span.h"
 
 namespace attnlab::cpu {
@@ -23,12 +23,12 @@ struct Tiling {
 };
 
 /// Prefill lays rows across a vector's lanes. Decode, with too few rows for that, lays dims there.
-enum class Path { prefill, decode };
+enum class Algorithm { prefill, decode };
 
 /// Some rows of one sequence against some of its keys. A KV head's row r is that of query
 /// r / group, and of the group's head r % group.
 struct Task {
-  Path path = Path::prefill;
+  Algorithm algorithm = Algorithm::prefill;
   int64_t sequence = 0;
   Span heads;  ///< KV heads; prefill takes one
   Span rows;   ///< of each head

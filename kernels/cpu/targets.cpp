@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <hwy/targets.h>
 
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace attnlab::cpu {
 namespace {

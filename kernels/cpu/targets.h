@@ -21,8 +21,8 @@ using ConvertRow = void (*)(const Conversion&, const std::byte* from, std::byte*
 /// One SIMD target's code for one dtype and one dtype of the cache.
 struct Routines {
   Tiling tiling;
-  void (*attend)(const Job&, const Task&) = nullptr;
-  void (*join)(const Job&, const Split&) = nullptr;
+  void (*attend)(const Operands&, const Task&) = nullptr;
+  void (*join)(const Operands&, const Split&) = nullptr;
   ConvertRow convert = nullptr;
   /// Does nothing but multiply-adds, and returns how many floating-point operations they were.
   double (*spin)(int64_t rounds) = nullptr;

@@ -1,4 +1,4 @@
-// How each path pads a tile of keys, and in which order it takes them.
+// How each algorithm pads a tile of keys, and in which order it takes them.
 #pragma once
 
 #include <array>
@@ -10,18 +10,19 @@ namespace attnlab::cpu {
 
 /// Decode takes this many keys of a head at once. With fewer, a row's total would be rounded more
 /// often than the error bound allows.
-inline constexpr int64_t decode_step_keys = 16;
+inline constexpr int64_t keys_per_group = 16;
 
 /// Decode cuts a tile into this many runs of keys, and takes a key from each in turn. Memory serves
 /// several steady streams faster than one, or than rows that lie a token apart.
 inline constexpr int64_t decode_streams = 8;
 
-inline Span padded_tile(Path path, Span keys) {
-  return path == Path::decode ? round_out(keys, decode_step_keys) : round_out(keys, key_step);
+inline Span padded_tile(Algorithm algorithm, Span keys) {
+  return algorithm == Algorithm::decode ? round_out(keys, keys_per_group)
+                                        : round_out(keys, key_step);
 }
 
-/// For each key of a padded tile, its place in the order in which the path takes them.
-inline const std::uint8_t* key_slots(Path path, Span padded) {
+/// For each key of a padded tile, its place in the order in which the algorithm takes them.
+inline const std::uint8_t* key_slots(Algorithm algorithm, Span padded) {
   // By the length of a run. Prefill's keys are all one run.
   static constexpr auto orders = [] {
     std::array<std::array<std::uint8_t, max_tile_keys>, max_tile_keys / decode_streams + 1> all{};
@@ -32,7 +33,7 @@ inline const std::uint8_t* key_slots(Path path, Span padded) {
     }
     return all;
   }();
-  return orders[path == Path::decode ? padded.size() / decode_streams : 0].data();
+  return orders[algorithm == Algorithm::decode ? padded.size() / decode_streams : 0].data();
 }
 
 }  // namespace attnlab::cpu

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "core/layer.h"
+#include "core/attention/layer.h"
 #include "kernels/cpu/span.h"
 
 namespace attnlab::cpu {

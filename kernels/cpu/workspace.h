@@ -66,7 +66,7 @@ class WorkspaceLayout {
 };
 
 /// All that a thread needs to run a task.
-struct Job {
+struct Operands {
   const Problem& problem;
   const Buffers& buffers;
   Widths widths;

@@ -9,7 +9,7 @@ import numpy as np
 
 from attnlab._arrays import Array, Framework, Host, synchronize
 from attnlab._calls import Outcome, attempt, name_of, require_callable, to_output
-from attnlab._pages import PagedCache, Step
+from attnlab._pages import PagedCache, StepBuffers
 from attnlab._spec import Spec, with_arrays
 
 Function = Callable[[Array, Array, Array, Spec], Any]
@@ -48,7 +48,7 @@ class PagedAdapter(_Adapter):
         self._append: Any = append
 
     def prepare_append(self, fields: dict[str, Any]) -> Outcome:
-        step, framework = Step(**fields), self._framework
+        step, framework = StepBuffers(**fields), self._framework
 
         def prepare(flat: Array) -> Callable[[], Outcome]:
             k, v = framework.array(step.k), framework.array(step.v)
@@ -64,7 +64,7 @@ class PagedAdapter(_Adapter):
         return attempt(lambda: step.flat_memory(framework), prepare)
 
     def prepare_attend(self, fields: dict[str, Any]) -> Outcome:
-        step, framework = Step(**fields), self._framework
+        step, framework = StepBuffers(**fields), self._framework
 
         def prepare(flat: Array) -> Callable[[bool], Outcome]:
             q, cache = framework.array(step.q), step.paged_cache(flat, framework)
@@ -89,7 +89,7 @@ class FunctionAdapter(_Adapter):
         self._function = function
 
     def prepare_attend(self, fields: dict[str, Any]) -> Outcome:
-        step = Step(**fields)
+        step = StepBuffers(**fields)
         queries = self._framework.array(step.q)
         shared = Spec(**with_arrays(step.spec, self._framework))
         calls, first = [], 0
@@ -110,7 +110,7 @@ class FunctionAdapter(_Adapter):
             lambda results: convert(results) if wanted else None,
         )
 
-    def _gather(self, step: Step, view: Any, request: int, keys: int) -> Array:
+    def _gather(self, step: StepBuffers, view: Any, request: int, keys: int) -> Array:
         data, dtype, (elements,) = step.memory
         size = data.size // elements
         shape, strides, offset = view

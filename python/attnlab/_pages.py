@@ -45,7 +45,7 @@ class PagedCache:
 
 
 @dataclass(frozen=True)
-class Step:
+class StepBuffers:
     """From python/src/python_kernel.cpp."""
 
     memory: Raw

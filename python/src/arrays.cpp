@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace attnlab::python {
 namespace {

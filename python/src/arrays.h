@@ -10,7 +10,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/formats/case_file.h"
-#include "core/staged_step.h"
+#include "core/run/staged_step.h"
 
 namespace attnlab::python {
 

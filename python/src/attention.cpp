@@ -1,10 +1,10 @@
 #include <mutex>
 
-#include "bench/attend.h"
-#include "bench/catalog.h"
+#include "check/files/dump.h"
+#include "kernels/attend.h"
+#include "kernels/catalog.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
-#include "reference/conformance/dump.h"
 #include "scenarios/axes.h"
 
 namespace attnlab::python {

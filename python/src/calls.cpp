@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "reference/conformance/deadline.h"
+#include "core/support/deadline.h"
+#include "core/support/error.h"
 
 namespace attnlab::python {
 namespace {
@@ -48,9 +48,9 @@ void check_signals() {
 }
 
 Interruptible::Interruptible()
-    : point_([next = conformance::Deadline(0.05)]() mutable {
+    : point_([next = Deadline(0.05)]() mutable {
         if (!next.passed()) return;
-        next = conformance::Deadline(0.05);
+        next = Deadline(0.05);
         const nb::gil_scoped_acquire lock;
         check_signals();
       }) {}

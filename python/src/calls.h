@@ -1,7 +1,7 @@
 // Calls into users' Python code, and long calls out of it.
 #pragma once
 
-#include "core/parallel_for.h"
+#include "core/support/parallel_for.h"
 #include "python/src/arrays.h"
 
 namespace attnlab::python {

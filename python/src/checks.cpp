@@ -1,10 +1,10 @@
-#include "bench/check/pins.h"
-#include "bench/check/run_check.h"
+#include "check/kernel_subject.h"
+#include "check/masks/mask_suite.h"
+#include "check/run_check.h"
+#include "check/suite/pins.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
 #include "python/src/python_kernel.h"
-#include "reference/conformance/kernel_subject.h"
-#include "reference/conformance/mask_suite.h"
 
 namespace attnlab::python {
 namespace {

@@ -1,5 +1,5 @@
-#include "bench/build_info.h"
-#include "core/error.h"
+#include "bench/results/build_info.h"
+#include "core/support/error.h"
 #include "kernels/registry.h"
 #include "python/src/bindings.h"
 

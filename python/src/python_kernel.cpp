@@ -59,7 +59,7 @@ Tensor copy_of(const void* from, DType dtype, Shape shape) {
   return tensor;
 }
 
-/// The fields of attnlab._pages.Step.
+/// The fields of attnlab._pages.StepBuffers.
 nb::dict step_fields(const AdapterDevice& device, const Problem& problem, const Buffers& buffers) {
   const Layer& layer = problem.layer;
   const int64_t element = size_of(layer.dtype);

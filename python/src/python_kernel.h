@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/kernel.h"
+#include "core/run/kernel.h"
 #include "python/src/arrays.h"
 
 namespace attnlab::python {

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "bench/catalog.h"
+#include "kernels/catalog.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
 #include "scenarios/models.h"
-#include "scenarios/serving/settings.h"
+#include "serving/settings.h"
 
 namespace attnlab::python {
 namespace {
@@ -227,7 +227,7 @@ void bind_serving(nb::module_& module) {
       .def("__init__", make_scheduler, nb::keep_alive<1, 2>())
       .def("submit",
            [](Scheduler& scheduler, RequestId id, double arrival, int64_t prompt_tokens,
-              int64_t max_new_tokens, Blocks blocks) {
+              int64_t max_new_tokens, PrefixIds blocks) {
              scheduler.submit(
                  {id, arrival, prompt_tokens, max_new_tokens, std::nullopt, std::move(blocks)});
            })

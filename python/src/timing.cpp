@@ -1,5 +1,5 @@
 #include "bench/gate/paired.h"
-#include "bench/sweep.h"
+#include "bench/sweep/sweep.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
 #include "python/src/python_kernel.h"

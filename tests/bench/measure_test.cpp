@@ -1,11 +1,11 @@
-#include "bench/measure.h"
+#include "bench/sweep/measure.h"
 
 #include <cmath>
 
-#include "bench/row.h"
-#include "bench/timer.h"
-#include "core/seeded_tokens.h"
-#include "reference/reference_kernel.h"
+#include "bench/results/row.h"
+#include "bench/sweep/timer.h"
+#include "core/attention/seeded_tokens.h"
+#include "kernels/reference/reference_kernel.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

@@ -1,4 +1,4 @@
-#include "bench/summary.h"
+#include "bench/sweep/summary.h"
 
 #include "tests/support/assertions.h"
 

@@ -1,7 +1,7 @@
-#include "bench/workload.h"
+#include "bench/sweep/workload.h"
 
-#include "bench/sample.h"
-#include "core/random.h"
+#include "bench/sweep/sample.h"
+#include "core/support/random.h"
 #include "reference/visibility.h"
 #include "tests/support/assertions.h"
 

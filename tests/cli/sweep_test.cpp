@@ -1,4 +1,4 @@
-#include "bench/results_file.h"
+#include "bench/results/results_file.h"
 #include "kernels/registry.h"
 #include "tests/support/assertions.h"
 #include "tests/support/command.h"

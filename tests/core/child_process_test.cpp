@@ -1,4 +1,4 @@
-#include "core/child_process.h"
+#include "core/support/child_process.h"
 
 #include "tests/support/assertions.h"
 

@@ -1,4 +1,4 @@
-#include "core/dtype.h"
+#include "core/support/dtype.h"
 
 #include <cmath>
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "core/option.h"
-#include "core/random.h"
+#include "core/support/option.h"
+#include "core/support/random.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

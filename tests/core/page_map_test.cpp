@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/random.h"
+#include "core/support/random.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

@@ -1,4 +1,4 @@
-#include "core/parallel_for.h"
+#include "core/support/parallel_for.h"
 
 #include "tests/support/assertions.h"
 

@@ -1,4 +1,4 @@
-#include "core/quantity.h"
+#include "core/support/quantity.h"
 
 #include "tests/support/assertions.h"
 

@@ -1,4 +1,4 @@
-#include "core/step.h"
+#include "core/attention/step.h"
 
 #include "tests/support/assertions.h"
 

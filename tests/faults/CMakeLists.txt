@@ -2,7 +2,7 @@ add_library(faulty_kernels MODULE faulty_kernels.cpp)
 target_link_libraries(faulty_kernels PRIVATE attnlab_core)
 
 add_library(fault_subjects STATIC faulty_cache.cpp)
-target_link_libraries(fault_subjects PUBLIC attnlab_check)
+target_link_libraries(fault_subjects PUBLIC attnlab_bench)
 add_dependencies(fault_subjects attnlab faulty_kernels)
 
 if(ATTNLAB_HAS_CUDA)

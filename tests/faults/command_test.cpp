@@ -1,8 +1,8 @@
 // The check command as its users meet it.
 #include "tests/support/command.h"
 #include "core/formats/case_file.h"
-#include "core/text.h"
-#include "tests/conformance/misreader.h"
+#include "core/support/text.h"
+#include "tests/check/misreader.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab::conformance {

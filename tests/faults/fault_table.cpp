@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/seeded_tokens.h"
-#include "reference/plain_cache.h"
+#include "check/suite/plain_cache.h"
+#include "core/attention/seeded_tokens.h"
 #include "tests/faults/subjects.h"
 
 namespace attnlab::conformance {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reference/conformance/subject.h"
+#include "check/subject.h"
 #include "tests/faults/faults.h"
 
 namespace attnlab::conformance {

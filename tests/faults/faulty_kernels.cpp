@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/dtype.h"
+#include "core/support/dtype.h"
 #include "tests/faults/faults.h"
 
 namespace attnlab::conformance {

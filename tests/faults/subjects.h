@@ -1,8 +1,8 @@
 // The planted faults as subjects, and the suite on them.
 #pragma once
 
-#include "bench/check/isolated_subject.h"
-#include "reference/conformance/check.h"
+#include "bench/worker/isolated_subject.h"
+#include "check/check.h"
 #include "tests/faults/faulty_cache.h"
 
 namespace attnlab::conformance {

@@ -2,7 +2,7 @@ attnlab_test(gate
   SOURCES
     compare_test.cpp merge_test.cpp paired_test.cpp race_test.cpp report_test.cpp
     results_table_test.cpp timing_gate_test.cpp worker_test.cpp
-  LIBRARIES attnlab_bench)
+  LIBRARIES attnlab_serving)
 
 add_library(unruly_plugin MODULE unruly_plugin.c)
 target_link_libraries(unruly_plugin PRIVATE attnlab::plugin)

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "bench/shard.h"
+#include "bench/sweep/shard.h"
 #include "scenarios/scenario.h"
 #include "tests/gate/sample_rows.h"
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "core/random.h"
+#include "core/support/random.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

@@ -1,7 +1,7 @@
 // Results files made up for tests.
 #pragma once
 
-#include "bench/results_file.h"
+#include "bench/results/results_file.h"
 #include "tests/support/assertions.h"
 #include "tests/support/command.h"
 

@@ -2,8 +2,8 @@
 // are made up, so that the gate's tests do not depend on a clock. It lacks most axes.
 #include <cstdlib>
 
-#include "core/child_process.h"
-#include "core/text.h"
+#include "core/support/child_process.h"
+#include "core/support/text.h"
 
 int main() {
   const auto setting = [](const char* name, const char* fallback) {

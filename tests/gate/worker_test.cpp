@@ -1,7 +1,7 @@
-#include "bench/gate/worker.h"
+#include "bench/worker/worker.h"
 
-#include "bench/sweep.h"
-#include "reference/reference_kernel.h"
+#include "bench/sweep/sweep.h"
+#include "kernels/reference/reference_kernel.h"
 #include "scenarios/grid.h"
 #include "tests/gate/sample_rows.h"
 

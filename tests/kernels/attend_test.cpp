@@ -1,7 +1,7 @@
 // Shapes, masks and scores.
 #include <cmath>
 
-#include "core/random.h"
+#include "core/support/random.h"
 #include "tests/kernels/kernel_suite.h"
 
 namespace attnlab {

@@ -1,6 +1,6 @@
 // Every kernel on every kind of cache.
-#include "core/seeded_tokens.h"
-#include "reference/plain_cache.h"
+#include "check/suite/plain_cache.h"
+#include "core/attention/seeded_tokens.h"
 #include "tests/kernels/kernel_suite.h"
 
 namespace attnlab {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/reference/reference_kernel.h"
 #include "kernels/registry.h"
-#include "reference/reference_kernel.h"
 
 namespace attnlab {
 namespace {

@@ -1,8 +1,8 @@
 // The fixture that runs a test on every registered kernel, device and SIMD target.
 #pragma once
 
-#include "core/option.h"
-#include "core/run_case.h"
+#include "core/run/run_case.h"
+#include "core/support/option.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "core/random.h"
+#include "core/support/random.h"
 #include "reference/merge.h"
 #include "tests/kernels/kernel_suite.h"
 

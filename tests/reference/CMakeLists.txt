@@ -1,1 +1,1 @@
-attnlab_test(reference SOURCES oracle_test.cpp properties_test.cpp LIBRARIES attnlab_reference)
+attnlab_test(reference SOURCES oracle_test.cpp properties_test.cpp LIBRARIES attnlab_check)

@@ -1,8 +1,8 @@
 #include <atomic>
 #include <numeric>
 
+#include "check/suite/plain_cache.h"
 #include "reference/merge.h"
-#include "reference/plain_cache.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

@@ -1,8 +1,8 @@
 // The bounded set of caches under the stateful part of `check`, with the tuned kernel.
+#include "check/kernel_subject.h"
+#include "check/suite/suite.h"
 #include "core/cache/cache_set.h"
 #include "kernels/cpu/cpu_kernel.h"
-#include "reference/conformance/kernel_subject.h"
-#include "reference/conformance/suite.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

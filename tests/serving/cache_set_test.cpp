@@ -1,7 +1,7 @@
 #include <numeric>
 #include <set>
 
-#include "core/random.h"
+#include "core/support/random.h"
 #include "tests/serving/checksum_model.h"
 #include "tests/support/assertions.h"
 
@@ -32,7 +32,7 @@ struct Rig {
   void advance(RequestId request, int64_t count) { run({write(request, count)}); }
 
   /// Starts a request, prefills what is not cached of its prompt, and tells how much was.
-  int64_t prefill(RequestId request, const Blocks& prompt,
+  int64_t prefill(RequestId request, const PrefixIds& prompt,
                   std::optional<RequestId> continues = std::nullopt) {
     texts.of[request].assign(prompt.begin(), prompt.end());
     const int64_t cached = caches.start(request, {std::ssize(prompt), prompt, continues});
@@ -56,8 +56,8 @@ struct Rig {
   Random random{1};
 };
 
-Blocks counting(int64_t count, const Blocks& tail = {}) {
-  Blocks tokens(count);
+PrefixIds counting(int64_t count, const PrefixIds& tail = {}) {
+  PrefixIds tokens(count);
   std::iota(tokens.begin(), tokens.end(), 1);
   tokens.insert(tokens.end(), tail.begin(), tail.end());
   return tokens;
@@ -225,7 +225,7 @@ class Churn {
   void start(RequestId request) {
     const bool resumes = rig_.caches.length(request) > 0;
     if (!resumes) rig_.caches.release(request);
-    const Blocks prompt = counting(rig_.random.below(20), {rig_.random.below(256)});
+    const PrefixIds prompt = counting(rig_.random.below(20), {rig_.random.below(256)});
     const auto cached = rig_.caches.try_start(request, {std::ssize(prompt), prompt});
     if (!cached) return;
     running_.insert(request);

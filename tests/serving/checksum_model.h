@@ -8,8 +8,8 @@
 #include <map>
 
 #include "core/cache/cache_set.h"
-#include "core/error.h"
-#include "core/executor.h"
+#include "core/run/executor.h"
+#include "core/support/error.h"
 
 namespace attnlab {
 

@@ -1,6 +1,6 @@
-#include "bench/serving/replay_row.h"
-#include "bench/serving/sizing.h"
 #include "core/formats/csv.h"
+#include "serving/replay/replay_row.h"
+#include "serving/replay/sizing.h"
 #include "tests/serving/checksum_model.h"
 #include "tests/support/assertions.h"
 #include "tests/support/command.h"

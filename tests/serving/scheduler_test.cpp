@@ -1,6 +1,6 @@
-#include "scenarios/serving/scheduler.h"
+#include "serving/scheduler.h"
 
-#include "core/random.h"
+#include "core/support/random.h"
 #include "tests/serving/checksum_model.h"
 #include "tests/support/assertions.h"
 

@@ -3,8 +3,8 @@
 #include <future>
 #include <thread>
 
-#include "core/parallel_for.h"
-#include "core/random.h"
+#include "core/support/parallel_for.h"
+#include "core/support/random.h"
 #include "tests/serving/checksum_model.h"
 
 namespace attnlab {
@@ -19,7 +19,7 @@ class Client {
       : model_(model), caches_(caches), request_(2 * number), random_{number} {}
 
   void converse(std::atomic<int64_t>& running) {
-    const Blocks prompt{1, 2, 3, 4, 5, 6, 7, random_.below(256)};
+    const PrefixIds prompt{1, 2, 3, 4, 5, 6, 7, random_.below(256)};
     TokenValues& text = texts_.of[request_] = {prompt.begin(), prompt.end()};
     for (int turn = 0; turn < 4; ++turn) {
       const int64_t cached = caches_.start(request_, {std::ssize(prompt), prompt});

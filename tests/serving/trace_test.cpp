@@ -1,6 +1,6 @@
-#include "scenarios/serving/trace.h"
+#include "serving/traces/trace.h"
 
-#include "scenarios/serving/trace_tokens.h"
+#include "serving/traces/trace_tokens.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

@@ -1,6 +1,6 @@
-#include "bench/serving/tune.h"
+#include "serving/tune/tune.h"
 
-#include "core/seeded_tokens.h"
+#include "core/attention/seeded_tokens.h"
 #include "kernels/cpu/cpu_kernel.h"
 #include "tests/support/assertions.h"
 #include "tests/support/command.h"

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "core/error.h"
-#include "core/staged_step.h"
+#include "core/run/staged_step.h"
+#include "core/support/error.h"
 #include "reference/expected.h"
 
 namespace attnlab {

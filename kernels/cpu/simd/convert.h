@@ -1,7 +1,7 @@
 // Rows whose dtype is known only at run time: those of q and out, and those that append converts.
 #pragma once
 
-#include "core/dtype.h"
+#include "core/support/dtype.h"
 #include "kernels/cpu/simd/vector.h"
 #include "kernels/cpu/targets.h"
 

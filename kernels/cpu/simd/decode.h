@@ -9,7 +9,7 @@
 //   cache or from about seven rows to a head, to arithmetic; and on short runs, to the first wait.
 #pragma once
 
-#include "kernels/cpu/simd/step.h"
+#include "kernels/cpu/simd/key_group.h"
 #include "kernels/cpu/simd/walk.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -18,13 +18,14 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 template <class Element, class Products>
 class Decode {
  public:
-  Decode(const Job& job, const Task& task) : job_(job), task_(task), walk_(job, task, lanes) {}
+  Decode(const Operands& operands, const Task& task)
+      : operands_(operands), task_(task), walk_(operands, task, lanes) {}
 
   void run() {
-    read_queries<Products>(job_, {0, task_.row_count()}, queries(0));
-    std::fill_n(job_.scratch.outputs, task_.row_count() * job_.widths.v, 0.0F);
+    read_queries<Products>(operands_, {0, task_.row_count()}, queries(0));
+    std::fill_n(operands_.scratch.outputs, task_.row_count() * operands_.widths.v, 0.0F);
     walk_.visit_tiles(max_tile_keys, *this);
-    const RowWriter writer(job_);
+    const RowWriter writer(operands_);
     for (int64_t row = 0; row < task_.row_count(); ++row) {
       writer.write(task_, row, walk_.softmax.total(row), outputs(row));
     }
@@ -38,9 +39,9 @@ class Decode {
     Address* const next_k = list(walk_.v, Turn::current, count, v);
     std::fill(list(walk_.k, Turn::next, far_rows, next_k), next_k + far_rows, next_k[-1]);
 
-    multiply_tile<Tensor::k>(walk_.k, k, scores);
+    multiply_tile<Side::k>(walk_.k, k, scores);
     walk_.softmax.template weigh<Products>(scores);
-    multiply_tile<Tensor::v>(walk_.v, v, scores);
+    multiply_tile<Side::v>(walk_.v, v, scores);
   }
 
  private:
@@ -49,9 +50,9 @@ class Decode {
   /// How far down the list the prefetches run: 16 KiB at dim 128, and a row for each stream.
   static constexpr int64_t far_rows = 128 / sizeof(Element);
   static constexpr int64_t near_rows = decode_streams;
-  static_assert(far_rows % decode_step_keys == 0);
+  static_assert(far_rows % keys_per_group == 0);
 
-  /// Goes through a tile's steps by rising address: heads or keys first, whichever lie closer.
+  /// Goes through a tile's groups by rising address: heads or keys first, whichever lie closer.
   struct Cursor {
     int64_t heads;
     int64_t keys;
@@ -60,13 +61,13 @@ class Decode {
     int64_t slot = 0;
 
     bool done() const { return head == heads || slot == keys; }
-    Span slots() const { return {slot, slot + decode_step_keys}; }
+    Span slots() const { return {slot, slot + keys_per_group}; }
 
     void advance() {
       if (heads_first) {
-        if (++head == heads) head = 0, slot += decode_step_keys;
+        if (++head == heads) head = 0, slot += keys_per_group;
       } else {
-        slot += decode_step_keys;
+        slot += keys_per_group;
         if (slot == keys) slot = 0, ++head;
       }
     }
@@ -77,62 +78,64 @@ class Decode {
   }
 
   float* queries(int64_t row) const {
-    return job_.scratch.queries + row * (job_.widths.k / per_word);
+    return operands_.scratch.queries + row * (operands_.widths.k / per_word);
   }
-  float* outputs(int64_t row) const { return job_.scratch.outputs + row * job_.widths.v; }
+  float* outputs(int64_t row) const { return operands_.scratch.outputs + row * operands_.widths.v; }
 
   static HWY_INLINE void list_step(const Rows<Element> rows, Address* to) {
     // Through an array that nothing can alias, so that the compiler uses vectors.
-    std::array<Address, decode_step_keys> step;
-    for (int64_t key = 0; key < decode_step_keys; ++key) step[key] = rows[key];
-    for (int64_t key = 0; key < decode_step_keys; ++key) to[key] = step[key];
+    std::array<Address, keys_per_group> group;
+    for (int64_t key = 0; key < keys_per_group; ++key) group[key] = rows[key];
+    for (int64_t key = 0; key < keys_per_group; ++key) to[key] = group[key];
   }
 
-  /// Writes the addresses of up to `most` of a tile's rows, step by step. Returns their end.
+  /// Writes the addresses of up to `most` of a tile's rows, group by group. Returns their end.
   Address* list(const TileReader<Element>& reader, Turn turn, int64_t most, Address* to) const {
     const Address* const end = to + most;
     for (Cursor at = steps_of(reader, turn); !at.done() && to < end; at.advance()) {
       list_step(reader.in_place(turn, task_.heads.begin + at.head, at.slots()), to);
-      to += decode_step_keys;
+      to += keys_per_group;
     }
     return to;
   }
 
-  /// Each step passes over its keys for four of the head's rows at a time, then two, then one.
-  template <Tensor tensor>
+  /// Each group passes over its keys for four of the head's rows at a time, then two, then one.
+  template <Side side>
   void multiply_tile(TileReader<Element>& reader, const Address* listed, const Scores& scores) {
-    std::array<Address, decode_step_keys> padded;
+    std::array<Address, keys_per_group> padded;
     for (Cursor at = steps_of(reader, Turn::current); !at.done(); at.advance()) {
-      Step<Element> step{listed, listed + near_rows, listed + far_rows};
-      listed += decode_step_keys;
+      KeyGroup<Element> group{listed, listed + near_rows, listed + far_rows};
+      listed += keys_per_group;
       if (reader.pads_rows()) {
         list_step(reader.current(task_.heads.begin + at.head, at.slots()), padded.data());
-        step.rows = padded.data();
+        group.rows = padded.data();
       }
       int64_t row = at.head * task_.rows.size();
       const int64_t end = row + task_.rows.size();
-      for (; row + 4 <= end; row += 4) pass<tensor, 4>(step, at.slot, row, scores);
-      for (; row + 2 <= end; row += 2) pass<tensor, 2>(step, at.slot, row, scores);
-      for (; row < end; ++row) pass<tensor, 1>(step, at.slot, row, scores);
+      for (; row + 4 <= end; row += 4) pass<side, 4>(group, at.slot, row, scores);
+      for (; row + 2 <= end; row += 2) pass<side, 2>(group, at.slot, row, scores);
+      for (; row < end; ++row) pass<side, 1>(group, at.slot, row, scores);
     }
   }
 
-  template <Tensor tensor, int64_t rows>
-  HWY_INLINE void pass(Step<Element>& step, int64_t slot, int64_t row, const Scores& scores) const {
+  template <Side side, int64_t rows>
+  HWY_INLINE void pass(KeyGroup<Element>& group, int64_t slot, int64_t row,
+                       const Scores& scores) const {
     Column column = scores.column(row);
-    if constexpr (tensor == Tensor::k) {
+    if constexpr (side == Side::k) {
       column.data = column[slot];
-      score_step<Products, rows>(step, {queries(row), job_.widths.k}, column);
+      score_group<Products, rows>(group, {queries(row), operands_.widths.k}, column);
     } else {
       static constexpr float whole[] = {1, 1, 1, 1};
       column.data = column[slot / per_word];
-      accumulate_step<Products, rows>(step, column, slot == 0 ? job_.scratch.decay + row : whole,
-                                      {outputs(row), job_.widths.v});
+      accumulate_group<Products, rows>(group, column,
+                                       slot == 0 ? operands_.scratch.decay + row : whole,
+                                       {outputs(row), operands_.widths.v});
     }
-    step.near = step.far = step.rows;  // later passes have nothing more to ask for
+    group.near = group.far = group.rows;  // later passes have nothing more to ask for
   }
 
-  const Job& job_;
+  const Operands& operands_;
   const Task& task_;
   Walk<Element> walk_;
   std::array<Address, 2 * max_decode_heads * max_tile_keys + far_rows> addresses_;

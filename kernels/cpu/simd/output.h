@@ -25,55 +25,56 @@ inline Normalizer normalize(double max, float sum, float sink_logit) {
 
 class RowWriter {
  public:
-  explicit RowWriter(const Job& job)
-      : job_(job),
-        unit_(score_unit(job)),
-        value_unit_(loaded_unit(job.problem.layer, job.problem.layer.v_scale)),
-        row_bytes_(job.problem.layer.v_dim * size_of(job.problem.layer.dtype)) {}
+  explicit RowWriter(const Operands& operands)
+      : operands_(operands),
+        unit_(score_unit(operands)),
+        value_unit_(loaded_unit(operands.problem.layer, operands.problem.layer.v_scale)),
+        row_bytes_(operands.problem.layer.v_dim * size_of(operands.problem.layer.dtype)) {}
 
   /// `values` [widths.v] is the row's weighted sum over the task's keys, and may be overwritten.
   void write(const Task& task, int64_t row, RowTotal total, float* values) const {
-    if (!task.partial) return finish(job_.scratch.ids[row], total, values);
-    job_.partials.totals[*task.partial + row] = total;
-    std::copy_n(values, job_.widths.v, partial_output(*task.partial + row));
+    if (!task.partial) return finish(operands_.scratch.ids[row], total, values);
+    operands_.partials.totals[*task.partial + row] = total;
+    std::copy_n(values, operands_.widths.v, partial_output(*task.partial + row));
   }
 
   void join(const Split& split) const {
     const int64_t rows = split.whole.row_count();
-    float* const values = job_.scratch.outputs;
-    list_rows(job_.problem, split.whole, job_.scratch.ids);
+    float* const values = operands_.scratch.outputs;
+    list_rows(operands_.problem, split.whole, operands_.scratch.ids);
     for (int64_t row = 0; row < rows; ++row) {
       const Span partials{split.first_partial + row, split.first_partial + split.parts * rows};
       float max = hidden;
       for (int64_t partial = partials.begin; partial < partials.end; partial += rows) {
-        max = std::max(max, job_.partials.totals[partial].max);
+        max = std::max(max, operands_.partials.totals[partial].max);
       }
       double sum = 0;
-      std::fill_n(values, job_.widths.v, 0.0F);
+      std::fill_n(values, operands_.widths.v, 0.0F);
       for (int64_t partial = partials.begin; partial < partials.end; partial += rows) {
-        const RowTotal part = job_.partials.totals[partial];
+        const RowTotal part = operands_.partials.totals[partial];
         const auto weight = static_cast<float>(std::exp((double{part.max} - max) * unit_));
         sum += double{weight} * part.sum;
         add_scaled(partial_output(partial), weight, values);
       }
-      finish(job_.scratch.ids[row], {max, static_cast<float>(sum)}, values);
+      finish(operands_.scratch.ids[row], {max, static_cast<float>(sum)}, values);
     }
   }
 
  private:
   float* partial_output(int64_t partial) const {
-    return job_.partials.outputs + partial * job_.widths.v;
+    return operands_.partials.outputs + partial * operands_.widths.v;
   }
 
   void add_scaled(const float* values, float weight, float* sums) const {
-    for (int64_t dim = 0; dim < job_.widths.v; dim += lanes) {
+    for (int64_t dim = 0; dim < operands_.widths.v; dim += lanes) {
       store(hn::MulAdd(load(values + dim), splat(weight), load(sums + dim)), sums + dim);
     }
   }
 
   void finish(const RowId& id, RowTotal total, float* values) const {
-    const Layer& layer = job_.problem.layer;
-    const float sink_logit = layer.sink_logits.empty() ? hidden : job_.buffers.sink_logits[id.head];
+    const Layer& layer = operands_.problem.layer;
+    const float sink_logit =
+        layer.sink_logits.empty() ? hidden : operands_.buffers.sink_logits[id.head];
     const Normalizer normalizer = normalize(total.max * unit_, total.sum, sink_logit);
 
     const Vector factor = splat(static_cast<float>(normalizer.factor * value_unit_));
@@ -82,11 +83,11 @@ class RowWriter {
       store(hn::MulAdd(load(values + dim), factor, splat(0)), values + dim);
     }
     store_row(layer.dtype, values, layer.v_dim,
-              static_cast<std::byte*>(job_.buffers.out) + id.index * row_bytes_);
-    job_.buffers.lse[id.index] = normalizer.lse;
+              static_cast<std::byte*>(operands_.buffers.out) + id.index * row_bytes_);
+    operands_.buffers.lse[id.index] = normalizer.lse;
   }
 
-  const Job& job_;
+  const Operands& operands_;
   double unit_;
   double value_unit_;
   int64_t row_bytes_;

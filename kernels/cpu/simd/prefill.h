@@ -16,17 +16,17 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 template <class Element, class Products>
 class Prefill {
  public:
-  Prefill(const Job& job, const Task& task)
-      : job_(job),
+  Prefill(const Operands& operands, const Task& task)
+      : operands_(operands),
         task_(task),
-        walk_(job, task, panel_rows),
-        k_words_(job.widths.k / per_word),
-        k_{job.scratch.keys, k_words_ + line_gap},
-        v_{job.scratch.values, job.widths.v + line_gap} {}
+        walk_(operands, task, panel_rows),
+        k_words_(operands.widths.k / per_word),
+        k_{operands.scratch.keys, k_words_ + line_gap},
+        v_{operands.scratch.values, operands.widths.v + line_gap} {}
 
   void run() {
     load_queries();
-    std::fill_n(job_.scratch.outputs, walk_.softmax.rows() * job_.widths.v, 0.0F);
+    std::fill_n(operands_.scratch.outputs, walk_.softmax.rows() * operands_.widths.v, 0.0F);
     walk_.visit_tiles(Products::tile_keys, *this);
     write_rows();
   }
@@ -36,7 +36,7 @@ class Prefill {
     pack_keys(walk_.k.current(head));
     pack_values(walk_.v.current(head));
 
-    const Layer& layer = job_.problem.layer;
+    const Layer& layer = operands_.problem.layer;
     // Padding can be left out only if the dims are in order.
     const int64_t depth =
         Products::along_vectors == 1 ? ceil_div(layer.head_dim, per_word) : k_words_;
@@ -48,7 +48,7 @@ class Prefill {
       const Span seen = intersect(tile, walk_.softmax.reach(rows));
       if (seen.empty()) continue;
       const Scores scores = walk_.scores(seen, rows);
-      const int64_t skipped = scores.keys.begin - padded_tile(task_.path, tile).begin;
+      const int64_t skipped = scores.keys.begin - padded_tile(task_.algorithm, tile).begin;
 
       next_k.step();
       score_panel<Products>(k_.from_line(skipped), scores.keys.size(), queries(rows.begin), depth,
@@ -56,8 +56,8 @@ class Prefill {
       walk_.softmax.template weigh<Products>(scores);
       next_v.step();
       accumulate_panel<Products>(v_.from_line(skipped / per_word), layer.v_dim, scores.data,
-                                 scores.keys.size() / per_word, job_.scratch.decay + rows.begin,
-                                 outputs(rows.begin));
+                                 scores.keys.size() / per_word,
+                                 operands_.scratch.decay + rows.begin, outputs(rows.begin));
     }
   }
 
@@ -70,8 +70,10 @@ class Prefill {
   static int64_t column(int64_t row, int64_t lines) {
     return row / panel_rows * lines * panel_rows + row % panel_rows;
   }
-  float* queries(int64_t row) const { return job_.scratch.queries + column(row, k_words_); }
-  float* outputs(int64_t row) const { return job_.scratch.outputs + column(row, job_.widths.v); }
+  float* queries(int64_t row) const { return operands_.scratch.queries + column(row, k_words_); }
+  float* outputs(int64_t row) const {
+    return operands_.scratch.outputs + column(row, operands_.widths.v);
+  }
 
   /// The vector of rows that follows the one at `row`.
   Span rows_after(int64_t row) const {
@@ -79,10 +81,11 @@ class Prefill {
   }
 
   void load_queries() const {
-    float* const words = job_.scratch.keys;  // [lanes, k_words_]
+    float* const words = operands_.scratch.keys;  // [lanes, k_words_]
     for (int64_t row = 0; row < walk_.softmax.rows(); row += lanes) {
-      prefetch_task_rows(job_, job_.buffers.q, job_.problem.layer.head_dim, rows_after(row));
-      read_queries<Products>(job_, {row, row + lanes}, words);
+      prefetch_task_rows(operands_, operands_.buffers.q, operands_.problem.layer.head_dim,
+                         rows_after(row));
+      read_queries<Products>(operands_, {row, row + lanes}, words);
       for (int64_t word = 0; word < k_words_; word += lanes) {
         transpose_square(words + word, k_words_, queries(row) + word * panel_rows, panel_rows);
       }
@@ -92,13 +95,13 @@ class Prefill {
   /// Into [keys, dims / per_word].
   void pack_keys(const Rows<Element> k) const {
     for (int64_t key = 0; key < k.count; ++key) {
-      pack_along<Products>(k[key], job_.widths.k, k_.from_line(key).words);
+      pack_along<Products>(k[key], operands_.widths.k, k_.from_line(key).words);
     }
   }
 
   /// Into [keys / per_word, dims].
   void pack_values(const Rows<Element> v) const {
-    const int64_t width = job_.widths.v;
+    const int64_t width = operands_.widths.v;
     for (int64_t word = 0; word < v.count / per_word; ++word) {
       float* const line = v_.from_line(word).words;
       for (int64_t dim = 0; dim < width; dim += 2 * lanes) {
@@ -110,11 +113,12 @@ class Prefill {
   }
 
   void write_rows() const {
-    const RowWriter writer(job_);
-    const int64_t width = job_.widths.v;
-    float* const values = job_.scratch.staging;  // [lanes, width]
+    const RowWriter writer(operands_);
+    const int64_t width = operands_.widths.v;
+    float* const values = operands_.scratch.staging;  // [lanes, width]
     for (int64_t first = 0; first < task_.row_count(); first += lanes) {
-      prefetch_task_rows(job_, job_.buffers.out, job_.problem.layer.v_dim, rows_after(first));
+      prefetch_task_rows(operands_, operands_.buffers.out, operands_.problem.layer.v_dim,
+                         rows_after(first));
       for (int64_t dim = 0; dim < width; dim += lanes) {
         transpose_square(outputs(first) + dim * panel_rows, panel_rows, values + dim, width);
       }
@@ -124,7 +128,7 @@ class Prefill {
     }
   }
 
-  const Job& job_;
+  const Operands& operands_;
   const Task& task_;
   Walk<Element> walk_;
   int64_t k_words_;

@@ -10,15 +10,15 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class Element, class Products>
-void attend(const Job& job, const Task& task) {
-  if (task.path == Path::prefill) {
-    Prefill<Element, Products>(job, task).run();
+void attend(const Operands& operands, const Task& task) {
+  if (task.algorithm == Algorithm::prefill) {
+    Prefill<Element, Products>(operands, task).run();
   } else {
-    Decode<Element, Products>(job, task).run();
+    Decode<Element, Products>(operands, task).run();
   }
 }
 
-void join(const Job& job, const Split& split) { RowWriter(job).join(split); }
+void join(const Operands& operands, const Split& split) { RowWriter(operands).join(split); }
 
 template <class Element, class Products>
 constexpr Routines instance{.tiling = {.panel_rows = panel_rows, .dim_step = dim_step<Products>},

@@ -38,12 +38,12 @@ HWY_INLINE void pack_along(const Element* row, int64_t width, float* to) {
 template <class Element>
 class RowPadder {
  public:
-  RowPadder(const Job& job, int64_t dim, int64_t width)
-      : staging_(reinterpret_cast<Element*>(job.scratch.staging)), dim_(dim), width_(width) {}
+  RowPadder(const Operands& operands, int64_t dim, int64_t width)
+      : staging_(reinterpret_cast<Element*>(operands.scratch.staging)), dim_(dim), width_(width) {}
 
   bool copies() const { return dim_ != width_; }
 
-  /// The same rows if they need no padding, else copies that last until the job's next padding.
+  /// The same rows if they need no padding, else copies that last until the operands' next padding.
   Rows<Element> operator()(const Rows<Element>& rows) {
     if (!copies()) return rows;
     std::memset(staging_, 0, rows.count * width_ * sizeof(Element));
@@ -63,22 +63,22 @@ class RowPadder {
 
 /// Turns some of a task's rows of Q into words [rows, widths.k / per_word].
 template <class Products>
-void read_queries(const Job& job, Span rows, float* to) {
+void read_queries(const Operands& operands, Span rows, float* to) {
   using Query = typename Products::Query;
-  const Layer& layer = job.problem.layer;
-  const int64_t width = job.widths.k;
+  const Layer& layer = operands.problem.layer;
+  const int64_t width = operands.widths.k;
   const int64_t row_bytes = layer.head_dim * size_of(layer.dtype);
-  RowPadder<Query> pad(job, layer.head_dim, width);
+  RowPadder<Query> pad(operands, layer.head_dim, width);
   for (int64_t row = rows.begin; row < rows.end; ++row, to += width / Products::per_word) {
-    const int64_t index = job.scratch.ids[row].index;
+    const int64_t index = operands.scratch.ids[row].index;
     if constexpr (std::is_same_v<Query, float>) {
       std::fill(to + layer.head_dim, to + width, 0.0F);
-      load_row(layer.dtype, static_cast<const std::byte*>(job.buffers.q) + index * row_bytes,
+      load_row(layer.dtype, static_cast<const std::byte*>(operands.buffers.q) + index * row_bytes,
                layer.head_dim, to);
     } else {
       const int64_t offset = index * layer.head_dim;
-      pack_along<Products>(pad({static_cast<const Query*>(job.buffers.q), &offset, 1})[0], width,
-                           to);
+      pack_along<Products>(pad({static_cast<const Query*>(operands.buffers.q), &offset, 1})[0],
+                           width, to);
     }
   }
 }
@@ -88,10 +88,12 @@ HWY_INLINE void prefetch_row(const void* row, int64_t bytes) {
 }
 
 /// For some of a task's rows of q or of out, which lie too far apart for the processor to foresee.
-HWY_INLINE void prefetch_task_rows(const Job& job, const void* tensor, int64_t dim, Span rows) {
-  const int64_t bytes = dim * size_of(job.problem.layer.dtype);
+HWY_INLINE void prefetch_task_rows(const Operands& operands, const void* tensor, int64_t dim,
+                                   Span rows) {
+  const int64_t bytes = dim * size_of(operands.problem.layer.dtype);
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    prefetch_row(static_cast<const std::byte*>(tensor) + job.scratch.ids[row].index * bytes, bytes);
+    prefetch_row(static_cast<const std::byte*>(tensor) + operands.scratch.ids[row].index * bytes,
+                 bytes);
   }
 }
 
@@ -116,7 +118,7 @@ class Prefetcher {
   int64_t owed_ = 0;  ///< rows, times steps
 };
 
-enum class Tensor { k, v };
+enum class Side { k, v };
 enum class Turn { current, next };
 
 /// Follows K or V tile by tile, and knows one tile ahead where the rows are. Tiles are padded by
@@ -124,25 +126,25 @@ enum class Turn { current, next };
 template <class Element>
 class TileReader {
  public:
-  TileReader(const Job& job, const Task& task, Tensor tensor)
-      : path_(task.path),
-        cache_(static_cast<const Element*>(tensor == Tensor::k ? job.buffers.k_cache
-                                                               : job.buffers.v_cache)),
-        dim_(tensor == Tensor::k ? job.problem.layer.head_dim : job.problem.layer.v_dim),
-        pages_(job.problem, job.buffers, task.sequence,
-               tensor == Tensor::k ? job.problem.pages.k : job.problem.pages.v),
-        pad_(job, dim_, tensor == Tensor::k ? job.widths.k : job.widths.v) {}
+  TileReader(const Operands& operands, const Task& task, Side side)
+      : algorithm_(task.algorithm),
+        cache_(static_cast<const Element*>(side == Side::k ? operands.buffers.k_cache
+                                                           : operands.buffers.v_cache)),
+        dim_(side == Side::k ? operands.problem.layer.head_dim : operands.problem.layer.v_dim),
+        pages_(operands.problem, operands.buffers, task.sequence,
+               side == Side::k ? operands.problem.pages.k : operands.problem.pages.v),
+        pad_(operands, dim_, side == Side::k ? operands.widths.k : operands.widths.v) {}
 
   /// Makes `tile` the next tile, and the former next one current.
   void queue(Span tile) {
     now_ = 1 - now_;
     const int next = index(Turn::next);
-    const Span padded = padded_tile(path_, tile);
+    const Span padded = padded_tile(algorithm_, tile);
     counts_[next] = tile.empty() ? 0 : padded.size();
     if (tile.empty()) return;
     std::array<int64_t, max_tile_keys> by_key;
     pages_.locate(tile, padded, by_key.data());
-    const std::uint8_t* const slots = key_slots(path_, padded);
+    const std::uint8_t* const slots = key_slots(algorithm_, padded);
     for (int64_t key = 0; key < padded.size(); ++key) offsets_[next][slots[key]] = by_key[key];
   }
 
@@ -167,7 +169,7 @@ class TileReader {
  private:
   int index(Turn turn) const { return turn == Turn::current ? now_ : 1 - now_; }
 
-  Path path_;
+  Algorithm algorithm_;
   const Element* cache_;
   int64_t dim_;
   PagedRows pages_;

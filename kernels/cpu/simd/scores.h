@@ -43,15 +43,16 @@ inline double dot_scale(const Layer& layer) {
 
 /// Whether a score is just a dot product times a positive scale. If so it is left unscaled, and
 /// the softmax scales its distance from the maximum instead, which saves a pass and a rounding.
-inline bool stays_unscaled(const Job& job) {
-  const Layer& layer = job.problem.layer;
-  return !layer.spec.softcap && layer.alibi_slopes.empty() && job.problem.masks.bias_heads == 0 &&
-         dot_scale(layer) > 0x1p-100 && dot_scale(layer) < 0x1p100;
+inline bool stays_unscaled(const Operands& operands) {
+  const Layer& layer = operands.problem.layer;
+  return !layer.spec.softcap && layer.alibi_slopes.empty() &&
+         operands.problem.masks.bias_heads == 0 && dot_scale(layer) > 0x1p-100 &&
+         dot_scale(layer) < 0x1p100;
 }
 
 /// What a stored score must be multiplied by to give the true one.
-inline double score_unit(const Job& job) {
-  return stays_unscaled(job) ? dot_scale(job.problem.layer) : 1;
+inline double score_unit(const Operands& operands) {
+  return stays_unscaled(operands) ? dot_scale(operands.problem.layer) : 1;
 }
 
 inline void apply_scale_and_softcap(const Layer& layer, const Scores& scores) {
@@ -69,15 +70,15 @@ inline void apply_scale_and_softcap(const Layer& layer, const Scores& scores) {
   }
 }
 
-inline void apply_alibi(const Job& job, const Scores& scores) {
+inline void apply_alibi(const Operands& operands, const Scores& scores) {
   for (int64_t row = scores.rows.begin; row < scores.rows.end; row += lanes) {
     // Distances count from the tile's place on the grid, which does not depend on the task.
     const int64_t origin = scores.keys.begin / max_tile_keys * max_tile_keys;
     float slopes[lanes];
     float positions[lanes];
     for (int64_t lane = 0; lane < lanes; ++lane) {
-      const RowId& id = job.scratch.ids[row + lane];
-      slopes[lane] = job.buffers.alibi_slopes[id.head];
+      const RowId& id = operands.scratch.ids[row + lane];
+      slopes[lane] = operands.buffers.alibi_slopes[id.head];
       positions[lane] = static_cast<float>(id.position - origin);
     }
     for (int64_t key = scores.keys.begin; key < scores.keys.end; ++key) {
@@ -89,13 +90,13 @@ inline void apply_alibi(const Job& job, const Scores& scores) {
 }
 
 /// The `bias` and `mask` tensors have keys along their rows, so they are applied one by one.
-inline void apply_tensors(const Job& job, const Scores& scores) {
-  const MaskShape shape = job.problem.masks;
+inline void apply_tensors(const Operands& operands, const Scores& scores) {
+  const MaskShape shape = operands.problem.masks;
   for (int64_t row = scores.rows.begin; row < scores.rows.end; ++row) {
-    const RowId& id = job.scratch.ids[row];
-    const Span keys = intersect(scores.keys, job.scratch.visible[row]);
+    const RowId& id = operands.scratch.ids[row];
+    const Span keys = intersect(scores.keys, operands.scratch.visible[row]);
     if (shape.bias_heads != 0) {
-      const float* bias = job.buffers.bias +
+      const float* bias = operands.buffers.bias +
                           (id.token * shape.bias_heads + id.head % shape.bias_heads) * shape.width;
       for (int64_t key = keys.begin; key < keys.end; ++key) {
         float& score = *scores.at(key, row);
@@ -104,7 +105,7 @@ inline void apply_tensors(const Job& job, const Scores& scores) {
     }
     if (shape.mask_heads != 0) {
       const std::uint8_t* mask =
-          job.buffers.mask +
+          operands.buffers.mask +
           (id.token * shape.mask_heads + id.head % shape.mask_heads) * shape.width;
       for (int64_t key = keys.begin; key < keys.end; ++key) {
         if (mask[key] == 0) *scores.at(key, row) = hidden;

@@ -10,14 +10,14 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 class OnlineSoftmax {
  public:
   /// Rows are padded to a multiple of `row_step` by repeating the last.
-  OnlineSoftmax(const Job& job, const Task& task, int64_t row_step)
-      : job_(job),
+  OnlineSoftmax(const Operands& operands, const Task& task, int64_t row_step)
+      : operands_(operands),
         task_(task),
-        state_(job.scratch),
+        state_(operands.scratch),
         rows_(round_up(task.row_count(), row_step)),
-        unscaled_(stays_unscaled(job)),
-        log2_unit_(static_cast<float>(score_unit(job) * std::numbers::log2e)) {
-    list_rows(job.problem, task, state_.ids);
+        unscaled_(stays_unscaled(operands)),
+        log2_unit_(static_cast<float>(score_unit(operands) * std::numbers::log2e)) {
+    list_rows(operands.problem, task, state_.ids);
     std::fill(state_.ids + task.row_count(), state_.ids + rows_, state_.ids[task.row_count() - 1]);
     // A finite start spares rows that have seen nothing from computing -inf minus -inf.
     std::fill_n(state_.max, rows_, std::numeric_limits<float>::lowest());
@@ -29,14 +29,14 @@ class OnlineSoftmax {
 
   /// Turns to a segment of the keys. Returns those of them that the task must visit.
   Span enter(Segment segment) {
-    const int64_t kv_len = job_.problem.sequences[task_.sequence].kv_len;
+    const int64_t kv_len = operands_.problem.sequences[task_.sequence].kv_len;
     for (int64_t row = 0; row < rows_; ++row) {
       const int64_t position = state_.ids[row].position;
       const bool same_query = row > 0 && position == state_.ids[row - 1].position;
-      state_.visible[row] =
-          same_query ? state_.visible[row - 1]
-                     : intersect(task_.keys,
-                                 visible_keys(job_.problem.layer.spec, kv_len, position, segment));
+      state_.visible[row] = same_query
+                                ? state_.visible[row - 1]
+                                : intersect(task_.keys, visible_keys(operands_.problem.layer.spec,
+                                                                     kv_len, position, segment));
     }
     return reach({0, rows_});
   }
@@ -50,10 +50,10 @@ class OnlineSoftmax {
   /// far must then be multiplied by its entry in Scratch::decay.
   template <class Products>
   HWY_NOINLINE void weigh(const Scores& scores) {
-    const Problem& problem = job_.problem;
+    const Problem& problem = operands_.problem;
     if (!unscaled_) apply_scale_and_softcap(problem.layer, scores);
-    if (!problem.layer.alibi_slopes.empty()) apply_alibi(job_, scores);
-    if (problem.masks.bias_heads + problem.masks.mask_heads != 0) apply_tensors(job_, scores);
+    if (!problem.layer.alibi_slopes.empty()) apply_alibi(operands_, scores);
+    if (problem.masks.bias_heads + problem.masks.mask_heads != 0) apply_tensors(operands_, scores);
     hide_edges(state_.visible, scores);
 
     const Vector unit = splat(log2_unit_);
@@ -99,7 +99,7 @@ class OnlineSoftmax {
     return sum;
   }
 
-  const Job& job_;
+  const Operands& operands_;
   const Task& task_;
   Scratch state_;
   int64_t rows_;

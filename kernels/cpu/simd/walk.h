@@ -11,32 +11,32 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 /// What a task carries from tile to tile, apart from its queries and outputs.
 template <class Element>
 struct Walk {
-  Walk(const Job& job, const Task& task, int64_t row_step)
-      : softmax(job, task, row_step),
-        k(job, task, Tensor::k),
-        v(job, task, Tensor::v),
-        job_(job),
-        path_(task.path) {}
+  Walk(const Operands& operands, const Task& task, int64_t row_step)
+      : softmax(operands, task, row_step),
+        k(operands, task, Side::k),
+        v(operands, task, Side::v),
+        operands_(operands),
+        algorithm_(task.algorithm) {}
 
-  /// Calls path.attend_tile(keys) for each tile in which any row sees a key. No other is read.
-  template <class TilePath>
-  void visit_tiles(int64_t tile_keys, TilePath& path) {
+  /// Calls algorithm.attend_tile(keys) for each tile in which any row sees a key. No other is read.
+  template <class TileAlgorithm>
+  void visit_tiles(int64_t tile_keys, TileAlgorithm& algorithm) {
     for (const Segment segment : segments) {
-      if (segment == Segment::sinks && job_.problem.layer.spec.sink_tokens == 0) continue;
+      if (segment == Segment::sinks && operands_.problem.layer.spec.sink_tokens == 0) continue;
       const Span keys = softmax.enter(segment);
       Span next = queue(tile_from(keys.begin, keys, tile_keys));
       while (!next.empty()) {
         const Span tile = next;
         next = queue(tile_from(tile.end, keys, tile_keys));
-        path.attend_tile(tile);
+        algorithm.attend_tile(tile);
       }
     }
   }
 
   /// Room for the scores of some of the current tile's keys; for decode, of all of them.
   Scores scores(Span keys, Span rows) const {
-    const Span padded = padded_tile(path_, keys);
-    return {job_.scratch.scores, padded, rows, key_slots(path_, padded)};
+    const Span padded = padded_tile(algorithm_, keys);
+    return {operands_.scratch.scores, padded, rows, key_slots(algorithm_, padded)};
   }
 
   OnlineSoftmax softmax;
@@ -50,8 +50,8 @@ struct Walk {
     return tile;
   }
 
-  const Job& job_;
-  Path path_;
+  const Operands& operands_;
+  Algorithm algorithm_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE

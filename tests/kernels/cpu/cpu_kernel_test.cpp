@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/run_case.h"
+#include "core/run/run_case.h"
 #include "kernels/cpu/limits.h"
 #include "tests/support/assertions.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/dtype.h"
+#include "core/support/dtype.h"
 
 namespace attnlab::cpu {
 

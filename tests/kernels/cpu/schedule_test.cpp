@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "core/case.h"
+#include "core/attention/case.h"
 #include "kernels/cpu/workspace.h"
 
 namespace attnlab::cpu {
@@ -71,7 +71,7 @@ TEST(CpuSchedule, SplitsTheWindowAndNotTheContext) {
 TEST(CpuSchedule, StartsWithTheLongestTask) {
   const Schedule schedule = schedule_of({{1, 10}, {2048, 2048}}, {.threads = 2});
   EXPECT_EQ(schedule.tasks.front().rows.end, 2048 * 4);
-  EXPECT_EQ(schedule.tasks.back().path, Path::decode);
+  EXPECT_EQ(schedule.tasks.back().algorithm, Algorithm::decode);
 }
 
 TEST(CpuSchedule, WorkspaceDoesNotGrowWithTheContext) {

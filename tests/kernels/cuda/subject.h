@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/run_case.h"
+#include "core/run/run_case.h"
 #include "kernels/registry.h"
 #include "tests/support/assertions.h"
 

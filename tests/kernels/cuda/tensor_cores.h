@@ -1,7 +1,7 @@
 // The fixture for `cuda` and `cuda-hopper`, on the emulator and on a GPU.
 #pragma once
 
-#include "core/option.h"
+#include "core/support/option.h"
 #include "tests/kernels/cuda/subject.h"
 
 namespace attnlab {

@@ -1,0 +1,175 @@
+#include "bench/sweep/measure.h"
+
+#include <algorithm>
+
+#include "bench/sweep/timer.h"
+#include "core/attention/seeded_tokens.h"
+#include "core/support/host.h"
+#include "core/support/integer.h"
+#include "core/support/text.h"
+
+namespace attnlab {
+namespace {
+
+void require_memory(const Device& device, const Point& point) {
+  const auto require = [](int64_t needed, int64_t available, const char* memory) {
+    if (needed <= available) return;
+    throw Unsupported("needs {} bytes ({}) of {}, but only {} are free", needed,
+                      format_bytes(needed), memory, format_bytes(available));
+  };
+  const MemoryNeed need = memory_need(point);
+  const bool shares_memory = device.info().kind != DeviceKind::gpu;
+  require(checked_sum({need.host, shares_memory ? need.device : 0}), available_memory_bytes(),
+          "memory");
+  require(need.device, device.free_bytes(), "device memory");
+}
+
+void add_times(std::vector<double>& totals, const std::vector<double>& seconds) {
+  totals.resize(seconds.size());
+  std::ranges::transform(totals, seconds, totals.begin(), std::plus{});
+}
+
+void add_counters(PhaseResult& result, const std::optional<Counters>& counters) {
+  if (counters)
+    accumulate(result.counters ? *result.counters : result.counters.emplace(), *counters);
+}
+
+class PointRun {
+ public:
+  PointRun(const Kernel& kernel, const Point& point, const MeasureOptions& options)
+      : kernel_(kernel),
+        device_(kernel.device()),
+        point_(point),
+        options_(options),
+        tokens_(point.layer, options.seed),
+        executor_(kernel, point.layer, point.run, point.capacity()),
+        append_sample_(point, Phase::append, options.verify, options.seed) {}
+
+  std::vector<PhaseResult> run() {
+    std::vector<PhaseResult> results;
+    PhaseResult prefill = run_prefill();
+    if (point_.prompt > 0) results.push_back(std::move(prefill));
+    if (point_.decode > 0) results.push_back(run_decode());
+    if (!kernel_.info().has_append) {
+      append_ = {Phase::append, Status::skipped, kernel_.info().name + " has no append"};
+    }
+    results.push_back(std::move(append_));
+    return results;
+  }
+
+ private:
+  /// Fills in the context first.
+  PhaseResult run_prefill() {
+    PhaseResult result{Phase::prefill};
+    const Sample sample(point_, Phase::prefill, options_.verify, options_.seed);
+    std::vector<Job> jobs(point_.batch, positions_of(point_, Phase::prefill));
+    for (RequestId request = 0; request < point_.batch; ++request) jobs[request].request = request;
+    for_each_step(point_.layer.spec, jobs, point_.run.chunk, [&](std::span<const Work> step) {
+      if (step[0].q_len == 0) {
+        executor_.run(step, tokens_);
+      } else {
+        run_step(step, sample, point_.context + point_.prompt, result);
+      }
+    });
+    return result;
+  }
+
+  PhaseResult run_decode() {
+    PhaseResult result{Phase::decode};
+    const Sample sample(point_, Phase::decode, options_.verify, options_.seed);
+    std::vector<Work> step(point_.batch);
+    for (int64_t position = point_.context + point_.prompt; position < point_.length();
+         ++position) {
+      for (RequestId request = 0; request < point_.batch; ++request)
+        step[request] = {request, 1, position, 1};
+      run_step(step, sample, position + 1, result);
+    }
+    return result;
+  }
+
+  void run_step(std::span<const Work> work, const Sample& sample, int64_t kv_len,
+                PhaseResult& result) {
+    const auto observe = [&](StagedStep& staged, const Output& output) {
+      add_counters(result, device_.take_counters());
+      const Problem& problem = staged.problem();
+      const StepUnderTest step{executor_, problem, work, tokens_};
+      const bool has_lse = (kernel_.info().features & ATTNLAB_LSE) != 0;
+      if (!options_.verified_before) {
+        verify_attend(step, output, sample, {kv_len, options_.tolerance, has_lse},
+                      result.verification);
+        verify_append(step, append_sample_, append_.verification);
+      }
+
+      const std::string variant = staged.plan().variant();
+      if (std::ranges::count(result.variants, variant) == 0) result.variants.push_back(variant);
+      result.workspace_bytes = std::max(result.workspace_bytes, staged.plan().workspace_bytes());
+      result.effort += attend_effort(point_.layer, problem.sequences);
+      append_.effort.kv_bytes +=
+          static_cast<double>(problem.appended_tokens()) * kv_bytes_per_token(point_.layer);
+      if (device_.info().kind != DeviceKind::emulator && options_.repeats != 0)
+        time(staged, result);
+    };
+    device_.take_counters();
+    executor_.run(work, tokens_, observe, [&] { add_counters(append_, device_.take_counters()); });
+  }
+
+  void time(StagedStep& staged, PhaseResult& result) {
+    if (repeats_ == 0)
+      repeats_ = options_.repeats ? *options_.repeats : choose_repeats(staged, result);
+    const StepTimes times = time_step(device_, staged, {repeats_, result.phase == Phase::decode});
+    add_times(result.seconds, times.attend);
+    add_times(append_.seconds, times.append);
+  }
+
+  /// Scales the time of the point's first step to all of them.
+  int choose_repeats(StagedStep& first_step, const PhaseResult& so_far) {
+    constexpr double budget = 0.5;
+    constexpr double eviction = 0.005;
+    const double flops =
+        rough_effort(point_, Phase::prefill).flops + rough_effort(point_, Phase::decode).flops;
+    const double seconds =
+        device_.time([&] { first_step.attend(); }) * flops / so_far.effort.flops +
+        eviction * static_cast<double>(point_.decode);
+    return static_cast<int>(std::clamp(budget / seconds, 3.0, 25.0)) | 1;
+  }
+
+  const Kernel& kernel_;
+  Device& device_;
+  const Point& point_;
+  const MeasureOptions& options_;
+  SeededTokens tokens_;
+  Executor executor_;
+  Sample append_sample_;
+  PhaseResult append_{Phase::append};
+  int repeats_ = 0;
+};
+
+}  // namespace
+
+std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
+                                 const MeasureOptions& options) try {
+  if (point.lacks_window()) throw Unsupported("a rotating cache needs a window");
+  require_memory(kernel.device(), point);
+  std::vector<PhaseResult> results = PointRun(kernel, point, options).run();
+  for (PhaseResult& result : results) {
+    if (result.verification.fault.empty()) continue;
+    result.status = Status::wrong;
+    result.reason = result.verification.fault;
+    result.seconds.clear();
+  }
+  return results;
+} catch (const Unsupported& error) {
+  return unmeasured(point, Status::skipped, error.what());
+} catch (const CacheFull& error) {
+  return unmeasured(point, Status::skipped, error.what());
+} catch (const KernelFailure& error) {
+  return unmeasured(point, Status::wrong, error.what());
+}
+
+std::vector<PhaseResult> unmeasured(const Point& point, Status status, const std::string& reason) {
+  std::vector<PhaseResult> results;
+  for (const Phase phase : phases_of(point)) results.push_back({phase, status, reason});
+  return results;
+}
+
+}  // namespace attnlab

@@ -1,0 +1,38 @@
+// Runs one point. Each step is verified, and then timed on the very same buffers.
+#pragma once
+
+#include "bench/sweep/verify.h"
+
+namespace attnlab {
+
+struct MeasureOptions {
+  int64_t seed = 0;
+  Verify verify = Verify::sample;
+  Tolerance tolerance = Tolerance::strict;
+  std::optional<int> repeats;    ///< by default, as many as fit in about half a second; 0: untimed
+  bool verified_before = false;  ///< only time it
+};
+
+enum class Status { ok, wrong, skipped };
+
+struct PhaseResult {
+  Phase phase = Phase::prefill;
+  Status status = Status::ok;
+  std::string reason;
+  std::vector<std::string> variants;
+  Verification verification;
+  Effort effort;
+  int64_t workspace_bytes = 0;       ///< the largest of any step
+  std::vector<double> seconds;       ///< the whole phase, once for each repeat; empty unless timed
+  std::optional<Counters> counters;  ///< on the emulator
+};
+
+/// One result for each of phases_of(point). What the kernel, the cache or the memory cannot take
+/// is skipped, and a kernel that faults is wrong.
+std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
+                                 const MeasureOptions& options);
+
+/// The results of a point that did not run.
+std::vector<PhaseResult> unmeasured(const Point& point, Status status, const std::string& reason);
+
+}  // namespace attnlab

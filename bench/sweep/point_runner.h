@@ -1,0 +1,57 @@
+// What turns a point into rows: one kernel, the catalog's, or a worker process (gate/worker.h).
+#pragma once
+
+#include "bench/results/row.h"
+#include "kernels/catalog.h"
+
+namespace attnlab {
+
+class PointRunner {
+ public:
+  virtual ~PointRunner() = default;
+
+  /// Fills in the kernel and the device. Throws BadInput for an unknown name.
+  virtual KernelChoice complete(const KernelChoice& choice) = 0;
+  /// Throws BadInput for bad tuning options, and Unsupported if the device is missing.
+  virtual void require_runnable(const Point& point) = 0;
+  /// A row for each of phases_of(point), whatever the kernel does. The point's kernel is complete.
+  virtual std::vector<Row> run(const Point& point, const MeasureOptions& options) = 0;
+};
+
+/// Runs every point on one kernel, which must outlive it.
+class KernelRunner final : public PointRunner {
+ public:
+  explicit KernelRunner(const Kernel& kernel) : kernel_(kernel) {}
+
+  KernelChoice complete(const KernelChoice& choice) override;
+  void require_runnable(const Point& point) override;
+  std::vector<Row> run(const Point& point, const MeasureOptions& options) override;
+
+ private:
+  const Kernel& kernel_;
+  MachineLimits limits_;
+};
+
+/// Runs each point on the kernel that it names, in this process.
+class CatalogRunner final : public PointRunner {
+ public:
+  /// A plugin's kernels get the lenient bound, unless `strict`.
+  explicit CatalogRunner(const std::optional<Path>& plugin = std::nullopt, bool strict = false)
+      : catalog_(plugin), strict_(strict) {}
+
+  KernelChoice complete(const KernelChoice& choice) override { return catalog_.complete(choice); }
+  void require_runnable(const Point& point) override;
+  std::vector<Row> run(const Point& point, const MeasureOptions& options) override;
+
+  /// Empty where the device is missing.
+  DeviceInfo device_of(const KernelChoice& choice);
+  /// What `run` makes its rows from.
+  std::vector<PhaseResult> results_of(Point point, MeasureOptions options);
+
+ private:
+  Catalog catalog_;
+  bool strict_;
+  MachineLimits limits_;
+};
+
+}  // namespace attnlab

@@ -1,0 +1,29 @@
+// One machine's part of a sweep.
+#pragma once
+
+#include "bench/results/row.h"
+
+namespace attnlab {
+
+struct Shard {
+  int64_t index = 1;  ///< from 1
+  int64_t count = 1;
+};
+
+/// "I/N" from a flag, or "I of N" from a cell, where a spreadsheet would take I/N for a date.
+void from_text(std::string_view text, Shard& shard);
+std::string to_text(const Shard& shard);
+
+/// In seconds on a small CPU. Only the ratios between points matter.
+double rough_cost(const Point& point);
+
+struct ShardPlan {
+  std::vector<Point> points;  ///< in the sweep's order
+  Row stamp;                  ///< the cells by which `merge` finds gaps
+};
+
+/// Deals the points out, dearest first, each to the shard with the least work so far. Every
+/// machine arrives at the same deal. Shards past the number of points stay empty.
+ShardPlan plan_shard(std::span<const Point> points, Shard shard);
+
+}  // namespace attnlab

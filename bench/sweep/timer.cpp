@@ -1,0 +1,62 @@
+#include "bench/sweep/timer.h"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace attnlab {
+namespace {
+
+class TimeCollector final : public benchmark::BenchmarkReporter {
+ public:
+  StepTimes times;
+
+  bool ReportContext(const Context& /*context*/) override { return true; }
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.run_type != Run::RT_Iteration) continue;
+      times.attend.push_back(run.real_accumulated_time);
+      times.append.push_back(run.counters.at("append"));
+    }
+  }
+};
+
+}  // namespace
+
+StepTimes time_step(Device& device, StagedStep& step, const TimingOptions& options) {
+  const auto body = [&](benchmark::State& state) {
+    for ([[maybe_unused]] const auto iteration : state) {
+      if (options.cold) device.evict_caches();
+      const bool appends = step.problem().appended_tokens() > 0;
+      state.counters["append"] = appends ? device.time([&] { step.append(); }) : 0;
+      state.SetIterationTime(device.time([&] { step.attend(); }));
+    }
+  };
+  // A fixed count of iterations keeps the library from calibrating by re-entering the body.
+  benchmark::ClearRegisteredBenchmarks();
+  benchmark::RegisterBenchmark("step", body)
+      ->Iterations(1)
+      ->Repetitions(options.repeats)
+      ->UseManualTime()
+      ->ReportAggregatesOnly(false);
+  TimeCollector collector;
+  benchmark::RunSpecifiedBenchmarks(&collector, "all");
+  return collector.times;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+double relative_spread(const std::vector<double>& values) {
+  const double middle = median(values);
+  std::vector<double> distances(values.size());
+  std::ranges::transform(values, distances.begin(),
+                         [&](double value) { return std::abs(value - middle); });
+  return median(distances) / middle;
+}
+
+}  // namespace attnlab

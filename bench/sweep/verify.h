@@ -1,0 +1,54 @@
+// Checks one step of a point against the oracle, while its keys are still in the cache.
+#pragma once
+
+#include "bench/sweep/sample.h"
+#include "reference/expected.h"
+
+namespace attnlab {
+
+struct Verification {
+  int64_t rows_checked = 0;  ///< tokens, each with all its heads
+  double error_ratio = 0;
+  /// Sums of squares over the checked outputs, if the cache converts its keys and values: of the
+  /// oracle's on the unconverted ones, and of how far the conversion moves them.
+  double exact_squares = 0;
+  double quantization_squares = 0;
+  std::string fault;  ///< the first that was found; empty if none
+
+  void add(double ratio, const std::function<std::string()>& describe);
+};
+
+struct StepUnderTest {
+  const Executor& executor;
+  const Problem& problem;
+  std::span<const Work> work;
+  const TokenSource& tokens;
+};
+
+struct AttendJudgement {
+  /// The keys that exist for the oracle. A step need not have appended those that it cannot see.
+  int64_t kv_len = 0;
+  Tolerance tolerance = Tolerance::strict;
+  bool has_lse = true;
+};
+
+/// Some of one request's queries in a step's output.
+struct QueriesUnderTest {
+  RequestId request = 0;
+  std::span<const int64_t> positions;
+  int64_t to_row = 0;  ///< added to a position, it gives the row of the output
+};
+
+/// Compares them with the oracle for that request alone.
+void verify_queries(const Layer& layer, const TokenSource& tokens, const QueriesUnderTest& queries,
+                    const Output& output, const AttendJudgement& judgement,
+                    Verification& verification);
+
+/// Compares the sampled rows with the oracle, and looks for NaN and infinities in all of them.
+void verify_attend(const StepUnderTest& step, const Output& output, const Sample& sample,
+                   const AttendJudgement& judgement, Verification& verification);
+
+/// Reads the sampled tokens back from the cache.
+void verify_append(const StepUnderTest& step, const Sample& sample, Verification& verification);
+
+}  // namespace attnlab

@@ -1,0 +1,88 @@
+#include "check/attempt.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "check/diagnosis/reading.h"
+
+namespace attnlab::conformance {
+namespace {
+
+bool same_bits(const Output& left, const Output& right) {
+  return left.out == right.out && left.lse == right.lse;
+}
+
+Judgement compare_alone(Subject& subject, const Case& item, const RunOptions& run,
+                        const Output& batched) {
+  int64_t first_token = 0;
+  for (RequestId request = 0; request < std::ssize(item.sequences); ++request) {
+    std::vector<int64_t> tokens(item.sequences[request].q_len);
+    std::iota(tokens.begin(), tokens.end(), first_token);
+    first_token += std::ssize(tokens);
+    if (tokens.empty()) continue;
+    if (!same_bits(subject.attend(sequence_alone(item, request), run),
+                   select_rows(batched, tokens))) {
+      return {Verdict::wrong,
+              fmt::format("request {} has other bits alone than in this batch, though "
+                          "batch invariance was asked for",
+                          request)};
+    }
+  }
+  return {};
+}
+
+Judgement compare_twin(Subject& subject, const Case& item, RunOptions run, Twin twin,
+                       const Output& first) {
+  if (twin == Twin::alone) return compare_alone(subject, item, run, first);
+  if (twin == Twin::page_order) ++run.cache.seed;
+  const Output second = subject.attend(item, run);
+  if (same_bits(first, second)) return {};
+  if (Judgement judgement = judge(item, second); judgement.fails(true)) return judgement;
+  return {Verdict::imprecise, twin == Twin::repeat ? "a second run gives other bits"
+                                                   : "pages in another order give other bits"};
+}
+
+/// [tokens, heads, longest kv_len] with shorter rows.
+Tensor narrowed(const Tensor& tensor, int64_t width) {
+  const Shape& shape = tensor.shape();
+  Tensor part(tensor.dtype(), {shape[0], shape[1], width});
+  const int64_t element = size_of(tensor.dtype());
+  for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
+    std::copy_n(tensor.row(0) + row * shape[2] * element, width * element,
+                part.row(0) + row * width * element);
+  }
+  return part;
+}
+
+}  // namespace
+
+Judgement attempt(Subject& subject, const Case& item, const RunOptions& run, Twin twin) {
+  return catching([&] {
+    const Output output = subject.attend(item, run);
+    Judgement judgement = judge(item, output);
+    if (twin == Twin::none || judgement.verdict == Verdict::wrong) return judgement;
+    Judgement second = compare_twin(subject, item, run, twin, output);
+    second.error_ratio = std::max(second.error_ratio, judgement.error_ratio);
+    return second.verdict > judgement.verdict ? second : judgement;
+  });
+}
+
+Case sequence_alone(const Case& item, RequestId request) {
+  int64_t token = 0;
+  int64_t key = 0;
+  for (RequestId earlier = 0; earlier < request; ++earlier) {
+    token += item.sequences[earlier].q_len;
+    key += item.sequences[earlier].kv_len;
+  }
+  const Lengths& lengths = item.sequences[request];
+  Case alone{.layer = item.layer,
+             .sequences = {lengths},
+             .q = item.q.rows(token, lengths.q_len),
+             .k = item.k.rows(key, lengths.kv_len),
+             .v = item.v.rows(key, lengths.kv_len)};
+  if (item.mask) alone.mask = narrowed(item.mask->rows(token, lengths.q_len), lengths.kv_len);
+  if (item.bias) alone.bias = narrowed(item.bias->rows(token, lengths.q_len), lengths.kv_len);
+  return alone;
+}
+
+}  // namespace attnlab::conformance

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "check/diagnosis/reading.h"
+
+namespace attnlab::conformance {
+namespace {
+
+class Misreadings {
+ public:
+  explicit Misreadings(const Case& item) : item_(item), layer_(item.layer), spec_(layer_.spec) {}
+
+  std::vector<Reading> all() && {
+    add_windows();
+    add_other_masks();
+    for (Reading& reading : readings_) reading.about_mask = true;
+    add_scores();
+    add_head_maps();
+    add_tensors();
+    add("lse is in base 2, not the natural log").lse_factor = std::numbers::log2e;
+    return std::move(readings_);
+  }
+
+ private:
+  Reading& add(const char* fault, bool nearby = false) {
+    return readings_.emplace_back(Reading{.fault = fault, .layer = layer_, .nearby = nearby});
+  }
+
+  Spec& add_spec(const char* fault, bool nearby = false) { return add(fault, nearby).layer.spec; }
+
+  void add_windows() {
+    if (!spec_.window) return;
+    add_spec("the window is one key too wide", true).window = *spec_.window + 1;
+    add_spec("the window is one key too narrow", true).window = *spec_.window - 1;
+    add_spec("the window is ignored").window.reset();
+    if (spec_.sink_tokens == 0) return;
+    add_spec("the sink tokens are dropped").sink_tokens = 0;
+    add_spec("one sink token too many is kept").sink_tokens += 1;
+    if (spec_.sink_tokens > 1) add_spec("one sink token too few is kept").sink_tokens -= 1;
+    add_spec("the sink tokens are counted into the window").window =
+        *spec_.window - spec_.sink_tokens;
+  }
+
+  void add_other_masks() {
+    add("the mask is aligned top-left: the first query is taken for position 0", true).top_left =
+        true;
+    const auto add_reach = [&](const char* fault, std::optional<int64_t> lookahead) {
+      Spec& spec = add_spec(fault);
+      spec.causal = false;
+      spec.lookahead = lookahead;
+    };
+    if (spec_.causal) {
+      add_reach("the causal mask is not applied", std::nullopt);
+      add_reach("a query sees one key past its own", 1);
+      add_reach("a query does not see its own key", -1);
+    } else {
+      add_spec("a causal mask is applied").causal = true;
+    }
+    if (spec_.lookahead) {
+      add_reach("the lookahead is one key too long", *spec_.lookahead + 1);
+      add_reach("the lookahead is one key too short", *spec_.lookahead - 1);
+      add_reach("the lookahead is ignored", std::nullopt);
+    }
+    if (spec_.prefix > 0) add_spec("the prefix is not bidirectional").prefix = 0;
+    if (spec_.local_block) add_spec("the local blocks are ignored").local_block.reset();
+  }
+
+  void add_scores() {
+    const double scale = layer_.scale();
+    add_spec("the scale is missing").scale = 1;
+    add_spec("the scale is applied twice").scale = scale * scale;
+    add_spec("the softmax is in base 2, with no factor of log2(e)").scale =
+        scale * std::numbers::ln2;
+    if (spec_.scale) add_spec("the given scale is ignored for 1/sqrt(head_dim)").scale.reset();
+    if (spec_.softcap) add_spec("the softcap is ignored").softcap.reset();
+    if (!layer_.alibi_slopes.empty()) {
+      add("ALiBi is ignored").layer.alibi_slopes.clear();
+      for (float& slope : add("ALiBi has the wrong sign").layer.alibi_slopes) slope = -slope;
+    }
+    if (!layer_.sink_logits.empty()) {
+      add("the sink logits are ignored").layer.sink_logits.clear();
+      for (float& logit : add("the sink logit is counted twice").layer.sink_logits) {
+        logit += std::numbers::ln2_v<float>;
+      }
+    }
+  }
+
+  void add_head_maps() {
+    const int64_t kv_heads = layer_.kv_heads;
+    const auto add_map = [&](const char* fault, int64_t modulus) {
+      Reading& reading = add(fault);
+      reading.layer.kv_heads = layer_.q_heads;
+      reading.distort = [modulus](SequenceData& data) {
+        for (SequenceData::Reader* side : {&data.key, &data.value}) {
+          *side = [read = *side, modulus](int64_t position, int64_t head, std::span<double> to) {
+            read(position, head % modulus, to);
+          };
+        }
+      };
+    };
+    if (kv_heads == 1) return;
+    add_map("every query head reads KV head 0", 1);
+    if (layer_.group() > 1) {
+      add_map("query head h reads KV head h % kv_heads, not h / (q_heads / kv_heads)", kv_heads);
+    }
+  }
+
+  void add_tensors() {
+    if (item_.mask || item_.bias) {
+      add("the mask or bias tensor is ignored").distort = [](SequenceData& data) {
+        data.bias = {};
+      };
+    }
+    if (item_.mask && !item_.bias) {
+      add("the mask tensor is inverted: true hides its key").distort = [](SequenceData& data) {
+        data.bias = [read = data.bias](int64_t position, int64_t head, int64_t key) {
+          return read(position, head, key) == 0 ? -INFINITY : 0;
+        };
+      };
+    }
+    if (layer_.k_scale == 1 && layer_.v_scale == 1) return;
+    Reading& unscaled = add("k_scale and v_scale are ignored");
+    unscaled.layer.spec.scale = layer_.scale() / layer_.k_scale;
+    unscaled.distort = [scale = layer_.v_scale](SequenceData& data) {
+      data.value = [read = data.value, scale](int64_t position, int64_t head,
+                                              std::span<double> to) {
+        read(position, head, to);
+        for (double& value : to) value /= scale;
+      };
+    };
+  }
+
+  const Case& item_;
+  const Layer& layer_;
+  const Spec& spec_;
+  std::vector<Reading> readings_;
+};
+
+}  // namespace
+
+std::vector<Reading> misreadings(const Case& item) { return Misreadings(item).all(); }
+
+}  // namespace attnlab::conformance

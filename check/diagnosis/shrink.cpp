@@ -1,0 +1,210 @@
+#include "check/diagnosis/shrink.h"
+
+#include <algorithm>
+
+#include "check/attempt.h"
+#include "core/support/option.h"
+
+namespace attnlab::conformance {
+namespace {
+
+using Change = std::function<void(Trial&)>;
+
+struct Simplification {
+  std::string need;  ///< what the failure needs if this mends it; may be empty
+  Change change;
+};
+
+void set_heads(Trial& trial, int64_t q_heads, int64_t kv_heads) {
+  if (q_heads > trial.layer.q_heads || kv_heads > trial.layer.kv_heads) return;
+  trial.layer.q_heads = q_heads;
+  trial.layer.kv_heads = kv_heads;
+}
+
+std::vector<Simplification> simpler_runs(const Trial& now) {
+  const CacheOptions& cache = now.run.cache;
+  const char* poison = cache.filler == Filler::nan ? "NaN in memory that no query may see"
+                                                   : "large values in memory that no query may see";
+  return {
+      {"", [](Trial& t) { t.twin = Twin::none; }},
+      {"chunks", [](Trial& t) { t.run.chunk = whole_chunk; }},
+      {now.twin == Twin::none ? "several threads" : "", [](Trial& t) { t.run.kernel.threads = 1; }},
+      {"a " + to_text(cache.kind) + " cache",
+       [](Trial& t) { t.run.cache.kind = CacheKind::contiguous; }},
+      {"a padded token stride", [](Trial& t) { t.run.cache.token_pad = 0; }},
+      {cache.page_pad > INT16_MAX ? "offsets past 2^31" : "a padded page stride",
+       [](Trial& t) { t.run.cache.page_pad = 0; }},
+      {"the " + to_text(cache.layout) + " layout",
+       [](Trial& t) {
+         t.run.cache.layout = Layout::nhd;
+         t.run.cache.k_strides = t.run.cache.v_strides = std::nullopt;
+       }},
+      {"", [](Trial& t) { t.run.cache.page_size = 16; }},
+      {poison, [](Trial& t) { t.run.cache.filler = Filler::zero; }}};
+}
+
+std::vector<Simplification> simpler_options() {
+  return {{"a mask tensor", [](Trial& t) { t.masks.mask_heads = 0; }},
+          {"a bias", [](Trial& t) { t.masks.bias_heads = 0; }},
+          {"ALiBi", [](Trial& t) { t.alibi = false; }},
+          {"sink logits", [](Trial& t) { t.sink_logits = false; }},
+          {"a softcap", [](Trial& t) { t.layer.spec.softcap.reset(); }},
+          {"a scale of its own", [](Trial& t) { t.layer.spec.scale.reset(); }},
+          {"local blocks", [](Trial& t) { t.layer.spec.local_block.reset(); }},
+          {"a prefix", [](Trial& t) { t.layer.spec.prefix = 0; }},
+          {"a lookahead", [](Trial& t) { t.layer.spec.lookahead.reset(); }},
+          {"a mask that is not causal", [](Trial& t) { t.layer.spec.causal = true; }},
+          {"sink tokens", [](Trial& t) { t.layer.spec.sink_tokens = 0; }},
+          {"a window", [](Trial& t) { t.layer.spec.window.reset(); }},
+          {"cache scales", [](Trial& t) { t.layer.k_scale = t.layer.v_scale = 1; }},
+          {"a cache of another dtype", [](Trial& t) { t.layer.kv_dtype = t.layer.dtype; }},
+          {"a v_dim of its own", [](Trial& t) { t.layer.v_dim = t.layer.head_dim; }},
+          {"a q_offset of its own", [](Trial& t) {
+             for (Lengths& lengths : t.sequences) lengths = {lengths.q_len, lengths.kv_len};
+           }}};
+}
+
+std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
+  const auto use_base_dim = [dim = base.layer.head_dim](Trial& t) {
+    if (t.layer.v_dim == t.layer.head_dim) t.layer.v_dim = dim;
+    t.layer.head_dim = dim;
+  };
+  const auto use_base_dtype = [dtype = base.layer.dtype](Trial& t) {
+    if (t.layer.kv_dtype == t.layer.dtype) t.layer.kv_dtype = dtype;
+    t.layer.dtype = dtype;
+  };
+  const char* extreme =
+      now.scores == Scores::high ? "hugely positive scores" : "hugely negative scores";
+  return {
+      {"several heads", [](Trial& t) { set_heads(t, 1, 1); }},
+      {"several KV heads", [](Trial& t) { set_heads(t, 2, 1); }},
+      {"grouped heads", [](Trial& t) { set_heads(t, t.layer.kv_heads, t.layer.kv_heads); }},
+      {"", [](Trial& t) { set_heads(t, 4, 2); }},
+      {fmt::format("dim {}", now.layer.head_dim), use_base_dim},
+      {to_text(now.layer.dtype), use_base_dtype},
+      // A probe is exact, so it goes on failing at sizes where other data would stop.
+      {"", [](Trial& t) { t.scores = Scores::equal, t.values = Values::probe; }},
+      {extreme, [](Trial& t) { t.scores = t.scores >= Scores::high ? Scores::normal : t.scores; }},
+      {"large values",
+       [](Trial& t) { t.values = t.values == Values::large ? Values::steady : t.values; }}};
+}
+
+/// Moves a sequence's end and its number of queries back, and keeps its alignment.
+void shorten(Lengths& lengths, int64_t queries, int64_t keys) {
+  lengths = {lengths.q_len - queries, lengths.kv_len - keys, lengths.q_offset + queries - keys};
+}
+
+class Shrinker {
+ public:
+  Shrinker(Subject& subject, const Scope& scope, Shrunk failure, const Deadline& deadline)
+      : subject_(subject), scope_(scope), best_(std::move(failure)), deadline_(deadline) {}
+
+  Shrunk run() && {
+    for (std::string before; before != signature(best_.trial) && !deadline_.passed();) {
+      before = signature(best_.trial);
+      best_.needs.clear();
+      drop_sequences();
+      simplify(simpler_runs(best_.trial));
+      simplify(simpler_options());
+      simplify(simpler_data(best_.trial, scope_.base(0)));
+      reduce_sizes();
+    }
+    return std::move(best_);
+  }
+
+ private:
+  enum class Outcome { adopted, mended, no_use };
+
+  static std::string signature(const Trial& trial) {
+    return fmt::format("{} {} {} {} {}", describe(trial), describe(trial.run),
+                       static_cast<int>(trial.twin), static_cast<int>(trial.run.cache.filler),
+                       trial.run.kernel.threads);
+  }
+
+  Outcome try_change(const Change& change) {
+    Trial changed = best_.trial;
+    change(changed);
+    const std::optional<Trial> trial = scope_.fit(changed);
+    if (!trial || signature(*trial) == signature(best_.trial) || deadline_.passed())
+      return Outcome::no_use;
+    const Judgement judgement = attempt(subject_, *trial);
+    const Judgement& failure = best_.judgement;
+    if (judgement.verdict != failure.verdict || judgement.hung != failure.hung ||
+        judgement.worst.has_value() != failure.worst.has_value()) {
+      return judgement.verdict < failure.verdict ? Outcome::mended : Outcome::no_use;
+    }
+    best_.trial = *trial;
+    best_.judgement = judgement;
+    return Outcome::adopted;
+  }
+
+  void simplify(const std::vector<Simplification>& simplifications) {
+    for (const auto& [need, change] : simplifications) {
+      if (try_change(change) == Outcome::mended && !need.empty()) best_.needs.push_back(need);
+    }
+  }
+
+  void drop_sequences() {
+    for (int64_t count = std::ssize(best_.trial.sequences) / 2; count > 0; count /= 2) {
+      for (int64_t first = 0; first + count <= std::ssize(best_.trial.sequences);) {
+        const auto drop = [&](Trial& t) {
+          t.sequences.erase(t.sequences.begin() + first, t.sequences.begin() + first + count);
+        };
+        if (try_change(drop) != Outcome::adopted) first += count;
+      }
+    }
+    if (best_.trial.sequences.size() > 1) best_.needs.emplace_back("several requests in one batch");
+  }
+
+  /// Takes away as much of `room` as it can: all of it, then a half, a quarter and so on.
+  void reduce(int64_t room, const std::function<void(Trial&, int64_t)>& take) {
+    for (int64_t amount = room; amount > 0;
+         amount = std::min(room, amount == 1 ? 0 : (amount + 1) / 2)) {
+      if (try_change([&](Trial& t) { take(t, amount); }) == Outcome::adopted) room -= amount;
+    }
+  }
+
+  void reduce_sizes() {
+    const Spec& spec = best_.trial.layer.spec;
+    for (const auto option : {&Spec::window, &Spec::local_block, &Spec::lookahead}) {
+      reduce((spec.*option).value_or(0) - 1, [&](Trial& t, int64_t by) {
+        t.layer.spec.*option = (t.layer.spec.*option).value_or(0) - by;
+      });
+    }
+    for (const auto option : {&Spec::sink_tokens, &Spec::prefix}) {
+      reduce(spec.*option - 1, [&](Trial& t, int64_t by) { t.layer.spec.*option -= by; });
+    }
+    if (best_.trial.run.chunk != whole_chunk) {
+      reduce(best_.trial.run.chunk - 1, [](Trial& t, int64_t by) { t.run.chunk -= by; });
+    }
+    for (size_t i = 0; i < best_.trial.sequences.size(); ++i) {
+      const auto now = [&] { return best_.trial.sequences[i]; };
+      reduce(now().q_len - 1, [&](Trial& t, int64_t by) { shorten(t.sequences[i], by, 0); });
+      reduce(now().kv_len - now().q_len,
+             [&](Trial& t, int64_t by) { shorten(t.sequences[i], 0, by); });
+      reduce(std::min(now().q_len, now().kv_len) - 1,
+             [&](Trial& t, int64_t by) { shorten(t.sequences[i], by, by); });
+    }
+  }
+
+  Subject& subject_;
+  const Scope& scope_;
+  Shrunk best_;
+  const Deadline& deadline_;
+};
+
+}  // namespace
+
+Shrunk shrink(Subject& subject, const Scope& scope, Shrunk failure, const Deadline& deadline) {
+  return Shrinker(subject, scope, std::move(failure), deadline).run();
+}
+
+Trial tamed(Trial trial) {
+  trial.run.cache.kind = CacheKind::contiguous;
+  trial.run.cache.filler = Filler::zero;
+  trial.run.chunk = whole_chunk;
+  trial.twin = Twin::none;
+  return trial;
+}
+
+}  // namespace attnlab::conformance

@@ -1,0 +1,21 @@
+// The suite as files, for programs in any language.
+#pragma once
+
+#include "check/report.h"
+#include "core/formats/case_file.h"
+
+namespace attnlab::conformance {
+
+/// Writes the scope's attend cases into a folder, which must hold no cases yet, and says what it
+/// wrote.
+std::string export_cases(const Scope& scope, const Path& folder);
+
+/// A case with `overrides`, which may also give a coarser dtype.
+Case read_rounded_case(const Path& path, LayerSettings overrides);
+/// The same, with the results in NAME.out.safetensors beside it if it has none of its own.
+Case read_answered_case(const Path& path, const LayerSettings& overrides);
+
+/// Judges each case of a folder. One with no results is skipped.
+Report judge_folder(const Path& folder, const LayerSettings& overrides, bool strict);
+
+}  // namespace attnlab::conformance

@@ -1,0 +1,203 @@
+#include "check/files/dump.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "check/diagnosis/reading.h"
+#include "check/diagnosis/recover_mask.h"
+#include "core/support/text.h"
+
+namespace attnlab::conformance {
+namespace {
+
+/// Evidence past this many standard errors settles a comparison.
+constexpr double decisive = 5;
+
+struct Fit {
+  Reading reading;
+  bool within_bound = false;
+  std::vector<double> errors;  ///< of each element, in units of the right reading's bound
+  double misfit = 0;           ///< their root mean square
+};
+
+std::vector<double> joined(std::vector<double> out, const std::vector<double>& lse, bool with_lse) {
+  if (with_lse) out.insert(out.end(), lse.begin(), lse.end());
+  return out;
+}
+
+/// The right reading first.
+std::vector<Fit> fit_readings(const Case& item, const Output& output, std::span<const int64_t> rows,
+                              bool masks_only) {
+  std::vector<Reading> readings = misreadings(item);
+  std::erase_if(readings,
+                [&](const Reading& reading) { return masks_only && !reading.about_mask; });
+  readings.insert(readings.begin(), {.layer = item.layer});
+
+  const Output sampled = select_rows(output, rows);
+  const std::vector<double> out = sampled.out.values();
+  const std::vector<double> lse = sampled.lse.values();
+  const std::vector<double> actual = joined(out, lse, true);
+  const Expected right = expect_rows(item, readings[0], rows, Tolerance::strict);
+  const std::vector<double> units = joined(right.out_bound, right.lse_bound, !lse.empty());
+
+  std::vector<Fit> fits;
+  for (const Reading& reading : readings) {
+    const Expected expected = expect_rows(item, reading, rows, Tolerance::lenient);
+    const std::vector<double> predicted = joined(expected.out, expected.lse, !lse.empty());
+    Fit& fit = fits.emplace_back(Fit{reading, compare(expected, out, lse).within_bound()});
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const double error = actual[i] == predicted[i] ? 0 : (actual[i] - predicted[i]) / units[i];
+      // Rounded, so that readings which agree here give the very same numbers.
+      fit.errors.push_back(std::round(std::fmax(std::fmin(error, 1e6), -1e6) * 1e6) / 1e6);
+      fit.misfit += std::pow(fit.errors.back(), 2) / static_cast<double>(actual.size());
+    }
+    fit.misfit = std::sqrt(fit.misfit);
+  }
+  return fits;
+}
+
+/// Whether the data clearly prefers `one`: a paired test on the elements' squared errors. The noise
+/// is what `one` leaves unexplained, so a single row that it explains well can settle the matter.
+bool beats(const Fit& one, const Fit& other) {
+  if (one.within_bound != other.within_bound) return one.within_bound;
+  double sum = 0;
+  double variance = 0;
+  for (size_t i = 0; i < one.errors.size(); ++i) {
+    const double noise = std::max(std::abs(one.errors[i]), one.misfit);
+    sum += std::pow(other.errors[i], 2) - std::pow(one.errors[i], 2);
+    variance += std::pow(2 * (other.errors[i] - one.errors[i]) * noise, 2);
+  }
+  return sum > decisive * std::sqrt(variance);
+}
+
+/// The reading as given, unless another beats it.
+const Fit& best_fit(const std::vector<Fit>& fits) {
+  const Fit* best = fits.data();
+  for (const Fit& fit : fits) {
+    if (fit.within_bound && beats(fit, fits[0]) &&
+        (best == fits.data() || fit.misfit < best->misfit))
+      best = &fit;
+  }
+  return *best;
+}
+
+std::string fit_table(const std::vector<Fit>& fits, const Fit& best) {
+  Table table{{"reading", "rms error/bound", ""}};
+  for (const Fit& fit : fits) {
+    const bool rival = best.within_bound && !beats(best, fit);
+    if (&fit != fits.data() && !fit.reading.nearby && !(rival && &best != fits.data())) continue;
+    const char* standing = !rival                      ? "ruled out"
+                           : &fit == &best             ? "fits best"
+                           : fit.errors == best.errors ? "gives the same results here"
+                                                       : "cannot be told apart";
+    table.push_back({&fit == fits.data() ? "as given" : fit.reading.fault,
+                     fmt::format("{:.3g}", fit.misfit), standing});
+  }
+  return format_table(table);
+}
+
+/// The mask under a misreading, around the first sampled row in which it differs.
+std::optional<MaskPair> mask_under(const Case& item, const Reading& reading,
+                                   std::span<const int64_t> rows) {
+  const auto pair_of = [&](const Lengths& lengths, const std::vector<int64_t>& indices) {
+    MaskPair masks;
+    for (const int64_t index : indices) {
+      const int64_t position = lengths.q_offset + index;
+      masks.expected.push_back(mask_row(item.layer.spec, position, lengths.kv_len));
+      masks.actual.push_back(
+          {position,
+           mask_row(reading.layer.spec, reading.first_position(lengths) + index, lengths.kv_len)
+               .sees});
+    }
+    return masks;
+  };
+  for (const int64_t token : rows) {
+    const QueryPlace place = place_of(item, token);
+    const Lengths& lengths = item.sequences[place.request];
+    if (pair_of(lengths, {place.index}).differs())
+      return pair_of(lengths, rows_to_draw(place.index, lengths.q_len));
+  }
+  return std::nullopt;
+}
+
+/// Of an exported probe: the file holds the answer to one question, about all the keys.
+std::optional<MaskPair> mask_in_probe(const Case& item, const Discrepancy& place,
+                                      const Tensor& out) {
+  const RequestId request = place_of(item, place.token).request;
+  return recover_mask(item, place, [&](const Probe& probe) {
+    Case asked{.layer = item.layer, .sequences = item.sequences, .v = item.v};
+    write_probe(asked, request, probe);
+    return asked.v == item.v ? std::optional(out) : std::nullopt;
+  });
+}
+
+std::string coarser_dtype_hint(const Case& item, const Tensor& out) {
+  if (unit_roundoff(item.layer.dtype) > unit_roundoff(DType::f32)) return "";
+  for (const DType dtype : {DType::bf16, DType::f16}) {
+    const auto fits = [&](const Tensor& tensor) {
+      return tensor.as(dtype).as(tensor.dtype()) == tensor;
+    };
+    if (fits(out) && fits(item.q) && fits(item.v) && !is_probe(item)) {
+      return fmt::format(
+          "its numbers are all {0} values: if it was computed in {0}, give that as its dtype\n",
+          name_of(dtype));
+    }
+  }
+  return "";
+}
+
+std::vector<std::string> rivals_of(const std::vector<Fit>& fits, const Fit& best,
+                                   bool nearby_only) {
+  std::vector<std::string> faults;
+  for (const Fit& fit : std::span(fits).subspan(1)) {
+    if (&fit != &best && !beats(best, fit) && (fit.reading.nearby || !nearby_only))
+      faults.push_back(fit.reading.fault);
+  }
+  return faults;
+}
+
+}  // namespace
+
+CheckResult judge_dump(const Case& item) {
+  if (!item.out) throw BadInput("it has no tensor 'out' to judge");
+  const Output output{*item.out, item.lse.value_or(Tensor())};
+  CheckResult result{.description = describe(item), .judgement = judge(item, output)};
+  if (item.q.shape()[0] == 0) return {.judgement = {Verdict::skipped, "it has no query"}};
+  Judgement& judgement = result.judgement;
+  const bool outside_bound = judgement.verdict == Verdict::wrong;
+  const Discrepancy place = judgement.worst.value_or(Discrepancy{});
+  const std::vector<int64_t> rows = sample_rows(item, place.token);
+  const std::vector<Fit> fits = fit_readings(item, output, rows, !outside_bound);
+  const Fit& best = best_fit(fits);
+
+  Diagnosis diagnosis{.summary = judgement.message, .kind = best.reading.fault};
+  std::optional<MaskPair> masks;
+  if (&best != fits.data()) {
+    if (best.reading.about_mask) masks = mask_under(item, best.reading, rows);
+    std::vector<std::string> faults = rivals_of(fits, best, false);
+    faults.insert(faults.begin(), best.reading.fault);
+    diagnosis.summary =
+        (masks ? masks->describe() : judgement.message) + ": " + join(faults, ", or ");
+    if (!outside_bound) {
+      diagnosis.details =
+          "each number is within rounding of the right one, but together they lean towards this\n";
+      judgement = {Verdict::wrong, diagnosis.summary, judgement.error_ratio};
+    }
+  } else if (outside_bound) {
+    masks = mask_in_probe(item, place, output.out);
+    if (masks && masks->differs()) diagnosis.summary = masks->describe();
+    diagnosis.details = "no known misreading fits\n" + coarser_dtype_hint(item, output.out);
+  } else {
+    const std::vector<std::string> rivals = rivals_of(fits, best, true);
+    diagnosis.summary += judgement.message.empty() ? "right" : "; otherwise right";
+    diagnosis.summary += rivals.empty()
+                             ? ", and this data rules out the nearby misreadings"
+                             : ", but this data cannot tell whether " + join(rivals, ", or ");
+  }
+  if (masks && masks->differs()) diagnosis.details += masks->draw();
+  diagnosis.details += "case: " + result.description + "\n" + fit_table(fits, best);
+  result.diagnosis = std::move(diagnosis);
+  return result;
+}
+
+}  // namespace attnlab::conformance

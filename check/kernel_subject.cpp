@@ -1,0 +1,77 @@
+#include "check/kernel_subject.h"
+
+#include <algorithm>
+
+#include "core/run/run_case.h"
+
+namespace attnlab::conformance {
+namespace {
+
+Output as_declared(Output output, const Kernel& kernel) {
+  if ((kernel.info().features & ATTNLAB_LSE) == 0) output.lse = {};
+  return output;
+}
+
+/// An audit copies the whole cache twice for each step.
+RunOptions with_audit(RunOptions run, int64_t cache_bytes, int64_t steps) {
+  constexpr int64_t most_audited_bytes = 64 << 20;
+  constexpr int64_t most_filled_bytes = int64_t{2} << 30;
+  const bool poisoned = run.cache.filler == Filler::nan || run.cache.filler == Filler::large;
+  run.cache.audit = poisoned && cache_bytes <= most_audited_bytes / std::max<int64_t>(steps, 16);
+  if (cache_bytes > most_filled_bytes) run.cache.filler = Filler::none;
+  return run;
+}
+
+class ExecutorCache final : public CacheUnderTest {
+ public:
+  ExecutorCache(const Kernel& kernel, const Script& script, const RunOptions& run)
+      : kernel_(kernel), executor_(kernel, script.layer, run, script.room()) {}
+
+  Output step(std::span<const Work> batch, const TokenSource& tokens) override {
+    return as_declared(executor_.run(batch, tokens), kernel_);
+  }
+
+  void release(RequestId request) override { executor_.release(request); }
+  void fork(RequestId source, RequestId copy) override {
+    executor_.fork(source, copy, executor_.pages().length(source));
+  }
+  void rollback(RequestId request, int64_t tokens) override { executor_.rollback(request, tokens); }
+
+ private:
+  const Kernel& kernel_;
+  Executor executor_;
+};
+
+}  // namespace
+
+Abilities KernelSubject::abilities() const {
+  const KernelInfo& info = kernel_.info();
+  return {.name = info.name,
+          .dtypes = info.dtypes,
+          .features = info.features,
+          .batches = true,
+          .paged = true,
+          .merges = info.has_merge,
+          .plays = true,
+          .forks = true,
+          .rolls_back = true};
+}
+
+Output KernelSubject::attend(const Case& item, const RunOptions& run) {
+  const int64_t steps = 1 + item.longest_kv_len() / run.chunk;
+  return as_declared(run_case(kernel_, item, with_audit(run, cache_for(item, run).bytes, steps)),
+                     kernel_);
+}
+
+Output KernelSubject::merge(const Output& parts) { return run_merge(kernel_, parts); }
+
+Judgement KernelSubject::play(const Script& script) {
+  const CacheOptions& options = script.run.cache;
+  const int64_t pages = pages_to_allocate(script.layer.spec, options, script.room());
+  const int64_t bytes = lay_out(script.layer, options, pages).bytes;
+  ExecutorCache cache(kernel_, script,
+                      with_audit(script.run, bytes, std::ssize(script.operations)));
+  return play_script(script, cache);
+}
+
+}  // namespace attnlab::conformance

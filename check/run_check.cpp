@@ -1,0 +1,172 @@
+#include "check/run_check.h"
+
+#include <algorithm>
+
+#include "check/files/case_folder.h"
+
+#include "check/attempt.h"
+#include "check/files/dump.h"
+#include "check/files/replay_command.h"
+#include "check/kernel_subject.h"
+#include "check/masks/mask_check.h"
+#include "check/suite/pins.h"
+
+namespace attnlab::conformance {
+namespace {
+
+Settings axes_of(const Settings& given, std::initializer_list<AxisGroup> groups) {
+  Settings chosen = given;
+  std::erase_if(chosen, [&](const auto& each) {
+    return std::ranges::count(groups, find_axis(each.first).group) == 0;
+  });
+  return chosen;
+}
+
+/// What the flags say of a file's attention.
+Settings overrides_of(const CheckRequest& request) {
+  Settings overrides = axes_of(request.axes, {AxisGroup::attention});
+  if (request.q_offset) overrides["q_offset"] = std::to_string(*request.q_offset);
+  return overrides;
+}
+
+/// Refuses flags that would be ignored. `allowed` is a part of `given`.
+void require_only(const Settings& given, const Settings& allowed, const char* reason) {
+  for (const auto& [name, text] : given) {
+    if (!allowed.contains(name)) throw BadInput("{} has no effect here: {}", name, reason);
+  }
+}
+
+/// attnlab's own kernels get NaN for poison, and must meet the strict bound.
+struct OpenKernel {
+  OpenKernel(const CheckRequest& request)
+      : subject(request.open_kernel(to_point(axes_of(request.axes, {AxisGroup::kernel})).kernel)),
+        poison(request.poison.value_or(request.plugin ? Filler::large : Filler::nan)),
+        strict(request.options.strict || !request.plugin) {}
+
+  std::unique_ptr<Subject> subject;
+  Filler poison;
+  bool strict;
+};
+
+Scope scope_for(const CheckRequest& request, Abilities abilities, Filler poison) {
+  Scope scope = request.options.scope;
+  scope.subject = std::move(abilities);
+  scope.subject.max_len = request.max_len.value_or(max_position);
+  scope.poison = poison;
+  pin_axes(scope, request.axes);
+  return scope;
+}
+
+CheckResult run_on_kernel(Case item, const CheckRequest& request, OpenKernel& kernel) {
+  RunOptions run = to_point(axes_of(request.axes, {AxisGroup::kernel, AxisGroup::cache})).run;
+  run.cache.seed = request.options.scope.seed;
+  run.cache.filler = kernel.poison;
+  validate(run, item.layer.spec);
+  item.out = item.lse = std::nullopt;
+
+  CheckResult result{.description = describe(item)};
+  for (const Twin twin :
+       {Twin::repeat, run.kernel.batch_invariant ? Twin::alone : Twin::page_order}) {
+    if (result.judgement.verdict == Verdict::pass)
+      result.judgement = attempt(*kernel.subject, item, run, twin);
+  }
+  if (result.judgement.worst) {
+    Output output = kernel.subject->attend(item, run);
+    item.out = std::move(output.out);
+    if (output.lse.elements() > 0) item.lse = std::move(output.lse);
+    if (CheckResult again = judge_dump(item); again.judgement.fails(true)) return again;
+  }
+  if (result.judgement.fails(true))
+    result.diagnosis = {result.judgement.message, "case: " + result.description + "\n"};
+  return result;
+}
+
+Report report_on(std::string subject, CheckResult result, const Path& path, bool strict) {
+  result.group = "file";
+  result.name = path.filename().string();
+  return {std::move(subject), strict, {std::move(result)}};
+}
+
+}  // namespace
+
+Report check_kernel(const CheckRequest& request) {
+  OpenKernel kernel(request);
+  Abilities abilities = kernel.subject->abilities();
+  if (request.features) abilities.features &= *request.features | ATTNLAB_WINDOW | ATTNLAB_LSE;
+  CheckOptions options = request.options;
+  options.scope = scope_for(request, abilities, kernel.poison);
+  options.strict = kernel.strict;
+
+  Report report = check(*kernel.subject, options);
+  for (CheckResult& result : report.results) {
+    if (!result.diagnosis) continue;
+    try {
+      result.replay =
+          result.diagnosis->item
+              ? replay_case_command(request, abilities.name, save_case(result, request.save_folder),
+                                    *result.diagnosis)
+              : replay_entry_command(request, abilities.name, result.name);
+    } catch (const std::runtime_error& error) {  // the verdict matters more than the file
+      report.notes.push_back(fmt::format("{} was not saved: {}", result.name, error.what()));
+    }
+  }
+  return report;
+}
+
+Report check_files(const Path& path, const CheckRequest& request) {
+  Settings overrides = overrides_of(request);
+  if (request.axes.contains("dtype")) overrides["dtype"] = request.axes.at("dtype");
+  const bool is_folder = std::filesystem::is_directory(path);
+  if (!request.plugin && !request.axes.contains("kernel") && !request.axes.contains("device")) {
+    require_only(request.axes, overrides, "the file has its own shapes and results");
+    if (is_folder) return judge_folder(path, overrides, request.options.strict);
+    const Case item = read_answered_case(path, overrides);
+    if (!item.out)
+      throw BadInput("{} has no tensor 'out' to judge: add it, or name a kernel to run",
+                     path.string());
+    return report_on(path.string(), judge_dump(item), path, request.options.strict);
+  }
+  if (is_folder)
+    throw BadInput("{} is a folder: a kernel runs one case, or else the suite", path.string());
+  Settings allowed = axes_of(request.axes, {AxisGroup::kernel, AxisGroup::cache});
+  allowed.insert(overrides.begin(), overrides.end());
+  require_only(request.axes, allowed, "the file has its own shapes");
+  const Case item = read_rounded_case(path, overrides);
+  OpenKernel kernel(request);
+  return report_on(kernel.subject->abilities().name, run_on_kernel(item, request, kernel), path,
+                   kernel.strict);
+}
+
+std::string export_suite(const Path& folder, const CheckRequest& request) {
+  require_only(request.axes, axes_of(request.axes, {AxisGroup::model, AxisGroup::attention}),
+               "exported cases have no kernel or cache");
+  CheckRequest in_f32 = request;
+  in_f32.axes.try_emplace("dtype", "f32");
+  const Features features =
+      (request.features.value_or(0) | ATTNLAB_WINDOW) & ~Features{ATTNLAB_BATCH_INVARIANT};
+  const Abilities program{
+      .name = "the export", .dtypes = {DType::f32, DType::f16, DType::bf16}, .features = features};
+  Scope scope = scope_for(in_f32, program, request.poison.value_or(Filler::large));
+  scope.subject.features |= pinned_features(scope);
+  return export_cases(scope, folder);
+}
+
+Report check_mask_file(const Path& path, const CheckRequest& request,
+                       std::optional<bool> true_is_visible) {
+  const Settings overrides = overrides_of(request);
+  require_only(request.axes, overrides, "a mask has only the options of attention");
+  const MaskDump dump = read_mask_dump(path);
+  Layer layer;
+  apply_settings(layer, dump.metadata, overrides);
+  const MaskRules rules{layer.spec, scalar_q_offset(dump.metadata, overrides), true_is_visible};
+  return report_on(path.string(), judge_mask(dump, rules), path, false);
+}
+
+Path save_case(const CheckResult& result, const Path& folder) {
+  std::filesystem::create_directories(folder);
+  Path path = folder / (result.name + ".safetensors");
+  write_safetensors(path, to_tensor_file(result.diagnosis.value().item.value()));
+  return path;
+}
+
+}  // namespace attnlab::conformance

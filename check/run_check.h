@@ -1,0 +1,39 @@
+// The `check` command, but for its flags.
+#pragma once
+
+#include "check/check.h"
+#include "core/formats/file.h"
+#include "scenarios/axes.h"
+
+namespace attnlab::conformance {
+
+struct CheckRequest {
+  Settings axes;
+  CheckOptions options;  ///< its scope's subject, poison and pins are filled in from the rest
+  std::optional<Filler> poison;
+  std::optional<int64_t> max_len;
+  std::optional<Features> features;
+  std::optional<int64_t> q_offset;  ///< for files
+  std::optional<Path> plugin;
+  std::function<std::unique_ptr<Subject>(const KernelChoice&)> open_kernel;
+  Path save_folder = "attnlab-failures";
+};
+
+/// The suite on a kernel. The smallest case of each diagnosis is saved, with a command to replay
+/// it.
+Report check_kernel(const CheckRequest& request);
+
+/// A case, or a folder of them. If the request names a kernel or a plugin, that computes the
+/// results; otherwise they are in the files.
+Report check_files(const Path& path, const CheckRequest& request);
+
+/// Says what it wrote.
+std::string export_suite(const Path& folder, const CheckRequest& request);
+
+Report check_mask_file(const Path& path, const CheckRequest& request,
+                       std::optional<bool> true_is_visible);
+
+/// Writes a diagnosis' case into the folder, and returns its path.
+Path save_case(const CheckResult& result, const Path& folder);
+
+}  // namespace attnlab::conformance

@@ -1,0 +1,49 @@
+// Whatever is under test: a kernel, a plugin in another process, a Python function, a cache.
+#pragma once
+
+#include "check/judgement.h"
+#include "check/suite/cache_script.h"
+#include "core/attention/case.h"
+#include "core/run/executor.h"
+#include "core/support/integer.h"
+
+namespace attnlab::conformance {
+
+/// What a subject may be asked. The suite leaves out the rest.
+struct Abilities {
+  std::string name;
+  std::vector<DType> dtypes;
+  Features features = ATTNLAB_WINDOW;
+  std::vector<int64_t> head_dims;  ///< empty: any
+  int64_t max_len = max_position;  ///< of a sequence's keys
+
+  bool attends = true;
+  bool batches = false;  ///< takes several requests at once
+  bool paged = false;    ///< reads a cache that attnlab lays out, so RunOptions matter
+  bool merges = false;
+  bool plays = false;  ///< cache scripts, in which it may also:
+  bool forks = false;
+  bool rolls_back = false;
+  std::optional<int64_t> capacity;  ///< the live requests that its cache holds
+};
+
+/// A call may throw Unsupported, which skips the case, or KernelFailure, which is wrong.
+class Subject {
+ public:
+  virtual ~Subject() = default;
+
+  virtual Abilities abilities() const = 0;
+
+  /// lse may be left empty.
+  virtual Output attend(const Case& /*item*/, const RunOptions& /*run*/) {
+    throw Unsupported("it has no attend");
+  }
+
+  /// Like run_merge.
+  virtual Output merge(const Output& /*parts*/) { throw Unsupported("it has no merge"); }
+
+  /// play_script on a fresh cache.
+  virtual Judgement play(const Script& /*script*/) { throw Unsupported("it has no cache"); }
+};
+
+}  // namespace attnlab::conformance

@@ -1,0 +1,60 @@
+// The stateful check: a list of operations on interleaved requests, against the plain cache.
+#pragma once
+
+#include "check/judgement.h"
+#include "core/run/executor.h"
+#include "core/support/error.h"
+
+namespace attnlab::conformance {
+
+/// Any list of these is valid, since one that makes no sense where it stands is left out. So a
+/// script shrinks by deleting.
+struct Operation {
+  enum class Kind {
+    step,       ///< appends `amount` tokens, and attends with their queries
+    same_step,  ///< the same, in one batch with the step before it
+    release,
+    fork,      ///< the new request `amount` starts as a copy of this one
+    rollback,  ///< takes back the last `amount` tokens
+  };
+
+  Kind kind = Kind::step;
+  RequestId request = 0;
+  int64_t amount = 0;
+};
+
+struct Script {
+  Layer layer;
+  RunOptions run;      ///< no step of a request is longer than its chunk
+  bool probe = false;  ///< its data tests the mask exactly, but cannot tell requests apart
+  int64_t seed = 0;
+  /// The live requests that the cache holds. With more, it may refuse anything from then on.
+  std::optional<int64_t> capacity;
+  std::vector<Operation> operations;
+
+  /// Enough for the script, or for `capacity` of its requests.
+  Capacity room() const;
+};
+
+/// Refuses an operation by throwing CacheFull, and is then as it was.
+class CacheUnderTest {
+ public:
+  virtual ~CacheUnderTest() = default;
+
+  /// `tokens` also has each request's earlier tokens, for a cache that computes them again.
+  virtual Output step(std::span<const Work> batch, const TokenSource& tokens) = 0;
+  virtual void release(RequestId request) = 0;
+  virtual void fork(RequestId /*source*/, RequestId /*copy*/) { throw CacheFull("it has no fork"); }
+  virtual void rollback(RequestId /*request*/, int64_t /*tokens*/) {
+    throw CacheFull("it has no rollback");
+  }
+};
+
+/// Refusing a step within the capacity is wrong. With no capacity, it makes the script a skip.
+Judgement play_script(const Script& script, CacheUnderTest& cache);
+
+/// Requests are called A, B, C and so on.
+std::string describe(const Operation& operation);
+std::string describe(const Script& script);
+
+}  // namespace attnlab::conformance

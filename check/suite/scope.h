@@ -1,0 +1,38 @@
+// What one check covers: the subject's abilities, narrowed by the user's options.
+#pragma once
+
+#include "check/subject.h"
+#include "check/suite/trial.h"
+
+namespace attnlab::conformance {
+
+enum class Level { standard, thorough };
+
+struct Scope {
+  Abilities subject;
+  Level level = Level::standard;
+  int64_t seed = 0;
+  Filler poison = Filler::large;
+  KernelOptions kernel;
+  /// Overrides what the user has fixed for every case. May be empty.
+  std::function<void(Trial&)> pin;
+  /// The dim of most cases, where the subject lists none.
+  int64_t usual_dim = 64;
+
+  bool has(Features features) const { return (features & ~subject.features) == 0; }
+  bool thorough() const { return level == Level::thorough; }
+
+  /// A trial with no sequences, whose dtype, dim and seed go round with `turn`.
+  Trial base(int64_t turn) const;
+
+  /// The trial as pinned, if it is valid and within the subject's abilities.
+  std::optional<Trial> fit(Trial trial) const;
+};
+
+/// What the pins alone ask of a subject. Throws BadInput.
+Features pinned_features(const Scope& scope);
+
+/// Throws BadInput if the pins are wrong in themselves, and Unsupported if the subject lacks them.
+void validate(const Scope& scope);
+
+}  // namespace attnlab::conformance

@@ -1,0 +1,35 @@
+// What is tried. docs/check.md describes the groups.
+#pragma once
+
+#include <variant>
+
+#include "check/suite/merge_trial.h"
+#include "check/suite/scope.h"
+
+namespace attnlab::conformance {
+
+struct SuiteEntry {
+  std::string group;
+  int64_t number = 0;  ///< within its group, from 1
+  std::variant<Trial, MergeTrial, Script> test;
+
+  std::string name() const { return fmt::format("{}-{:03}", group, number); }
+};
+
+/// Small cases first. The same scope always gives the same suite.
+std::vector<SuiteEntry> make_suite(const Scope& scope);
+
+/// Those of the named groups and cases; all, if none is named. Throws BadInput.
+std::vector<SuiteEntry> select_entries(std::vector<SuiteEntry> suite,
+                                       const std::vector<std::string>& only);
+
+/// The trials of the suite's fixed groups, before they are fitted to the scope.
+void design_trials(const Scope& scope, const std::function<void(const char* group, Trial)>& offer);
+
+/// One of an endless series of random problems, if the draw fits the scope.
+std::optional<Trial> random_trial(const Scope& scope, int64_t index);
+
+/// Scripts for each kind of cache and size of window.
+std::vector<Script> design_scripts(const Scope& scope);
+
+}  // namespace attnlab::conformance

@@ -1,0 +1,138 @@
+#include "core/run/executor.h"
+
+#include <algorithm>
+
+#include "core/support/integer.h"
+
+namespace attnlab {
+namespace {
+
+void append_and_attend(StagedStep& staged, const std::function<void()>& after_append) {
+  if (staged.problem().appended_tokens() > 0) staged.append();
+  if (after_append) after_append();
+  if (staged.problem().query_tokens() > 0) staged.attend();
+}
+
+}  // namespace
+
+void validate(const RunOptions& options, const Spec& spec) {
+  validate(options.cache, spec);
+  require_range("chunk", options.chunk, 1, max_position);
+  require_range("threads", options.kernel.threads, 1, 1024);
+}
+
+// The storage comes first, so that a cache too large for the device fails before its pages are
+// listed.
+Executor::Executor(const Kernel& kernel, const Layer& layer, const RunOptions& options,
+                   const Capacity& capacity)
+    : Executor(kernel, layer, options, capacity,
+               Storage(kernel.device(), layer, options.cache,
+                       pages_to_allocate(layer.spec, options.cache, capacity))) {}
+
+Executor::Executor(const Kernel& kernel, Layer layer, RunOptions options, const Capacity& capacity,
+                   Storage storage)
+    : Cache(layer.spec, options.cache, capacity),
+      kernel_(kernel),
+      layer_(std::move(layer)),
+      options_(std::move(options)),
+      storage_(std::move(storage)) {}
+
+Output Executor::run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe,
+                     const std::function<void()>& after_append) {
+  return run_with(
+      step, tokens, [&](StagedStep& staged) { append_and_attend(staged, after_append); }, observe);
+}
+
+TimedOutput Executor::run_timed(std::span<const Work> step, const TokenSource& tokens) {
+  TimedOutput timed;
+  const auto launch = [&](StagedStep& staged) {
+    timed.seconds = kernel_.device().time([&] { append_and_attend(staged, {}); });
+  };
+  timed.output = run_with(step, tokens, launch, {});
+  return timed;
+}
+
+Output Executor::run_with(std::span<const Work> step, const TokenSource& tokens,
+                          const std::function<void(StagedStep&)>& launch, const Observer& observe) {
+  copy(pages_.reserve(step));
+  try {
+    StagedStep staged(kernel_, describe(step, tokens.masks()), {step, tokens, pages_, storage_});
+    std::vector<std::byte> before;
+    if (options_.cache.audit) before = storage_.snapshot();
+    launch(staged);
+    Output output = staged.output();
+    if (options_.cache.audit) storage_.require_unchanged(std::move(before), appended_slots(step));
+    if (observe) observe(staged, output);
+    if (options_.cache.audit) wipe_dead_keys(step);
+    pages_.commit(step);
+    return output;
+  } catch (...) {
+    pages_.cancel(step);
+    throw;
+  }
+}
+
+void Executor::copy(std::span<const PageCopy> copies) {
+  for (const PageCopy& each : copies) storage_.copy(each);
+}
+
+void Executor::forget(RequestId request, int64_t begin, int64_t end) {
+  if (!options_.cache.audit) return;
+  std::vector<Slot> unused = slots(request, begin, end);
+  std::erase_if(unused, [&](const Slot& slot) { return pages_.is_shared(slot.page); });
+  storage_.wipe(unused);
+}
+
+StoredToken Executor::read(RequestId request, int64_t position) const {
+  return storage_.read(slots(request, position, position + 1)[0]);
+}
+
+Problem Executor::describe(std::span<const Work> step, const MaskShape& masks) const {
+  Problem problem{.layer = layer_,
+                  .pages = storage_.geometry().layout,
+                  .table_width = 1,
+                  .masks = masks,
+                  .options = options_.kernel};
+  for (const Work& work : step) {
+    problem.sequences.push_back({.q_begin = problem.query_tokens(),
+                                 .q_len = work.q_len,
+                                 .q_offset = work.q_offset,
+                                 .kv_len = pages_.length(work.request) + work.append,
+                                 .append_begin = problem.appended_tokens(),
+                                 .append_len = work.append});
+    problem.table_width =
+        std::max<int64_t>(problem.table_width, std::ssize(pages_.pages(work.request)));
+  }
+  return problem;
+}
+
+std::vector<Slot> Executor::appended_slots(std::span<const Work> step) const {
+  std::vector<Slot> appended;
+  for (const Work& work : step) {
+    const int64_t length = pages_.length(work.request);
+    std::ranges::copy(slots(work.request, length, length + work.append),
+                      std::back_inserter(appended));
+  }
+  return appended;
+}
+
+void Executor::wipe_dead_keys(std::span<const Work> step) {
+  for (const Work& work : step) {
+    // The slots of keys that a ring has dropped hold live ones by now.
+    const int64_t begin = std::max(
+        {layer_.spec.sink_tokens, pages_.dead_end(work.request), pages_.dropped_after(work)});
+    forget(work.request, begin, pages_.dead_after(work));
+  }
+}
+
+std::vector<Slot> Executor::slots(RequestId request, int64_t begin, int64_t end) const {
+  const int64_t page_size = options_.cache.page_size;
+  const std::span<const PageId> pages = pages_.pages(request);
+  std::vector<Slot> slots;
+  for (int64_t position = begin; position < end; ++position) {
+    slots.push_back({pages[position / page_size], position % page_size});
+  }
+  return slots;
+}
+
+}  // namespace attnlab

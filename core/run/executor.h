@@ -1,0 +1,65 @@
+#pragma once
+
+#include "core/cache/cache.h"
+#include "core/run/staged_step.h"
+
+namespace attnlab {
+
+/// How a kernel is run, as opposed to what it computes.
+struct RunOptions {
+  CacheOptions cache;
+  KernelOptions kernel;
+  int64_t chunk = 512;
+};
+
+/// Throws BadInput.
+void validate(const RunOptions& options, const Spec& spec);
+
+struct TimedOutput {
+  Output output;
+  double seconds = 0;
+};
+
+/// Owns a batched KV cache and runs steps on it with one kernel: reserve, append, attend, release.
+class Executor final : public Cache {
+ public:
+  /// Sees a step after it has run, while its keys are all still in the cache.
+  using Observer = std::function<void(StagedStep& step, const Output& output)>;
+
+  Executor(const Kernel& kernel, const Layer& layer, const RunOptions& options,
+           const Capacity& capacity);
+
+  /// The results of the step's queries, in its order. After CacheFull or Unsupported the cache is
+  /// as it was.
+  Output run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe = {},
+             const std::function<void()>& after_append = {});
+
+  /// The same, and the seconds that append and attend took. The emulator has no times.
+  TimedOutput run_timed(std::span<const Work> step, const TokenSource& tokens);
+
+  /// What the cache holds for a position that it has not dropped.
+  StoredToken read(RequestId request, int64_t position) const;
+
+  const Storage& storage() const { return storage_; }
+
+ private:
+  Executor(const Kernel& kernel, Layer layer, RunOptions options, const Capacity& capacity,
+           Storage storage);
+
+  void copy(std::span<const PageCopy> copies) override;
+  void forget(RequestId request, int64_t begin, int64_t end) override;
+
+  Output run_with(std::span<const Work> step, const TokenSource& tokens,
+                  const std::function<void(StagedStep&)>& launch, const Observer& observe);
+  Problem describe(std::span<const Work> step, const MaskShape& masks) const;
+  std::vector<Slot> appended_slots(std::span<const Work> step) const;
+  void wipe_dead_keys(std::span<const Work> step);
+  std::vector<Slot> slots(RequestId request, int64_t begin, int64_t end) const;
+
+  const Kernel& kernel_;
+  Layer layer_;
+  RunOptions options_;
+  Storage storage_;
+};
+
+}  // namespace attnlab

@@ -1,0 +1,78 @@
+// What a kernel is told about one step. The plain structs are those of the plugin interface.
+#pragma once
+
+#include <attnlab/plugin.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/attention/layer.h"
+
+namespace attnlab {
+
+using Sequence = attnlab_sequence;
+using Strides = attnlab_strides;
+using Buffers = attnlab_buffers;
+
+/// A set of attnlab_feature bits.
+using Features = std::uint64_t;
+inline constexpr Features all_features = (Features{ATTNLAB_LSE} << 1) - 1;
+
+/// Such as {"window", "softcap"}.
+std::vector<std::string> feature_names(Features features);
+
+/// A kernel's own named options, such as {"simd", "avx2"}.
+using Tuning = std::map<std::string, std::string>;
+
+/// To and from "name=value;name=value".
+std::string format_tuning(const Tuning& tuning);
+Tuning parse_tuning(const std::string& text);
+
+struct KernelOptions {
+  int threads = 1;
+  bool batch_invariant = false;
+  Tuning tuning;
+};
+
+struct PageLayout {
+  int64_t page_size = 0;
+  Strides k{};
+  Strides v{};
+};
+
+/// mask is [tokens, mask_heads, width] and bias [tokens, bias_heads, width]; 0 heads: absent.
+struct MaskShape {
+  int64_t mask_heads = 0;
+  int64_t bias_heads = 0;
+  int64_t width = 0;
+};
+
+/// Everything about a step but its data.
+struct Problem {
+  Layer layer;
+  PageLayout pages;
+  std::vector<Sequence> sequences;
+  int64_t table_width = 0;  ///< entries in a row of the page table
+  MaskShape masks;
+  KernelOptions options;
+
+  int64_t query_tokens() const;
+  int64_t appended_tokens() const;
+  /// What a kernel must declare to be given this problem.
+  Features features() const;
+};
+
+/// Joins results over disjoint sets of keys into the result over their union. Device memory.
+struct Merge {
+  DType dtype = DType::f32;
+  int64_t parts = 0;
+  int64_t rows = 0;
+  int64_t v_dim = 0;
+  const void* part_out = nullptr;   ///< [parts, rows, v_dim]
+  const float* part_lse = nullptr;  ///< [parts, rows]; -inf where a part saw nothing
+  void* out = nullptr;              ///< [rows, v_dim]
+  float* lse = nullptr;             ///< [rows]
+};
+
+}  // namespace attnlab

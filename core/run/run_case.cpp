@@ -1,0 +1,121 @@
+#include "core/run/run_case.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/support/integer.h"
+#include "core/support/text.h"
+
+namespace attnlab {
+namespace {
+
+Capacity capacity_for(const Case& item, const RunOptions& options) {
+  int64_t pages = 0;
+  for (const Lengths& lengths : item.sequences) {
+    pages += ceil_div(lengths.kv_len, options.cache.page_size);
+  }
+  return {std::ssize(item.sequences), item.longest_kv_len(), options.chunk, pages};
+}
+
+std::vector<Job> jobs_of(const Case& item, CacheKind kind) {
+  std::vector<Job> jobs;
+  for (const Lengths& lengths : item.sequences) {
+    Job job{std::ssize(jobs), lengths.kv_len, lengths.q_offset, lengths.q_len};
+    // In a ring, keys that no query sees would only overwrite those that are needed.
+    if (kind == CacheKind::rotating) job.kv_len = keys_needed(item.layer.spec, job);
+    jobs.push_back(job);
+  }
+  return jobs;
+}
+
+/// Bit for bit, but for the payload of a NaN.
+void require_stored(const Tensor& stored, const std::byte* given, const Layer& layer, double scale,
+                    const std::string& what) {
+  std::vector<double> expected(stored.elements());
+  widen(layer.dtype, given, expected);
+  const std::vector<double> actual = stored.values();
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const double right = rounded(layer.kv_dtype, expected[i] / scale);
+    if (actual[i] == right || (std::isnan(actual[i]) && std::isnan(right))) continue;
+    const size_t dim = stored.shape()[1];
+    throw KernelFailure(
+        "append did not put {} where the strides say: head {}, channel {} holds {:g}, not {:g}",
+        what, i / dim, i % dim, actual[i], right);
+  }
+}
+
+void require_appended(const Executor& executor, std::span<const Work> step, const Problem& problem,
+                      const TokenSource& tokens) {
+  const Layer& layer = problem.layer;
+  for (size_t i = 0; i < step.size(); ++i) {
+    const RequestId request = step[i].request;
+    const int64_t end = problem.sequences[i].kv_len;
+    for (int64_t at = end - step[i].append; at < end; ++at) {
+      const StoredToken stored = executor.read(request, at);
+      const std::string place = fmt::format(" {} of request {}", at, request);
+      require_stored(stored.k, tokens.key(request, at), layer, layer.k_scale, "key" + place);
+      require_stored(stored.v, tokens.value(request, at), layer, layer.v_scale, "value" + place);
+    }
+  }
+}
+
+}  // namespace
+
+Geometry cache_for(const Case& item, const RunOptions& options) {
+  const Spec& spec = item.layer.spec;
+  validate(options, spec);
+  return lay_out(item.layer, options.cache,
+                 pages_to_allocate(spec, options.cache, capacity_for(item, options)));
+}
+
+Output run_case(const Kernel& kernel, const Case& item, const RunOptions& options,
+                const Executor::Observer& observe) {
+  const int64_t bytes = cache_for(item, options).bytes;
+  if (options.cache.filler != Filler::none && bytes > kernel.device().free_bytes()) {
+    throw Unsupported("the cache needs {} bytes ({}), but only {} are free", bytes,
+                      format_bytes(bytes), format_bytes(kernel.device().free_bytes()));
+  }
+  const Layer& layer = item.layer;
+  const CaseTokens tokens(item);
+  const int64_t total = item.q.shape()[0];
+  Output whole{{layer.dtype, {total, layer.q_heads, layer.v_dim}},
+               {DType::f32, {total, layer.q_heads}}};
+
+  Executor executor(kernel, layer, options, capacity_for(item, options));
+  for_each_step(layer.spec, jobs_of(item, options.cache.kind), options.chunk, [&](auto step) {
+    const Output part = executor.run(step, tokens, [&](StagedStep& staged, const Output& output) {
+      if (options.cache.audit) require_appended(executor, step, staged.problem(), tokens);
+      if (observe) observe(staged, output);
+    });
+    int64_t from = 0;
+    for (const Work& work : step) {
+      if (work.q_len == 0) continue;
+      const int64_t to = tokens.token(work.request, work.q_offset);
+      std::copy(part.out.row(from), part.out.row(from + work.q_len), whole.out.row(to));
+      std::copy(part.lse.row(from), part.lse.row(from + work.q_len), whole.lse.row(to));
+      from += work.q_len;
+    }
+  });
+  return whole;
+}
+
+Output run_merge(const Kernel& kernel, const Output& parts) {
+  Device& device = kernel.device();
+  const Shape& shape = parts.out.shape();
+  const Memory part_out = device.upload(parts.out.bytes());
+  const Memory part_lse = device.upload(parts.lse.bytes());
+  const GuardedTensor out(device, "out", parts.out.dtype(), {shape[1], shape[2]});
+  const GuardedTensor lse(device, "lse", DType::f32, {shape[1]});
+  kernel.merge({.dtype = parts.out.dtype(),
+                .parts = shape[0],
+                .rows = shape[1],
+                .v_dim = shape[2],
+                .part_out = part_out.get(),
+                .part_lse = reinterpret_cast<const float*>(part_lse.get()),
+                .out = out.data(),
+                .lse = reinterpret_cast<float*>(lse.data())});
+  device.synchronize();
+  return {out.download(), lse.download()};
+}
+
+}  // namespace attnlab

@@ -1,0 +1,83 @@
+#include "core/run/staged_step.h"
+
+#include <algorithm>
+
+namespace attnlab {
+
+StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inputs)
+    : device_(kernel.device()),
+      problem_(std::move(problem)),
+      plan_(kernel.plan(problem_)),
+      out_(device_, "out", problem_.layer.dtype,
+           {problem_.query_tokens(), problem_.layer.q_heads, problem_.layer.v_dim}),
+      lse_(device_, "lse", DType::f32, {problem_.query_tokens(), problem_.layer.q_heads}),
+      workspace_(device_, "its workspace", DType::u8, {plan_->workspace_bytes()}) {
+  buffers_ = {
+      .size = sizeof(Buffers),
+      .sequences = hold<Sequence>(problem_.sequences),
+      .k_cache = inputs.storage.k(),
+      .v_cache = inputs.storage.v(),
+      .alibi_slopes = hold<float>(problem_.layer.alibi_slopes),
+      .sink_logits = hold<float>(problem_.layer.sink_logits),
+      .out = out_.data(),
+      .lse = reinterpret_cast<float*>(lse_.data()),
+      .workspace = workspace_.data(),
+      .stream = device_.stream(),
+  };
+  stage_page_table(inputs);
+  stage_tokens(inputs);
+}
+
+Output StagedStep::output() const {
+  device_.synchronize();
+  workspace_.require_intact();
+  return {out_.download(), lse_.download()};
+}
+
+template <class T>
+const T* StagedStep::hold(std::span<const T> values) {
+  return reinterpret_cast<const T*>(held_.emplace_back(device_.upload(values)).get());
+}
+
+void StagedStep::stage_page_table(const Inputs& inputs) {
+  std::vector<PageId> table(inputs.work.size() * problem_.table_width, inputs.pages.void_page());
+  for (size_t i = 0; i < inputs.work.size(); ++i) {
+    std::ranges::copy(inputs.pages.pages(inputs.work[i].request), &table[i * problem_.table_width]);
+  }
+  buffers_.page_table = hold<PageId>(table);
+}
+
+void StagedStep::stage_tokens(const Inputs& inputs) {
+  enum class Rows { queries, new_keys };
+  const auto gather = [&](Rows rows, auto token_at, int64_t token_bytes) -> const void* {
+    if (token_bytes == 0) return nullptr;
+    const bool queries = rows == Rows::queries;
+    std::vector<std::byte> packed;
+    packed.reserve((queries ? problem_.query_tokens() : problem_.appended_tokens()) * token_bytes);
+    for (size_t i = 0; i < inputs.work.size(); ++i) {
+      const Sequence& sequence = problem_.sequences[i];
+      const int64_t count = queries ? sequence.q_len : sequence.append_len;
+      const int64_t first = queries ? sequence.q_offset : sequence.kv_len - count;
+      for (int64_t position = first; position < first + count; ++position) {
+        const std::byte* token = (inputs.tokens.*token_at)(inputs.work[i].request, position);
+        packed.insert(packed.end(), token, token + token_bytes);
+      }
+    }
+    return hold<std::byte>(packed);
+  };
+
+  const Layer& layer = problem_.layer;
+  const MaskShape& masks = problem_.masks;
+  const int64_t element = size_of(layer.dtype);
+  buffers_.k_new =
+      gather(Rows::new_keys, &TokenSource::key, layer.kv_heads * layer.head_dim * element);
+  buffers_.v_new =
+      gather(Rows::new_keys, &TokenSource::value, layer.kv_heads * layer.v_dim * element);
+  buffers_.q = gather(Rows::queries, &TokenSource::query, layer.q_heads * layer.head_dim * element);
+  buffers_.mask = static_cast<const std::uint8_t*>(
+      gather(Rows::queries, &TokenSource::mask, masks.mask_heads * masks.width));
+  buffers_.bias = static_cast<const float*>(gather(
+      Rows::queries, &TokenSource::bias, masks.bias_heads * masks.width * size_of(DType::f32)));
+}
+
+}  // namespace attnlab

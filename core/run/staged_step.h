@@ -1,0 +1,51 @@
+#pragma once
+
+#include "core/attention/token_source.h"
+#include "core/cache/page_map.h"
+#include "core/cache/storage.h"
+#include "core/run/guarded_tensor.h"
+#include "core/run/kernel.h"
+
+namespace attnlab {
+
+struct Output {
+  Tensor out;  ///< [tokens, q_heads, v_dim]
+  Tensor lse;  ///< [tokens, q_heads]
+};
+
+/// One step, planned and with its inputs on the device. append and attend may be repeated.
+class StagedStep {
+ public:
+  struct Inputs {
+    std::span<const Work> work;
+    const TokenSource& tokens;
+    const PageMap& pages;
+    const Storage& storage;
+  };
+
+  StagedStep(const Kernel& kernel, Problem problem, const Inputs& inputs);
+
+  const Problem& problem() const { return problem_; }
+  const Plan& plan() const { return *plan_; }
+
+  void append() { plan_->append(buffers_); }
+  void attend() { plan_->attend(buffers_); }
+
+  /// Waits for attend and fetches its results. Throws KernelFailure if it wrote out of bounds.
+  Output output() const;
+
+ private:
+  template <class T>
+  const T* hold(std::span<const T> values);
+  void stage_tokens(const Inputs& inputs);
+  void stage_page_table(const Inputs& inputs);
+
+  Device& device_;
+  Problem problem_;
+  std::unique_ptr<Plan> plan_;
+  GuardedTensor out_, lse_, workspace_;
+  std::vector<Memory> held_;
+  Buffers buffers_{};
+};
+
+}  // namespace attnlab

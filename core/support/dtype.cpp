@@ -1,0 +1,115 @@
+#include "core/support/dtype.h"
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace attnlab {
+namespace {
+
+/// e4m3fn: no infinities, and one NaN for each sign.
+class Fp8 {
+ public:
+  Fp8() = default;
+
+  explicit Fp8(float value) : bits_(std::signbit(value) ? sign : 0) {
+    if (std::isnan(value)) {
+      bits_ |= nan;
+      return;
+    }
+    const float magnitude = std::min(std::abs(value), 448.0F);
+    const int exponent = std::max(std::ilogb(magnitude), -6);
+    // A mantissa that rounds up to 16 eighths carries into the exponent by itself.
+    const int eighths = static_cast<int>(std::nearbyint(std::ldexp(magnitude, 3 - exponent)));
+    bits_ |= (exponent + 6) * 8 + eighths;
+  }
+
+  explicit operator float() const {
+    const int code = bits_ & ~sign;
+    if (code == nan) return std::numeric_limits<float>::quiet_NaN();
+    const int exponent = std::max(code / 8, 1) - 7;
+    const float magnitude = std::ldexp(static_cast<float>(code - (exponent + 6) * 8), exponent - 3);
+    return (bits_ & sign) != 0 ? -magnitude : magnitude;
+  }
+
+ private:
+  static constexpr int sign = 0x80;
+  static constexpr int nan = 0x7f;
+  std::uint8_t bits_ = 0;
+};
+
+// Elements may be unaligned. `Via` is the type that Stored converts to and from.
+template <class Stored, class Via>
+void widen_as(const std::byte* from, std::span<double> to) {
+  for (size_t i = 0; i < to.size(); ++i) {
+    Stored stored;
+    std::memcpy(static_cast<void*>(&stored), from + i * sizeof stored, sizeof stored);
+    to[i] = static_cast<double>(static_cast<Via>(stored));
+  }
+}
+
+template <class Stored, class Via>
+void narrow_as(std::span<const double> from, std::byte* to) {
+  for (size_t i = 0; i < from.size(); ++i) {
+    const auto stored = static_cast<Stored>(static_cast<Via>(from[i]));
+    std::memcpy(to + i * sizeof stored, &stored, sizeof stored);
+  }
+}
+
+struct Traits {
+  std::string_view name;
+  std::int64_t size;
+  int precision;  ///< significant bits; 0 for integers
+  int min_exponent;
+  void (*widen)(const std::byte*, std::span<double>);
+  void (*narrow)(std::span<const double>, std::byte*);
+};
+
+template <class Stored, class Via = Stored>
+constexpr Traits describe(std::string_view name, int precision = 0, int min_exponent = 0) {
+  return {name,         sizeof(Stored),        precision,
+          min_exponent, widen_as<Stored, Via>, narrow_as<Stored, Via>};
+}
+
+const Traits& traits_of(DType dtype) {
+  static constexpr std::array in_enum_order{
+      describe<float>("f32", 24, -126),
+      describe<Eigen::half, float>("f16", 11, -14),
+      describe<Eigen::bfloat16, float>("bf16", 8, -126),
+      describe<Fp8, float>("fp8", 4, -6),
+      describe<double>("f64", 53, -1022),
+      describe<std::int32_t>("int32"),
+      describe<std::int64_t>("int64"),
+      describe<std::uint8_t, bool>("bool"),
+      describe<std::uint8_t>("uint8"),
+  };
+  return in_enum_order[static_cast<size_t>(dtype)];
+}
+
+}  // namespace
+
+std::string_view name_of(DType dtype) { return traits_of(dtype).name; }
+std::int64_t size_of(DType dtype) { return traits_of(dtype).size; }
+bool is_float(DType dtype) { return traits_of(dtype).precision > 0; }
+double unit_roundoff(DType dtype) { return std::ldexp(1.0, -traits_of(dtype).precision); }
+double smallest_normal(DType dtype) { return std::ldexp(1.0, traits_of(dtype).min_exponent); }
+
+void widen(DType dtype, const void* from, std::span<double> to) {
+  traits_of(dtype).widen(static_cast<const std::byte*>(from), to);
+}
+
+void narrow(DType dtype, std::span<const double> from, void* to) {
+  traits_of(dtype).narrow(from, static_cast<std::byte*>(to));
+}
+
+double rounded(DType dtype, double value) {
+  std::array<std::byte, sizeof(double)> stored{};
+  narrow(dtype, {&value, 1}, stored.data());
+  widen(dtype, stored.data(), {&value, 1});
+  return value;
+}
+
+}  // namespace attnlab

@@ -1,0 +1,59 @@
+#include "core/support/host.h"
+
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <optional>
+
+#include "core/support/text.h"
+
+namespace attnlab {
+namespace {
+
+/// The value on the first "key: value" line of a file in /proc.
+std::optional<std::string> proc_entry(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    const std::vector<std::string> sides = split(line, ':');
+    if (sides.size() == 2 && sides[0] == key) return sides[1];
+  }
+  return std::nullopt;
+}
+
+std::optional<int64_t> leading_number(const std::string& path) {
+  int64_t number = 0;
+  if (std::ifstream(path) >> number) return number;
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string processor_name() {
+  utsname system{};
+  uname(&system);
+  return proc_entry("/proc/cpuinfo", "model name").value_or(system.machine);
+}
+
+int64_t available_memory_bytes() {
+  const auto kibibytes = proc_entry("/proc/meminfo", "MemAvailable");
+  int64_t bytes =
+      kibibytes ? std::stoll(*kibibytes) * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  bytes = std::min(bytes, leading_number("/sys/fs/cgroup/memory.max").value_or(bytes));
+  rlimit address_space{};
+  getrlimit(RLIMIT_AS, &address_space);
+  return static_cast<int64_t>(std::min<rlim_t>(bytes, address_space.rlim_cur));
+}
+
+int64_t last_level_cache_bytes() {
+  int64_t largest = int64_t{32} << 20;  // a floor, for systems that do not tell
+  for (int level = 0; level < 5; ++level) {
+    const auto path = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level);
+    largest = std::max(largest, leading_number(path).value_or(0) * 1024);
+  }
+  return largest;
+}
+
+}  // namespace attnlab

@@ -1,0 +1,50 @@
+#include "core/support/tensor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/support/integer.h"
+
+namespace attnlab {
+
+std::string format_shape(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+int64_t bytes_of(DType dtype, const Shape& shape) {
+  int64_t bytes = size_of(dtype);
+  for (const int64_t extent : shape) bytes = checked_product({bytes, extent});
+  return bytes;
+}
+
+Tensor::Tensor(DType dtype, Shape shape)
+    : dtype_(dtype), shape_(std::move(shape)), bytes_(bytes_of(dtype_, shape_)) {
+  if (!shape_.empty()) row_bytes_ = bytes_of(dtype_, Shape(shape_.begin() + 1, shape_.end()));
+}
+
+Tensor::Tensor(DType dtype, Shape shape, std::span<const double> values)
+    : Tensor(dtype, std::move(shape)) {
+  if (std::ssize(values) != elements()) {
+    throw BadInput("{} values do not fill the shape {}", values.size(), format_shape(shape_));
+  }
+  narrow(dtype_, values, bytes_.data());
+}
+
+Tensor Tensor::rows(int64_t first, int64_t count) const {
+  Shape shape = shape_;
+  shape[0] = count;
+  Tensor part(dtype_, shape);
+  std::copy(row(first), row(first + count), part.row(0));
+  return part;
+}
+
+std::vector<double> Tensor::values() const {
+  std::vector<double> values(elements());
+  widen(dtype_, bytes_.data(), values);
+  return values;
+}
+
+Tensor Tensor::as(DType dtype) const {
+  return dtype == dtype_ ? *this : Tensor(dtype, shape_, values());
+}
+
+}  // namespace attnlab

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/support/dtype.h"
+
+namespace attnlab {
+
+using std::int64_t;
+using Shape = std::vector<int64_t>;
+
+/// Such as "[3, 8, 128]".
+std::string format_shape(const Shape& shape);
+
+/// Throws BadInput if the size overflows.
+int64_t bytes_of(DType dtype, const Shape& shape);
+
+/// A dense row-major array in host memory.
+class Tensor {
+ public:
+  Tensor() = default;
+  /// Zeros.
+  Tensor(DType dtype, Shape shape);
+  /// `values`, rounded to the dtype.
+  Tensor(DType dtype, Shape shape, std::span<const double> values);
+
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  int64_t elements() const { return std::ssize(bytes_) / size_of(dtype_); }
+  std::span<std::byte> bytes() { return bytes_; }
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  /// A row is everything under one index of the first axis.
+  int64_t row_bytes() const { return row_bytes_; }
+  std::byte* row(int64_t index) { return bytes_.data() + index * row_bytes_; }
+  const std::byte* row(int64_t index) const { return bytes_.data() + index * row_bytes_; }
+  /// A copy of `count` rows.
+  Tensor rows(int64_t first, int64_t count) const;
+
+  std::vector<double> values() const;
+  Tensor as(DType dtype) const;
+
+  /// Bit for bit.
+  bool operator==(const Tensor&) const = default;
+
+ private:
+  DType dtype_ = DType::f32;
+  Shape shape_{0};
+  int64_t row_bytes_ = 0;
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace attnlab

@@ -1,0 +1,39 @@
+// Every kernel by name: the reference, the tuned ones and a user's plugin.
+#pragma once
+
+#include "core/formats/file.h"
+#include "core/run/kernel.h"
+
+namespace attnlab {
+
+struct CatalogEntry : KernelInfo {
+  std::vector<DeviceKind> devices;  ///< its native one first
+  bool from_plugin = false;
+};
+
+class Catalog {
+ public:
+  /// Throws BadInput for a plugin that cannot be loaded, and Unsupported if its device is missing.
+  explicit Catalog(const std::optional<Path>& plugin = std::nullopt);
+
+  const std::vector<CatalogEntry>& entries() const { return entries_; }
+
+  /// Fills in what the choice leaves open; with no name, the plugin's first kernel goes before the
+  /// device's tuned one. Throws BadInput for an unknown name.
+  KernelChoice complete(KernelChoice choice) const;
+
+  /// Throws like complete, and Unsupported if the device is missing or the kernel does not run on
+  /// it.
+  const Kernel& open(const KernelChoice& choice);
+
+  bool is_from_plugin(const std::string& name) const;
+
+ private:
+  const CatalogEntry* find(const std::string& name) const;
+  void adopt(std::vector<std::unique_ptr<Kernel>> kernels);
+
+  std::vector<CatalogEntry> entries_;
+  std::map<std::pair<std::string, DeviceKind>, std::unique_ptr<Kernel>> opened_;
+};
+
+}  // namespace attnlab

@@ -1,0 +1,165 @@
+#include "serving/replay/replay.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/support/host.h"
+#include "core/support/integer.h"
+#include "core/support/text.h"
+#include "serving/replay/request_verifier.h"
+#include "serving/replay/sizing.h"
+#include "serving/traces/trace_tokens.h"
+
+namespace attnlab {
+namespace {
+
+/// Runs a step on the cache, and tells the seconds that one layer's attention took.
+using StepRunner = std::function<double(std::span<const Work>)>;
+
+class Server {
+ public:
+  Server(const ServingOptions& serving, const Trace& trace, Cache& cache, bool timed)
+      : serving_(serving),
+        trace_(trace),
+        cache_(cache),
+        caches_({&cache}, {serving.max_caches, trace_block_tokens}),
+        scheduler_(serving.scheduler, caches_),
+        last_token_(trace.size()) {
+    result_.clock = timed                     ? Clock::measured
+                    : serving.cost.is_given() ? Clock::given
+                                              : Clock::assumed;
+  }
+
+  ReplayResult serve(const StepRunner& run, const ReplayObserver& observe) {
+    while (arrived_ < trace_.size() || !scheduler_.is_done()) {
+      while (arrived_ < trace_.size() && next_arrival() <= now_) {
+        scheduler_.submit(trace_[arrived_++]);
+      }
+      if (const Step& step = scheduler_.next(now_); step.work.empty()) {
+        now_ = std::min(next_arrival(), scheduler_.deadline().value_or(INFINITY));
+      } else {
+        record(step, run(step.work));
+        scheduler_.complete();
+      }
+      std::ranges::move(scheduler_.take_results(), std::back_inserter(result_.requests));
+      if (observe) observe(std::ssize(result_.requests));
+    }
+    result_.evictions = caches_.evictions();
+    result_.pool_pages = cache_.pages().total_pages();
+    result_.peak = cache_.pages().peak();
+    const auto refused = std::ranges::find_if(
+        result_.requests, [](const Result& request) { return request.refusal.has_value(); });
+    if (refused != result_.requests.end()) {
+      result_.reason = fmt::format("request {} was refused: {}", refused->id, *refused->refusal);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  double next_arrival() const {
+    return arrived_ < trace_.size() ? trace_[arrived_].arrival : INFINITY;
+  }
+
+  void record(const Step& step, double attention_seconds) {
+    int64_t tokens = 0;
+    for (const Work& work : step.work) tokens += work.q_len;
+    const ModelCost& cost = result_.clock == Clock::assumed ? assumed_cost : serving_.cost;
+    now_ += attention_seconds * static_cast<double>(serving_.num_layers) + cost.seconds(tokens);
+    result_.seconds = now_;
+    ++result_.steps;
+    result_.largest_batch = std::max<int64_t>(result_.largest_batch, std::ssize(step.work));
+    if (result_.clock == Clock::assumed) return;
+    for (const RequestId request : step.yielding) {
+      const std::optional<double> last = std::exchange(last_token_[request], now_);
+      (last ? result_.between_tokens : result_.to_first_token)
+          .push_back(now_ - last.value_or(trace_[request].arrival));
+    }
+  }
+
+  const ServingOptions& serving_;
+  const Trace& trace_;
+  Cache& cache_;
+  CacheSet caches_;
+  Scheduler scheduler_;
+  size_t arrived_ = 0;
+  double now_ = 0;
+  std::vector<std::optional<double>> last_token_;  ///< its time, by request
+  ReplayResult result_;
+};
+
+ReplayResult replay_dry(const ReplaySetting& setting, const Trace& trace,
+                        const ReplayObserver& observe) {
+  DryCache cache(setting.point.layer.spec, setting.point.run.cache,
+                 capacity_for(setting, trace, INT64_MAX));
+  const auto run = [&](std::span<const Work> step) {
+    cache.run(step);
+    return 0.0;
+  };
+  return Server(setting.serving, trace, cache, false).serve(run, observe);
+}
+
+Capacity capacity_on(const Device& device, const ReplaySetting& setting, const Trace& trace) {
+  const Point& point = setting.point;
+  const int64_t free = device.info().kind == DeviceKind::gpu
+                           ? device.free_bytes()
+                           : std::min(device.free_bytes(), available_memory_bytes());
+  // Padding and other layers' slices take memory too.
+  const int64_t page = page_bytes(point);
+  const int64_t padded = std::max(page, lay_out(point.layer, point.run.cache, 1).bytes);
+  const Capacity capacity = capacity_for(setting, trace, free / 2 / padded * page);
+  const int64_t pages = pages_to_allocate(point.layer.spec, point.run.cache, capacity);
+  if (const int64_t bytes = lay_out(point.layer, point.run.cache, pages).bytes; bytes > free) {
+    throw Unsupported("the cache needs {}, but only {} are free", format_bytes(bytes),
+                      format_bytes(free));
+  }
+  return capacity;
+}
+
+/// `served` is what the scheduler knows of `trace`, whose content decides the data.
+ReplayResult replay_with(const Kernel& kernel, const ReplaySetting& setting, const Trace& trace,
+                         const Trace& served, const MeasureOptions& options,
+                         const ReplayObserver& observe) {
+  const Point& point = setting.point;
+  const bool timed = kernel.device().info().kind != DeviceKind::emulator;
+  const TraceTokens tokens(point.layer, trace, options.seed);
+  Executor executor(kernel, point.layer, point.run, capacity_on(kernel.device(), setting, served));
+  RequestVerifier verifier(setting, trace, tokens, options,
+                           (kernel.info().features & ATTNLAB_LSE) != 0);
+  if (timed) {  // the first launch starts threads or loads code, which no request should pay for
+    Executor(kernel, point.layer, point.run, {.length = 1})
+        .run(std::vector<Work>{{0, 1, 0, 1}}, tokens);
+  }
+  const auto run = [&](std::span<const Work> step) {
+    const TimedOutput ran =
+        timed ? executor.run_timed(step, tokens) : TimedOutput{executor.run(step, tokens)};
+    verifier.check(step, ran.output);
+    return ran.seconds;
+  };
+  ReplayResult result = Server(setting.serving, served, executor, timed).serve(run, observe);
+  result.verification = verifier.verification();
+  if (!result.verification.fault.empty()) {
+    result.status = Status::wrong;
+    result.reason = result.verification.fault;
+  }
+  return result;
+}
+
+}  // namespace
+
+ReplayResult replay(const Kernel* kernel, const ReplaySetting& setting, Trace trace,
+                    const MeasureOptions& options, const ReplayObserver& observe) try {
+  if (setting.point.lacks_window()) throw Unsupported("a rotating cache needs a window");
+  if (setting.serving.rate) set_rate(trace, *setting.serving.rate);
+  Trace served = trace;
+  if (!setting.serving.prefix_reuse) {
+    for (Request& request : served) request.blocks.clear();
+  }
+  return kernel == nullptr ? replay_dry(setting, served, observe)
+                           : replay_with(*kernel, setting, trace, served, options, observe);
+} catch (const Unsupported& error) {
+  return {Status::skipped, error.what()};
+} catch (const KernelFailure& error) {
+  return {Status::wrong, error.what()};
+}
+
+}  // namespace attnlab

@@ -1,0 +1,46 @@
+// Serves one trace under one setting, on a virtual clock that each step moves on by its own time.
+#pragma once
+
+#include "bench/sweep/measure.h"
+#include "serving/settings.h"
+#include "serving/traces/trace.h"
+
+namespace attnlab {
+
+/// Where the steps' times come from.
+enum class Clock {
+  measured,  ///< attention, and the model's cost if it is given
+  given,     ///< the model's cost alone, since no kernel is timed
+  assumed,   ///< assumed_cost. It decides who runs together, but its times are not reported.
+};
+
+/// Roughly an 8B model on a data-centre GPU.
+inline constexpr ModelCost assumed_cost{Duration{10e-3}, Duration{50e-6}};
+
+struct ReplayResult {
+  Status status = Status::ok;
+  std::string reason;  ///< for the status, or else for the first refusal
+  Clock clock = Clock::assumed;
+  Verification verification;
+
+  std::vector<Result> requests;  ///< empty unless the trace was served to its end
+  int64_t steps = 0;
+  int64_t largest_batch = 0;
+  int64_t evictions = 0;
+  int64_t pool_pages = 0;
+  PageUsage peak;
+
+  double seconds = 0;  ///< from the first arrival to the last token
+  std::vector<double> to_first_token;
+  std::vector<double> between_tokens;
+};
+
+/// Is told, after every step, how many requests have ended.
+using ReplayObserver = std::function<void(int64_t ended)>;
+
+/// A dry run if there is no kernel. What the kernel or the memory cannot take is skipped, and a
+/// kernel that faults is wrong.
+ReplayResult replay(const Kernel* kernel, const ReplaySetting& setting, Trace trace,
+                    const MeasureOptions& options, const ReplayObserver& observe = {});
+
+}  // namespace attnlab

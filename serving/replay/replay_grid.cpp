@@ -1,0 +1,156 @@
+#include "serving/replay/replay_grid.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include "bench/sweep/point_runner.h"
+#include "bench/sweep/progress.h"
+#include "core/formats/csv.h"
+#include "core/support/integer.h"
+#include "serving/replay/replay_row.h"
+#include "serving/replay/sizing.h"
+
+namespace attnlab {
+namespace {
+
+Trace open_trace(const ReplayOptions& options) {
+  constexpr int64_t generated_by_default = 200;
+  if (options.trace != generated_trace) return load_trace(options.trace);
+  const int64_t limit = options.limit.value_or(no_limit);
+  return generate_trace(options.generator, limit == no_limit ? generated_by_default : limit,
+                        options.measure.seed);
+}
+
+/// Every setting gets the same requests, or their rows could not be compared.
+void apply_limit(Trace& trace, std::span<const ReplaySetting> settings,
+                 const ReplayOptions& options) {
+  int64_t count = std::min<int64_t>(options.limit.value_or(no_limit), std::ssize(trace));
+  if (!options.limit && !options.dry_run) {
+    for (const ReplaySetting& setting : settings) {
+      count = std::min(count, affordable_requests(setting, trace));
+    }
+    if (count < std::ssize(trace)) {
+      fmt::print(
+          stderr,
+          "Replaying the first {} of {} requests: about half a minute of work. For more, give "
+          "--limit N or --limit none, a lighter layer (--q-heads 4 --kv-heads 1 --window 1024), or "
+          "--dry-run.\n",
+          count, trace.size());
+    }
+  }
+  trace.resize(count);
+}
+
+class ReplayGrid {
+ public:
+  explicit ReplayGrid(const ReplayOptions& options) : options_(options), catalog_(options.plugin) {}
+
+  std::vector<Row> run(std::vector<ReplaySetting> settings) {
+    const std::vector<std::string> labels = replay_labels(prepare(settings));
+    trace_ = open_trace(options_);
+    apply_limit(trace_, settings, options_);
+
+    std::vector<Row> rows;
+    Progress progress(settings.size(), static_cast<double>(settings.size()));
+    for (size_t i = 0; i < settings.size(); ++i) {
+      auto next_report = std::chrono::steady_clock::time_point::min();
+      int64_t steps = 0;
+      const auto report = [&](int64_t ended) {
+        ++steps;
+        if (std::chrono::steady_clock::now() < next_report) return;
+        next_report = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+        progress.begin(fmt::format("{}{}step {}, {} of {} requests done", labels[i],
+                                   labels[i].empty() ? "" : ": ", steps, ended, trace_.size()));
+      };
+      write(rows.emplace_back(run_setting(settings[i], report)));
+      progress.finish(1);
+    }
+    return rows;
+  }
+
+ private:
+  /// Fills in each setting's kernel, device and seed, drops repeats, and gives the others' axes.
+  std::vector<Row> prepare(std::vector<ReplaySetting>& settings) {
+    std::vector<Row> headings;
+    std::set<Row> seen;
+    std::vector<ReplaySetting> distinct;
+    for (ReplaySetting& setting : settings) {
+      Point& point = setting.point;
+      point.kernel = catalog_.complete(point.kernel);
+      point.run.cache.seed = options_.measure.seed;
+      if (catalog_.is_from_plugin(point.kernel.name)) point.run.cache.filler = Filler::large;
+      if (!seen.insert(to_settings(setting)).second) continue;
+      headings.push_back(to_settings(setting));
+      distinct.push_back(setting);
+    }
+    settings = std::move(distinct);
+    if (!options_.dry_run) require_a_device(settings);
+    return headings;
+  }
+
+  void require_a_device(std::span<const ReplaySetting> settings) {
+    std::optional<Unsupported> obstacle;
+    bool any_can_run = false;
+    for (const ReplaySetting& setting : settings) {
+      try {
+        KernelRunner(catalog_.open(setting.point.kernel)).require_runnable(setting.point);
+        any_can_run = true;
+      } catch (const Unsupported& error) {
+        obstacle = error;
+      }
+    }
+    if (!any_can_run) throw Unsupported(*obstacle);
+  }
+
+  Row run_setting(const ReplaySetting& setting, const ReplayObserver& report) {
+    MeasureOptions measure = options_.measure;
+    if (catalog_.is_from_plugin(setting.point.kernel.name)) measure.tolerance = Tolerance::lenient;
+    Provenance provenance{.seed = measure.seed};
+    ReplayResult result;
+    try {
+      const Kernel* kernel = options_.dry_run ? nullptr : &catalog_.open(setting.point.kernel);
+      if (kernel != nullptr) provenance.device = kernel->device().info();
+      result = replay(kernel, setting, trace_, measure, report);
+    } catch (const Unsupported& error) {
+      result = {Status::skipped, error.what()};
+    }
+    Row row = make_replay_row(setting, trace_, result, provenance);
+    row["trace"] = one_line(trace_name());
+    return row;
+  }
+
+  std::string trace_name() const {
+    if (options_.trace != generated_trace) return Path(options_.trace).filename();
+    const GeneratorOptions& generator = options_.generator;
+    return fmt::format("generated mean_prompt={} mean_output={} sessions={}", generator.mean_prompt,
+                       generator.mean_output, generator.sessions);
+  }
+
+  void write(const Row& row) {
+    std::ostream& stream = options_.output ? file_ : std::cout;
+    if (!std::exchange(started_, true)) {
+      if (options_.output) file_ = open_output(*options_.output);
+      stream << format_csv(replay_columns());
+    }
+    CsvRecord record;
+    for (const std::string& column : replay_columns()) record.push_back(cell(row, column));
+    finish_writing(stream << format_csv(record), options_.output.value_or("standard output"));
+  }
+
+  const ReplayOptions& options_;
+  Catalog catalog_;
+  Trace trace_;
+  std::ofstream file_;
+  bool started_ = false;
+};
+
+}  // namespace
+
+Tally run_replay(std::vector<ReplaySetting> settings, const ReplayOptions& options) {
+  require_range("--limit", options.limit.value_or(1), 1, no_limit);
+  const std::vector<Row> rows = ReplayGrid(options).run(std::move(settings));
+  fmt::print(stderr, "\n{}", summarise_replay(rows));
+  return tally(rows);
+}
+
+}  // namespace attnlab

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "bench/sweep/summary.h"
+#include "serving/replay/replay.h"
+
+namespace attnlab {
+
+/// The name that stands for the generator in place of a file.
+inline constexpr std::string_view generated_trace = "generated";
+
+struct ReplayOptions {
+  std::string trace;
+  GeneratorOptions generator;
+  /// The first requests. If absent, all in a dry run and otherwise affordable_requests.
+  std::optional<int64_t> limit;
+  bool dry_run = false;
+  std::optional<Path> output;  ///< standard output if absent
+  std::optional<Path> plugin;
+  MeasureOptions measure;
+};
+
+/// A limit that takes a whole trace.
+inline constexpr int64_t no_limit = INT64_MAX;
+
+/// Replays the trace under each setting, writes the rows as they finish, and reports on standard
+/// error. It throws BadInput before it touches the output.
+Tally run_replay(std::vector<ReplaySetting> settings, const ReplayOptions& options);
+
+}  // namespace attnlab

@@ -1,0 +1,47 @@
+// The axes of a replay: those of a sweep but for its workload, and the ones below.
+#pragma once
+
+#include "scenarios/grid.h"
+#include "serving/scheduler.h"
+
+namespace attnlab {
+
+/// What the model outside attention takes.
+struct ModelCost {
+  std::optional<Duration> per_step;
+  std::optional<Duration> per_token;
+
+  bool is_given() const { return per_step || per_token; }
+  double seconds(int64_t tokens) const;
+};
+
+struct ServingOptions {
+  SchedulerOptions scheduler;  ///< its chunk is the point's
+  std::optional<int64_t> max_caches;
+  std::optional<Bytes> memory;  ///< for the KV of all layers
+  bool prefix_reuse = true;
+  int64_t num_layers = 1;
+  ModelCost cost;
+  std::optional<double> rate;  ///< requests a second; absent: as in the trace
+};
+
+struct ReplaySetting {
+  Point point;
+  ServingOptions serving;
+};
+
+const std::vector<Option<ServingOptions>>& serving_axes();
+
+/// Every axis of a replay, for reading grids.
+const std::vector<GridKey>& replay_keys();
+
+/// Like expand. The serving axes change fastest.
+std::vector<ReplaySetting> expand_replay(const std::vector<Grid>& grids, const Grid& flags);
+
+/// Every axis of a replay.
+Settings to_settings(const ReplaySetting& setting);
+
+/// Throws BadInput for a mask under which a token's output depends on later tokens.
+void require_generative(const Spec& spec);
+
+}  // namespace attnlab

@@ -1,0 +1,61 @@
+#include <nlohmann/json.hpp>
+
+#include "core/support/integer.h"
+#include "core/support/text.h"
+#include "serving/traces/trace_formats.h"
+
+namespace attnlab {
+namespace {
+
+double mooncake_number(const nlohmann::json& object, const char* key) {
+  if (!object.contains(key)) throw BadInput("{} is missing", key);
+  const nlohmann::json& value = object.at(key);
+  if (!value.is_number()) throw BadInput("{} must be a number, not {}", key, value.type_name());
+  return value.get<double>();
+}
+
+int64_t mooncake_length(const nlohmann::json& object, const char* key) {
+  const double length = mooncake_number(object, key);
+  if (length < 0 || length > max_position || length != std::floor(length)) {
+    throw BadInput("{} must be a whole number from 0 to {}, got {}", key, max_position, length);
+  }
+  return static_cast<int64_t>(length);
+}
+
+PrefixIds mooncake_blocks(const nlohmann::json& object, int64_t prompt_tokens) {
+  const auto ids = object.find("hash_ids");
+  if (ids == object.end() || ids->is_null()) return {};
+  const auto is_id = [](const nlohmann::json& id) { return id.is_number_integer(); };
+  if (!ids->is_array() || !std::all_of(ids->begin(), ids->end(), is_id)) {
+    throw BadInput("hash_ids must be a list of whole numbers");
+  }
+  if (std::ssize(*ids) > ceil_div(prompt_tokens, trace_block_tokens)) {
+    throw BadInput("hash_ids has {} ids for {} tokens, but each stands for {}", ids->size(),
+                   prompt_tokens, trace_block_tokens);
+  }
+  return ids->get<PrefixIds>();
+}
+
+Request mooncake_request(std::string_view line) {
+  const auto object = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!object.is_object()) throw BadInput("expected one whole JSON object on each line");
+  Request request{.arrival = mooncake_number(object, "timestamp") / 1e3,
+                  .prompt_tokens = mooncake_length(object, "input_length"),
+                  .max_new_tokens = mooncake_length(object, "output_length")};
+  require_plausible_time(request.arrival);
+  request.blocks = mooncake_blocks(object, request.prompt_tokens);
+  return request;
+}
+
+}  // namespace
+
+Trace read_mooncake_trace(std::span<const TraceLine> lines) {
+  Trace trace;
+  for (const TraceLine& line : lines) {
+    within(fmt::format("line {}", line.number),
+           [&] { trace.push_back(mooncake_request(line.text)); });
+  }
+  return trace;
+}
+
+}  // namespace attnlab

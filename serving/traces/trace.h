@@ -1,0 +1,34 @@
+// Requests as a server met them. docs/serving.md gives the formats.
+#pragma once
+
+#include "core/formats/file.h"
+#include "serving/scheduler.h"
+
+namespace attnlab {
+
+/// In the order of arrival, which starts at 0. Each id is the request's index. Sessions and blocks
+/// are numbered from 0, and a block's number stands for the whole prompt up to its end.
+using Trace = std::vector<Request>;
+
+/// What an id in Mooncake's hash_ids stands for.
+inline constexpr int64_t trace_block_tokens = 512;
+inline constexpr int64_t max_trace_bytes = 256 << 20;
+inline constexpr int64_t max_generated_requests = 10'000'000;
+
+/// CSV, or JSON Lines if it starts with a brace. Throws BadInput with the line and the cause.
+Trace parse_trace(std::string_view text);
+Trace load_trace(const Path& path);
+
+struct GeneratorOptions {
+  int64_t mean_prompt = 512;
+  int64_t mean_output = 64;
+  int64_t sessions = 0;  ///< that the requests are dealt among; 0: each stands alone
+};
+
+/// Poisson arrivals, one a second, with log-normal lengths. More requests extend the same trace.
+Trace generate_trace(const GeneratorOptions& options, int64_t requests, int64_t seed);
+
+/// Stretches the arrival times to a mean rate. Requests that all come at once are spaced evenly.
+void set_rate(Trace& trace, double requests_per_second);
+
+}  // namespace attnlab

@@ -1,0 +1,78 @@
+// The memory that one node needs to serve its layers of a model. docs/tune.md has the formulas.
+#pragma once
+
+#include "core/support/quantity.h"
+#include "scenarios/models.h"
+
+namespace attnlab {
+
+/// From "A:B": layers A to B - 1. Either end may be left out.
+struct LayerRange {
+  int64_t begin = 0;
+  std::optional<int64_t> end;
+};
+
+void from_text(std::string_view text, LayerRange& value);
+
+/// What the user knows better than the estimates.
+struct NodeOptions {
+  LayerRange layers;
+  std::optional<Bytes> weights;
+  std::optional<Bytes> activations_per_token;
+  std::optional<Bytes> logits_per_token;
+  bool unfused = false;  ///< the engine builds the score matrix
+  std::optional<Bytes> bytes_per_score;
+};
+
+struct MemoryItem {
+  std::string name;  ///< as a CSV column has it, without "_bytes"
+  int64_t bytes = 0;
+  std::string source;  ///< "exact", "given" or "estimated"
+  std::string detail;
+};
+
+int64_t total_bytes(std::span<const MemoryItem> items);
+
+/// The node's local layers, or its global ones.
+struct LayerGroup {
+  Point point;
+  int64_t layers = 0;
+};
+
+struct StepShape {
+  int64_t chunk = 1;
+  int64_t batch = 1;
+};
+
+class Node {
+ public:
+  /// `point` describes a local layer and the requests. Throws BadInput.
+  Node(const Kernel& kernel, const Point& point, Architecture model, const NodeOptions& options);
+
+  /// Those that have layers.
+  std::vector<LayerGroup> groups(StepShape shape) const;
+
+  /// While `batch` requests each prefill `chunk` tokens in the same step, as in a sweep.
+  std::vector<MemoryItem> itemise(StepShape shape) const;
+  bool fits(StepShape shape, int64_t budget) const;
+
+  int64_t parameters() const;
+  /// Such as "layers 0:16 of 32".
+  std::string describe_layers() const;
+
+ private:
+  LayerGroup group(bool local, StepShape shape) const;
+  std::vector<MemoryItem> items_but_workspace(StepShape shape) const;
+  MemoryItem kv_item(bool local, StepShape shape) const;
+  MemoryItem scores_item(StepShape shape) const;
+  int64_t workspace_bytes(const Point& point) const;
+  bool holds_last_layer() const { return end_ == std::ssize(model_.local); }
+
+  const Kernel& kernel_;
+  Point point_;
+  Architecture model_;
+  NodeOptions options_;
+  int64_t begin_, end_;
+};
+
+}  // namespace attnlab

@@ -1,0 +1,49 @@
+// Chooses a chunk size and a batch size for a node's memory. docs/tune.md gives the rules.
+#pragma once
+
+#include "bench/sweep/measure.h"
+#include "serving/settings.h"
+#include "serving/tune/node_memory.h"
+
+namespace attnlab {
+
+inline constexpr int64_t max_tuned_batch = 1024;
+
+struct TuneOptions {
+  Bytes memory;
+  NodeOptions node;
+  std::vector<int64_t> chunks;   ///< to choose from; by default powers of two and the largest
+  std::optional<int64_t> batch;  ///< that must fit
+  std::optional<Duration> max_stall;
+  ModelCost cost;
+  bool memory_only = false;
+  MeasureOptions measure;
+};
+
+/// Of one request's prefill through all of the node's layers, scaled up from timed steps.
+struct PrefillSpeed {
+  double tokens_per_s = 0;
+  double stall_seconds = 0;  ///< its longest step, which holds up any decoding beside it
+};
+
+struct Candidate {
+  int64_t chunk = 0;
+  int64_t largest_batch = 0;  ///< that fits with it; 0 if the chunk does not fit
+  std::optional<PrefillSpeed> speed;
+};
+
+struct Advice {
+  int64_t largest_chunk = 0;  ///< that fits; 0 if none does
+  std::vector<Candidate> candidates;
+  /// Absent if nothing fits, or nothing keeps the limit on stalls.
+  std::optional<StepShape> recommended;
+};
+
+/// The smallest chunk within 5% of the fastest, among those that keep the limit. Null if none does.
+const Candidate* choose_chunk(std::span<const Candidate> candidates,
+                              const std::optional<Duration>& max_stall);
+
+/// Reports progress on standard error. Throws KernelFailure if a timed step is wrong.
+Advice tune(const Kernel& kernel, const Node& node, const TuneOptions& options);
+
+}  // namespace attnlab

@@ -1,0 +1,154 @@
+#include "serving/tune/tune_report.h"
+
+#include <algorithm>
+
+#include "bench/sweep/point_runner.h"
+#include "core/formats/csv.h"
+#include "core/support/integer.h"
+
+namespace attnlab {
+namespace {
+
+void validate_tuning_job(const Point& point, const TuneOptions& options) {
+  require_generative(point.layer.spec);
+  require_range("prompt", point.prompt, 1, max_request_tokens);
+  require_range("context + prompt + decode", point.length(), 1, max_request_tokens);
+  require_range("batch", options.batch.value_or(1), 1, max_tuned_batch);
+  for (const int64_t chunk : options.chunks) require_range("chunk", chunk, 1, max_position);
+  if (point.run.cache.layout == Layout::layered) {
+    throw BadInput("the layered layout holds {} layers itself; 'fused' has one layer's bytes",
+                   layered_layers);
+  }
+  if (options.memory_only) return;
+  if (point.kernel.device == DeviceKind::emulator) {
+    throw Unsupported("the emulator has no times: add --memory-only");
+  }
+}
+
+std::string item_table(std::span<const MemoryItem> items, int64_t budget) {
+  Table table{{"item", "size", "bytes", "source", "from"}};
+  for (const MemoryItem& item : items) {
+    table.push_back(
+        {item.name, format_bytes(item.bytes), to_text(item.bytes), item.source, item.detail});
+  }
+  const int64_t total = total_bytes(items);
+  table.push_back({"total", format_bytes(total), to_text(total), "", "of " + format_bytes(budget)});
+  return format_table(table);
+}
+
+std::string speed_text(const Candidate& candidate) {
+  return candidate.speed ? fmt::format("{:.1f}", candidate.speed->tokens_per_s) : "";
+}
+
+std::string stall_text(const Candidate& candidate) {
+  return candidate.speed ? fmt::format("{:.3f}", candidate.speed->stall_seconds * 1e3) : "";
+}
+
+class TuneReport {
+ public:
+  TuneReport(const Node& node, const TuneOptions& options, Advice advice)
+      : node_(node), options_(options), advice_(std::move(advice)) {}
+
+  std::string text() const {
+    std::string text;
+    if (advice_.largest_chunk > 0) {
+      text += fmt::format("Largest chunk that fits: {} (at batch {})\n", advice_.largest_chunk,
+                          least_batch());
+    }
+    if (const auto& shape = advice_.recommended) {
+      text +=
+          fmt::format("Recommended: chunk {}, batch {} ({})\n", shape->chunk, shape->batch, rule());
+    }
+    const StepShape shape = advice_.recommended.value_or(smallest());
+    text += fmt::format("\nMemory at chunk {}, batch {}:\n{}", shape.chunk, shape.batch,
+                        item_table(node_.itemise(shape), options_.memory.count));
+    return anything_fits() ? text + "\n" + candidate_table() : text;
+  }
+
+  std::string csv() const {
+    CsvRecord header{"chunk",         "batch",        "fits",    "recommended",
+                     "largest_batch", "tokens_per_s", "stall_ms"};
+    for (const MemoryItem& item : node_.itemise(smallest())) header.push_back(item.name + "_bytes");
+    header.emplace_back("total_bytes");
+    std::string text = format_csv(header);
+    for (const Candidate& each : advice_.candidates) {
+      const bool recommended = advice_.recommended && advice_.recommended->chunk == each.chunk;
+      CsvRecord record{
+          to_text(each.chunk),  to_text(least_batch()),      to_text(each.largest_batch > 0),
+          to_text(recommended), to_text(each.largest_batch), speed_text(each),
+          stall_text(each)};
+      const std::vector<MemoryItem> items = node_.itemise({each.chunk, least_batch()});
+      for (const MemoryItem& item : items) record.push_back(to_text(item.bytes));
+      record.push_back(to_text(total_bytes(items)));
+      text += format_csv(record);
+    }
+    return text;
+  }
+
+  void require_recommendation() const {
+    if (advice_.recommended) return;
+    const StepShape shape = smallest();
+    if (anything_fits()) {
+      throw Unsupported("nothing keeps the limit of {} ms: chunk {} stalls decoding for {} ms",
+                        to_text(options_.max_stall), shape.chunk,
+                        stall_text(advice_.candidates.front()));
+    }
+    const int64_t excess = total_bytes(node_.itemise(shape)) - options_.memory.count;
+    throw Unsupported("nothing fits: chunk {} at batch {} needs {} ({} bytes) more than {}",
+                      shape.chunk, shape.batch, format_bytes(excess), excess,
+                      format_bytes(options_.memory.count));
+  }
+
+ private:
+  int64_t least_batch() const { return options_.batch.value_or(1); }
+  StepShape smallest() const { return {advice_.candidates.front().chunk, least_batch()}; }
+  bool anything_fits() const { return advice_.candidates.front().largest_batch > 0; }
+
+  std::string rule() const {
+    if (options_.memory_only) return "by memory alone";
+    return fmt::format("the smallest chunk within 5% of the best speed{}",
+                       options_.max_stall ? " that keeps the limit on stalls" : "");
+  }
+
+  std::string candidate_table() const {
+    Table table{{"chunk", fmt::format("memory at batch {}", least_batch()), "largest batch"}};
+    if (!options_.memory_only) table[0].insert(table[0].end(), {"prefill tokens/s", "stall ms"});
+    for (const Candidate& each : advice_.candidates) {
+      table.push_back({to_text(each.chunk),
+                       format_bytes(total_bytes(node_.itemise({each.chunk, least_batch()}))),
+                       each.largest_batch > 0 ? to_text(each.largest_batch) : "does not fit"});
+      if (each.speed) table.back().insert(table.back().end(), {speed_text(each), stall_text(each)});
+    }
+    if (options_.memory_only) return format_table(table);
+    return format_table(table) +
+           fmt::format(
+               "Times are {}, for one request, scaled up from timed steps.\n",
+               options_.cost.is_given() ? "attention plus the given costs" : "attention only");
+  }
+
+  const Node& node_;
+  const TuneOptions& options_;
+  Advice advice_;
+};
+
+}  // namespace
+
+void run_tune(Point point, const TuneOptions& options, const std::optional<Path>& output) {
+  Catalog catalog;
+  point.kernel = catalog.complete(point.kernel);
+  const Architecture model = model_architecture(point.model);
+  validate_tuning_job(point, options);
+  const Kernel& kernel = catalog.open(point.kernel);
+  KernelRunner(kernel).require_runnable(point);
+  const Node node(kernel, point, model, options.node);
+
+  const TuneReport report(node, options, tune(kernel, node, options));
+  fmt::print("{}, {}, {} tokens a request, kernel {} on {}\n{}", one_line(point.model),
+             node.describe_layers(), point.length(), kernel.info().name,
+             kernel.device().info().hardware, report.text());
+  std::fflush(stdout);
+  if (output) write_file(*output, report.csv());
+  report.require_recommendation();
+}
+
+}  // namespace attnlab

@@ -1,0 +1,73 @@
+// The project's own kernels pass the suite, and a thousand random problems, within the strict
+// bound.
+#include "check/attempt.h"
+#include "check/check.h"
+#include "check/kernel_subject.h"
+#include "check/suite/suite.h"
+#include "core/support/option.h"
+#include "kernels/catalog.h"
+#include "tests/support/assertions.h"
+
+namespace attnlab {
+
+std::ostream& operator<<(std::ostream& stream, const KernelChoice& choice) {
+  std::string name = to_text(choice.device) + "_" + choice.name;
+  std::ranges::replace(name, '-', '_');
+  return stream << name;
+}
+
+namespace conformance {
+namespace {
+
+std::vector<KernelChoice> own_kernels() {
+  std::vector<KernelChoice> choices;
+  const Catalog catalog;
+  for (const CatalogEntry& entry : catalog.entries()) {
+    for (const DeviceKind device : entry.devices) choices.push_back({entry.name, device});
+  }
+  return choices;
+}
+
+class RightKernel : public testing::TestWithParam<KernelChoice> {
+ protected:
+  void SetUp() override try {
+    subject_ = std::make_unique<KernelSubject>(catalog_.open(GetParam()));
+    scope_ = {.subject = subject_->abilities(), .poison = Filler::nan, .kernel = {.threads = 2}};
+  } catch (const Unsupported& error) {
+    ASSERT_EQ(GetParam().device, DeviceKind::gpu) << error.what();
+    GTEST_SKIP() << error.what();
+  }
+
+  Catalog catalog_;
+  std::unique_ptr<Subject> subject_;
+  Scope scope_;
+};
+
+TEST_P(RightKernel, PassesTheSuite) {
+  const Report report = check(*subject_, {.scope = scope_, .strict = true});
+  if (report.checked() == 0 && GetParam().device == DeviceKind::gpu)
+    GTEST_SKIP() << format_text(report);
+  EXPECT_TRUE(report.ok()) << format_text(report);
+  EXPECT_GT(report.checked(), 400);
+}
+
+TEST_P(RightKernel, PassesAThousandRandomProblems) {
+  scope_.seed = 1;
+  int passed = 0;
+  for (int64_t index = 0; passed < 1000 && index < 3000; ++index) {
+    const Trial trial = random_trial(scope_, index).value();
+    const Judgement judgement = attempt(*subject_, trial);
+    ASSERT_FALSE(judgement.fails(true))
+        << describe(trial) << "; " << describe(trial.run) << ": " << judgement.message;
+    passed += judgement.verdict == Verdict::pass ? 1 : 0;
+  }
+  if (passed == 0 && GetParam().device == DeviceKind::gpu) GTEST_SKIP() << "this GPU cannot run it";
+  EXPECT_EQ(passed, 1000);
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, RightKernel, testing::ValuesIn(own_kernels()),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace conformance
+}  // namespace attnlab

@@ -1,5 +1,0 @@
-attnlab_test(conformance
-  SOURCES dump_test.cpp mask_test.cpp probe_test.cpp report_test.cpp suite_test.cpp
-  LIBRARIES attnlab_check nlohmann_json::nlohmann_json)
-
-attnlab_test(false_alarms SOURCES false_alarms_test.cpp LIBRARIES attnlab_check)
