@@ -3,13 +3,17 @@
 
 #include <attnlab/plugin.h>
 
+#include <vector>
+
 #include "core/formats/file.h"
 #include "core/support/dtype.h"
 
 namespace attnlab {
 
+/// Copies of a library's structs in today's layout. Fields that came after its header are zero.
 struct Module {
-  const attnlab_plugin* plugin = nullptr;
+  attnlab_plugin plugin{};
+  std::vector<attnlab_kernel> kernels;
   bool emulated = false;  ///< it is linked to the emulator in place of the CUDA runtime
 };
 

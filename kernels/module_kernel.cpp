@@ -100,7 +100,7 @@ class ModulePlan final : public Plan {
   }
 
  private:
-  const attnlab_kernel& kernel_;
+  attnlab_kernel kernel_;
   Device& device_;
   const Problem& problem_;
   std::string tuning_;
@@ -133,7 +133,7 @@ class ModuleKernel final : public Kernel {
     return std::make_unique<ModulePlan>(kernel_, device(), problem);
   }
 
-  const attnlab_kernel& kernel_;
+  attnlab_kernel kernel_;
 };
 
 }  // namespace

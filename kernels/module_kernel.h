@@ -6,7 +6,7 @@ namespace attnlab {
 
 KernelInfo describe_kernel(const attnlab_kernel& kernel);
 
-/// A kernel of the plugin interface as a Kernel. `kernel` must outlive it.
+/// A kernel of the plugin interface as a Kernel.
 std::unique_ptr<Kernel> make_module_kernel(const attnlab_kernel& kernel, Device& device);
 
 }  // namespace attnlab

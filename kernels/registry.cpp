@@ -22,8 +22,8 @@ Kernels make_cpu_kernels() {
 
 Kernels kernels_in(const Module& module, Device& device) {
   Kernels kernels;
-  for (const auto* kernel = module.plugin->kernels; *kernel != nullptr; ++kernel) {
-    kernels.push_back(make_module_kernel(**kernel, device));
+  for (const attnlab_kernel& kernel : module.kernels) {
+    kernels.push_back(make_module_kernel(kernel, device));
   }
   return kernels;
 }
@@ -45,7 +45,7 @@ Module cuda_module(DeviceKind kind) {
 
 template <DeviceKind kind>
 ModuleDevice& cuda_device() {
-  static ModuleDevice device(kind, *cuda_module(kind).plugin->device);
+  static ModuleDevice device(kind, *cuda_module(kind).plugin.device);
   return device;
 }
 
@@ -71,15 +71,13 @@ std::vector<KernelInfo> describe_cuda_kernels() {
   std::vector<KernelInfo> infos;
   if (!ATTNLAB_HAS_CUDA) return infos;
   const Module module = cuda_module(DeviceKind::emulator);
-  for (const auto* kernel = module.plugin->kernels; *kernel != nullptr; ++kernel) {
-    infos.push_back(describe_kernel(**kernel));
-  }
+  for (const attnlab_kernel& kernel : module.kernels) infos.push_back(describe_kernel(kernel));
   return infos;
 }
 
 Kernels make_plugin_kernels(const Path& path) {
   const Module module = load_module(path);
-  if (module.plugin->memory == ATTNLAB_HOST_MEMORY) return kernels_in(module, cpu_device());
+  if (module.plugin.memory == ATTNLAB_HOST_MEMORY) return kernels_in(module, cpu_device());
   return kernels_in(module, open_device(module.emulated ? DeviceKind::emulator : DeviceKind::gpu));
 }
 

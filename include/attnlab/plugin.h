@@ -1,8 +1,11 @@
 /* The C interface through which attnlab drives a kernel in a shared library.
  *
- * A plugin exports one function, attnlab_plugin_entry. A struct that starts with `size` holds its
- * sizeof as its writer compiled it, and only ever grows at its end. Strides and offsets count
- * elements. docs/semantics.md defines the attention that is computed. */
+ * A plugin exports one function, attnlab_plugin_entry. Strides and offsets count elements.
+ * docs/semantics.md defines the attention that is computed.
+ *
+ * A struct that starts with `size` only ever grows at its end. Whoever fills it sets `size` to the
+ * sizeof that it was compiled with. Its reader takes the fields past `size` as zero, and ignores
+ * fields that it does not know. So a plugin keeps working with later releases. */
 #ifndef ATTNLAB_PLUGIN_H
 #define ATTNLAB_PLUGIN_H
 
@@ -66,8 +69,7 @@ typedef struct attnlab_sequence {
   int64_t append_len;   /* these go to positions kv_len - append_len ... kv_len - 1 */
 } attnlab_sequence;
 
-/* Element (page, token, head, d) is at page * page + token * token + head * head + d. This struct
- * never grows. */
+/* Element (p, t, h, d) is at p * page + t * token + h * head + d. This struct never grows. */
 typedef struct attnlab_strides {
   int64_t page, token, head;
 } attnlab_strides;
