@@ -1,4 +1,4 @@
-foreach(folder emulator core reference kernels scenarios bench check faults gate serving cli)
+foreach(folder emulator core reference kernels scenarios bench check faults gate serving cli release)
   add_subdirectory(${folder})
 endforeach()
 if(ATTNLAB_PYTHON)

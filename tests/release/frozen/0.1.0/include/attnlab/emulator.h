@@ -1,0 +1,39 @@
+/* The emulator's own functions. All else that it exports is the CUDA runtime's interface. */
+#ifndef ATTNLAB_EMULATOR_H
+#define ATTNLAB_EMULATOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* What the launches since the last attnlab_emulator_take_counters did. */
+typedef struct attnlab_emulator_counters {
+  size_t size; /* The caller sets this to the struct's size. */
+
+  uint64_t instructions;     /* per warp, not per thread */
+  uint64_t sectors_read;     /* 32 bytes of global memory each */
+  uint64_t sectors_written;  /* likewise */
+  uint64_t bank_conflicts;   /* extra passes through shared memory */
+  uint64_t mma_instructions; /* per warp */
+  uint64_t barriers;         /* per block */
+
+  /* ptxas' figures: the largest among the kernels launched. */
+  uint64_t registers;    /* per thread */
+  uint64_t spill_bytes;  /* a thread's stack: spilled registers and local arrays */
+  uint64_t shared_bytes; /* static and dynamic, per block */
+} attnlab_emulator_counters;
+
+/* Fills `counters` and starts counting again from zero. */
+void attnlab_emulator_take_counters(attnlab_emulator_counters* counters);
+
+/* Whether a fault is printed on stderr, as it is at first, besides being returned. */
+void attnlab_emulator_print_faults(int enabled);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
