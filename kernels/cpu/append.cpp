@@ -1,6 +1,6 @@
-// Work split: a task copies up to 64 tokens of one sequence, for all heads.
-// Bytes: each new element is read once and written once.
-// Loses: on short rows, since each head's row is a copy of its own.
+// Work:   a task copies up to 64 tokens of one sequence, for all heads.
+// Bytes:  each new element is read once and written once.
+// Losses: small dims, since each head's row is a separate copy.
 #include "kernels/cpu/append.h"
 
 #include <array>

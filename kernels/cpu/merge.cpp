@@ -1,7 +1,9 @@
-// Work split: none; one thread takes the rows in turn, in float64.
-// Bytes: each part is read once, and the result written once.
-// Loses: on large merges. attend does not come here: it joins its own parts before they are
-// rounded.
+// The kernel's `merge` operation. attend does not use it: it joins its own split tasks, before
+// their results are rounded.
+//
+// Work:   one thread takes the rows in turn, in float64.
+// Bytes:  each part is read once, and the result written once.
+// Losses: large merges, since it uses neither threads nor SIMD.
 #include "kernels/cpu/merge.h"
 
 #include <array>

@@ -6,7 +6,7 @@
 
 namespace attnlab::cpu {
 
-/// Where one sequence's rows of K, or of V, lie.
+/// Locates one sequence's keys, or its values, in the cache's pages.
 class PagedRows {
  public:
   PagedRows(const Problem& problem, const Buffers& buffers, int64_t sequence, Strides strides)
@@ -16,6 +16,7 @@ class PagedRows {
 
   int64_t head_offset(int64_t head) const { return head * strides_.head; }
 
+  /// Whether neighbouring heads are closer in memory than neighbouring tokens.
   bool heads_lie_closer() const { return strides_.head <= strides_.token; }
 
   /// Writes the element offset of head 0 for each key of `padded`. A key outside `keys`, whose slot

@@ -1,6 +1,7 @@
-// Two choices decide a row's bits: its algorithm, and where its keys are split. The algorithm
-// follows from the sequence alone, and with batch_invariant so do the splits. How rows and heads
-// are grouped into tasks changes no bit, so that is always fitted to the batch and the threads.
+// Two choices affect how a row's result is rounded: its algorithm, and where its keys are split.
+// The algorithm depends on the row's own sequence alone, and with batch_invariant so do the splits.
+// How rows and heads are grouped into tasks affects no result, so it always adapts to the batch and
+// the thread count.
 #include "kernels/cpu/schedule.h"
 
 #include <algorithm>
@@ -10,18 +11,19 @@
 namespace attnlab::cpu {
 namespace {
 
-/// A prefill task's queries and outputs stay in the second-level cache.
+/// The most that a prefill task's queries and outputs take, so that they stay in the second-level
+/// cache.
 constexpr int64_t block_bytes = 512 << 10;
 constexpr int64_t max_block_rows = 512;
 /// A decode task reads this much of each token's K or V, so that it uses whole memory pages.
 constexpr int64_t decode_run_bytes = 4096;
-/// A sequence with more rows for each KV head is shared out by rows, and never by keys.
+/// A sequence with more rows than this to a KV head is divided among tasks by rows, never by keys.
 constexpr int64_t max_split_rows = 64;
 constexpr int64_t max_parts = 64;
 constexpr int64_t min_part_keys = 256;
 constexpr int64_t invariant_part_keys = 1024;
-/// Enough that no thread waits long for the last task. Prefill's are fewer because each of them
-/// packs its tiles anew.
+/// Tasks to aim for on each thread, so that none waits long for the last one. Prefill aims for
+/// fewer, because each of its tasks packs K and V again.
 constexpr int64_t blocks_per_thread = 4;
 constexpr int64_t parts_per_thread = 8;
 
@@ -57,8 +59,8 @@ int64_t decode_heads(const Layer& layer) {
   return std::clamp<int64_t>(decode_run_bytes / row_bytes, 1, max_decode_heads);
 }
 
-/// The size of the pieces, a multiple of `step`, when `count` is cut evenly into as few as fit
-/// `most`.
+/// Cuts `count` into the fewest equal pieces of at most `most`. Returns their size, rounded up to a
+/// multiple of `step`.
 int64_t even_piece(int64_t count, int64_t most, int64_t step) {
   return round_up(ceil_div(count, ceil_div(count, most)), step);
 }
@@ -104,7 +106,7 @@ int64_t part_count(const Problem& problem, const Task& task, double total_cost) 
   return std::clamp<int64_t>(std::min(wanted, keys / min_part_keys), 1, max_parts);
 }
 
-/// The first part takes the sink tokens too.
+/// Splits `whole` by keys into `parts` tasks. The first takes the sink tokens too.
 void add_parts(const Problem& problem, const Task& whole, int64_t parts, Schedule& schedule) {
   const Span keys = reach(problem, whole, Segment::recent);
   const auto cut = [&](int64_t part) {

@@ -9,37 +9,38 @@
 
 namespace attnlab::cpu {
 
-/// No tile is longer.
+/// A tile is a run of keys that the softmax takes at once.
 inline constexpr int64_t max_tile_keys = 128;
 /// Tiles are padded to multiples of this many keys, at the least.
 inline constexpr int64_t key_step = 8;
-/// No decode task has more KV heads.
+/// The most KV heads in one decode task.
 inline constexpr int64_t max_decode_heads = 16;
 
-/// What a SIMD target's registers dictate.
+/// Sizes that follow from a SIMD target's vector width and number of registers.
 struct Tiling {
   int64_t panel_rows = 0;  ///< rows that prefill multiplies at once
   int64_t dim_step = 0;    ///< rows of Q, K, V and the output are padded to multiples of this
 };
 
-/// Prefill lays rows across a vector's lanes. Decode, with too few rows for that, lays dims there.
+/// Prefill puts one row in each lane of a vector. Decode has too few rows, and puts a dim in each.
 enum class Algorithm { prefill, decode };
 
-/// Some rows of one sequence against some of its keys. A KV head's row r is that of query
-/// r / group, and of the group's head r % group.
+/// One thread's share of a step: some rows of one sequence against some of its keys. A row is one
+/// query in one query head. A KV head's row r is query r / group, in the group's head r % group.
 struct Task {
   Algorithm algorithm = Algorithm::prefill;
   int64_t sequence = 0;
   Span heads;  ///< KV heads; prefill takes one
   Span rows;   ///< of each head
   Span keys;
-  /// If the rows' keys are split among tasks: the first of this task's partial results.
+  /// If the rows' keys are split among tasks: where this task's results start in Partials.
   std::optional<int64_t> partial;
 
   int64_t row_count() const { return heads.size() * rows.size(); }
 };
 
-/// A task that runs in parts. Part p leaves row r in first_partial + p * whole.row_count() + r.
+/// A task whose keys were split into parts, which must be joined afterwards. Part p leaves row r in
+/// Partials, at first_partial + p * whole.row_count() + r.
 struct Split {
   Task whole;
   int64_t parts = 0;

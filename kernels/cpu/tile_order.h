@@ -8,8 +8,8 @@
 
 namespace attnlab::cpu {
 
-/// Decode takes this many keys of a head at once. With fewer, a row's total would be rounded more
-/// often than the error bound allows.
+/// Decode sums this many keys of a head before it adds them to a row's total. With fewer, that
+/// total would be rounded more often than the error bound allows.
 inline constexpr int64_t keys_per_group = 16;
 
 /// Decode cuts a tile into this many runs of keys, and takes a key from each in turn. Memory serves
@@ -21,9 +21,9 @@ inline Span padded_tile(Algorithm algorithm, Span keys) {
                                         : round_out(keys, key_step);
 }
 
-/// For each key of a padded tile, its place in the order in which the algorithm takes them.
+/// The slot of each key of a padded tile: its place in the order in which the algorithm reads them.
 inline const std::uint8_t* key_slots(Algorithm algorithm, Span padded) {
-  // By the length of a run. Prefill's keys are all one run.
+  // Indexed by the length of decode's runs. Entry 0 is the plain order, for prefill.
   static constexpr auto orders = [] {
     std::array<std::array<std::uint8_t, max_tile_keys>, max_tile_keys / decode_streams + 1> all{};
     for (size_t run = 0; run < all.size(); ++run) {

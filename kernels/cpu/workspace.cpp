@@ -6,7 +6,8 @@ namespace attnlab::cpu {
 
 constexpr int64_t cache_line_bytes = 64;
 
-/// Hands out consecutive arrays, each on cache lines of its own. From address 0 it only counts.
+/// Hands out consecutive arrays, each on cache lines of its own. Given no workspace, it only
+/// measures how much they take.
 class WorkspaceLayout::Carver {
  public:
   Carver(void* workspace, int64_t offset)

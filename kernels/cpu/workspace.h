@@ -17,7 +17,7 @@ struct Widths {
 /// column does not keep hitting the same few cache sets.
 inline constexpr int64_t line_gap = 16;
 
-/// A row's softmax so far: its weights, relative to the score `max`, add up to `sum`.
+/// A row's softmax so far: `max` is its largest score, and `sum` adds up exp(score - max).
 struct RowTotal {
   float max = 0;
   float sum = 0;
@@ -31,10 +31,10 @@ struct Partials {
 /// One thread's memory. `rows` is the most that a task has, rounded up to whole panels.
 struct Scratch {
   RowId* ids = nullptr;      ///< [rows]
-  Span* visible = nullptr;   ///< [rows]
+  Span* visible = nullptr;   ///< [rows]: the keys that each sees in the current segment
   float* max = nullptr;      ///< [rows]
   float* sum = nullptr;      ///< [rows]
-  float* decay = nullptr;    ///< [rows]
+  float* decay = nullptr;    ///< [rows]: what the latest tile's new maximum scales the outputs by
   float* queries = nullptr;  ///< rows * widths.k
   float* outputs = nullptr;  ///< rows * widths.v
   float* scores = nullptr;   ///< rows * max_tile_keys
@@ -65,7 +65,7 @@ class WorkspaceLayout {
   int64_t bytes_ = 0;
 };
 
-/// All that a thread needs to run a task.
+/// The inputs and the memory with which one thread runs its tasks.
 struct Operands {
   const Problem& problem;
   const Buffers& buffers;

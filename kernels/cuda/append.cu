@@ -10,7 +10,7 @@ struct Copy {
   __device__ static To apply(From unit, float) { return unit; }
 };
 
-/// To nearest even. fp8 saturates.
+/// Rounds to nearest even. fp8 saturates.
 template <class T, class Stored>
 struct Convert {
   using From = T;

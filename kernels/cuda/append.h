@@ -8,11 +8,11 @@ namespace attnlab::cuda {
 
 struct AppendedToken {
   int64_t source;       // in k_new and v_new
-  int64_t table_entry;  // holds its page
-  int64_t slot;
+  int64_t table_entry;  // the index of its page in page_table
+  int64_t slot;         // within that page
 };
 
-/// K or V, with every length counted in the units that are copied.
+/// K or V. Its width and strides count units: what one thread moves at a time.
 struct AppendedTensor {
   const void* source;  // [appended tokens, kv_heads, width]
   PagedView cache;
@@ -30,9 +30,9 @@ struct AppendArguments {
 /// Block b takes token b.
 using AppendFunction = void (*)(AppendArguments);
 
-/// Its units have 16 or 2 bytes.
+/// Copies units of 16 or 2 bytes.
 AppendFunction copying_append(int unit_bytes);
-/// Its units are elements, which it divides by the scale and rounds to `kv_dtype`.
+/// Takes single elements as its units, divides them by the scale and rounds them to `kv_dtype`.
 AppendFunction converting_append(attnlab_dtype dtype, attnlab_dtype kv_dtype);
 
 class AppendPlan {

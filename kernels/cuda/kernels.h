@@ -1,4 +1,4 @@
-// The module's kernels, and the way from a C++ plan to the C interface.
+// The module's kernels, and the adapter that puts a C++ plan behind the plugin interface.
 #pragma once
 
 #include "kernels/cuda/append.h"
@@ -8,7 +8,7 @@ namespace attnlab::cuda {
 
 extern const attnlab_kernel tiled_kernel, hopper_kernel, simple_kernel;
 
-/// All of them have these.
+/// The features that all three have.
 constexpr uint64_t common_features =
     ATTNLAB_WINDOW | ATTNLAB_SINK_TOKENS | ATTNLAB_NON_CAUSAL | ATTNLAB_PREFIX | ATTNLAB_LOOKAHEAD |
     ATTNLAB_LOCAL_BLOCK | ATTNLAB_SOFTCAP | ATTNLAB_ALIBI | ATTNLAB_SINK_LOGITS | ATTNLAB_Q_OFFSET |

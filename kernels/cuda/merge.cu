@@ -1,4 +1,5 @@
-// The two merges, each with a warp to a row: of a caller's parts, and of the workspace's.
+// Merges partial results, with a warp to a row: those that a caller gives to `merge`, and those
+// that attend's split tasks leave in the workspace.
 #include "kernels/cuda/merge.h"
 
 #include "kernels/cuda/primitives/dtypes.cuh"

@@ -1,4 +1,4 @@
-// The CUDA runtime with exceptions and ownership, and the way back to the C interface's statuses.
+// Wraps the CUDA runtime in exceptions and RAII, and turns exceptions into the plugin's statuses.
 #pragma once
 
 #include <attnlab/plugin.h>
@@ -68,7 +68,7 @@ struct Launch {
   }
 };
 
-/// A grid's x extent.
+/// `blocks` as a grid's x extent. Throws Unsupported if it is too large.
 inline unsigned block_count(int64_t blocks) {
   if (blocks > INT32_MAX) throw Unsupported("this step needs more than 2^31 - 1 thread blocks");
   return static_cast<unsigned>(blocks);

@@ -1,12 +1,13 @@
-// Attention for a few rows to a KV head, which memory bounds.
+// Attention when a KV head has only a few rows. Memory bandwidth limits its speed.
 //
-// Work split: a task is a run of keys for as many KV heads as fill a memory page, so that it reads
-//   long runs in every layout. The rows of all those heads share one softmax.
-// Bytes: K and V go from the pages straight into registers, once for every four rows of a head.
-//   A tile's rows are listed in an order that makes a few steady streams of them, and prefetches
-//   run down that list ahead of the loads: from K into V, and from V into the next tile's K.
-// Loses: when dims are no multiple of dim_step, to a padded copy of each row; with an f16 or fp8
-//   cache or from about seven rows to a head, to arithmetic; and on short runs, to the first wait.
+// Work:   a task is a run of keys for as many KV heads as fill a 4 KiB memory page, so that it
+//         reads long runs in every layout. One OnlineSoftmax holds the rows of all those heads.
+// Bytes:  K and V go from the pages straight into registers, once for every four rows of a head.
+//         The addresses of a tile's keys are listed in an order that forms a few steady streams.
+//         Prefetches run down that list ahead of the loads: K, then V, then the next tile's K.
+// Losses: dims that are no multiple of dim_step need a padded copy of each key. Arithmetic becomes
+//         the limit with an f16 or fp8 cache, or from about seven rows to a head. A short task
+//         mostly waits for its first tile, which nothing has prefetched.
 #pragma once
 
 #include "kernels/cpu/simd/key_group.h"
@@ -47,17 +48,19 @@ class Decode {
  private:
   using Address = const Element*;
   static constexpr int64_t per_word = Products::per_word;
-  /// How far down the list the prefetches run: 16 KiB at dim 128, and a row for each stream.
+  /// How many addresses ahead the prefetches run. Far ones are 16 KiB ahead at dim 128, and near
+  /// ones one key ahead in each stream.
   static constexpr int64_t far_rows = 128 / sizeof(Element);
   static constexpr int64_t near_rows = decode_streams;
   static_assert(far_rows % keys_per_group == 0);
 
-  /// Goes through a tile's groups by rising address: heads or keys first, whichever lie closer.
+  /// Visits a tile's key groups in memory order: the head or the key varies fastest, whichever has
+  /// the smaller stride.
   struct Cursor {
     int64_t heads;
     int64_t keys;
     bool heads_first;
-    int64_t head = 0;  ///< of the task's
+    int64_t head = 0;  ///< counted from the task's first
     int64_t slot = 0;
 
     bool done() const { return head == heads || slot == keys; }
@@ -89,7 +92,7 @@ class Decode {
     for (int64_t key = 0; key < keys_per_group; ++key) to[key] = group[key];
   }
 
-  /// Writes the addresses of up to `most` of a tile's rows, group by group. Returns their end.
+  /// Writes up to `most` addresses of a tile's keys or values, group by group. Returns their end.
   Address* list(const TileReader<Element>& reader, Turn turn, int64_t most, Address* to) const {
     const Address* const end = to + most;
     for (Cursor at = steps_of(reader, turn); !at.done() && to < end; at.advance()) {
@@ -99,7 +102,7 @@ class Decode {
     return to;
   }
 
-  /// Each group passes over its keys for four of the head's rows at a time, then two, then one.
+  /// Multiplies each key group with its head's rows: four rows at a time, then two, then one.
   template <Side side>
   void multiply_tile(TileReader<Element>& reader, const Address* listed, const Scores& scores) {
     std::array<Address, keys_per_group> padded;
@@ -132,7 +135,7 @@ class Decode {
                                        slot == 0 ? operands_.scratch.decay + row : whole,
                                        {outputs(row), operands_.widths.v});
     }
-    group.near = group.far = group.rows;  // later passes have nothing more to ask for
+    group.near = group.far = group.rows;  // only the first pass over a group prefetches
   }
 
   const Operands& operands_;

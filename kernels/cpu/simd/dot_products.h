@@ -23,7 +23,7 @@ HWY_INLINE __m512i constant_vector() {
 
 HWY_INLINE Vector as_words(__m512i raw) { return {_mm512_castsi512_ps(raw)}; }
 
-/// The source of an element when those from `low` and from `high` take turns.
+/// A permutation that interleaves two runs: low, high, low + 1, high + 1, and so on.
 template <int low, int high>
 constexpr int in_turns(int element) {
   return element / 2 + (element % 2 == 0 ? low : high);
@@ -81,8 +81,8 @@ constexpr int widened_byte(int index) {
   return static_cast<int>(std::bit_cast<std::uint32_t>(value) >> (16 + 8 * byte) & 0xFF);
 }
 
-/// Widening takes 8 codes of every 16 to one vector, and the other 8 to the next. This order of two
-/// rows' 32 codes makes that come out as load_across must.
+/// widen() sends the first 8 of every 16 codes to its low vector, and the other 8 to its high one.
+/// This permutes two rows of 32 codes beforehand, so that the result is in load_across' order.
 constexpr int before_widening(int place) {
   return in_turns<0, 64>(place / 16 * 8 + place % 8 + place % 16 / 8 * 32);
 }
@@ -91,7 +91,7 @@ constexpr int before_widening(int place) {
 struct Fp8DotProducts : Bf16DotProducts {
   static constexpr int64_t along_vectors = 2;
 
-  /// Dims come out of order, which a dot product does not mind as long as Q's do too.
+  /// The dims come out permuted. The overload below permutes Q's alike, so dot products are right.
   static HWY_INLINE void load_along(const Fp8* row, Vector* words) {
     const VectorPair pair = widen(_mm512_loadu_si512(row));
     words[0] = pair.low;

@@ -1,4 +1,5 @@
-// Decode's two products, for a group: a few keys of one KV head, and up to four of its rows.
+// Decode's two products, Q·K and P·V, between a group of 16 keys of one KV head and up to four of
+// that head's rows.
 #pragma once
 
 #include "kernels/cpu/simd/products.h"
@@ -8,25 +9,27 @@
 HWY_BEFORE_NAMESPACE();
 namespace attnlab::cpu::HWY_NAMESPACE {
 
-/// Three lists of keys_per_group addresses. For each line that a group reads, it asks for one of
-/// `near` and one of `far`, which keeps the requests evenly spaced.
+/// Three lists of keys_per_group addresses: the keys or values to read now, and two of later ones
+/// to prefetch. Each cache line that is read prefetches one from each list, which spaces the
+/// requests evenly.
 template <class Element>
 struct KeyGroup {
   static constexpr int64_t line = 64 / sizeof(Element);
 
   const Element* const* rows;
-  const Element* const* near;  ///< into the first-level cache
-  const Element* const* far;   ///< into the second
+  const Element* const* near;  ///< prefetched into the first-level cache
+  const Element* const* far;   ///< prefetched into the second-level cache
 
-  /// The lists from `key` on. The empty asm has the addresses to prefetch read again at each use:
-  /// held across a loop, they outnumber the registers.
+  /// The lists from `key` on. The empty asm makes the compiler reload the prefetch addresses at
+  /// each use. It would otherwise hoist them out of the loop, and run out of registers.
   HWY_INLINE KeyGroup afresh_from(int64_t key) const {
     KeyGroup rest{rows + key, near + key, far + key};
     asm volatile("" : "+r"(rest.near), "+r"(rest.far));
     return rest;
   }
 
-  /// Asks for the lines that start among `count` dims. `dim` is a multiple of `count`.
+  /// Prefetches the cache lines that start within `count` dims from `dim`. `dim` is a multiple of
+  /// `count`.
   template <int64_t count>
   HWY_INLINE void prefetch_dims(int64_t key, int64_t dim) const {
     if (count < line && dim % line != 0) return;

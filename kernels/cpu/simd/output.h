@@ -1,4 +1,4 @@
-// The end of a row: its sink logit, its division by the sum, and the join of its parts.
+// Finishes rows: joins the parts of split tasks, adds the sink logit and divides by the sum.
 #pragma once
 
 #include "kernels/cpu/simd/convert.h"
@@ -12,7 +12,8 @@ struct Normalizer {
   float lse;
 };
 
-/// `max` is a true score, and `sum` is relative to it. Without a sink logit, pass `hidden`.
+/// `max` is a score with its scale applied, and `sum` adds up exp(score - max). Without a sink
+/// logit, pass `hidden`.
 inline Normalizer normalize(double max, float sum, float sink_logit) {
   if (sum == 0) return {0, sink_logit};
   if (sink_logit == hidden) return {1 / sum, static_cast<float>(max + std::log(sum))};

@@ -11,10 +11,10 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 inline constexpr int64_t panel_vectors = registers == 32 ? 2 : 3;
 inline constexpr int64_t strip_lines = registers == 32 ? 8 : 4;
 inline constexpr int64_t panel_rows = panel_vectors * lanes;
-/// A small strip has little work to set against its loop's own instructions.
+/// With 16 registers a strip is small, and its loop's overhead would show unless it is unrolled.
 inline constexpr int depth_unroll = registers == 32 ? 1 : 4;
 
-/// Word (line, i) is at line * line_stride + i * depth_stride, for i < depth.
+/// A product's left matrix [lines, depth]. Word (l, i) is at l * line_stride + i * depth_stride.
 struct Factor {
   const float* words = nullptr;
   int64_t line_stride = 0;

@@ -1,10 +1,10 @@
-// Attention for many rows to a KV head, which arithmetic bounds.
+// Attention when a KV head has many rows. Arithmetic limits its speed.
 //
-// Work split: a task is up to 512 rows of one KV head, queries times the head group, in panels.
-// Bytes: it reads each tile of K and V from the pages once, and packs it into words in scratch.
-//   Every panel then reads the packed tile from the second-level cache.
-// Loses: to the packing when a task has few panels; to padding when rows do not fill the last
-//   panel; and to the transposes of Q and the output when rows see few keys.
+// Work:   a task is up to 512 rows (queries times the head group) of one KV head, in panels.
+// Bytes:  it reads each tile of K and V from the pages once, and packs it into words in scratch.
+//         Every panel then reads the packed tile from the second-level cache.
+// Losses: packing dominates when a task has few panels, padding when rows do not fill the last
+//         panel, and transposing Q and the output when rows see few keys.
 #pragma once
 
 #include "kernels/cpu/simd/panel.h"
@@ -37,7 +37,7 @@ class Prefill {
     pack_values(walk_.v.current(head));
 
     const Layer& layer = operands_.problem.layer;
-    // Padding can be left out only if the dims are in order.
+    // The padding at the end of a row can be skipped, unless load_along has permuted the dims.
     const int64_t depth =
         Products::along_vectors == 1 ? ceil_div(layer.head_dim, per_word) : k_words_;
     const int64_t panels = walk_.softmax.rows() / panel_rows;
@@ -75,7 +75,7 @@ class Prefill {
     return operands_.scratch.outputs + column(row, operands_.widths.v);
   }
 
-  /// The vector of rows that follows the one at `row`.
+  /// The `lanes` rows that follow those from `row`.
   Span rows_after(int64_t row) const {
     return {row + lanes, std::min(row + 2 * lanes, task_.row_count())};
   }

@@ -9,8 +9,8 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 
 template <class Products>
 double spin(int64_t rounds) {
-  // Enough independent chains to hide the latency. Volatile ends keep the compiler from folding
-  // them.
+  // Enough independent chains to hide the latency. They start from a volatile and end in one, so
+  // that the compiler cannot fold them away.
   constexpr int chains = registers * 3 / 4;
   volatile float opaque = 0x1.234p-10F;
   const Vector factor = splat(opaque);

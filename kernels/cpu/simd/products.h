@@ -32,13 +32,13 @@ struct FloatProducts {
     return hn::MulAdd(a, b, sum);
   }
 
-  /// `along_vectors` vectors of words, from one row.
+  /// For Q·K: `along_vectors` vectors of words, from consecutive dims of one row.
   template <class Element>
   static HWY_INLINE void load_along(const Element* row, Vector* words) {
     words[0] = load(row);
   }
 
-  /// One word for each dim, from `per_word` rows.
+  /// For P·V: a word for each of 2 * lanes dims, holding that dim of `per_word` rows.
   template <class Element>
   static HWY_INLINE VectorPair load_across(const Element* const (&rows)[per_word]) {
     return {load(rows[0]), load(rows[0] + lanes)};
@@ -49,7 +49,7 @@ struct FloatProducts {
   static HWY_INLINE Vector to_words(const Vector* weights) { return weights[0]; }
 };
 
-/// One word for each of 2 * lanes dims, from those of `rows` that make up word `word`.
+/// Products::load_across, from `dim` on, for the `per_word` rows that start at word * per_word.
 template <class Products, class RowList>
 HWY_INLINE VectorPair load_across(const RowList& rows, int64_t word, int64_t dim) {
   decltype(rows[0] + dim) starts[Products::per_word];

@@ -1,4 +1,4 @@
-// Reading rows of Q, K and V where they lie.
+// Reads rows of Q from its tensor, and rows of K and V from their pages.
 #pragma once
 
 #include <array>
@@ -43,7 +43,8 @@ class RowPadder {
 
   bool copies() const { return dim_ != width_; }
 
-  /// The same rows if they need no padding, else copies that last until the operands' next padding.
+  /// Returns the same rows if they need no padding. Otherwise it returns copies in
+  /// Scratch::staging, which the next call of any RowPadder on this thread overwrites.
   Rows<Element> operator()(const Rows<Element>& rows) {
     if (!copies()) return rows;
     std::memset(staging_, 0, rows.count * width_ * sizeof(Element));
@@ -87,7 +88,7 @@ HWY_INLINE void prefetch_row(const void* row, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += 64) prefetch(static_cast<const std::byte*>(row) + at);
 }
 
-/// For some of a task's rows of q or of out, which lie too far apart for the processor to foresee.
+/// Prefetches rows of q or of out, which lie too far apart for the hardware's prefetcher.
 HWY_INLINE void prefetch_task_rows(const Operands& operands, const void* tensor, int64_t dim,
                                    Span rows) {
   const int64_t bytes = dim * size_of(operands.problem.layer.dtype);
@@ -97,7 +98,7 @@ HWY_INLINE void prefetch_task_rows(const Operands& operands, const void* tensor,
   }
 }
 
-/// Asks for rows a few at a time, so that memory stays busy while the core computes.
+/// Prefetches rows a few at a time, so that memory stays busy while the core computes.
 template <class Element>
 class Prefetcher {
  public:
@@ -115,14 +116,15 @@ class Prefetcher {
   Rows<Element> rows_;
   int64_t dim_;
   int64_t steps_;
-  int64_t owed_ = 0;  ///< rows, times steps
+  int64_t owed_ = 0;  ///< rows still to prefetch, in units of 1 / steps
 };
 
 enum class Side { k, v };
 enum class Turn { current, next };
 
-/// Follows K or V tile by tile, and knows one tile ahead where the rows are. Tiles are padded by
-/// repeating their outermost keys, so every row that it gives is finite. Rows come in slot order.
+/// Holds the addresses of K's or V's current tile, and of the next one for prefetching. Tiles are
+/// padded by repeating their first and last key, so no address is that of a slot that may hold NaN.
+/// Keys come in the order of key_slots.
 template <class Element>
 class TileReader {
  public:
@@ -156,7 +158,7 @@ class TileReader {
     return {cache_ + pages_.head_offset(head), &offsets_[index(turn)][slots.begin], slots.size()};
   }
 
-  /// Safe to read up to their padded width.
+  /// As in_place, but safe to read up to the padded width.
   Rows<Element> current(int64_t head, Span slots) {
     return pad_(in_place(Turn::current, head, slots));
   }

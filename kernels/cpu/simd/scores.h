@@ -12,7 +12,7 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 
 inline constexpr float hidden = -std::numeric_limits<float>::infinity();
 
-/// The scores of some neighbouring rows, slot by slot.
+/// The scores of some neighbouring rows, with a line for each key in the order of key_slots.
 struct Column {
   float* data = nullptr;
   int64_t stride = 0;
@@ -25,8 +25,8 @@ struct Column {
 struct Scores {
   float* data = nullptr;
   Span keys;  ///< ends are multiples of key_step
-  Span rows;  ///< of the task; whole vectors, and the first and last have the extreme positions
-  const std::uint8_t* slots = nullptr;  ///< [keys]: the line of each; see key_slots
+  Span rows;  ///< whole vectors; the first has the lowest position, and the last the highest
+  const std::uint8_t* slots = nullptr;  ///< [keys]: each key's line of `data`; see key_slots
 
   float* at(int64_t key, int64_t row) const { return column(row)[slots[key - keys.begin]]; }
   Column column(int64_t row) const { return {data + (row - rows.begin), rows.size(), keys.size()}; }
@@ -72,7 +72,8 @@ inline void apply_scale_and_softcap(const Layer& layer, const Scores& scores) {
 
 inline void apply_alibi(const Operands& operands, const Scores& scores) {
   for (int64_t row = scores.rows.begin; row < scores.rows.end; row += lanes) {
-    // Distances count from the tile's place on the grid, which does not depend on the task.
+    // Positions become floats relative to a multiple of max_tile_keys, so that their rounding does
+    // not depend on how the step was cut into tasks.
     const int64_t origin = scores.keys.begin / max_tile_keys * max_tile_keys;
     float slopes[lanes];
     float positions[lanes];
@@ -89,7 +90,7 @@ inline void apply_alibi(const Operands& operands, const Scores& scores) {
   }
 }
 
-/// The `bias` and `mask` tensors have keys along their rows, so they are applied one by one.
+/// `bias` and `mask` are [rows, keys], the transpose of Scores, so they are applied without SIMD.
 inline void apply_tensors(const Operands& operands, const Scores& scores) {
   const MaskShape shape = operands.problem.masks;
   for (int64_t row = scores.rows.begin; row < scores.rows.end; ++row) {
@@ -135,7 +136,7 @@ inline void hide_edge(const Span* visible, const Scores& scores, Span keys) {
   }
 }
 
-/// Keys that every row sees are not touched.
+/// Masks the keys at both ends of a tile that only some of its rows see.
 inline void hide_edges(const Span* visible, const Scores& scores) {
   const Span common{visible[scores.rows.end - 1].begin, visible[scores.rows.begin].end};
   hide_edge(visible, scores, intersect(scores.keys, {0, common.begin}));

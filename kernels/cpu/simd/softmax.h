@@ -27,7 +27,7 @@ class OnlineSoftmax {
   int64_t rows() const { return rows_; }
   RowTotal total(int64_t row) const { return {state_.max[row], state_.sum[row]}; }
 
-  /// Turns to a segment of the keys. Returns those of them that the task must visit.
+  /// Finds the keys that each row sees in a segment. Returns those that the task must visit.
   Span enter(Segment segment) {
     const int64_t kv_len = operands_.problem.sequences[task_.sequence].kv_len;
     for (int64_t row = 0; row < rows_; ++row) {

@@ -48,7 +48,8 @@ HWY_INLINE Vector load(const Element* from) {
 /// e4m3fn.
 enum class Fp8 : std::int8_t {};
 
-/// An fp8 loads as its value over this, which is what its bits mean as a float16.
+/// load() reads an fp8's bits as a float16, which gives its value divided by this. The scales make
+/// up for it (loaded_unit).
 inline constexpr double fp8_load_divisor = 256;
 
 HWY_INLINE Vector load(const Fp8* from) {
@@ -158,7 +159,7 @@ HWY_INLINE void store_folded(Tag tag, hn::Vec<Tag> values, float* to) {
   }
 }
 
-/// Lanes 0 + 2 and 1 + 3 of every four, those of `a` and `b` in turn.
+/// In every four lanes: a0 + a2, b0 + b2, a1 + a3, b1 + b3.
 template <class V>
 HWY_INLINE V add_interleaved(V a, V b) {
   return InterleaveLower(floats, a, b) + InterleaveUpper(floats, a, b);

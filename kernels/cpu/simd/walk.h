@@ -33,7 +33,7 @@ struct Walk {
     }
   }
 
-  /// Room for the scores of some of the current tile's keys; for decode, of all of them.
+  /// Scratch for the scores of `keys`, a part of the current tile. Decode must give all of it.
   Scores scores(Span keys, Span rows) const {
     const Span padded = padded_tile(algorithm_, keys);
     return {operands_.scratch.scores, padded, rows, key_slots(algorithm_, padded)};

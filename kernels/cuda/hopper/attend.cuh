@@ -28,7 +28,7 @@ class Consumer {
                       unsigned index)
       : arguments_(arguments), shared_(shared), first_row_(index * warpgroup_rows), turns_(index) {}
 
-  /// Takes a copy, or each wait in the loop would have the task read from memory again.
+  /// `task` is a copy because each wait clobbers memory, which would force a reference's reload.
   __device__ void attend(const Task task) {
     Softmax softmax;
     if (!task.tiles.empty()) add_tiles(task, softmax);
@@ -65,7 +65,8 @@ class Consumer {
 
       finish_product<1>(scores);
       const auto shrinkage = weigh(task, tile, scores, softmax);
-      // Over at once. It is a loop, and so keeps ptxas from moving the next wait above the softmax.
+      // This wait has already been satisfied. It is here because ptxas will not move code across
+      // its spin loop, which keeps the softmax ahead of the next wait.
       shared_.v.await(previous);
 
       finish_product<0>(softmax.output);
@@ -80,7 +81,7 @@ class Consumer {
     shared_.v.release(key_tiles_++);
   }
 
-  /// Gives back what finished scores were made from, and turns them into weights.
+  /// Releases the tile of K, and after the last one Q, then turns the finished scores into weights.
   __device__ auto weigh(const Task& task, int tile, Scores& scores, Softmax& softmax) {
     shared_.k.release(key_tiles_);
     if (tile + 1 == task.tiles.end) shared_.q.release(query_tiles_);

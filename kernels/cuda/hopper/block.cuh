@@ -15,7 +15,8 @@ struct HopperBlock {
   static constexpr unsigned consumers = Rows / warpgroup_rows;
   static constexpr unsigned threads = (1 + consumers) * warpgroup_threads;
 
-  /// Each starts with an equal share of the 512 that a thread of each has between them.
+  /// A multiprocessor's 65,536 registers are 512 for each of a warpgroup's threads. The warpgroups
+  /// start with equal shares of those, and the producer then gives most of its share up.
   static constexpr unsigned producer_registers = consumers == 2 ? 40 : 32;
   static constexpr unsigned consumer_registers = (512 - producer_registers) / consumers / 8 * 8;
 
@@ -53,7 +54,7 @@ __device__ void claim_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
-/// The consumers start their products in turn, so that one's softmax runs under the next one's
+/// The consumers start their products in turn, so that one's softmax overlaps the next one's
 /// products. Consumer c waits at named barrier 1 + c for the one before it.
 template <unsigned Consumers>
 class Turns {
@@ -71,7 +72,8 @@ class Turns {
     asm volatile("bar.arrive %0, %1;" ::"r"(1 + next), "n"(2 * warpgroup_threads) : "memory");
   }
 
-  /// Takes the turn that the last consumer has left over, so that no barrier is left half full.
+  /// The last consumer's final pass() has no matching take(). This supplies it, so that the block
+  /// does not exit with a barrier half full.
   __device__ ~Turns() {
     if (consumer_ == 0) take();
   }

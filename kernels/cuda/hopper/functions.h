@@ -8,10 +8,10 @@
 
 namespace attnlab::cuda {
 
-/// Of every box that is loaded: 128 bytes, the width of the swizzle.
+/// The width of every box that TMA loads: 128 bytes, as the swizzle requires.
 constexpr unsigned panel_columns = 64;
 
-/// K or V as (channel, head, slot, page), with boxes of `run_keys` slots and of one.
+/// K or V as (channel, head, slot, page). A box of `run` has run_keys slots, and one of `key` one.
 struct CacheMaps {
   CUtensorMap run, key;
 };
@@ -34,7 +34,7 @@ struct HopperFunction {
   size_t shared_bytes;
 };
 
-/// For a row of `hopper_tiles`.
+/// `tile` is an index into `hopper_tiles`.
 HopperFunction hopper_function_f16(size_t tile);
 HopperFunction hopper_function_bf16(size_t tile);
 

@@ -14,7 +14,7 @@ namespace {
   throw Unsupported("cuda-hopper needs " + need + "; try " + other_kernel);
 }
 
-/// A row of `hopper_tiles`.
+/// Returns an index into `hopper_tiles`.
 size_t choose_tile(int dim, const std::optional<std::string>& wanted) {
   std::string names_for_dim;
   bool known = !wanted;

@@ -16,7 +16,7 @@ class Producer {
   __device__ Producer(const HopperArguments& arguments, typename Block::Shared& shared)
       : arguments_(arguments), shared_(shared) {}
 
-  /// In the order in which buffers come free and are needed: K runs a tile ahead of V.
+  /// Loads K a tile ahead of V, which is the order in which consumers free and need the buffers.
   __device__ void load(const Task& task) {
     if (task.tiles.empty()) return;
     Source next = find_key(task, task.tiles.begin);

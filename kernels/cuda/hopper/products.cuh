@@ -73,7 +73,7 @@ __device__ void start_output(WarpMatrix<16, Dim>& output, const Weights<T, Keys>
   commit_products();
 }
 
-/// Waits for the product into `matrix`, which `Later` other products were started after.
+/// Waits for the product into `matrix`. The `Later` products that started after it keep running.
 template <int Later, unsigned Columns>
 __device__ void finish_product(WarpMatrix<16, Columns>& matrix) {
   wait_for_products<Later>();

@@ -26,7 +26,8 @@ class Mbarrier {
                  : "memory");
   }
 
-  /// For the end of `phase`, which is the current one or the one before. Phase -1 has ended.
+  /// Waits for the end of `phase`, which must be the current one or the one before. Phase -1 counts
+  /// as ended from the start.
   __device__ void wait(unsigned phase) {
     asm volatile(
         "{ .reg .pred ended;\n"
@@ -42,7 +43,7 @@ class Mbarrier {
   uint64_t state_;
 };
 
-/// Shows the barriers that this thread has initialised to TMA.
+/// Makes the barriers that this thread has initialised visible to TMA.
 __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;\nfence.proxy.async.shared::cta;" ::: "memory");
 }
@@ -93,7 +94,7 @@ class Ring {
     return tiles_[tile % Stages];
   }
 
-  /// After the wait for the last product that reads the tile.
+  /// Frees the tile's buffer. The last product that reads it must have finished.
   __device__ void release(unsigned tile) {
     if (lane_index() == 0) empty_[tile % Stages].arrive();
   }

@@ -13,7 +13,7 @@ struct Schedule {
   std::vector<int> first_tasks;
 };
 
-/// In key tiles. Starting and finishing a task, which nothing overlaps, is taken to cost one more.
+/// Counted in key tiles, plus one for starting and finishing the task, which overlaps with nothing.
 inline int64_t task_cost(const WorkItem& item) { return item.tiles.size() + 1; }
 
 /// `items` must come longest first. Every block gets a task, so there may be fewer than `blocks`.

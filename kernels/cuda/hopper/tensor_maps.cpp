@@ -8,7 +8,7 @@
 namespace attnlab::cuda {
 namespace {
 
-/// Through the runtime, so that the module loads on a machine with no driver.
+/// Looked up at run time, not linked, so that the module loads on a machine with no driver.
 PFN_cuTensorMapEncodeTiled_v12000 find_encoder() {
   void* function = nullptr;
   check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,

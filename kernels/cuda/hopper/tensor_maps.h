@@ -10,7 +10,7 @@
 
 namespace attnlab::cuda {
 
-/// TMA's limit, in elements of 16 bits.
+/// TMA's limit on a stride, in elements of 16 bits.
 constexpr int64_t tensor_stride_limit = int64_t{1} << 39;
 
 class TensorMaps {
@@ -25,7 +25,7 @@ class TensorMaps {
   CacheMaps for_cache(const PagedView& view) const;
 
  private:
-  /// One of the three outside the channels.
+  /// A map's innermost axis is the channels. This describes each of the other three.
   struct Axis {
     int64_t extent, stride, box = 1;
   };

@@ -20,13 +20,13 @@ __device__ void wait_for_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-/// The compiler takes a product for done once it is issued. This keeps it from moving other uses
-/// of the register across the fence or the wait that stands next to it.
+/// The compiler does not know that wgmma is asynchronous. Placed next to a fence or a wait, this
+/// keeps it from moving other uses of the register across that.
 __device__ inline void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
 __device__ inline void pin(uint32_t& value) { asm volatile("" : "+r"(value)::"memory"); }
 
-/// Of an operand in the 128-byte swizzle, whose runs of 8 rows lie end to end. `panel_bytes` lead
-/// to the next 64 columns, and only count where the operand is transposed.
+/// Describes to wgmma an operand in the 128-byte swizzle, whose runs of 8 rows lie end to end.
+/// `panel_bytes` is the stride between panels of 64 columns. Only a transposed operand uses it.
 __device__ inline uint64_t matrix_descriptor(const void* first, unsigned panel_bytes) {
   constexpr uint64_t eight_rows = 1024, swizzle_128 = 1;
   const uint32_t low = shared_address(first) / 16 + (panel_bytes / 16 << 16);
@@ -66,7 +66,7 @@ __device__ inline uint64_t advanced(uint64_t descriptor, unsigned bytes) {
 
 // The operands after `a` and `b` say whether to add, the signs of both, and which are transposed.
 
-/// Both in shared memory, with `b` as N rows of 16. Unless it `Adds`, it overwrites `sum`.
+/// `a` and `b` are in shared memory, `b` as N rows of 16. If `Adds` is false, `sum` is overwritten.
 template <class T, unsigned N, bool Adds>
 __device__ void start_product(float (*sum)[4], uint64_t a, uint64_t b) {
   static_assert(N == 64 || N == 128);

@@ -1,4 +1,4 @@
-// The module's entry point, and its device: the current one of whichever CUDA runtime it links.
+// The module's entry point, and its device: a GPU or the emulator, whichever it is linked to.
 #include "kernels/cuda/module/device.h"
 
 #include "kernels/cuda/kernels.h"
@@ -77,7 +77,7 @@ attnlab_device make_device() {
 }  // namespace
 
 cudaStream_t device_stream() {
-  // Never destroyed: the runtime may be gone by the time that statics are.
+  // Never destroyed: at exit, the CUDA runtime may shut down before static destructors run.
   static const cudaStream_t stream = [] {
     cudaStream_t created = nullptr;
     check(cudaStreamCreate(&created), "creating a stream");

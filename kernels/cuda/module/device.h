@@ -1,4 +1,4 @@
-// What the two modules' devices share.
+// What the GPU's module (gpu.cpp) and the emulator's (emulator.cpp) have in common.
 #pragma once
 
 #include "kernels/cuda/runtime.h"

@@ -1,4 +1,4 @@
-// What only the emulator can do: count.
+// The device function that only the emulator has: its counters.
 #include <attnlab/emulator.h>
 
 #include "kernels/cuda/module/device.h"

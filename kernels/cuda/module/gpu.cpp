@@ -1,4 +1,4 @@
-// What only hardware can do: keep time, and have limits to measure.
+// The device functions that only a GPU has: timing, emptying the L2 cache and measuring peak rates.
 #include <algorithm>
 
 #include "kernels/cuda/module/device.h"
@@ -15,7 +15,8 @@ class Stopwatch {
   }
 
   void start() const {
-    // About 0.1 ms, in which the host queues the work: else its launch calls would be timed too.
+    // Keeps the GPU busy for about 0.1 ms while the host queues the work. Otherwise the host's
+    // launch calls would be timed too.
     queue_delay(200'000, device_stream());
     check(cudaEventRecord(start_, device_stream()), "starting the timer");
   }
@@ -57,7 +58,7 @@ DeviceArray<char> beyond_cache(size_t multiple) {
   return memory;
 }
 
-/// By reading: the dirty lines of a fill would be written back during the timed work.
+/// Evicts by reading. A fill would leave dirty lines to be written back during the timed work.
 attnlab_status evict_caches(attnlab_message* message) {
   return guarded(message, [] {
     static const DeviceArray<char> memory = beyond_cache(4);

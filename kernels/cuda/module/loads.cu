@@ -9,7 +9,7 @@ namespace attnlab::cuda {
 constexpr unsigned load_threads = 256;
 constexpr int chains = 8;  // of four sums each: enough to hide any latency
 
-/// Takes results, so that the compiler keeps the work behind them.
+/// Results may be stored here, so the compiler cannot remove the work that makes them.
 __device__ float unused_result;
 
 template <class T>

@@ -23,8 +23,9 @@ struct RowParts {
 /// A lane takes this many channels, a warp's width apart, at a time.
 constexpr int merge_channels = 4;
 
-/// Adds up to `Batch` parts from `first_part`, whose weights the lanes hold. It asks for all their
-/// values before it uses one: a long decode has dozens of parts and few rows to hide the waits.
+/// Adds up to `Batch` parts from `first_part`, whose weights the lanes hold. It issues all their
+/// loads before it uses any: a long decode has dozens of parts, and too few other warps to hide the
+/// latency of one load after another.
 template <int Batch, class T>
 __device__ void add_parts(const RowParts<T>& parts, int first_part, int channel, float lane_weight,
                           float (&sums)[merge_channels]) {

@@ -35,7 +35,8 @@ class OnlineSoftmax {
     float factors[Output::own_rows] = {};
   };
 
-  /// `weigh` in two steps, for when earlier values are still being added to `output`.
+  /// Like `weigh`, but leaves `output` alone, since wgmma may still be adding to it. The caller
+  /// then passes the result to shrink_output.
   template <unsigned Keys>
   __device__ Shrinkage weigh_apart_from_output(WarpMatrix<Rows, Keys>& scores) {
     Shrinkage shrinkage;
@@ -53,10 +54,11 @@ class OnlineSoftmax {
     for (unsigned r = 0; r < own_rows; ++r) scale_row(r, shrinkage.factors[r]);
   }
 
-  /// Normalises this lane's row r, with one more score that has no value, and returns its lse.
+  /// Normalises this lane's row r and returns its lse. `sink_score` joins only the denominator.
   __device__ float finish_row(unsigned r, float sink_score) {
     const float top = fmaxf(references_[r], sink_score);
-    const float shrink = exp2f(references_[r] - top);  // even a subnormal one can count
+    // Not fast_exp2, which would flush a subnormal factor that can still matter.
+    const float shrink = exp2f(references_[r] - top);
     const float total = lanes_sum<lanes_per_row>(sums_[r]) * shrink + fast_exp2(sink_score - top);
     scale_row(r, total > 0 ? __fdividef(shrink, total) : 0);
     return (top + __log2f(total)) * ln_2;
@@ -65,8 +67,9 @@ class OnlineSoftmax {
  private:
   static constexpr unsigned own_rows = Output::own_rows, lanes_per_row = Output::lanes_per_row;
 
-  /// A row's reference follows its largest score only once that is this far ahead. Weights stay
-  /// below 2^8, well inside f16, and nearly every tile skips the shuffles and the rescaling.
+  /// A row's weights are 2^(score - reference). The reference moves up to the largest score only
+  /// when that exceeds it by more than this. Weights stay below 2^8, well inside f16, and nearly
+  /// every tile skips the shuffles and the rescaling.
   static constexpr float slack = 8;
 
   template <unsigned Keys, class ShrinkRow>

@@ -25,8 +25,9 @@ class alignas(128) SharedTile {
   static_assert(sizeof(T) == 2 && Rows % 8 == 0 && Columns % 32 == 0);
 
   /// The chunk at start + step, where `start` is the lane's own and lies in the first panel, and
-  /// `step` is a constant. Neither sum may carry within its lowest three bits. Given apart, they
-  /// make a register and an immediate offset, where their sum would take a register for each step.
+  /// `step` is a constant. Neither sum may carry within its lowest three bits. Passed separately,
+  /// they compile to one register plus an immediate offset. Their sum would take a register for
+  /// each step.
   __device__ uint4* at(Chunk start, Chunk step) {
     constexpr unsigned chunk_bytes = sizeof(uint4);
     const unsigned start_bytes = (start.row * panel_chunks + permuted(start)) * chunk_bytes;
@@ -60,7 +61,7 @@ class RowMover {
     });
   }
 
-  /// A null destination is left out.
+  /// A row whose destination is null is not stored.
   __device__ static void store(Tile& tile, unsigned first_row, T* destination) {
     for_each_chunk(tile, first_row, destination, [](const uint4* shared, T* global, bool wanted) {
       if (wanted) __stwb(reinterpret_cast<uint4*>(global), *shared);

@@ -11,7 +11,7 @@ constexpr unsigned all_lanes = 0xffffffff;
 __device__ inline unsigned lane_index() { return threadIdx.x % warp_lanes; }
 __device__ inline unsigned warp_index() { return threadIdx.x / warp_lanes; }
 
-/// Over each run of `Lanes` neighbours; all of them get the same bits.
+/// Reduces over each run of `Lanes` neighbouring lanes, which all get the same result.
 template <unsigned Lanes = warp_lanes>
 __device__ float lanes_max(float value) {
 #pragma unroll

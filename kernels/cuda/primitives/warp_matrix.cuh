@@ -71,7 +71,7 @@ struct WarpMatrix {
     }
   }
 
-  /// Likewise, rounded to T; a null `destination` is left out. Neighbours trade pairs first, so
+  /// Likewise, rounded to T; a null `destination` stores nothing. Neighbours trade pairs first, so
   /// that the lanes of a row write a whole sector at a time.
   template <class T>
   __device__ void store_rounded_row(unsigned r, T* destination) {

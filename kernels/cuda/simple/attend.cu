@@ -12,7 +12,7 @@
 
 namespace attnlab::cuda {
 
-/// One query of one head, and its way to the keys.
+/// One query of one head: finds its keys in the cache, and scores them.
 template <class T, class Stored>
 struct SimpleRow {
   const attnlab_problem& problem;
@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(warp_lanes) attend_simply(const SimpleArgument
       const Stored* values =
           weight != 0 ? row.cached({buffers.v_cache, problem.v_strides}, first + lane) : nullptr;
 
-      float tile_sums[lane_channels] = {};  // apart, so that rounding grows with the tiles alone
+      float tile_sums[lane_channels] = {};  // summed from 0, to limit rounding error
       for (unsigned rest = __ballot_sync(all_lanes, weight != 0); rest != 0; rest &= rest - 1) {
         const int owner = __ffs(rest) - 1;
         const float key_weight = from_lane(weight, owner);
@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(warp_lanes) attend_simply(const SimpleArgument
 
   const float sink = buffers.sink_logits ? buffers.sink_logits[head] : -INFINITY;
   const float final_top = fmaxf(top, sink);
-  // Under a large sink logit, rounding this difference would show in every channel.
+  // In double: under a large sink logit, float's rounding of the difference would scale all of out.
   const float shrink = exp(double{top} - final_top);
   total = total * shrink + expf(sink - final_top);
   T* out = static_cast<T*>(buffers.out) + int64_t{blockIdx.x} * problem.v_dim;

@@ -16,7 +16,7 @@ struct SimpleArguments {
   const Query* queries;  // [tokens]
 };
 
-/// Of the output, that one block computes.
+/// The most channels of the output that one block computes.
 constexpr int simple_block_channels = 256;
 
 /// A block is one warp. Block (x, y) takes row x of the output, and its y-th run of channels.

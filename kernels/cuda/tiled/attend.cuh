@@ -25,7 +25,7 @@ __device__ void start_loading_queries(const TiledArguments& arguments,
                                 row < tile.rows ? query : nullptr);
 }
 
-/// In the order of channels that the products with fp8 need.
+/// Loads Q with its even channels first, as the products with fp8 need (primitives/fp8.cuh).
 template <class Block>
 __device__ void load_queries_evens_first(const TiledArguments& arguments,
                                          typename Block::Shared& shared) {

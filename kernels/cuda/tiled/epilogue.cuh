@@ -1,4 +1,4 @@
-// From the warps' registers to `out` and `lse`, or to the workspace where the keys were split.
+// Writes a task's results from registers to `out` and `lse`, or, if it is split, to the workspace.
 #pragma once
 
 #include "kernels/cuda/primitives/merge_row.cuh"
@@ -30,7 +30,7 @@ class Epilogue {
   __device__ void write_own_rows(Softmax& softmax) {
     results_.finish_rows(softmax, Block::first_row());
     if (results_.is_part()) return;
-    // By way of the warp's own rows of Q, so that a lane writes 16 bytes at a time, not 4.
+    // Staged in the warp's own rows of the Q tile, so that a lane writes 16 bytes at a time, not 4.
     softmax.output.store(tiles_.q, Block::first_row());
     __syncwarp();
     const int row = Block::first_row() + Block::QueryMover::named_row();

@@ -45,7 +45,7 @@ struct TiledArguments {
   const int32_t* page_table;  // [batch, table_width]
   int64_t table_width;
   Divisor page_size;
-  float scale;                // of q·k as stored; over the softcap, if there is one
+  float scale;                // times k_scale, and divided by any softcap
   float softcap;              // 0: none
   const float* alibi_slopes;  // [q_heads] or null
   const float* sink_logits;   // [q_heads] or null

@@ -6,17 +6,18 @@
 namespace attnlab::cuda {
 
 /// Streams an item's tiles from their pages into shared memory, in the order K0 V0 K1 V1 ...
-/// Asking for one waits for it, and starts the next copy into the buffer of the one before, so that
-/// 2 * stages - 1 are in flight while it is used. The whole block makes every call.
+/// keys() and values() wait for their tile, and start the next copy into the buffer that was used
+/// last. So 2 * stages - 1 tiles are in flight while one is in use. The whole block makes every
+/// call.
 ///
-/// A lane looks up the page of one key of a tile, a step before the copies need it.
+/// A lane looks up the page of one key of a tile, one call before the copies need it.
 template <class Block>
 class Pipeline {
   using Tile = typename Block::KeyTile;
   using T = typename Tile::Value;
 
  public:
-  /// Copies that the caller has started land with the first K.
+  /// Any copies that the caller has started are awaited together with the first tile of K.
   __device__ Pipeline(const TiledArguments& arguments, typename Block::Shared& shared)
       : arguments_(arguments), task_(shared.task), tiles_(shared.tiles) {
 #pragma unroll
@@ -62,7 +63,7 @@ class Pipeline {
     page_ = wanted ? __ldg(pages + arguments_.page_size.quotient(key)) : -1;
   }
 
-  /// Returns the lane's row of K, and keeps that of V for the next step.
+  /// Returns the lane's row of K, and keeps that of V for the next call of keys().
   __device__ const T* find_rows(int tile) {
     const uint32_t page = page_, head = task_.kv_head;  // unsigned, for cheaper 64-bit products
     const uint32_t slot = arguments_.page_size.remainder(lane_key(tile));

@@ -21,7 +21,7 @@ class PathRunner {
 
 using PathRunners = std::array<std::unique_ptr<PathRunner>, path_count>;
 
-/// With the tiled kernel. Throws Unsupported, in the name of `kernel`, for a problem that it cannot
+/// A runner for the tiled kernel. Throws Unsupported, naming `kernel`, for a problem that it cannot
 /// take.
 std::unique_ptr<PathRunner> make_tiled_runner(const attnlab_problem& problem, Path path,
                                               const std::string& kernel);

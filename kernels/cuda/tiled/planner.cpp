@@ -38,8 +38,9 @@ void cover_keys(WorkItem& item, std::span<const VisibleKeys<int>> tokens, int ti
   item.tiles = {0, divide_up(all.end, tile_keys) - first_tile - gap_tiles};
 }
 
-/// A split reads Q again and sends its result through the workspace, about 6 bytes for each row and
-/// channel against 4 for each key and channel. These lengths keep that under 2.5% of a decode's
+/// Each part of a split reads Q again and sends its result through the workspace. That costs about
+/// 6 bytes for each row and channel, while K and V together cost 4 for each key and channel. So a
+/// part must have at least this many keys, which keeps the overhead under 2.5% of a decode's
 /// reads, and under the time of about two key tiles in a prefill.
 int fewest_keys_per_split(Path path, int rows, attnlab_dtype kv_dtype) {
   if (path == prefill_path) return 512;
@@ -101,8 +102,9 @@ class Planner {
     }
   }
 
-  /// Gives each item as many of the device's resident blocks as is its share of the work. That is
-  /// rounded down, since one block too many would wait for a second wave.
+  /// Splits each item into parts, so that its share of the device's resident blocks matches its
+  /// share of the work. The count is rounded down, since one block too many would wait for a second
+  /// wave.
   void split_pending() {
     for (const Path path : {prefill_path, decode_path}) {
       const PathShape& shape = shapes_[path];

@@ -5,14 +5,15 @@
 
 namespace attnlab::cuda {
 
-/// Where a task's rows go: to `out` and `lse`, or to the workspace where the keys were split.
+/// Where a task's rows go: to `out` and `lse`, or, if it is split, to the workspace.
 template <class T, unsigned Dim>
 class RowResults {
  public:
   __device__ RowResults(const TiledArguments& arguments, const Task& task)
       : arguments_(arguments), task_(task) {}
 
-  /// Normalises a warp's rows, and writes all of them but a final `out`.
+  /// Normalises a warp's rows and writes their lse. It writes the output too if the task is a part
+  /// of a split. Otherwise the caller does.
   template <unsigned Rows>
   __device__ void finish_rows(OnlineSoftmax<Rows, Dim>& softmax, unsigned first_row) const {
     using Output = WarpMatrix<Rows, Dim>;

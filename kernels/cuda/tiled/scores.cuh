@@ -1,5 +1,5 @@
 // From q·k to the base-2 scores that the softmax takes. Each option is a branch that the whole warp
-// takes or skips once for a tile, which costs little and keeps the instances few.
+// takes or skips once for a tile, which costs little and keeps the template instances few.
 #pragma once
 
 #include "kernels/cuda/primitives/online_softmax.cuh"
@@ -13,7 +13,7 @@ struct ScorePlace {
   unsigned first_row;  // in the tile
   int first_key;       // in the sequence
 
-  /// Rows that only pad the tile stand in for its last one.
+  /// Rows that only pad the tile are treated as its last real row.
   __device__ int row(unsigned warp_row) const {
     return min(static_cast<int>(first_row + warp_row), task.rows.rows - 1);
   }
@@ -39,7 +39,7 @@ __device__ void add_alibi(WarpMatrix<Rows, Keys>& scores, const TiledArguments& 
     const int row = place.row(scores.row(r));
     const int head = arguments.map.head(task.rows, row, task.kv_head);
     const float slope = __ldg(arguments.alibi_slopes + head) * log2_e;
-    // Subtracted as integers: positions may be too large for a float, where near distances are not.
+    // Subtracted as integers: a float may round a position, but holds a short distance exactly.
     const int64_t position = task.first_position + arguments.map.token(task.rows, row);
     const float distance = position - (place.first_key + static_cast<int>(scores.first_column()));
     scores.for_row(r, [&](float& score, unsigned c) {

@@ -29,7 +29,7 @@ struct DecodeShape {
   static constexpr bool fp8 = false;
 };
 
-/// Tiles of half the bytes, and twice as many.
+/// An fp8 tile has half the bytes, so twice as many stages keep the same bytes in flight.
 template <unsigned Dim>
 struct Fp8DecodeShape : DecodeShape<Dim> {
   static constexpr unsigned stages = 2 * DecodeShape<Dim>::stages;
