@@ -80,8 +80,11 @@ Case sequence_alone(const Case& item, RequestId request) {
              .q = item.q.rows(token, lengths.q_len),
              .k = item.k.rows(key, lengths.kv_len),
              .v = item.v.rows(key, lengths.kv_len)};
-  if (item.mask) alone.mask = narrowed(item.mask->rows(token, lengths.q_len), lengths.kv_len);
-  if (item.bias) alone.bias = narrowed(item.bias->rows(token, lengths.q_len), lengths.kv_len);
+  for (const QueryTerm& row : query_terms()) {
+    if (const auto& tensor = item.*row.field) {
+      alone.*row.field = narrowed(tensor->rows(token, lengths.q_len), lengths.kv_len);
+    }
+  }
   return alone;
 }
 

@@ -119,7 +119,7 @@ Report check(Subject& subject, CheckOptions options) {
     }
   }
   const Abilities& abilities = options.scope.subject;
-  if (const Features lacking = all_features & ~abilities.features;
+  if (const Features lacking = known_features() & ~abilities.features;
       lacking != 0 && abilities.attends) {
     checker.report.notes.push_back("not declared, so not checked: " +
                                    join(feature_names(lacking), ", "));

@@ -29,14 +29,12 @@ Judgement judge(const std::function<Expected(Tolerance)>& expect_with, const Out
 
 Judgement catching(const std::function<Judgement()>& attempt) try {
   return attempt();
-} catch (const Unsupported& error) {
-  return {Verdict::skipped, error.what()};
-} catch (const CacheFull& error) {
-  return {Verdict::skipped, error.what()};
 } catch (const ChildHung& error) {
   return {.verdict = Verdict::wrong, .message = error.what(), .hung = true};
-} catch (const KernelFailure& error) {
-  return {Verdict::wrong, error.what()};
+} catch (const std::exception&) {
+  const auto [blame, reason] = current_failure();
+  if (blame == Blame::input) throw;
+  return {blame == Blame::kernel ? Verdict::wrong : Verdict::skipped, reason};
 }
 
 }  // namespace attnlab::conformance

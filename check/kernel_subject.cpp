@@ -49,10 +49,11 @@ Abilities KernelSubject::abilities() const {
   return {.name = info.name,
           .dtypes = info.dtypes,
           .features = info.features,
+          .origin = info.origin,
           .batches = true,
           .paged = true,
           .merges = info.has_merge,
-          .plays = true,
+          .runs_cache_scripts = true,
           .forks = true,
           .rolls_back = true};
 }

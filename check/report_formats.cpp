@@ -2,6 +2,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include <pugixml.hpp>
+#include <sstream>
 #include "check/report.h"
 #include "core/support/text.h"
 
@@ -14,33 +16,40 @@ std::string dump_as_utf8(const OrderedJson& json, int indent) {
   return json.dump(indent, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
-/// One line of valid UTF-8 with XML's five entities.
+/// One line with only the characters that XML allows. pugixml escapes text, but does not check it.
 std::string xml_text(std::string_view raw) {
-  std::string text;
-  for (const char letter : OrderedJson::parse(dump_as_utf8(one_line(raw), -1)).get<std::string>()) {
-    const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    text += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+  auto text = OrderedJson::parse(dump_as_utf8(one_line(raw), -1)).get<std::string>();
+  for (const char* forbidden : {"\ufffe", "\uffff"}) {
+    for (size_t at = 0; (at = text.find(forbidden, at)) != std::string::npos;)
+      text.replace(at, 3, "\ufffd");
   }
   return text;
+}
+
+void set_attributes(pugi::xml_node node,
+                    std::initializer_list<std::pair<const char*, std::string>> attributes) {
+  for (const auto& [name, text] : attributes) node.append_attribute(name) = xml_text(text).c_str();
 }
 
 const std::string& headline(const CheckResult& result) {
   return result.diagnosis ? result.diagnosis->summary : result.judgement.message;
 }
 
-std::string junit_body(const CheckResult& result, bool strict) {
+void add_verdict(pugi::xml_node test, const CheckResult& result, bool strict) {
   const Verdict verdict = result.judgement.verdict;
-  const std::string message = xml_text(headline(result));
-  if (verdict == Verdict::pass) return "";
-  if (verdict == Verdict::skipped) return fmt::format("<skipped message=\"{}\"/>", message);
-  if (!result.judgement.fails(strict))
-    return fmt::format("<system-out>imprecise: {}</system-out>", message);
-  std::string details = xml_text(result.description) + "\n";
-  for (const std::string& line : split(result.diagnosis ? result.diagnosis->details : "", '\n')) {
-    if (!line.empty()) details += xml_text(line) + "\n";
+  if (verdict == Verdict::skipped) {
+    set_attributes(test.append_child("skipped"), {{"message", headline(result)}});
+  } else if (result.judgement.fails(strict)) {
+    std::string details = xml_text(result.description) + "\n";
+    for (const std::string& line : split(result.diagnosis ? result.diagnosis->details : "", '\n')) {
+      if (!line.empty()) details += xml_text(line) + "\n";
+    }
+    const pugi::xml_node failure = test.append_child("failure");
+    set_attributes(failure, {{"type", name_of(verdict)}, {"message", headline(result)}});
+    failure.text() = (details + xml_text(result.replay)).c_str();
+  } else if (verdict == Verdict::imprecise) {
+    test.append_child("system-out").text() = xml_text("imprecise: " + headline(result)).c_str();
   }
-  return fmt::format("<failure type=\"{}\" message=\"{}\">{}{}</failure>", name_of(verdict),
-                     message, details, xml_text(result.replay));
 }
 
 }  // namespace
@@ -69,17 +78,25 @@ std::string format_json(const Report& report) {
 }
 
 std::string format_junit(const Report& report) {
-  std::string xml = fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-      "<testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"0\" skipped=\"{}\">\n",
-      xml_text(report.subject), report.results.size(), report.failures(),
-      report.count(Verdict::skipped));
+  pugi::xml_document document;
+  set_attributes(document.append_child(pugi::node_declaration),
+                 {{"version", "1.0"}, {"encoding", "UTF-8"}});
+  pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
+  set_attributes(suite, {{"name", report.subject},
+                         {"tests", std::to_string(report.results.size())},
+                         {"failures", std::to_string(report.failures())},
+                         {"errors", "0"},
+                         {"skipped", std::to_string(report.count(Verdict::skipped))}});
   for (const CheckResult& result : report.results) {
-    xml += fmt::format("<testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">{}</testcase>\n",
-                       xml_text(result.group), xml_text(result.name), result.seconds,
-                       junit_body(result, report.strict));
+    const pugi::xml_node test = suite.append_child("testcase");
+    set_attributes(test, {{"classname", result.group},
+                          {"name", result.name},
+                          {"time", fmt::format("{:.3f}", result.seconds)}});
+    add_verdict(test, result, report.strict);
   }
-  return xml + "</testsuite>\n</testsuites>\n";
+  std::ostringstream text;
+  document.save(text, "");
+  return std::move(text).str();
 }
 
 }  // namespace attnlab::conformance

@@ -36,31 +36,27 @@ void require_only(const Settings& given, const Settings& allowed, const char* re
   }
 }
 
-/// attnlab's own kernels get NaN for poison, and must meet the strict bound.
-struct OpenKernel {
-  OpenKernel(const CheckRequest& request)
-      : subject(request.open_kernel(to_point(axes_of(request.axes, {AxisGroup::kernel})).kernel)),
-        poison(request.poison.value_or(request.plugin ? Filler::large : Filler::nan)),
-        strict(request.options.strict || !request.plugin) {}
+std::unique_ptr<Subject> open_kernel(const CheckRequest& request) {
+  return request.open_kernel(to_point(axes_of(request.axes, {AxisGroup::kernel})).kernel);
+}
 
-  std::unique_ptr<Subject> subject;
-  Filler poison;
-  bool strict;
-};
+bool is_strict(const CheckRequest& request, const Abilities& subject) {
+  return request.options.strict || needs_strict_bound(subject.origin);
+}
 
-Scope scope_for(const CheckRequest& request, Abilities abilities, Filler poison) {
+Scope scope_for(const CheckRequest& request, Abilities abilities) {
   Scope scope = request.options.scope;
   scope.subject = std::move(abilities);
   scope.subject.max_len = request.max_len.value_or(max_position);
-  scope.poison = poison;
+  scope.poison = request.poison.value_or(poison_for(scope.subject.origin));
   pin_axes(scope, request.axes);
   return scope;
 }
 
-CheckResult run_on_kernel(Case item, const CheckRequest& request, OpenKernel& kernel) {
+CheckResult run_on_kernel(Case item, const CheckRequest& request, Subject& kernel) {
   RunOptions run = to_point(axes_of(request.axes, {AxisGroup::kernel, AxisGroup::cache})).run;
   run.cache.seed = request.options.scope.seed;
-  run.cache.filler = kernel.poison;
+  run.cache.filler = request.poison.value_or(poison_for(kernel.abilities().origin));
   validate(run, item.layer.spec);
   item.out = item.lse = std::nullopt;
 
@@ -68,10 +64,10 @@ CheckResult run_on_kernel(Case item, const CheckRequest& request, OpenKernel& ke
   for (const Twin twin :
        {Twin::repeat, run.kernel.batch_invariant ? Twin::alone : Twin::page_order}) {
     if (result.judgement.verdict == Verdict::pass)
-      result.judgement = attempt(*kernel.subject, item, run, twin);
+      result.judgement = attempt(kernel, item, run, twin);
   }
   if (result.judgement.worst) {
-    Output output = kernel.subject->attend(item, run);
+    Output output = kernel.attend(item, run);
     item.out = std::move(output.out);
     if (output.lse.elements() > 0) item.lse = std::move(output.lse);
     if (CheckResult again = judge_dump(item); again.judgement.fails(true)) return again;
@@ -90,14 +86,14 @@ Report report_on(std::string subject, CheckResult result, const Path& path, bool
 }  // namespace
 
 Report check_kernel(const CheckRequest& request) {
-  OpenKernel kernel(request);
-  Abilities abilities = kernel.subject->abilities();
+  const std::unique_ptr<Subject> kernel = open_kernel(request);
+  Abilities abilities = kernel->abilities();
   if (request.features) abilities.features &= *request.features | ATTNLAB_WINDOW | ATTNLAB_LSE;
   CheckOptions options = request.options;
-  options.scope = scope_for(request, abilities, kernel.poison);
-  options.strict = kernel.strict;
+  options.scope = scope_for(request, abilities);
+  options.strict = is_strict(request, abilities);
 
-  Report report = check(*kernel.subject, options);
+  Report report = check(*kernel, options);
   for (CheckResult& result : report.results) {
     if (!result.diagnosis) continue;
     try {
@@ -132,9 +128,10 @@ Report check_files(const Path& path, const CheckRequest& request) {
   allowed.insert(overrides.begin(), overrides.end());
   require_only(request.axes, allowed, "the file has its own shapes");
   const Case item = read_rounded_case(path, overrides);
-  OpenKernel kernel(request);
-  return report_on(kernel.subject->abilities().name, run_on_kernel(item, request, kernel), path,
-                   kernel.strict);
+  const std::unique_ptr<Subject> kernel = open_kernel(request);
+  const Abilities abilities = kernel->abilities();
+  return report_on(abilities.name, run_on_kernel(item, request, *kernel), path,
+                   is_strict(request, abilities));
 }
 
 std::string export_suite(const Path& folder, const CheckRequest& request) {
@@ -146,7 +143,7 @@ std::string export_suite(const Path& folder, const CheckRequest& request) {
       (request.features.value_or(0) | ATTNLAB_WINDOW) & ~Features{ATTNLAB_BATCH_INVARIANT};
   const Abilities program{
       .name = "the export", .dtypes = {DType::f32, DType::f16, DType::bf16}, .features = features};
-  Scope scope = scope_for(in_f32, program, request.poison.value_or(Filler::large));
+  Scope scope = scope_for(in_f32, program);
   scope.subject.features |= pinned_features(scope);
   return export_cases(scope, folder);
 }

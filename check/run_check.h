@@ -14,7 +14,8 @@ struct CheckRequest {
   std::optional<int64_t> max_len;
   std::optional<Features> features;
   std::optional<int64_t> q_offset;  ///< for files
-  std::optional<Path> plugin;
+  std::optional<Path> plugin;       ///< for the commands that replay failures
+                                    /// In this process or, for a plugin, in a worker.
   std::function<std::unique_ptr<Subject>(const KernelChoice&)> open_kernel;
   Path save_folder = "attnlab-failures";
 };

@@ -17,13 +17,14 @@ struct Abilities {
   std::vector<int64_t> head_dims;  ///< empty: any
   int64_t max_len = max_position;  ///< of a sequence's keys
 
-  bool attends = true;
+  Origin origin = Origin::user;
+  bool attends = true;   ///< takes whole cases
   bool batches = false;  ///< takes several requests at once
   bool paged = false;    ///< reads a cache that attnlab lays out, so RunOptions matter
   bool merges = false;
-  bool plays = false;  ///< cache scripts, in which it may also:
-  bool forks = false;
-  bool rolls_back = false;
+  bool runs_cache_scripts = false;
+  bool forks = false;               ///< in those scripts
+  bool rolls_back = false;          ///< likewise
   std::optional<int64_t> capacity;  ///< the live requests that its cache holds
 };
 

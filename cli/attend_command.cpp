@@ -31,7 +31,7 @@ void attend_case(const AttendArguments& arguments) {
   const Case item = read_case(arguments.case_file, arguments.attention);
   Catalog catalog(arguments.plugin);
   const Kernel& kernel = catalog.open(how.kernel);
-  if (catalog.is_from_plugin(kernel.info().name)) how.run.cache.filler = Filler::large;
+
   const TensorFile results = attend(kernel, item, how.run);
   if (arguments.output) return write_safetensors(*arguments.output, results);
   write_safetensors(std::cout, results);

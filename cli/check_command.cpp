@@ -3,7 +3,7 @@
 #include "bench/worker/isolated_subject.h"
 #include "check/kernel_subject.h"
 #include "check/run_check.h"
-#include "check/suite/pins.h"
+
 #include "cli/axis_flags.h"
 #include "cli/commands.h"
 #include "kernels/catalog.h"
@@ -56,7 +56,7 @@ ExitStatus run_check(const CheckArguments& arguments) {
   request.open_kernel = [&](const KernelChoice& choice) -> std::unique_ptr<Subject> {
     if (!request.plugin) return std::make_unique<KernelSubject>(catalog.emplace().open(choice));
     return std::make_unique<IsolatedSubject>(
-        Isolation{this_program(), *request.plugin, choice, arguments.timeout});
+        WorkerOptions{.plugin = request.plugin, .timeout_seconds = arguments.timeout}, choice);
   };
   if (arguments.export_folder) {
     fmt::print(stderr,
@@ -155,8 +155,6 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
                  {AxisGroup::model, AxisGroup::attention, AxisGroup::kernel, AxisGroup::cache},
                  request.axes);
   command.callback([arguments, &status] { status = run_check(*arguments); });
-
-  app.add_subcommand("check-worker")->group("")->callback(conformance::serve_checks);
 }
 
 }  // namespace attnlab

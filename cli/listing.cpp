@@ -20,9 +20,9 @@ std::string listed(const std::vector<T>& items) {
 
 std::string list_kernels(const Catalog& catalog) {
   Table table{{"kernel", "devices", "dtypes", "about"}};
-  for (const CatalogEntry& entry : catalog.entries()) {
+  for (const KernelInfo& entry : catalog.entries()) {
     table.push_back({entry.name, listed(entry.devices), listed(entry.dtypes), entry.summary});
-    if (const Features missing = all_features & ~entry.features; missing != 0) {
+    if (const Features missing = known_features() & ~entry.features; missing != 0) {
       table.push_back({"", "", "", "without " + listed(feature_names(missing))});
     }
     if (entry.tunings.size() > 1)

@@ -5,7 +5,8 @@
 
 namespace attnlab {
 
-TensorFile attend(const Kernel& kernel, const Case& item, const RunOptions& options) {
+TensorFile attend(const Kernel& kernel, const Case& item, RunOptions options) {
+  options.cache.filler = poison_for(kernel.info().origin);
   TensorFile file{.metadata = {{"kernel", kernel.info().name}}};
   if (kernel.info().name == "reference") {
     cache_for(item, options);  // bad options are refused all the same

@@ -8,6 +8,6 @@ namespace attnlab {
 
 /// `out` and `lse` of a case. From `reference` they are the oracle's own, in float64, and never
 /// pass through a cache. Any other kernel fills a cache with its own append.
-TensorFile attend(const Kernel& kernel, const Case& item, const RunOptions& options);
+TensorFile attend(const Kernel& kernel, const Case& item, RunOptions options);
 
 }  // namespace attnlab

@@ -11,11 +11,9 @@ namespace attnlab {
 Catalog::Catalog(const std::optional<Path>& plugin) {
   auto built_in = make_kernels(DeviceKind::cpu);
   built_in.insert(built_in.begin(), make_reference_kernel());
-  for (const auto& kernel : built_in) entries_.push_back({kernel->info(), {DeviceKind::cpu}});
+  for (const auto& kernel : built_in) entries_.push_back(kernel->info());
   adopt(std::move(built_in));
-  for (const KernelInfo& info : describe_cuda_kernels()) {
-    entries_.push_back({info, {DeviceKind::gpu, DeviceKind::emulator}});
-  }
+  for (const KernelInfo& info : describe_cuda_kernels()) entries_.push_back(info);
   if (!plugin) return;
 
   auto own = make_plugin_kernels(*plugin);
@@ -23,18 +21,18 @@ Catalog::Catalog(const std::optional<Path>& plugin) {
     if (find(kernel->info().name) != nullptr) {
       throw BadInput("{}: the kernel name '{}' is taken", plugin->string(), kernel->info().name);
     }
-    entries_.push_back({kernel->info(), {kernel->device().info().kind}, true});
+    entries_.push_back(kernel->info());
   }
   adopt(std::move(own));
 }
 
 KernelChoice Catalog::complete(KernelChoice choice) const {
   if (choice.name.empty()) {
-    const auto own = std::ranges::find(entries_, true, &CatalogEntry::from_plugin);
+    const auto own = std::ranges::find(entries_, Origin::user, &KernelInfo::origin);
     const bool on_cpu = choice.device.value_or(DeviceKind::cpu) == DeviceKind::cpu;
     choice.name = own != entries_.end() ? own->name : on_cpu ? "cpu" : "cuda";
   }
-  const CatalogEntry* entry = find(choice.name);
+  const KernelInfo* entry = find(choice.name);
   // A CPU-only build lists no CUDA kernels. Opening their device will say why.
   const bool left_out = choice.name.starts_with("cuda") && find("cuda") == nullptr;
   if (entry == nullptr && !left_out) throw unknown_name("kernel", choice.name, names_of(entries_));
@@ -45,17 +43,14 @@ KernelChoice Catalog::complete(KernelChoice choice) const {
 const Kernel& Catalog::open(const KernelChoice& choice) {
   const auto [name, device] = complete(choice);
   const std::pair key{name, device.value_or(DeviceKind::cpu)};
-  if (!opened_.contains(key) && !is_from_plugin(name)) adopt(make_kernels(key.second));
+  const bool is_built_in = find(name) == nullptr || find(name)->origin == Origin::attnlab;
+  if (is_built_in && !opened_.contains(key)) adopt(make_kernels(key.second));
   if (!opened_.contains(key)) throw Unsupported("{} does not run on the {}", name, to_text(device));
   return *opened_.at(key);
 }
 
-bool Catalog::is_from_plugin(const std::string& name) const {
-  return find(name) != nullptr && find(name)->from_plugin;
-}
-
-const CatalogEntry* Catalog::find(const std::string& name) const {
-  const auto found = std::ranges::find(entries_, name, &CatalogEntry::name);
+const KernelInfo* Catalog::find(const std::string& name) const {
+  const auto found = std::ranges::find(entries_, name, &KernelInfo::name);
   return found == entries_.end() ? nullptr : &*found;
 }
 

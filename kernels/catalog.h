@@ -6,17 +6,12 @@
 
 namespace attnlab {
 
-struct CatalogEntry : KernelInfo {
-  std::vector<DeviceKind> devices;  ///< its native one first
-  bool from_plugin = false;
-};
-
 class Catalog {
  public:
   /// Throws BadInput for a plugin that cannot be loaded, and Unsupported if its device is missing.
   explicit Catalog(const std::optional<Path>& plugin = std::nullopt);
 
-  const std::vector<CatalogEntry>& entries() const { return entries_; }
+  const std::vector<KernelInfo>& entries() const { return entries_; }
 
   /// Fills in what the choice leaves open; with no name, the plugin's first kernel goes before the
   /// device's tuned one. Throws BadInput for an unknown name.
@@ -26,13 +21,11 @@ class Catalog {
   /// it.
   const Kernel& open(const KernelChoice& choice);
 
-  bool is_from_plugin(const std::string& name) const;
-
  private:
-  const CatalogEntry* find(const std::string& name) const;
+  const KernelInfo* find(const std::string& name) const;
   void adopt(std::vector<std::unique_ptr<Kernel>> kernels);
 
-  std::vector<CatalogEntry> entries_;
+  std::vector<KernelInfo> entries_;
   std::map<std::pair<std::string, DeviceKind>, std::unique_ptr<Kernel>> opened_;
 };
 

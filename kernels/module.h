@@ -7,6 +7,7 @@
 
 #include "core/formats/file.h"
 #include "core/support/dtype.h"
+#include "core/support/error.h"
 
 namespace attnlab {
 
@@ -30,12 +31,21 @@ inline attnlab_dtype to_abi(DType dtype) {
 /// Throws Unsupported or KernelFailure, as the status says, with the message.
 void require_ok(attnlab_status status, const attnlab_message& message);
 
-/// Calls a module's function, whose last parameter is its message.
+/// Calls a module's function, whose last parameter is its message. What a module in C++ throws
+/// counts as ATTNLAB_FAILED, unless it ran out of memory.
 template <class Function, class... Args>
 void call_module(Function function, Args... args) {
   attnlab_message message;
   message.text[0] = '\0';
-  require_ok(function(args..., &message), message);
+  attnlab_status status = ATTNLAB_FAILED;
+  try {
+    status = function(args..., &message);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw KernelFailure("{}", error.what());
+  }
+  require_ok(status, message);
 }
 
 /// The text in a fixed array that a module has filled, even if it left out the terminator.

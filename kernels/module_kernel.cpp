@@ -1,5 +1,6 @@
 #include "kernels/module_kernel.h"
 
+#include "core/run/plugin_spec.h"
 #include "core/support/error.h"
 #include "kernels/module.h"
 
@@ -8,36 +9,31 @@ namespace {
 
 attnlab_problem abi_problem(const Problem& problem, const std::string& tuning) {
   const Layer& layer = problem.layer;
-  const Spec& spec = layer.spec;
-  return {.size = sizeof(attnlab_problem),
-          .features = problem.features(),
-          .dtype = to_abi(layer.dtype),
-          .kv_dtype = to_abi(layer.kv_dtype),
-          .q_heads = static_cast<int32_t>(layer.q_heads),
-          .kv_heads = static_cast<int32_t>(layer.kv_heads),
-          .head_dim = static_cast<int32_t>(layer.head_dim),
-          .v_dim = static_cast<int32_t>(layer.v_dim),
-          .causal = spec.causal ? 1 : 0,
-          .prefix = spec.prefix,
-          .window = spec.window.value_or(0),
-          .sink_tokens = spec.sink_tokens,
-          .lookahead = spec.lookahead.value_or(-1),
-          .local_block = spec.local_block.value_or(0),
-          .scale = static_cast<float>(layer.scale()),
-          .softcap = static_cast<float>(spec.softcap.value_or(0)),
-          .page_size = problem.pages.page_size,
-          .k_strides = problem.pages.k,
-          .v_strides = problem.pages.v,
-          .k_scale = static_cast<float>(layer.k_scale),
-          .v_scale = static_cast<float>(layer.v_scale),
-          .batch = std::ssize(problem.sequences),
-          .sequences = problem.sequences.data(),
-          .table_width = problem.table_width,
-          .mask_heads = problem.masks.mask_heads,
-          .bias_heads = problem.masks.bias_heads,
-          .mask_width = problem.masks.width,
-          .threads = problem.options.threads,
-          .tuning = tuning.c_str()};
+  const Extent &mask = problem.extents.mask, &bias = problem.extents.bias;
+  attnlab_problem abi{.size = sizeof(attnlab_problem),
+                      .features = problem.features(),
+                      .dtype = to_abi(layer.dtype),
+                      .kv_dtype = to_abi(layer.kv_dtype),
+                      .q_heads = static_cast<int32_t>(layer.q_heads),
+                      .kv_heads = static_cast<int32_t>(layer.kv_heads),
+                      .head_dim = static_cast<int32_t>(layer.head_dim),
+                      .v_dim = static_cast<int32_t>(layer.v_dim),
+                      .scale = static_cast<float>(layer.scale()),
+                      .page_size = problem.pages.page_size,
+                      .k_strides = problem.pages.k,
+                      .v_strides = problem.pages.v,
+                      .k_scale = static_cast<float>(layer.k_scale),
+                      .v_scale = static_cast<float>(layer.v_scale),
+                      .batch = std::ssize(problem.sequences),
+                      .sequences = problem.sequences.data(),
+                      .table_width = problem.table_width,
+                      .mask_heads = mask.heads,
+                      .bias_heads = bias.heads,
+                      .mask_width = std::max(mask.width, bias.width),
+                      .threads = problem.options.threads,
+                      .tuning = tuning.c_str()};
+  write_spec(layer.spec, abi);
+  return abi;
 }
 
 /// Fills the cache for a kernel that has no append.
@@ -72,7 +68,7 @@ class ModulePlan final : public Plan {
       : kernel_(kernel),
         device_(device),
         problem_(problem),
-        tuning_(format_tuning(problem.options.tuning)),
+        tuning_(problem.options.tuning.empty() ? "" : to_text(problem.options.tuning)),
         abi_problem_(abi_problem(problem, tuning_)) {
     if (kernel_.append == nullptr && problem.layer.converts_kv()) {
       throw Unsupported("{} needs an append of its own to convert keys", kernel_.name);
@@ -110,8 +106,8 @@ class ModulePlan final : public Plan {
 
 class ModuleKernel final : public Kernel {
  public:
-  ModuleKernel(const attnlab_kernel& kernel, Device& device)
-      : Kernel(describe_kernel(kernel), device), kernel_(kernel) {}
+  ModuleKernel(const attnlab_kernel& kernel, Device& device, Origin origin)
+      : Kernel(describe_kernel(kernel, origin), device), kernel_(kernel) {}
 
   void merge(const Merge& merge) const override {
     if (kernel_.merge == nullptr) throw Unsupported("{} has no merge", kernel_.name);
@@ -138,20 +134,24 @@ class ModuleKernel final : public Kernel {
 
 }  // namespace
 
-KernelInfo describe_kernel(const attnlab_kernel& kernel) {
+KernelInfo describe_kernel(const attnlab_kernel& kernel, Origin origin) {
   KernelInfo info{.name = kernel.name,
                   .summary = kernel.summary != nullptr ? kernel.summary : "",
-                  .features = kernel.features & all_features,
+                  .features = kernel.features & known_features(),
                   .has_append = kernel.append != nullptr,
-                  .has_merge = kernel.merge != nullptr};
+                  .has_merge = kernel.merge != nullptr,
+                  .origin = origin};
+  // attnlab links its own CUDA kernels once for each of these.
+  if (origin == Origin::attnlab) info.devices = {DeviceKind::gpu, DeviceKind::emulator};
   for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
     if ((kernel.dtypes & to_abi(dtype)) != 0) info.dtypes.push_back(dtype);
   }
   return info;
 }
 
-std::unique_ptr<Kernel> make_module_kernel(const attnlab_kernel& kernel, Device& device) {
-  return std::make_unique<ModuleKernel>(kernel, device);
+std::unique_ptr<Kernel> make_module_kernel(const attnlab_kernel& kernel, Device& device,
+                                           Origin origin) {
+  return std::make_unique<ModuleKernel>(kernel, device, origin);
 }
 
 }  // namespace attnlab

@@ -20,10 +20,10 @@ Kernels make_cpu_kernels() {
   return kernels;
 }
 
-Kernels kernels_in(const Module& module, Device& device) {
+Kernels kernels_in(const Module& module, Device& device, Origin origin) {
   Kernels kernels;
   for (const attnlab_kernel& kernel : module.kernels) {
-    kernels.push_back(make_module_kernel(kernel, device));
+    kernels.push_back(make_module_kernel(kernel, device, origin));
   }
   return kernels;
 }
@@ -64,21 +64,23 @@ Device& open_device(DeviceKind kind) {
 
 Kernels make_kernels(DeviceKind kind) {
   if (kind == DeviceKind::cpu) return make_cpu_kernels();
-  return kernels_in(cuda_module(kind), open_device(kind));
+  return kernels_in(cuda_module(kind), open_device(kind), Origin::attnlab);
 }
 
 std::vector<KernelInfo> describe_cuda_kernels() {
   std::vector<KernelInfo> infos;
   if (!ATTNLAB_HAS_CUDA) return infos;
   const Module module = cuda_module(DeviceKind::emulator);
-  for (const attnlab_kernel& kernel : module.kernels) infos.push_back(describe_kernel(kernel));
+  for (const attnlab_kernel& kernel : module.kernels)
+    infos.push_back(describe_kernel(kernel, Origin::attnlab));
   return infos;
 }
 
 Kernels make_plugin_kernels(const Path& path) {
   const Module module = load_module(path);
-  if (module.plugin.memory == ATTNLAB_HOST_MEMORY) return kernels_in(module, cpu_device());
-  return kernels_in(module, open_device(module.emulated ? DeviceKind::emulator : DeviceKind::gpu));
+  const DeviceKind cuda = module.emulated ? DeviceKind::emulator : DeviceKind::gpu;
+  const bool on_cpu = module.plugin.memory == ATTNLAB_HOST_MEMORY;
+  return kernels_in(module, open_device(on_cpu ? DeviceKind::cpu : cuda), Origin::user);
 }
 
 double measure_peak_flops(DeviceKind kind, DType dtype, const KernelOptions& options) {

@@ -1,6 +1,7 @@
 #include "reference/sequence_data.h"
 
 #include <cmath>
+#include "core/attention/terms.h"
 
 namespace attnlab {
 
@@ -23,20 +24,21 @@ SequenceData sequence_data(const Layer& layer, const TokenSource& tokens, Reques
                     .query = read(&TokenSource::query),
                     .key = stored(read(&TokenSource::key), layer.k_scale),
                     .value = stored(read(&TokenSource::value), layer.v_scale)};
-  if (const MaskShape shape = tokens.masks(); shape.width > 0) {
-    data.bias = [=, &tokens](int64_t position, int64_t head, int64_t key) {
-      return combined_bias(shape, tokens.mask(request, position), tokens.bias(request, position),
-                           head, key);
+  if (const QueryExtents extents = tokens.extents(); extents.mask.heads + extents.bias.heads > 0) {
+    data.bias = [=, &tokens, &mask = query_term("mask"), &bias = query_term("bias")](
+                    int64_t position, int64_t head, int64_t key) {
+      return combined_bias(extents, tokens.term_row(mask, request, position),
+                           tokens.term_row(bias, request, position), head, key);
     };
   }
   return data;
 }
 
-double combined_bias(const MaskShape& shape, const std::byte* mask, const std::byte* bias,
+double combined_bias(const QueryExtents& extents, const std::byte* mask, const std::byte* bias,
                      int64_t head, int64_t key) {
-  const auto index = [&](int64_t heads) { return head % heads * shape.width + key; };
-  if (shape.mask_heads > 0 && mask[index(shape.mask_heads)] == std::byte{0}) return -INFINITY;
-  return shape.bias_heads > 0 ? reinterpret_cast<const float*>(bias)[index(shape.bias_heads)] : 0;
+  const auto index = [&](Extent extent) { return head % extent.heads * extent.width + key; };
+  if (extents.mask.heads > 0 && mask[index(extents.mask)] == std::byte{0}) return -INFINITY;
+  return extents.bias.heads > 0 ? reinterpret_cast<const float*>(bias)[index(extents.bias)] : 0;
 }
 
 }  // namespace attnlab

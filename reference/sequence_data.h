@@ -23,7 +23,7 @@ SequenceData sequence_data(const Layer& layer, const TokenSource& tokens, Reques
                            int64_t kv_len);
 
 /// The entry for a head and key, given a query's rows of mask and bias, which may be absent.
-double combined_bias(const MaskShape& shape, const std::byte* mask, const std::byte* bias,
+double combined_bias(const QueryExtents& extents, const std::byte* mask, const std::byte* bias,
                      int64_t head, int64_t key);
 
 }  // namespace attnlab

@@ -1,9 +1,26 @@
 #include "scenarios/axes.h"
 
+#include "core/attention/terms.h"
 #include "core/support/parallel_for.h"
 
 namespace attnlab {
 namespace {
+
+Option<Point> option_for(const ScalarTerm& row) {
+  return {row.term.name, row.help,
+          [&row](Point& point, std::string_view text) { row.set(point.layer, text); },
+          [&row](const Point& point) { return row.get(point.layer); }};
+}
+
+Option<Point> switch_for(const HeadTerm& row) {
+  const Term& term = row.term;
+  return {term.feature_name, row.help,
+          [&term](Point& point, std::string_view text) {
+            const bool on = within(term.feature_name, [&] { return parse_switch(text); });
+            point.generated = on ? point.generated | term.feature : point.generated & ~term.feature;
+          },
+          [&term](const Point& point) { return to_text((point.generated & term.feature) != 0); }};
+}
 
 std::vector<Axis> make_axes() {
   std::vector<Axis> table;
@@ -22,15 +39,9 @@ std::vector<Axis> make_axes() {
        option("kv_heads", "Key and value heads", layer, &Layer::kv_heads),
        option("head_dim", "Width of a query and a key", layer, &Layer::head_dim),
        option("v_dim", "Width of a value; by default head_dim", layer, &Layer::v_dim),
-       option("dtype", "f32, f16 or bf16", layer, &Layer::dtype),
-       option("alibi", "Add ALiBi with the usual slopes", &Point::alibi),
-       option("sink_logits", "Give each head a sink logit", &Point::sink_logits)});
-  for (const Option<Layer>& each : layer_options()) {
-    add(AxisGroup::attention,
-        {{each.name, each.help,
-          [&each](Point& point, std::string_view text) { each.set(point.layer, text); },
-          [&each](const Point& point) { return each.get(point.layer); }}});
-  }
+       option("dtype", "f32, f16 or bf16", layer, &Layer::dtype)});
+  for (const HeadTerm& row : head_terms()) add(AxisGroup::model, {switch_for(row)});
+  for (const ScalarTerm& row : scalar_terms()) add(AxisGroup::attention, {option_for(row)});
   add(AxisGroup::workload,
       {option("batch", "Requests that run side by side", &Point::batch),
        option("context", "Tokens already cached in each request", &Point::context),

@@ -11,7 +11,7 @@ namespace attnlab {
 
 enum class AxisGroup {
   model,      ///< shapes and dtype, which a case takes from its tensors instead
-  attention,  ///< layer_options()
+  attention,  ///< scalar_terms()
   workload,
   kernel,
   cache,

@@ -1,8 +1,6 @@
 #include "scenarios/point.h"
 
-#include <bit>
-#include <cmath>
-
+#include "core/attention/terms.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
@@ -12,15 +10,6 @@ RunOptions checkable_options(const Point& point) {
   RunOptions options = point.run;
   if (point.lacks_window()) options.cache.kind = CacheKind::paged;
   return options;
-}
-
-/// Press et al.: a geometric series, and for the heads past a power of two the odd terms of the
-/// series for twice as many.
-float alibi_slope(int64_t head, int64_t heads) {
-  const auto whole = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(heads)));
-  const double term =
-      head < whole ? static_cast<double>(head + 1) : static_cast<double>(head - whole) + 0.5;
-  return static_cast<float>(std::exp2(-8 * term / static_cast<double>(whole)));
 }
 
 }  // namespace
@@ -44,9 +33,11 @@ void validate(const Point& point) {
 
 void fill_head_terms(Point& point) {
   Layer& layer = point.layer;
-  for (int64_t head = 0; head < layer.q_heads; ++head) {
-    if (point.alibi) layer.alibi_slopes.push_back(alibi_slope(head, layer.q_heads));
-    if (point.sink_logits) layer.sink_logits.push_back(static_cast<float>(head % 7 - 1));
+  for (const HeadTerm& row : head_terms()) {
+    if ((point.generated & row.term.feature) == 0) continue;
+    for (int64_t head = 0; head < layer.q_heads; ++head) {
+      (layer.*row.field).push_back(static_cast<float>(row.usual(head, layer.q_heads)));
+    }
   }
 }
 

@@ -9,8 +9,7 @@ namespace attnlab {
 struct Point {
   std::string model = "none";
   Layer layer;
-  bool alibi = false;        ///< the usual geometric slopes
-  bool sink_logits = false;  ///< a fixed spread of them
+  Features generated = 0;  ///< the head terms that are asked for by their switches
   KernelChoice kernel;
   RunOptions run;
   int64_t batch = 1;
@@ -30,7 +29,7 @@ Geometry cache_for(const Point& point);
 /// Throws BadInput.
 void validate(const Point& point);
 
-/// Fills the layer's per-head vectors as `alibi` and `sink_logits` ask.
+/// Gives the layer the usual values of the head terms that are `generated`.
 void fill_head_terms(Point& point);
 
 }  // namespace attnlab

@@ -48,7 +48,9 @@ attnlab_status make_plan(const attnlab_problem* problem, attnlab_plan* plan,
   return status_of(message, [&] {
     require_alike({problem->sequences, static_cast<size_t>(problem->batch)});
     auto state = std::make_unique<PlanState>();
-    for (const auto& [name, value] : parse_tuning(problem->tuning)) {
+    Tuning tuning;
+    from_text(problem->tuning, tuning);
+    for (const auto& [name, value] : tuning) {
       if (name != "block") throw BadInput("no tuning option '{}': expected block", name);
       state->tile_queries = parse_integer(value);
       require_range("block", state->tile_queries, 1, 1 << 20);

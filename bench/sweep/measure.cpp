@@ -95,7 +95,7 @@ class PointRun {
       const StepUnderTest step{executor_, problem, work, tokens_};
       const bool has_lse = (kernel_.info().features & ATTNLAB_LSE) != 0;
       if (!options_.verified_before) {
-        verify_attend(step, output, sample, {kv_len, options_.tolerance, has_lse},
+        verify_attend(step, output, sample, {kv_len, options_.tolerance_for(kernel_), has_lse},
                       result.verification);
         verify_append(step, append_sample_, append_.verification);
       }
@@ -146,9 +146,10 @@ class PointRun {
 
 }  // namespace
 
-std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
+std::vector<PhaseResult> measure(const Kernel& kernel, Point point,
                                  const MeasureOptions& options) try {
   if (point.lacks_window()) throw Unsupported("a rotating cache needs a window");
+  point.run.cache.filler = poison_for(kernel.info().origin);
   require_memory(kernel.device(), point);
   std::vector<PhaseResult> results = PointRun(kernel, point, options).run();
   for (PhaseResult& result : results) {
@@ -158,12 +159,10 @@ std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
     result.seconds.clear();
   }
   return results;
-} catch (const Unsupported& error) {
-  return unmeasured(point, Status::skipped, error.what());
-} catch (const CacheFull& error) {
-  return unmeasured(point, Status::skipped, error.what());
-} catch (const KernelFailure& error) {
-  return unmeasured(point, Status::wrong, error.what());
+} catch (const std::exception&) {
+  const auto [blame, reason] = current_failure();
+  if (blame == Blame::input) throw;
+  return unmeasured(point, status_for(blame), reason);
 }
 
 std::vector<PhaseResult> unmeasured(const Point& point, Status status, const std::string& reason) {

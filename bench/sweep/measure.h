@@ -8,12 +8,22 @@ namespace attnlab {
 struct MeasureOptions {
   int64_t seed = 0;
   Verify verify = Verify::sample;
-  Tolerance tolerance = Tolerance::strict;
+  bool strict = false;           ///< hold even a user's kernel to the strict bound
   std::optional<int> repeats;    ///< by default, as many as fit in about half a second; 0: untimed
   bool verified_before = false;  ///< only time it
+
+  Tolerance tolerance_for(const Kernel& kernel) const {
+    return strict || needs_strict_bound(kernel.info().origin) ? Tolerance::strict
+                                                              : Tolerance::lenient;
+  }
 };
 
 enum class Status { ok, wrong, skipped };
+
+/// Of a run that threw.
+inline Status status_for(Blame blame) {
+  return blame == Blame::kernel ? Status::wrong : Status::skipped;
+}
 
 struct PhaseResult {
   Phase phase = Phase::prefill;
@@ -29,8 +39,7 @@ struct PhaseResult {
 
 /// One result for each of phases_of(point). What the kernel, the cache or the memory cannot take
 /// is skipped, and a kernel that faults is wrong.
-std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
-                                 const MeasureOptions& options);
+std::vector<PhaseResult> measure(const Kernel& kernel, Point point, const MeasureOptions& options);
 
 /// The results of a point that did not run.
 std::vector<PhaseResult> unmeasured(const Point& point, Status status, const std::string& reason);

@@ -58,10 +58,7 @@ DeviceInfo CatalogRunner::device_of(const KernelChoice& choice) try {
 
 std::vector<PhaseResult> CatalogRunner::results_of(Point point, MeasureOptions options) try {
   point.run.cache.seed = options.seed;
-  if (catalog_.is_from_plugin(point.kernel.name)) {
-    point.run.cache.filler = Filler::large;
-    if (!strict_) options.tolerance = Tolerance::lenient;
-  }
+  options.strict = strict_;
   return measure(catalog_.open(point.kernel), point, options);
 } catch (const Unsupported& error) {
   return unmeasured(point, Status::skipped, error.what());

@@ -1,4 +1,4 @@
-// What turns a point into rows: one kernel, the catalog's, or a worker process (gate/worker.h).
+// What turns a point into rows: one kernel, the catalog's, or a worker process (worker/worker.h).
 #pragma once
 
 #include "bench/results/row.h"
@@ -35,7 +35,7 @@ class KernelRunner final : public PointRunner {
 /// Runs each point on the kernel that it names, in this process.
 class CatalogRunner final : public PointRunner {
  public:
-  /// A plugin's kernels get the lenient bound, unless `strict`.
+  /// `strict` is as in MeasureOptions.
   explicit CatalogRunner(const std::optional<Path>& plugin = std::nullopt, bool strict = false)
       : catalog_(plugin), strict_(strict) {}
 
@@ -43,6 +43,7 @@ class CatalogRunner final : public PointRunner {
   void require_runnable(const Point& point) override;
   std::vector<Row> run(const Point& point, const MeasureOptions& options) override;
 
+  const Kernel& open(const KernelChoice& choice) { return catalog_.open(choice); }
   /// Empty where the device is missing.
   DeviceInfo device_of(const KernelChoice& choice);
   /// What `run` makes its rows from.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
 #include "reference/expected.h"
 
@@ -32,16 +33,6 @@ Job positions_of(const Point& point, Phase phase) {
   return {.kv_len = end, .q_offset = begin, .q_len = end - begin};
 }
 
-int64_t visible_keys(const Spec& spec, const Job& job) {
-  if (job.q_len == 0) return 0;
-  const int64_t block_start =
-      spec.local_block ? job.q_offset - job.q_offset % *spec.local_block : 0;
-  const int64_t start =
-      spec.window ? std::max(block_start, job.q_offset - *spec.window + 1) : block_start;
-  const int64_t sinks = std::max<int64_t>(0, std::min(spec.sink_tokens, start) - block_start);
-  return sinks + keys_needed(spec, job) - start;
-}
-
 Effort& Effort::operator+=(const Effort& other) {
   flops += other.flops;
   kv_bytes += other.kv_bytes;
@@ -57,7 +48,8 @@ Effort attend_effort(const Layer& layer, std::span<const Sequence> step) {
   Effort effort;
   for (const Sequence& sequence : step) {
     const auto seen = [&](int64_t first, int64_t count) {
-      return static_cast<double>(visible_keys(layer.spec, {0, sequence.kv_len, first, count}));
+      return static_cast<double>(
+          count_visible_keys(layer.spec, {0, sequence.kv_len, first, count}));
     };
     effort.kv_bytes += seen(sequence.q_offset, sequence.q_len) * kv_bytes_per_token(layer);
     for (int64_t i = 0; i < sequence.q_len; ++i) {
@@ -72,7 +64,7 @@ Effort rough_effort(const Point& point, Phase phase) {
   if (whole.q_len == 0) return {};
   const Job middle{0, whole.kv_len, whole.q_offset + whole.q_len / 2, 1};
   const double keys = static_cast<double>(point.batch) *
-                      static_cast<double>(visible_keys(point.layer.spec, middle));
+                      static_cast<double>(count_visible_keys(point.layer.spec, middle));
   const int64_t steps =
       phase == Phase::prefill ? ceil_div(whole.q_len, point.run.chunk) : whole.q_len;
   return {keys * static_cast<double>(whole.q_len) * flops_per_pair(point.layer),
@@ -95,7 +87,7 @@ MemoryNeed memory_need(const Point& point) {
       {checked_product({point.batch, queries, layer.q_heads, head_bytes + 4}),
        checked_product({point.batch, appended, layer.kv_heads, head_bytes}), page_lists});
   const int64_t keys_in_view =
-      visible_keys(layer.spec, {0, point.length(), point.length() - queries, queries});
+      count_visible_keys(layer.spec, {0, point.length(), point.length() - queries, queries});
   const int64_t results_in_float64 =
       checked_product({queries, layer.q_heads, layer.v_dim, 3 * sizeof(double)});
   constexpr int64_t bookkeeping_per_request = 512;

@@ -15,9 +15,6 @@ std::vector<Phase> phases_of(const Point& point);
 /// The positions that a phase covers in each request, and the keys that exist by its end.
 Job positions_of(const Point& point, Phase phase);
 
-/// The keys that at least one of the job's queries sees. The queries lie among the keys.
-int64_t visible_keys(const Spec& spec, const Job& job);
-
 struct Effort {
   double flops = 0;     ///< two products, on visible pairs only
   double kv_bytes = 0;  ///< each key and value that a step sees, once

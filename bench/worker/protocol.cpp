@@ -1,32 +1,88 @@
 #include "bench/worker/protocol.h"
 
+#include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 namespace attnlab {
+namespace conformance {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operation, kind, request, amount)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, name, dtypes, features, origin, attends, batches,
+                                   paged, merges, runs_cache_scripts, forks, rolls_back)
+
+void to_json(nlohmann::json& json, const Script& script) {
+  json = {script.probe, script.seed, script.capacity.value_or(0), script.operations};
+}
+
+void from_json(const nlohmann::json& json, Script& script) {
+  script = {.probe = json.at(0), .seed = json.at(1), .operations = json.at(3)};
+  if (json.at(2) != 0) script.capacity = json.at(2).get<int64_t>();
+}
+
+void to_json(nlohmann::json& json, const Judgement& judgement) {
+  json = {judgement.verdict, judgement.message, judgement.error_ratio};
+}
+
+// JSON has no infinity, and holds null in its place.
+void from_json(const nlohmann::json& json, Judgement& judgement) {
+  judgement = {json.at(0), json.at(1), json.at(2).is_null() ? HUGE_VAL : json.at(2).get<double>()};
+}
+
+}  // namespace conformance
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerRequest, op, protocol, axes, seed, full,
-                                                repeats)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerReply, error, message, protocol, commit, axes,
-                                                kernel, device, hardware, toolchain, rows, seconds)
+                                                repeats, poison, script)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerReply, protocol, commit, axes, kernel, device,
+                                                hardware, toolchain, rows, seconds, abilities,
+                                                judgement)
 
 namespace {
 
-/// A plugin's names and reasons may be any bytes.
-std::string dump_message(const nlohmann::json& message) {
-  return message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+/// In the order of Blame.
+constexpr std::array<std::string_view, 3> error_names{"bad_input", "unsupported", "failure"};
+
+/// A plugin's names and reasons may be any bytes, which are replaced where they are not UTF-8.
+std::string dump_message(const nlohmann::json& json, const TensorFile& tensors) {
+  std::ostringstream stream;
+  stream << json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  if (!tensors.tensors.empty()) write_safetensors(stream << '\0', tensors);
+  return std::move(stream).str();
 }
 
 template <class Message>
 Message parse_message(std::string_view text) try {
-  return nlohmann::json::parse(text).get<Message>();
+  const size_t end = text.find('\0');
+  const nlohmann::json json = nlohmann::json::parse(text.substr(0, end));
+  auto message = json.get<Message>();
+  if (end != std::string_view::npos) {
+    std::istringstream stream(std::string(text.substr(end + 1)));
+    message.tensors = read_safetensors(stream, static_cast<int64_t>(text.size() - end - 1));
+  }
+  if constexpr (std::same_as<Message, WorkerReply>) {
+    if (const std::string error = json.value("error", ""); !error.empty()) {
+      // A kind of error from a later release counts as the last.
+      const auto* name = std::find(error_names.begin(), error_names.end() - 1, error);
+      message.failure = {static_cast<Blame>(name - error_names.begin()), json.value("message", "")};
+    }
+  }
+  return message;
 } catch (const nlohmann::json::exception& error) {
   throw BadInput("not a message of the worker protocol: {}", error.what());
 }
 
 }  // namespace
 
-std::string encode(const WorkerRequest& request) { return dump_message(request); }
-std::string encode(const WorkerReply& reply) { return dump_message(reply); }
+std::string encode(const WorkerRequest& request) { return dump_message(request, request.tensors); }
+
+std::string encode(const WorkerReply& reply) {
+  nlohmann::json json = reply;
+  json["error"] = reply.failure ? error_names.at(static_cast<size_t>(reply.failure->blame)) : "";
+  json["message"] = reply.failure ? reply.failure->reason : "";
+  return dump_message(json, reply.tensors);
+}
+
 WorkerRequest decode_request(std::string_view text) { return parse_message<WorkerRequest>(text); }
 WorkerReply decode_reply(std::string_view text) { return parse_message<WorkerReply>(text); }
 

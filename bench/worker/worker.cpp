@@ -3,45 +3,14 @@
 #include <algorithm>
 
 namespace attnlab {
-namespace {
 
-WorkerReply checked_reply(std::string_view text) {
-  WorkerReply reply = decode_reply(text);
-  if (reply.error == "bad_input") throw BadInput("{}", reply.message);
-  if (reply.error == "unsupported") throw Unsupported("{}", reply.message);
-  if (!reply.error.empty()) throw KernelFailure("{}", reply.message);
-  return reply;
-}
+Worker::Worker(WorkerOptions options) : process_(std::move(options)) { restart(); }
 
-}  // namespace
-
-Worker::Worker(WorkerOptions options) : options_(std::move(options)) { restart(); }
-
-void Worker::restart() try {
-  constexpr double seconds_to_start = 60;
-  std::vector<std::string> arguments{"gate-worker"};
-  if (options_.plugin) arguments.push_back("--plugin=" + options_.plugin->string());
-  if (options_.strict) arguments.emplace_back("--strict");
-  process_.emplace(options_.program, arguments);
-  hello_ = checked_reply(process_->ask(encode(WorkerRequest{"hello"}), seconds_to_start));
-  if (hello_.protocol != worker_protocol) {
-    throw BadInput("{} speaks worker protocol {}, and this release {}", options_.program.string(),
-                   hello_.protocol, worker_protocol);
-  }
-} catch (const ChildDied& error) {
-  if (options_.plugin) {
-    throw BadInput("cannot load {}: {}", options_.plugin->string(), error.what());
-  }
-  throw BadInput("{} does not answer as 'attnlab gate-worker': {}", options_.program.string(),
+void Worker::restart() try { hello_ = process_.start(); } catch (const ChildDied& error) {
+  const WorkerOptions& options = process_.options();
+  if (options.plugin) throw BadInput("cannot load {}: {}", options.plugin->string(), error.what());
+  throw BadInput("{} does not answer as 'attnlab gate-worker': {}", options.program.string(),
                  error.what());
-}
-
-WorkerReply Worker::ask(const WorkerRequest& request) try {
-  if (!process_) restart();
-  return checked_reply(process_->ask(encode(request), options_.timeout_seconds));
-} catch (const KernelFailure&) {
-  process_.reset();
-  throw;
 }
 
 WorkerRequest Worker::request_for(const char* op, const Point& point,
@@ -95,9 +64,9 @@ std::vector<Row> Worker::run(const Point& point, const MeasureOptions& options) 
   try {
     std::vector<Row> rows =
         ask(request_for(options.repeats == 0 ? "verify" : "measure", point, options)).rows;
-    // A kernel that went wrong may have damaged the process, or its GPU context.
+
     if (std::ranges::any_of(rows, [](const Row& row) { return cell(row, "status") == "wrong"; })) {
-      process_.reset();
+      process_.stop();
     }
     return rows;
   } catch (const KernelFailure& error) {

@@ -1,20 +1,10 @@
-// The driver's side of a worker process, in which a kernel may crash or hang without harm.
+// A sweep's or a gate's points, run in a worker process.
 #pragma once
 
 #include "bench/sweep/point_runner.h"
-#include "bench/worker/protocol.h"
-#include "core/support/child_process.h"
+#include "bench/worker/worker_process.h"
 
 namespace attnlab {
-
-inline constexpr double default_timeout_seconds = 300;
-
-struct WorkerOptions {
-  Path program = this_program();
-  std::optional<Path> plugin;
-  bool strict = false;
-  double timeout_seconds = default_timeout_seconds;  ///< for one point
-};
 
 /// Starts a new process whenever it needs one.
 class Worker final : public PointRunner {
@@ -36,17 +26,17 @@ class Worker final : public PointRunner {
   void restart();
 
   /// The plugin's path, or else the program's commit.
-  std::string name() const { return options_.plugin ? options_.plugin->string() : hello_.commit; }
+  std::string name() const { return process_.options().plugin.value_or(hello_.commit); }
 
  private:
-  /// Throws what the worker threw, or ChildDied.
-  WorkerReply ask(const WorkerRequest& request);
+  WorkerReply ask(const WorkerRequest& request) {
+    return process_.ask(request, process_.options().timeout_seconds);
+  }
   WorkerRequest request_for(const char* op, const Point& point,
                             const MeasureOptions& options) const;
   const WorkerReply& resolve(const KernelChoice& choice);
 
-  WorkerOptions options_;
-  std::optional<ChildProcess> process_;
+  WorkerProcess process_;
   WorkerReply hello_;
   std::map<Settings, WorkerReply> resolved_;
 };

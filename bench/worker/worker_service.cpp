@@ -3,6 +3,8 @@
 #include "bench/results/build_info.h"
 #include "bench/sweep/point_runner.h"
 #include "bench/worker/protocol.h"
+#include "check/kernel_subject.h"
+#include "core/formats/case_file.h"
 #include "core/support/child_process.h"
 #include "core/support/integer.h"
 
@@ -19,9 +21,27 @@ WorkerReply time_phases(CatalogRunner& runner, const Point& point, MeasureOption
   return reply;
 }
 
-WorkerReply answer_request(CatalogRunner& runner, const WorkerRequest& request) {
+WorkerReply answer_check(CatalogRunner& runner, WorkerRequest request) {
+  Point point = to_point(request.axes);
+  point.run.cache.seed = request.seed;
+  point.run.cache.filler = request.poison;
+  conformance::KernelSubject subject(runner.open(point.kernel));
+  if (request.op == "describe") return {.abilities = subject.abilities()};
+  if (request.op == "merge")
+    return {.tensors = to_tensors(subject.merge(take_output(std::move(request.tensors))))};
+  const Case item = to_case(std::move(request.tensors));
+  if (request.op == "attend") return {.tensors = to_tensors(subject.attend(item, point.run))};
+  request.script.layer = item.layer;
+  request.script.run = point.run;
+  return {.judgement = subject.play(request.script)};
+}
+
+WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request) {
   if (request.op == "hello") return {.commit = build_commit, .axes = names_of(axes())};
 
+  for (const char* op : {"describe", "attend", "merge", "play"}) {
+    if (request.op == op) return answer_check(runner, std::move(request));
+  }
   Point point = to_point(request.axes);
   validate(point);
   fill_head_terms(point);
@@ -56,21 +76,12 @@ WorkerReply answer_request(CatalogRunner& runner, const WorkerRequest& request) 
 void serve_as_worker(const std::optional<Path>& plugin, bool strict) {
   // Made on the first request, so that a plugin that cannot be loaded gets a reply.
   std::optional<CatalogRunner> runner;
-  const auto failed = [](const char* kind, const char* message) {
-    return encode(WorkerReply{.error = kind, .message = message});
-  };
   serve_parent([&](const std::string& request) {
     try {
       if (!runner) runner.emplace(plugin, strict);
       return encode(answer_request(*runner, decode_request(request)));
-    } catch (const BadInput& error) {
-      return failed("bad_input", error.what());
-    } catch (const Unsupported& error) {
-      return failed("unsupported", error.what());
-    } catch (const std::bad_alloc&) {
-      return failed("unsupported", "out of memory");
-    } catch (const std::exception& error) {
-      return failed("failure", error.what());
+    } catch (const std::exception&) {
+      return encode(WorkerReply{.failure = current_failure()});
     }
   });
 }

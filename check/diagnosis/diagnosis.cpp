@@ -115,7 +115,7 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
   diagnosis.details = drawing + "smallest case: " + describe(smallest.trial) + "\n";
   if (scope.subject.paged) diagnosis.details += "run on: " + describe(smallest.trial.run) + "\n";
   if (!smallest.needs.empty()) {
-    diagnosis.details += "it passes without any one of: " + join(smallest.needs, "; ") + "\n";
+    diagnosis.details += "it fails only with: " + join(smallest.needs, "; ") + "\n";
   }
   diagnosis.kind = cause.empty() ? "needs " + join(smallest.needs, "; ") : cause;
   return diagnosis;

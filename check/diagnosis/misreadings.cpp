@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "check/diagnosis/reading.h"
+#include "core/attention/terms.h"
 
 namespace attnlab::conformance {
 namespace {
@@ -16,6 +17,7 @@ class Misreadings {
     add_other_masks();
     for (Reading& reading : readings_) reading.about_mask = true;
     add_scores();
+    add_head_terms();
     add_head_maps();
     add_tensors();
     add("lse is in base 2, not the natural log").lse_factor = std::numbers::log2e;
@@ -23,7 +25,7 @@ class Misreadings {
   }
 
  private:
-  Reading& add(const char* fault, bool nearby = false) {
+  Reading& add(const std::string& fault, bool nearby = false) {
     return readings_.emplace_back(Reading{.fault = fault, .layer = layer_, .nearby = nearby});
   }
 
@@ -83,6 +85,18 @@ class Misreadings {
       for (float& logit : add("the sink logit is counted twice").layer.sink_logits) {
         logit += std::numbers::ln2_v<float>;
       }
+    }
+  }
+
+  /// Code may compute standard values from the head, and never read those that it is given.
+  void add_head_terms() {
+    for (const HeadTerm& row : head_terms()) {
+      std::vector<float> usual = layer_.*row.field;
+      for (int64_t head = 0; head < std::ssize(usual); ++head)
+        usual[head] = static_cast<float>(row.usual(head, layer_.q_heads));
+      if (!row.usual_is_standard || usual == layer_.*row.field) continue;
+      add("the given " + row.term.name + " are ignored for the usual ones").layer.*row.field =
+          usual;
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <ranges>
 #include "check/attempt.h"
 #include "core/support/option.h"
 
@@ -43,25 +44,33 @@ std::vector<Simplification> simpler_runs(const Trial& now) {
       {poison, [](Trial& t) { t.run.cache.filler = Filler::zero; }}};
 }
 
+/// Backwards through the table, so that a term goes before those that it depends on.
 std::vector<Simplification> simpler_options() {
-  return {{"a mask tensor", [](Trial& t) { t.masks.mask_heads = 0; }},
-          {"a bias", [](Trial& t) { t.masks.bias_heads = 0; }},
-          {"ALiBi", [](Trial& t) { t.alibi = false; }},
-          {"sink logits", [](Trial& t) { t.sink_logits = false; }},
-          {"a softcap", [](Trial& t) { t.layer.spec.softcap.reset(); }},
-          {"a scale of its own", [](Trial& t) { t.layer.spec.scale.reset(); }},
-          {"local blocks", [](Trial& t) { t.layer.spec.local_block.reset(); }},
-          {"a prefix", [](Trial& t) { t.layer.spec.prefix = 0; }},
-          {"a lookahead", [](Trial& t) { t.layer.spec.lookahead.reset(); }},
-          {"a mask that is not causal", [](Trial& t) { t.layer.spec.causal = true; }},
-          {"sink tokens", [](Trial& t) { t.layer.spec.sink_tokens = 0; }},
-          {"a window", [](Trial& t) { t.layer.spec.window.reset(); }},
-          {"cache scales", [](Trial& t) { t.layer.k_scale = t.layer.v_scale = 1; }},
-          {"a cache of another dtype", [](Trial& t) { t.layer.kv_dtype = t.layer.dtype; }},
-          {"a v_dim of its own", [](Trial& t) { t.layer.v_dim = t.layer.head_dim; }},
-          {"a q_offset of its own", [](Trial& t) {
-             for (Lengths& lengths : t.sequences) lengths = {lengths.q_len, lengths.kv_len};
-           }}};
+  // Strong values go on failing at sizes where the usual ones would stop.
+  std::vector<Simplification> all{{"", [](Trial& t) { t.standard_values = false; }}};
+  const auto add_tensor = [&](const Term& term) {
+    all.push_back({term.phrase, [&term](Trial& t) { t.generated &= ~term.feature; }});
+  };
+  for (const QueryTerm& row : query_terms()) add_tensor(row.term);
+  for (const HeadTerm& row : head_terms()) add_tensor(row.term);
+  for (const ScalarTerm& row : std::views::reverse(scalar_terms())) {
+    all.push_back({row.term.phrase, [&row](Trial& t) { row.turn_off(t.layer); }});
+  }
+  all.push_back(
+      {"a v_dim other than head_dim", [](Trial& t) { t.layer.v_dim = t.layer.head_dim; }});
+  all.push_back({"queries that do not end at the last key", [](Trial& t) {
+                   for (Lengths& lengths : t.sequences) lengths = {lengths.q_len, lengths.kv_len};
+                 }});
+  return all;
+}
+
+/// Null unless the term is an integer that has a value.
+int64_t* integer_of(const ScalarTerm& row, Layer& layer) {
+  return row.visit(layer, []<class T>(T& value) -> int64_t* {
+    if constexpr (std::same_as<T, int64_t>) return &value;
+    if constexpr (std::same_as<T, std::optional<int64_t>>) return value ? &*value : nullptr;
+    return nullptr;
+  });
 }
 
 std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
@@ -116,9 +125,9 @@ class Shrinker {
   enum class Outcome { adopted, mended, no_use };
 
   static std::string signature(const Trial& trial) {
-    return fmt::format("{} {} {} {} {}", describe(trial), describe(trial.run),
+    return fmt::format("{} {} {} {} {} {}", describe(trial), describe(trial.run),
                        static_cast<int>(trial.twin), static_cast<int>(trial.run.cache.filler),
-                       trial.run.kernel.threads);
+                       trial.run.kernel.threads, trial.standard_values && trial.generated != 0);
   }
 
   Outcome try_change(const Change& change) {
@@ -165,14 +174,10 @@ class Shrinker {
   }
 
   void reduce_sizes() {
-    const Spec& spec = best_.trial.layer.spec;
-    for (const auto option : {&Spec::window, &Spec::local_block, &Spec::lookahead}) {
-      reduce((spec.*option).value_or(0) - 1, [&](Trial& t, int64_t by) {
-        t.layer.spec.*option = (t.layer.spec.*option).value_or(0) - by;
-      });
-    }
-    for (const auto option : {&Spec::sink_tokens, &Spec::prefix}) {
-      reduce(spec.*option - 1, [&](Trial& t, int64_t by) { t.layer.spec.*option -= by; });
+    for (const ScalarTerm& row : scalar_terms()) {
+      if (const int64_t* value = integer_of(row, best_.trial.layer)) {
+        reduce(*value - 1, [&](Trial& t, int64_t by) { *integer_of(row, t.layer) -= by; });
+      }
     }
     if (best_.trial.run.chunk != whole_chunk) {
       reduce(best_.trial.run.chunk - 1, [](Trial& t, int64_t by) { t.run.chunk -= by; });

@@ -8,7 +8,7 @@ namespace attnlab::conformance {
 struct Shrunk {
   Trial trial;
   Judgement judgement;
-  /// What the trial passes without, such as "the window" or "padded strides".
+  /// What the failure needs: without any one of these, such as "a window", the trial passes.
   std::vector<std::string> needs;
 };
 

@@ -94,7 +94,7 @@ Diagnosis diagnose(Subject& subject, const Script& script, const Judgement& fail
     diagnosis.details += fmt::format("  {}. {}\n", ++number, describe(operation));
   }
   if (subject.abilities().paged) diagnosis.details += "run on: " + describe(script.run) + "\n";
-  if (!needs.empty()) diagnosis.details += "it needs: " + needs + "\n";
+  if (!needs.empty()) diagnosis.details += "it fails only with: " + needs + "\n";
   return diagnosis;
 }
 

@@ -32,7 +32,7 @@ std::string format_runs(const MaskRow& row) {
                                      : fmt::format("{}..{}", begin, end - 1));
   }
   if (runs.size() > most) parts.emplace_back("and more");
-  return runs.empty() ? "none" : join(parts, ", ");
+  return join(parts, ", ");
 }
 
 /// The keys to draw: all of them if they fit, else those near an edge of any row, else those near
@@ -120,8 +120,8 @@ std::string draw_mask(std::span<const MaskRow> rows) {
 
 std::string MaskPair::describe() const {
   const size_t row = first_difference(*this);
-  return fmt::format("{} sees {}, expected {}", row_label(expected[row]), format_keys(actual[row]),
-                     format_runs(expected[row]));
+  return fmt::format("{} sees {}, but should see {}", row_label(expected[row]),
+                     format_keys(actual[row]), format_keys(expected[row]));
 }
 
 std::string MaskPair::draw() const {

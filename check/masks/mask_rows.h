@@ -30,7 +30,7 @@ struct MaskPair {
   std::vector<MaskRow> actual;
 
   bool differs() const { return expected != actual; }
-  /// The first row that differs: "query 5000 sees keys 904..5000, expected 905..5000".
+  /// The first row that differs: "query 5000 sees keys 904..5000, but should see keys 905..5000".
   std::string describe() const;
   /// Side by side, with '+' for a key too many and '-' for one that is missing.
   std::string draw() const;

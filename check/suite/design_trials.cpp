@@ -9,6 +9,20 @@ using Sizes = std::vector<int64_t>;
 using Windows = std::vector<std::optional<int64_t>>;
 using Offer = std::function<void(const char*, Trial)>;
 
+/// The examples of every scalar term.
+std::vector<Spec> example_specs() {
+  // Cases take their numbers and seeds from this order. Terms that it leaves out come last.
+  static constexpr std::array<std::string_view, 5> first{"scale", "softcap", "sink_tokens",
+                                                         "causal", "lookahead"};
+  std::vector<ScalarTerm> rows = scalar_terms();
+  std::ranges::stable_sort(
+      rows, {}, [](const ScalarTerm& row) { return std::ranges::find(first, row.term.name); });
+  std::vector<Spec> specs;
+  for (const ScalarTerm& row : rows)
+    specs.insert(specs.end(), row.examples.begin(), row.examples.end());
+  return specs;
+}
+
 /// Each member function is one group.
 class TrialDesign {
  public:
@@ -84,31 +98,21 @@ class TrialDesign {
   }
 
   void options() {
-    const std::vector<Spec> specs{{.scale = 1},
-                                  {.scale = 0.02},
-                                  {.softcap = 1},
-                                  {.window = 9, .scale = 0.3, .softcap = 50},
-                                  {.window = 3, .sink_tokens = 1},
-                                  {.window = 20, .sink_tokens = 4},
-                                  {.window = 33, .sink_tokens = 17},
-                                  {.causal = false},
-                                  {.causal = false, .window = 6},
-                                  {.causal = false, .lookahead = 0},
-                                  {.causal = false, .window = 17, .lookahead = 16},
-                                  {.prefix = 3},
-                                  {.prefix = 70, .window = 40},
-                                  {.local_block = 4},
-                                  {.local_block = 48},
-                                  {.window = 9, .local_block = 32}};
-    for (const Spec& spec : specs) on_three_sizes([&](Trial& each) { each.layer.spec = spec; });
+    for (const Spec& spec : example_specs())
+      on_three_sizes([&](Trial& each) { each.layer.spec = spec; });
     for (const std::optional<int64_t> window : Windows{std::nullopt, 24}) {
       const auto with = [&](const auto& change) {
         on_three_sizes([&](Trial& each) { each.layer.spec.window = window, change(each); });
       };
-      with([](Trial& each) { each.alibi = true; });
-      with([](Trial& each) { each.sink_logits = true; });
-      with([&](Trial& each) { each.masks.mask_heads = window ? 2 : 1; });
-      with([&](Trial& each) { each.masks.bias_heads = window ? 1 : 2; });
+      for (const HeadTerm& row : head_terms())
+        with([&](Trial& each) { each.generated = row.term.feature; });
+      // Each is per head on one of the two rounds, and shared on the other.
+      for (const QueryTerm& row : query_terms()) {
+        with([&](Trial& each) {
+          each.generated = row.term.feature;
+          if (window.has_value() == row.only_hides) each.per_head = row.term.feature;
+        });
+      }
       with([](Trial& each) {
         each.layer.kv_dtype = DType::fp8, each.layer.k_scale = 0.25, each.layer.v_scale = 0.5;
       });
@@ -125,7 +129,7 @@ class TrialDesign {
       }
     }
     Trial sunk = trial({}, {{3, 1}});
-    sunk.sink_logits = true;
+    sunk.generated = ATTNLAB_SINK_LOGITS;
     add("positions", sunk);
   }
 
@@ -230,7 +234,7 @@ class TrialDesign {
       for (const bool alibi : {false, true}) {
         Trial each = trial({.window = window}, {{1, 5000}});
         each.values = alibi ? Values::mixed : Values::steady;
-        each.alibi = alibi, each.sink_logits = !alibi;
+        each.generated = alibi ? ATTNLAB_ALIBI : ATTNLAB_SINK_LOGITS;
         add_clipped(each);
       }
     }

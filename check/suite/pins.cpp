@@ -34,34 +34,23 @@ void pin_axes(Scope& scope, Settings given) {
   }
   if (!dtypes.empty()) subject.dtypes = dtypes;
   if (given.contains("head_dim")) subject.head_dims = take_list<int64_t>(given, "head_dim");
-  scope.kernel = to_point(given).run.kernel;
-
-  scope.pin = [given](Trial& trial) {
-    Point point{.layer = trial.layer,
-                .alibi = trial.alibi,
-                .sink_logits = trial.sink_logits,
-                .run = trial.run};
+  const Point pinned = to_point(given);
+  scope.kernel = pinned.run.kernel;
+  scope.pin = [given, switched_on = pinned.generated](Trial& trial) {
+    Point point{.layer = trial.layer, .generated = trial.generated, .run = trial.run};
     for (const auto& [name, text] : given) find_axis(name).set(point, text);
     if (given.contains("kv_heads") && !given.contains("q_heads")) {
       point.layer.q_heads = checked_product({point.layer.kv_heads, trial.layer.group()});
     }
     trial.layer = point.layer;
-    trial.alibi = point.alibi;
-    trial.sink_logits = point.sink_logits;
+    trial.generated = point.generated;
+    // A switch such as --alibi means the same values here as in a sweep.
+    const auto is_pinned_standard = [&](const HeadTerm& row) {
+      return row.usual_is_standard && (switched_on & row.term.feature) != 0;
+    };
+    if (std::ranges::any_of(head_terms(), is_pinned_standard)) trial.standard_values = true;
     trial.run = point.run;
   };
-}
-
-Features parse_features(std::string_view list) {
-  const std::vector<std::string> names = feature_names(all_features);
-  Features features = 0;
-  for (std::string name : split(list, ',')) {
-    std::ranges::replace(name, '-', '_');
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end() && name != "all") throw unknown_name("feature", name, names);
-    features |= name == "all" ? all_features : Features{1} << (found - names.begin());
-  }
-  return (features & ATTNLAB_LOOKAHEAD) != 0 ? features | ATTNLAB_NON_CAUSAL : features;
 }
 
 }  // namespace attnlab::conformance

@@ -10,7 +10,4 @@ namespace attnlab::conformance {
 /// lacks.
 void pin_axes(Scope& scope, Settings given);
 
-/// A comma list of feature names, or "all".
-Features parse_features(std::string_view list);
-
 }  // namespace attnlab::conformance

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/attention/terms.h"
 #include "reference/visibility.h"
 
 namespace attnlab::conformance {
@@ -75,7 +76,9 @@ void write_probe(Case& item, RequestId request, const Probe& probe) {
 
 bool is_probe(const Case& item) {
   const Layer& layer = item.layer;
-  const bool weighted = item.bias || !layer.alibi_slopes.empty() || !layer.sink_logits.empty();
+  bool weighted = false;
+  for (const HeadTerm& row : head_terms()) weighted |= !(layer.*row.field).empty();
+  for (const QueryTerm& row : query_terms()) weighted |= item.*row.field && !row.only_hides;
   const auto only_marks = [](const std::vector<double>& heads) {
     return std::ranges::all_of(heads, [](double v) { return v == 0 || std::abs(v) == probe_mark; });
   };

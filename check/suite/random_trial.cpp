@@ -58,7 +58,15 @@ class TrialDraw {
     if (!spec.causal && uses(ATTNLAB_LOOKAHEAD, 2)) spec.lookahead = size(64) - 1;
     if (spec.causal && uses(ATTNLAB_PREFIX, 8)) spec.prefix = size(128);
     if (uses(ATTNLAB_LOCAL_BLOCK, 8)) spec.local_block = size(256);
-    if (uses(ATTNLAB_MASK, 10)) trial_.masks.mask_heads = pick({1, 2});
+    for (const QueryTerm& row : query_terms()) {
+      if (row.only_hides) draw_query_term(row.term, 10);
+    }
+  }
+
+  void draw_query_term(const Term& term, int64_t chances) {
+    if (!uses(term.feature, chances)) return;
+    trial_.generated |= term.feature;
+    if (pick({false, true})) trial_.per_head |= term.feature;
   }
 
   void draw_scores() {
@@ -70,9 +78,12 @@ class TrialDraw {
     trial_.values = pick({Values::probe, Values::probe, Values::mixed, Values::mixed,
                           Values::steady, Values::large});
     if (trial_.values == Values::probe) return;
-    trial_.alibi = uses(ATTNLAB_ALIBI, 4);
-    trial_.sink_logits = uses(ATTNLAB_SINK_LOGITS, 4);
-    if (uses(ATTNLAB_BIAS, 8)) trial_.masks.bias_heads = pick({1, 2});
+    for (const HeadTerm& row : head_terms()) {
+      if (uses(row.term.feature, 4)) trial_.generated |= row.term.feature;
+    }
+    for (const QueryTerm& row : query_terms()) {
+      if (!row.only_hides) draw_query_term(row.term, 8);
+    }
     if (trial_.values != Values::large && trial_.scores < Scores::high &&
         uses(ATTNLAB_KV_DTYPE, 8)) {
       trial_.layer.kv_dtype = DType::fp8;

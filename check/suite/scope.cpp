@@ -28,6 +28,7 @@ Trial Scope::base(int64_t turn) const {
                     .v_dim = dim,
                     .dtype = dtype,
                     .kv_dtype = dtype},
+          .standard_values = turn % 2 == 0,
           .run = {.cache = {.seed = seed + turn, .filler = poison},
                   .kernel = kernel,
                   .chunk = whole_chunk},

@@ -22,7 +22,7 @@ struct Scope {
   bool has(Features features) const { return (features & ~subject.features) == 0; }
   bool thorough() const { return level == Level::thorough; }
 
-  /// A trial with no sequences, whose dtype, dim and seed go round with `turn`.
+  /// A trial with no sequences, whose dtype, dim, seed and kind of slopes change with `turn`.
   Trial base(int64_t turn) const;
 
   /// The trial as pinned, if it is valid and within the subject's abilities.

@@ -32,7 +32,7 @@ std::vector<SuiteEntry> make_suite(const Scope& scope) {
   if (scope.subject.merges) {
     for (const MergeTrial& trial : design_merges(scope)) add("merge", trial);
   }
-  if (scope.subject.plays) {
+  if (scope.subject.runs_cache_scripts) {
     for (const Script& script : design_scripts(scope)) add("steps", script);
   }
   return suite;

@@ -3,16 +3,19 @@
 #include <algorithm>
 #include <array>
 
-#include "core/support/option.h"
-
 namespace attnlab::conformance {
 namespace {
 
-std::string describe_extras(bool alibi, bool sink_logits, const MaskShape& masks) {
-  const auto per_head = [](int64_t heads) { return heads > 1 ? " per head" : ""; };
-  return fmt::format("{}{}{}{}{}{}", alibi ? ", ALiBi" : "", sink_logits ? ", sink logits" : "",
-                     masks.mask_heads > 0 ? ", a mask" : "", per_head(masks.mask_heads),
-                     masks.bias_heads > 0 ? ", a bias" : "", per_head(masks.bias_heads));
+/// The tensors among `features`, each after a comma.
+std::string describe_tensors(Features features, Features per_head) {
+  std::string text;
+  const auto add = [&](const Term& term) {
+    if ((features & term.feature) == 0) return;
+    text += ", " + term.phrase + ((per_head & term.feature) != 0 ? " per head" : "");
+  };
+  for (const HeadTerm& row : head_terms()) add(row.term);
+  for (const QueryTerm& row : query_terms()) add(row.term);
+  return text;
 }
 
 }  // namespace
@@ -20,7 +23,7 @@ std::string describe_extras(bool alibi, bool sink_logits, const MaskShape& masks
 int64_t Trial::longest_kv_len() const { return Case{.sequences = sequences}.longest_kv_len(); }
 
 Features Trial::features() const {
-  Problem problem{.layer = layer, .masks = masks, .options = run.kernel};
+  Problem problem{.layer = layer, .options = run.kernel};
   bool in_chunks = false;
   for (const Lengths& lengths : sequences) {
     problem.sequences.push_back(
@@ -29,8 +32,7 @@ Features Trial::features() const {
   }
   // A chunk that sees later keys does not end at the last of them.
   const bool sees_ahead = !layer.spec.causal || layer.spec.prefix > 0;
-  return problem.features() | (alibi ? ATTNLAB_ALIBI : 0) |
-         (sink_logits ? ATTNLAB_SINK_LOGITS : 0) | (in_chunks && sees_ahead ? ATTNLAB_Q_OFFSET : 0);
+  return problem.features() | generated | (in_chunks && sees_ahead ? ATTNLAB_Q_OFFSET : 0);
 }
 
 std::string describe_lengths(const std::vector<Lengths>& sequences) {
@@ -48,11 +50,11 @@ std::string describe_lengths(const std::vector<Lengths>& sequences) {
 }
 
 std::string describe_options(const Layer& layer) {
-  const Layer plain{.dtype = layer.dtype, .kv_dtype = layer.dtype};
   std::string text;
-  for (const Option<Layer>& option : layer_options()) {
-    if (option.get(layer) == option.get(plain)) continue;
-    text += option.name == "causal" ? ", not causal" : ", " + option.name + " " + option.get(layer);
+  for (const ScalarTerm& row : scalar_terms()) {
+    if (!row.is_on(layer)) continue;
+    const std::string value = row.get(layer);
+    text += value == "false" ? ", not " + row.term.name : ", " + row.term.name + " " + value;
   }
   return text;
 }
@@ -65,20 +67,23 @@ std::string describe(const Layer& layer) {
 }
 
 std::string describe(const Case& item) {
-  const Layer& layer = item.layer;
-  return describe_lengths(item.sequences) + "; " + describe(layer) +
-         describe_extras(!layer.alibi_slopes.empty(), !layer.sink_logits.empty(),
-                         CaseTokens(item).masks());
+  const QueryExtents extents = item.extents();
+  Features per_head = 0;
+  for (const QueryTerm& row : query_terms()) {
+    if ((extents.*row.extent).heads > 1) per_head |= row.term.feature;
+  }
+  return describe_lengths(item.sequences) + "; " + describe(item.layer) +
+         describe_tensors(features_of(item.layer, extents), per_head);
 }
 
 std::string describe(const Trial& trial) {
   static constexpr std::array scores{"equal", "normal", "sharp", "hugely positive",
                                      "hugely negative"};
   static constexpr std::array values{"probe", "mixed", "steady", "large"};
-  return fmt::format(
-      "{}; {}{}; {} scores, {} values", describe_lengths(trial.sequences), describe(trial.layer),
-      describe_extras(trial.alibi, trial.sink_logits, trial.masks),
-      scores[static_cast<size_t>(trial.scores)], values[static_cast<size_t>(trial.values)]);
+  return fmt::format("{}; {}{}; {} scores, {} values", describe_lengths(trial.sequences),
+                     describe(trial.layer), describe_tensors(trial.generated, trial.per_head),
+                     scores[static_cast<size_t>(trial.scores)],
+                     values[static_cast<size_t>(trial.values)]);
 }
 
 std::string describe(const RunOptions& run) {

@@ -1,7 +1,7 @@
 // The recipe for a case. It is small, so a failure can be shrunk by changing it and trying again.
 #pragma once
 
-#include "core/attention/case.h"
+#include "core/attention/terms.h"
 #include "core/run/executor.h"
 
 namespace attnlab::conformance {
@@ -28,18 +28,20 @@ enum class Twin { none, repeat, page_order, alone };
 inline constexpr int64_t whole_chunk = 1 << 20;
 
 struct Trial {
-  Layer layer;  ///< without its per-head vectors
+  Layer layer;  ///< without its head terms
   std::vector<Lengths> sequences;
   Scores scores = Scores::normal;
   Values values = Values::mixed;
-  bool alibi = false;
-  bool sink_logits = false;
-  MaskShape masks;  ///< the width follows from the sequences, and 2 or more heads means q_heads
+  Features generated = 0;  ///< the head terms and query terms that it has
+  Features per_head = 0;   ///< the query terms that differ from head to head
+  /// Head terms whose usual values are a standard get those, in place of their strong ones.
+  bool standard_values = false;
   /// Its cache's filler is also the poison for the keys left of the window.
   RunOptions run{.chunk = whole_chunk};
   Twin twin = Twin::none;
   int64_t seed = 0;
 
+  bool has(const Term& term) const { return (generated & term.feature) != 0; }
   int64_t longest_kv_len() const;
   /// What a subject must declare to be given it.
   Features features() const;

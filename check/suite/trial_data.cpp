@@ -9,9 +9,6 @@
 namespace attnlab::conformance {
 namespace {
 
-/// Unit variance, and much cheaper than a normal draw.
-double noise(Random& random) { return (2 * random.uniform() - 1) * std::numbers::sqrt3; }
-
 /// [rows, heads, dim], with each element from element(head, channel).
 template <class Element>
 Tensor generate(DType dtype, const Shape& shape, Element element) {
@@ -46,12 +43,12 @@ void add_queries_and_keys(Case& item, const Trial& trial, int64_t tokens, int64_
 
   Random random{trial.seed, 0};
   item.q = generate(layer.dtype, {tokens, layer.q_heads, layer.head_dim}, [&](int64_t, int64_t d) {
-    return d == 0 && first_channel_fixed ? shift : noise(random) * spread / natural_spread;
+    return d == 0 && first_channel_fixed ? shift : random.noise() * spread / natural_spread;
   });
   random = {trial.seed, 1};
   item.k = generate(layer.dtype, {keys, layer.kv_heads, layer.head_dim}, [&](int64_t, int64_t d) {
     if (d == 0 && first_channel_fixed) return trial.scores == Scores::low ? -shift : shift;
-    return noise(random);
+    return random.noise();
   });
 }
 
@@ -96,38 +93,35 @@ void poison_dead_keys(Case& item, Filler poison) {
 
 void add_head_terms(Layer& layer, const Trial& trial) {
   const int64_t longest = std::max<int64_t>(trial.longest_kv_len(), 1);
-  // A sink matters when it weighs about as much as all the keys together.
-  const double all_keys = std::log(std::min(longest, layer.spec.window.value_or(longest)));
-  for (int64_t head = 0; head < layer.q_heads; ++head) {
-    const double place = static_cast<double>(head) / static_cast<double>(layer.q_heads);
-    if (trial.alibi) layer.alibi_slopes.push_back(static_cast<float>(std::exp2(-1 - 8 * place)));
-    // In eighths, which every dtype holds: eager attention keeps its sink logits in the dtype.
-    const double logit = std::round(8 * (all_keys + 1 - 4 * place)) / 8;
-    if (trial.sink_logits) layer.sink_logits.push_back(static_cast<float>(logit));
+  const int64_t keys = std::min(longest, layer.spec.window.value_or(longest));
+  for (const HeadTerm& row : head_terms()) {
+    if (!trial.has(row.term)) continue;
+    const bool usual = trial.standard_values && row.usual_is_standard;
+    for (int64_t head = 0; head < layer.q_heads; ++head) {
+      (layer.*row.field)
+          .push_back(static_cast<float>(usual ? row.usual(head, layer.q_heads)
+                                              : row.strong(head, layer.q_heads, keys)));
+    }
   }
 }
 
-/// A query's own key stays visible, so that no row is left empty by chance.
-void add_masks(Case& item, const Trial& trial, int64_t tokens) {
+/// Each hides a quarter of the keys, but never a query's own, so that no row is empty by chance.
+void add_query_terms(Case& item, const Trial& trial) {
   std::vector<int64_t> own_keys;
   for (const Lengths& lengths : item.sequences) {
     for (int64_t i = 0; i < lengths.q_len; ++i) own_keys.push_back(lengths.q_offset + i);
   }
   Random random{trial.seed, 3};
-  const auto per_key = [&](DType dtype, int64_t heads, double hidden, const auto& shown) {
+  for (const QueryTerm& row : query_terms()) {
+    if (!trial.has(row.term)) continue;
+    const int64_t heads = (trial.per_head & row.term.feature) != 0 ? item.layer.q_heads : 1;
+    const Shape shape{std::ssize(own_keys), heads, item.longest_kv_len()};
     int64_t token = -1;
-    const Shape shape{tokens, heads == 1 ? 1 : item.layer.q_heads, item.longest_kv_len()};
-    return generate(dtype, shape, [&](int64_t head, int64_t key) {
+    item.*row.field = generate(row.dtype, shape, [&](int64_t head, int64_t key) {
       if (head == 0 && key == 0) ++token;
-      return key != own_keys[token] && random.below(4) == 0 ? hidden : shown();
+      const bool hides = key != own_keys[token] && random.below(4) == 0;
+      return row.draw(random, hides, item.layer.dtype);
     });
-  };
-  if (const int64_t heads = trial.masks.mask_heads; heads > 0) {
-    item.mask = per_key(DType::boolean, heads, 0, [] { return 1.0; });
-  }
-  if (const int64_t heads = trial.masks.bias_heads; heads > 0) {
-    item.bias = per_key(DType::f32, heads, -INFINITY,
-                        [&] { return rounded(item.layer.dtype, 2 * noise(random)); });
   }
 }
 
@@ -145,7 +139,7 @@ Case make_case(const Trial& trial) {
   add_values(item, trial, keys);
   if (trial.values != Values::probe) poison_dead_keys(item, trial.run.cache.filler);
   add_head_terms(item.layer, trial);
-  add_masks(item, trial, tokens);
+  add_query_terms(item, trial);
   return item;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/attention/terms.h"
 #include "core/support/integer.h"
 #include "core/support/random.h"
 
@@ -59,6 +60,15 @@ int64_t Case::longest_kv_len() const {
   return longest;
 }
 
+QueryExtents Case::extents() const {
+  QueryExtents all;
+  for (const QueryTerm& row : query_terms()) {
+    if (const auto& tensor = this->*row.field)
+      all.*row.extent = {tensor->shape()[1], tensor->shape()[2]};
+  }
+  return all;
+}
+
 void validate(const Case& item) {
   const Layer& layer = item.layer;
   validate(layer);
@@ -72,8 +82,10 @@ void validate(const Case& item) {
   require_dtype("q", item.q, layer.dtype);
   require_dtype("k", item.k, layer.dtype);
   require_dtype("v", item.v, layer.dtype);
-  if (item.mask) require_per_key("mask", *item.mask, DType::boolean, item);
-  if (item.bias) require_per_key("bias", *item.bias, DType::f32, item);
+  for (const QueryTerm& row : query_terms()) {
+    if (const auto& tensor = item.*row.field)
+      require_per_key(row.term.name.c_str(), *tensor, row.dtype, item);
+  }
   if (item.out)
     require_shape("out", *item.out, "[tokens, q_heads, v_dim]",
                   {tokens, layer.q_heads, layer.v_dim});
@@ -89,11 +101,7 @@ Case random_case(const Layer& layer, const std::vector<Lengths>& sequences, int6
           .v = normal_tensor(layer.dtype, {keys, layer.kv_heads, layer.v_dim}, {seed, 2})};
 }
 
-CaseTokens::CaseTokens(const Case& item)
-    : case_(item),
-      masks_{.mask_heads = item.mask ? item.mask->shape()[1] : 0,
-             .bias_heads = item.bias ? item.bias->shape()[1] : 0,
-             .width = item.mask || item.bias ? item.longest_kv_len() : 0} {
+CaseTokens::CaseTokens(const Case& item) : case_(item) {
   for (const Lengths& lengths : item.sequences) {
     first_token_.push_back(first_token_.back() + lengths.q_len);
     first_key_.push_back(first_key_.back() + lengths.kv_len);
@@ -116,12 +124,10 @@ const std::byte* CaseTokens::value(RequestId request, int64_t position) const {
   return case_.v.row(first_key_[request] + position);
 }
 
-const std::byte* CaseTokens::mask(RequestId request, int64_t position) const {
-  return case_.mask ? case_.mask->row(token(request, position)) : nullptr;
-}
-
-const std::byte* CaseTokens::bias(RequestId request, int64_t position) const {
-  return case_.bias ? case_.bias->row(token(request, position)) : nullptr;
+const std::byte* CaseTokens::term_row(const QueryTerm& row, RequestId request,
+                                      int64_t position) const {
+  const std::optional<Tensor>& tensor = case_.*row.field;
+  return tensor ? tensor->row(token(request, position)) : nullptr;
 }
 
 }  // namespace attnlab

@@ -25,6 +25,7 @@ struct Case {
   std::optional<Tensor> lse;
 
   int64_t longest_kv_len() const;
+  QueryExtents extents() const;
 };
 
 /// Checks that the layer, the lengths and the shapes agree. Throws BadInput.
@@ -44,13 +45,12 @@ class CaseTokens final : public TokenSource {
   const std::byte* query(RequestId request, int64_t position) const override;
   const std::byte* key(RequestId request, int64_t position) const override;
   const std::byte* value(RequestId request, int64_t position) const override;
-  MaskShape masks() const override { return masks_; }
-  const std::byte* mask(RequestId request, int64_t position) const override;
-  const std::byte* bias(RequestId request, int64_t position) const override;
+  QueryExtents extents() const override { return case_.extents(); }
+  const std::byte* term_row(const QueryTerm& row, RequestId request,
+                            int64_t position) const override;
 
  private:
   const Case& case_;
-  MaskShape masks_;
   std::vector<int64_t> first_token_{0};
   std::vector<int64_t> first_key_{0};
 };

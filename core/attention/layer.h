@@ -1,4 +1,5 @@
-// What one attention layer computes. docs/semantics.md gives the rules.
+// What one attention layer computes. docs/semantics.md gives the rules, and terms.h has a row for
+// each option.
 #pragma once
 
 #include <cstdint>

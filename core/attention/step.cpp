@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
@@ -22,18 +23,6 @@ void drain(size_t jobs, const StepVisitor& visit, const NextWork& next_work) {
 }
 
 }  // namespace
-
-int64_t keys_needed(const Spec& spec, const Job& job) {
-  if (job.q_len == 0) return 0;
-  const int64_t last = job.q_offset + job.q_len - 1;
-  int64_t end = job.kv_len;
-  if (spec.causal) end = last < 0 ? 0 : std::max(last + 1, spec.prefix);
-  if (spec.lookahead) end = last + *spec.lookahead + 1;
-  if (spec.local_block) {
-    end = std::min(end, (floor_div(last, *spec.local_block) + 1) * *spec.local_block);
-  }
-  return std::clamp<int64_t>(end, 0, job.kv_len);
-}
 
 void for_each_step(const Spec& spec, std::span<const Job> jobs, int64_t chunk,
                    const StepVisitor& visit) {

@@ -30,9 +30,6 @@ struct Job {
   int64_t q_len = 0;
 };
 
-/// How many leading keys must be in the cache before the job's queries can run.
-int64_t keys_needed(const Spec& spec, const Job& job);
-
 /// The steps that run the jobs side by side, `chunk` tokens of each at a time: first appends alone,
 /// for the keys before the first query, then queries with every key that they see. A job's last
 /// chunk appends all its remaining keys.

@@ -3,12 +3,16 @@
 
 #include <optional>
 
+#include <array>
 #include "core/run/problem.h"
 
 namespace attnlab {
 
 enum class CacheKind { paged, contiguous, rotating };
+constexpr auto choices(CacheKind) { return std::array{"paged", "contiguous", "rotating"}; }
+
 enum class Layout { nhd, hnd, fused, layered, custom };
+constexpr auto choices(Layout) { return std::array{"nhd", "hnd", "fused", "layered", "custom"}; }
 
 /// What the memory that holds no live key is set to.
 enum class Filler {
@@ -17,6 +21,7 @@ enum class Filler {
   zero,
   none,  ///< never touched, so that a huge sparse cache costs nothing
 };
+constexpr auto choices(Filler) { return std::array{"nan", "large", "zero"}; }
 
 struct CacheOptions {
   CacheKind kind = CacheKind::paged;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
 #include "core/support/random.h"
 
@@ -23,12 +24,13 @@ std::vector<PageId> page_order(const CacheOptions& options, int64_t pages) {
 
 int64_t pages_per_request(const Spec& spec, const CacheOptions& options, const Capacity& capacity) {
   const auto pages = [&](int64_t tokens) { return ceil_div(tokens, options.page_size); };
-  if (!spec.window || options.kind == CacheKind::contiguous) return pages(capacity.length);
-  int64_t sliding = pages(*spec.window + capacity.chunk);
+  const std::optional<int64_t> reach = longest_reach(spec);
+  if (!reach || options.kind == CacheKind::contiguous) return pages(capacity.length);
+  int64_t sliding = pages(spec.window.value_or(*reach) + capacity.chunk);
   if (options.kind == CacheKind::paged) {
     // Unlike a ring, it also holds keys ahead of the chunk, and may straddle one more page.
     const int64_t ahead = spec.causal ? spec.prefix : spec.lookahead.value_or(capacity.length);
-    sliding = pages(*spec.window + capacity.chunk + ahead) + 1;
+    sliding = pages(*reach + capacity.chunk + ahead) + 1;
   }
   return std::min(pages(capacity.length), pages(spec.sink_tokens) + sliding);
 }
@@ -162,7 +164,7 @@ bool PageMap::can_resume(RequestId request, int64_t length) const {
   const Request& state = find(request);
   if (length < 0 || length > state.length) return false;
   // An audit wipes dead keys, even in pages that stay.
-  const int64_t first_needed = std::max(window_start(length), spec_.sink_tokens);
+  const int64_t first_needed = std::max(first_recent_key(spec_, length), spec_.sink_tokens);
   if (options_.audit && first_needed < std::min(length, state.dead_end)) return false;
   return length <= sink_end() || std::max(first_needed, sink_end()) >= state.dropped_end;
 }
@@ -215,10 +217,6 @@ int64_t PageMap::length(RequestId request) const { return find(request).length; 
 
 std::span<const PageId> PageMap::pages(RequestId request) const { return find(request).pages; }
 
-int64_t PageMap::window_start(int64_t position) const {
-  return spec_.window ? std::max<int64_t>(0, position - *spec_.window + 1) : 0;
-}
-
 int64_t PageMap::dropped_after(const Work& work) const {
   const Request& request = find(work.request);
   if (!wraps_) return request.dropped_end;
@@ -228,7 +226,7 @@ int64_t PageMap::dropped_after(const Work& work) const {
 
 int64_t PageMap::dead_after(const Work& work) const {
   const Request& request = find(work.request);
-  const int64_t first_needed = window_start(work.q_offset + work.q_len - request.kept);
+  const int64_t first_needed = first_recent_key(spec_, work.q_offset + work.q_len - request.kept);
   return std::max(request.dead_end, std::min(first_needed, request.length + work.append));
 }
 
@@ -261,7 +259,7 @@ std::optional<PageId> PageMap::shared_page_written(const Work& work) const {
 void PageMap::require_keys_held(const Work& work) const {
   const Request& request = find(work.request);
   // The step's own keys must survive it too, or two of them would race for one slot.
-  const int64_t needed = std::min(window_start(work.q_offset), request.length);
+  const int64_t needed = std::min(first_recent_key(spec_, work.q_offset), request.length);
   const int64_t first = std::max(needed, sink_end());
   if (first >= dropped_after(work)) return;
   if (first < request.dropped_end) {
@@ -297,7 +295,7 @@ void PageMap::truncate(Request& request, int64_t length) {
   set_length(request, length);
   drop_pages_past_end(request);
   request.next_query = std::min(request.next_query, length);
-  request.dead_end = std::min(request.dead_end, window_start(length));
+  request.dead_end = std::min(request.dead_end, first_recent_key(spec_, length));
   if (length <= sink_end()) request.dropped_end = 0;
 }
 

@@ -53,7 +53,7 @@ class PageMap {
   void rollback(RequestId request, int64_t count);
   void rename(RequestId from, RequestId to);
   /// Makes a paged request hold on to the keys that a rollback by `count` needs, although they have
-  /// left the window. A lower count frees them.
+  /// left the window or the local block. A lower count frees them.
   void keep(RequestId request, int64_t count);
 
   /// Whether the keys that a query at `length` sees are all still there.
@@ -72,8 +72,7 @@ class PageMap {
   int64_t length(RequestId request) const;
   /// The physical page of each page_size positions, reserved ones included.
   std::span<const PageId> pages(RequestId request) const;
-  /// The first key in the window of a query at `position`.
-  int64_t window_start(int64_t position) const;
+
   /// Once `work` has appended, keys from the end of the sink pages up to here are gone.
   int64_t dropped_after(const Work& work) const;
   /// Once `work` has run, nothing needs the non-sink keys up to here.

@@ -2,17 +2,26 @@
 
 #include <algorithm>
 
+#include "core/attention/terms.h"
 #include "core/support/integer.h"
-#include "core/support/option.h"
 
 namespace attnlab {
 namespace {
 
-const std::vector<std::string> tensor_names{
-    "q",           "k",   "v",   "q_lens",  "kv_lens", "q_offset",  "mask", "bias", "alibi_slopes",
-    "sink_logits", "out", "lse", "k_cache", "v_cache", "page_table"};
+std::vector<std::string> tensor_names() {
+  std::vector<std::string> names{"q", "k", "v", "q_lens", "kv_lens", "q_offset"};
+  for (const QueryTerm& row : query_terms()) names.push_back(row.term.name);
+  for (const HeadTerm& row : head_terms()) names.push_back(row.term.name);
+  names.insert(names.end(), {"out", "lse", "k_cache", "v_cache", "page_table"});
+  return names;
+}
 
 enum class Holds { floats, integers, booleans };
+
+Holds kind_of(DType dtype) {
+  if (dtype == DType::boolean || dtype == DType::u8) return Holds::booleans;
+  return is_float(dtype) ? Holds::floats : Holds::integers;
+}
 
 /// Takes tensors out of a file, checking their rank and the kind of their dtype.
 class TensorTaker {
@@ -27,14 +36,11 @@ class TensorTaker {
     if (tensor.shape().size() != rank) {
       throw BadInput("{} has shape {}, expected {} axes", name, format_shape(tensor.shape()), rank);
     }
-    const DType dtype = tensor.dtype();
-    const auto require = [&](Holds kind, bool fits, const char* expected) {
-      if (holds == kind && !fits)
-        throw BadInput("{} is {}, expected {}", name, name_of(dtype), expected);
-    };
-    require(Holds::floats, is_float(dtype), "a float dtype");
-    require(Holds::integers, dtype == DType::i32 || dtype == DType::i64, "int32 or int64");
-    require(Holds::booleans, dtype == DType::boolean || dtype == DType::u8, "bool");
+    if (kind_of(tensor.dtype()) != holds) {
+      static constexpr std::array kinds{"a float dtype", "int32 or int64", "bool"};
+      throw BadInput("{} is {}, expected {}", name, name_of(tensor.dtype()),
+                     kinds[static_cast<size_t>(holds)]);
+    }
     return tensor;
   }
 
@@ -163,15 +169,16 @@ Tensor list_tensor(DType dtype, const std::vector<T>& list) {
 }  // namespace
 
 void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings) {
-  const std::vector<std::string> known = names_of(layer_options());
+  std::vector<std::string> known;
+  for (const ScalarTerm& row : scalar_terms()) known.push_back(row.term.name);
   for (const auto& [name, text] : metadata) {
     if (std::ranges::count(known, name) == 0 && similar_name(name, known)) {
       throw unknown_name("metadata key", name, known);
     }
     settings.try_emplace(name, text);
   }
-  for (const Option<Layer>& option : layer_options()) {
-    if (settings.contains(option.name)) option.set(layer, settings.at(option.name));
+  for (const ScalarTerm& row : scalar_terms()) {
+    if (settings.contains(row.term.name)) row.set(layer, settings.at(row.term.name));
   }
 }
 
@@ -194,10 +201,9 @@ void round_inputs(TensorFile& file, const std::string& dtype_name) {
 }
 
 Case to_case(TensorFile file, const LayerSettings& overrides) {
-  for (const auto& named : file.tensors) {
-    if (std::ranges::count(tensor_names, named.first) == 0) {
-      throw unknown_name("tensor", named.first, tensor_names);
-    }
+  const std::vector<std::string> known = tensor_names();
+  for (const auto& [name, tensor] : file.tensors) {
+    if (std::ranges::count(known, name) == 0) throw unknown_name("tensor", name, known);
   }
   const std::optional<int64_t> q_offset = scalar_q_offset(
       file.tensors.contains("q_offset") ? LayerSettings{} : file.metadata, overrides);
@@ -210,16 +216,18 @@ Case to_case(TensorFile file, const LayerSettings& overrides) {
                 .head_dim = item.q.shape()[2],
                 .v_dim = item.v.shape()[2],
                 .dtype = item.q.dtype(),
-                .kv_dtype = item.k.dtype(),
-                .alibi_slopes = tensors.take_list<float>("alibi_slopes"),
-                .sink_logits = tensors.take_list<float>("sink_logits")};
+                .kv_dtype = item.k.dtype()};
+  for (const HeadTerm& row : head_terms())
+    item.layer.*row.field = tensors.take_list<float>(row.term.name);
   apply_settings(item.layer, file.metadata, overrides);
   validate(item.layer);
   dequantise(item.k, item.layer.k_scale, item.layer.dtype);
   dequantise(item.v, item.layer.v_scale, item.layer.dtype);
-  if (auto mask = tensors.take_any("mask", 3, Holds::booleans))
-    item.mask = mask->as(DType::boolean);
-  if (auto bias = tensors.take_any("bias", 3, Holds::floats)) item.bias = bias->as(DType::f32);
+  for (const QueryTerm& row : query_terms()) {
+    if (const auto tensor = tensors.take_any(row.term.name, 3, kind_of(row.dtype))) {
+      item.*row.field = tensor->as(row.dtype);
+    }
+  }
   item.out = tensors.take_any("out", 3, Holds::floats);
   item.lse = tensors.take_any("lse", 2, Holds::floats);
   validate(item);
@@ -244,19 +252,17 @@ TensorFile to_tensor_file(const Case& item) {
                    {"q_lens", lengths(&Lengths::q_len)},
                    {"kv_lens", lengths(&Lengths::kv_len)},
                    {"q_offset", lengths(&Lengths::q_offset)}}};
-  const Layer& layer = item.layer;
-  if (!layer.alibi_slopes.empty())
-    file.tensors["alibi_slopes"] = list_tensor(DType::f32, layer.alibi_slopes);
-  if (!layer.sink_logits.empty())
-    file.tensors["sink_logits"] = list_tensor(DType::f32, layer.sink_logits);
-  if (item.mask) file.tensors["mask"] = *item.mask;
-  if (item.bias) file.tensors["bias"] = *item.bias;
   if (item.out) file.tensors["out"] = *item.out;
   if (item.lse) file.tensors["lse"] = *item.lse;
-
-  const Layer defaults{.dtype = layer.dtype, .kv_dtype = layer.dtype};
-  for (const Option<Layer>& option : layer_options()) {
-    if (option.get(layer) != option.get(defaults)) file.metadata[option.name] = option.get(layer);
+  for (const ScalarTerm& row : scalar_terms()) {
+    if (row.is_on(item.layer)) file.metadata[row.term.name] = row.get(item.layer);
+  }
+  for (const HeadTerm& row : head_terms()) {
+    const std::vector<float>& values = item.layer.*row.field;
+    if (!values.empty()) file.tensors[row.term.name] = list_tensor(DType::f32, values);
+  }
+  for (const QueryTerm& row : query_terms()) {
+    if (const auto& tensor = item.*row.field) file.tensors[row.term.name] = *tensor;
   }
   return file;
 }

@@ -6,7 +6,7 @@
 
 namespace attnlab {
 
-/// Texts for some of layer_options(), by name.
+/// Texts for some of scalar_terms(), by name.
 using LayerSettings = std::map<std::string, std::string>;
 
 /// `settings` win. Writers add metadata of their own, so only a likely slip for an option is

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -14,6 +15,7 @@ namespace attnlab {
 using std::int64_t;
 
 enum class DeviceKind { cpu, gpu, emulator };
+constexpr auto choices(DeviceKind) { return std::array{"cpu", "gpu", "emulator"}; }
 
 struct DeviceInfo {
   DeviceKind kind = DeviceKind::cpu;

@@ -56,7 +56,7 @@ Output Executor::run_with(std::span<const Work> step, const TokenSource& tokens,
                           const std::function<void(StagedStep&)>& launch, const Observer& observe) {
   copy(pages_.reserve(step));
   try {
-    StagedStep staged(kernel_, describe(step, tokens.masks()), {step, tokens, pages_, storage_});
+    StagedStep staged(kernel_, describe(step, tokens.extents()), {step, tokens, pages_, storage_});
     std::vector<std::byte> before;
     if (options_.cache.audit) before = storage_.snapshot();
     launch(staged);
@@ -87,11 +87,11 @@ StoredToken Executor::read(RequestId request, int64_t position) const {
   return storage_.read(slots(request, position, position + 1)[0]);
 }
 
-Problem Executor::describe(std::span<const Work> step, const MaskShape& masks) const {
+Problem Executor::describe(std::span<const Work> step, const QueryExtents& extents) const {
   Problem problem{.layer = layer_,
                   .pages = storage_.geometry().layout,
                   .table_width = 1,
-                  .masks = masks,
+                  .extents = extents,
                   .options = options_.kernel};
   for (const Work& work : step) {
     problem.sequences.push_back({.q_begin = problem.query_tokens(),

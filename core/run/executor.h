@@ -51,7 +51,7 @@ class Executor final : public Cache {
 
   Output run_with(std::span<const Work> step, const TokenSource& tokens,
                   const std::function<void(StagedStep&)>& launch, const Observer& observe);
-  Problem describe(std::span<const Work> step, const MaskShape& masks) const;
+  Problem describe(std::span<const Work> step, const QueryExtents& extents) const;
   std::vector<Slot> appended_slots(std::span<const Work> step) const;
   void wipe_dead_keys(std::span<const Work> step);
   std::vector<Slot> slots(RequestId request, int64_t begin, int64_t end) const;

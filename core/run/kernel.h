@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/cache/layout.h"
 #include "core/run/device.h"
 #include "core/run/problem.h"
 
@@ -14,6 +15,15 @@ struct KernelChoice {
   std::optional<DeviceKind> device;  ///< absent: where the kernel natively runs
 };
 
+/// Users' code is held to less than attnlab's own: it may multiply a hidden value by a weight of 0,
+/// so unused memory holds no NaN, and it need only meet the lenient bound.
+enum class Origin { attnlab, user };
+constexpr Filler poison_for(Origin origin) {
+  return origin == Origin::user ? Filler::large : Filler::nan;
+}
+constexpr bool needs_strict_bound(Origin origin) { return origin == Origin::attnlab; }
+
+/// Any further limit, such as on the dim, is for the kernel's plan to refuse.
 struct KernelInfo {
   std::string name;
   std::string summary;
@@ -23,6 +33,9 @@ struct KernelInfo {
   bool has_merge = true;
   /// One for each code path that can be forced on this machine, such as a SIMD target.
   std::vector<Tuning> tunings = {{}};
+  Origin origin = Origin::attnlab;
+  /// Where it can run, its default first. A Kernel adds its own device to an empty list.
+  std::vector<DeviceKind> devices;
 };
 
 /// A kernel made ready for one problem. append and attend allocate nothing, do not wait for the
@@ -41,7 +54,9 @@ class Plan {
 /// One implementation of attention on one device. It never falls back to another.
 class Kernel {
  public:
-  Kernel(KernelInfo info, Device& device) : info_(std::move(info)), device_(device) {}
+  Kernel(KernelInfo info, Device& device) : info_(std::move(info)), device_(device) {
+    if (info_.devices.empty()) info_.devices = {device.info().kind};
+  }
   virtual ~Kernel() = default;
 
   const KernelInfo& info() const { return info_; }

@@ -7,27 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "core/attention/layer.h"
+#include "core/attention/features.h"
+#include "core/attention/token_source.h"
+#include "core/support/option.h"
 
 namespace attnlab {
 
 using Sequence = attnlab_sequence;
 using Strides = attnlab_strides;
 using Buffers = attnlab_buffers;
-
-/// A set of attnlab_feature bits.
-using Features = std::uint64_t;
-inline constexpr Features all_features = (Features{ATTNLAB_LSE} << 1) - 1;
-
-/// Such as {"window", "softcap"}.
-std::vector<std::string> feature_names(Features features);
-
-/// A kernel's own named options, such as {"simd", "avx2"}.
-using Tuning = std::map<std::string, std::string>;
-
-/// To and from "name=value;name=value".
-std::string format_tuning(const Tuning& tuning);
-Tuning parse_tuning(const std::string& text);
 
 struct KernelOptions {
   int threads = 1;
@@ -41,20 +29,13 @@ struct PageLayout {
   Strides v{};
 };
 
-/// mask is [tokens, mask_heads, width] and bias [tokens, bias_heads, width]; 0 heads: absent.
-struct MaskShape {
-  int64_t mask_heads = 0;
-  int64_t bias_heads = 0;
-  int64_t width = 0;
-};
-
 /// Everything about a step but its data.
 struct Problem {
   Layer layer;
   PageLayout pages;
   std::vector<Sequence> sequences;
   int64_t table_width = 0;  ///< entries in a row of the page table
-  MaskShape masks;
+  QueryExtents extents;
   KernelOptions options;
 
   int64_t query_tokens() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
 #include "core/support/text.h"
 

@@ -1,6 +1,7 @@
 #include "core/run/staged_step.h"
 
 #include <algorithm>
+#include "core/attention/terms.h"
 
 namespace attnlab {
 
@@ -17,13 +18,13 @@ StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inpu
       .sequences = hold<Sequence>(problem_.sequences),
       .k_cache = inputs.storage.k(),
       .v_cache = inputs.storage.v(),
-      .alibi_slopes = hold<float>(problem_.layer.alibi_slopes),
-      .sink_logits = hold<float>(problem_.layer.sink_logits),
       .out = out_.data(),
       .lse = reinterpret_cast<float*>(lse_.data()),
       .workspace = workspace_.data(),
       .stream = device_.stream(),
   };
+  for (const HeadTerm& row : head_terms())
+    buffers_.*row.buffer = hold<float>(problem_.layer.*row.field);
   stage_page_table(inputs);
   stage_tokens(inputs);
 }
@@ -59,7 +60,8 @@ void StagedStep::stage_tokens(const Inputs& inputs) {
       const int64_t count = queries ? sequence.q_len : sequence.append_len;
       const int64_t first = queries ? sequence.q_offset : sequence.kv_len - count;
       for (int64_t position = first; position < first + count; ++position) {
-        const std::byte* token = (inputs.tokens.*token_at)(inputs.work[i].request, position);
+        const std::byte* token =
+            std::invoke(token_at, inputs.tokens, inputs.work[i].request, position);
         packed.insert(packed.end(), token, token + token_bytes);
       }
     }
@@ -67,17 +69,19 @@ void StagedStep::stage_tokens(const Inputs& inputs) {
   };
 
   const Layer& layer = problem_.layer;
-  const MaskShape& masks = problem_.masks;
   const int64_t element = size_of(layer.dtype);
   buffers_.k_new =
       gather(Rows::new_keys, &TokenSource::key, layer.kv_heads * layer.head_dim * element);
   buffers_.v_new =
       gather(Rows::new_keys, &TokenSource::value, layer.kv_heads * layer.v_dim * element);
   buffers_.q = gather(Rows::queries, &TokenSource::query, layer.q_heads * layer.head_dim * element);
-  buffers_.mask = static_cast<const std::uint8_t*>(
-      gather(Rows::queries, &TokenSource::mask, masks.mask_heads * masks.width));
-  buffers_.bias = static_cast<const float*>(gather(
-      Rows::queries, &TokenSource::bias, masks.bias_heads * masks.width * size_of(DType::f32)));
+  for (const QueryTerm& row : query_terms()) {
+    const auto row_at = [&](const TokenSource& tokens, RequestId request, int64_t position) {
+      return tokens.term_row(row, request, position);
+    };
+    const auto [heads, width] = problem_.extents.*row.extent;
+    row.attach(buffers_, gather(Rows::queries, row_at, heads * width * size_of(row.dtype)));
+  }
 }
 
 }  // namespace attnlab

@@ -44,4 +44,21 @@ class ChildHung : public ChildDied {
   using ChildDied::ChildDied;
 };
 
+/// Whose doing it is that a run threw. Checks, sweeps and workers all judge by this.
+enum class Blame {
+  input,   ///< the command stops
+  nobody,  ///< the run is skipped: it says nothing about the kernel
+  kernel,  ///< the run is wrong
+};
+
+struct Failure {
+  Blame blame;
+  std::string reason;
+
+  [[noreturn]] void raise() const;
+};
+
+/// Of the exception that is being handled. Throws it again unless it is an Error or bad_alloc.
+Failure current_failure();
+
 }  // namespace attnlab

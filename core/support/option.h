@@ -5,11 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "core/cache/layout.h"
-#include "core/run/device.h"
+#include <attnlab/plugin.h>
+#include <map>
+#include "core/support/dtype.h"
 #include "core/support/text.h"
 
 namespace attnlab {
+
+/// A kernel's own named options, such as {"simd", "avx2"}. As text, "name=value;name=value".
+using Tuning = std::map<std::string, std::string>;
 
 // from_text(to_text(value)) gives the value back. from_text throws BadInput.
 void from_text(std::string_view text, int64_t& value);
@@ -18,11 +22,7 @@ void from_text(std::string_view text, double& value);
 void from_text(std::string_view text, bool& value);
 void from_text(std::string_view text, std::string& value);
 void from_text(std::string_view text, DType& value);
-void from_text(std::string_view text, DeviceKind& value);
-void from_text(std::string_view text, CacheKind& value);
-void from_text(std::string_view text, Layout& value);
-void from_text(std::string_view text, Filler& value);
-void from_text(std::string_view text, Strides& value);
+void from_text(std::string_view text, attnlab_strides& value);
 void from_text(std::string_view text, Tuning& value);
 
 std::string to_text(int64_t value);
@@ -31,12 +31,25 @@ std::string to_text(double value);
 std::string to_text(bool value);
 std::string to_text(const std::string& value);
 std::string to_text(DType value);
-std::string to_text(DeviceKind value);
-std::string to_text(CacheKind value);
-std::string to_text(Layout value);
-std::string to_text(Filler value);
-std::string to_text(const Strides& value);
+std::string to_text(const attnlab_strides& value);
 std::string to_text(const Tuning& value);
+
+/// An enum for which choices(value) lists the names of the values, in their order.
+template <class T>
+concept NamedEnum = requires(T value) {
+  choices(value);
+};
+
+template <NamedEnum T>
+void from_text(std::string_view text, T& value) {
+  const auto names = choices(value);
+  value = static_cast<T>(parse_choice(text, std::vector<std::string>(names.begin(), names.end())));
+}
+
+template <NamedEnum T>
+std::string to_text(T value) {
+  return choices(value).at(static_cast<size_t>(value));
+}
 
 template <class T>
 void from_text(std::string_view text, std::optional<T>& value) {
@@ -75,8 +88,5 @@ std::vector<std::string> names_of(const std::vector<Named>& items) {
   for (const Named& item : items) names.push_back(item.name);
   return names;
 }
-
-/// The scalar options that a layer's tensors do not imply.
-const std::vector<Option<Layer>>& layer_options();
 
 }  // namespace attnlab

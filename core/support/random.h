@@ -31,6 +31,9 @@ class Random {
   /// In [0, 1).
   double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
 
+  /// Uniform with a variance of 1, and much cheaper than a normal draw.
+  double noise() { return (2 * uniform() - 1) * std::numbers::sqrt3; }
+
   double normal() {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));
     return radius * std::cos(2 * std::numbers::pi * uniform());

@@ -69,7 +69,7 @@ KernelInfo describe_cpu_kernel() {
   return {.name = "cpu",
           .summary = "tiled online softmax over pages, with SIMD chosen at run time",
           .dtypes = {DType::f32, DType::f16, DType::bf16},
-          .features = all_features,
+          .features = original_features,
           .tunings = tunings};
 }
 

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/visibility.h"
+#include "core/attention/visible_keys.h"
 
 namespace attnlab::cpu {
 namespace {
@@ -30,11 +30,11 @@ constexpr int64_t parts_per_thread = 8;
 /// From the first key that the task's rows see in a segment to the last.
 Span reach(const Problem& problem, const Task& task, Segment segment) {
   const Sequence& sequence = problem.sequences[task.sequence];
-  const auto seen_by = [&](int64_t row) {
-    const int64_t position = sequence.q_offset + row / problem.layer.group();
-    return visible_keys(problem.layer.spec, sequence.kv_len, position, segment);
-  };
-  return intersect(task.keys, {seen_by(task.rows.begin).begin, seen_by(task.rows.end - 1).end});
+  const int64_t first = task.rows.begin / problem.layer.group();
+  const int64_t end = ceil_div(task.rows.end, problem.layer.group());
+  const Job queries{
+      .kv_len = sequence.kv_len, .q_offset = sequence.q_offset + first, .q_len = end - first};
+  return intersect(task.keys, visible_keys(problem.layer.spec, queries, segment));
 }
 
 double cost(const Problem& problem, const Task& task) {

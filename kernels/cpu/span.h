@@ -1,24 +1,12 @@
+// Spans of keys, cut into tiles.
 #pragma once
 
 #include <algorithm>
 
 #include "core/support/integer.h"
+#include "core/support/span.h"
 
 namespace attnlab::cpu {
-
-/// The integers begin … end - 1. Empty if end <= begin.
-struct Span {
-  int64_t begin = 0;
-  int64_t end = 0;
-
-  bool empty() const { return end <= begin; }
-  int64_t size() const { return std::max<int64_t>(end - begin, 0); }
-  bool operator==(const Span&) const = default;
-};
-
-inline Span intersect(Span a, Span b) {
-  return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
-}
 
 constexpr int64_t round_up(int64_t count, int64_t step) { return ceil_div(count, step) * step; }
 

@@ -2,7 +2,7 @@ if(NOT ATTNLAB_HAS_CUDA)
   return()
 endif()
 
-attnlab_check_includes()
+attnlab_check_includes(core)
 if(ATTNLAB_WERROR)
   add_compile_options(
     $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error>)

@@ -30,6 +30,9 @@ attnlab_status guarded(attnlab_message* message, Body body) noexcept {
   try {
     body();
     return ATTNLAB_OK;
+  } catch (const std::bad_alloc&) {
+    std::snprintf(message->text, sizeof message->text, "out of memory");
+    return ATTNLAB_UNSUPPORTED;
   } catch (const std::exception& error) {
     std::snprintf(message->text, sizeof message->text, "%s", error.what());
     return dynamic_cast<const Unsupported*>(&error) ? ATTNLAB_UNSUPPORTED : ATTNLAB_FAILED;

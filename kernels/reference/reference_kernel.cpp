@@ -101,13 +101,13 @@ class ReferencePlan final : public Plan {
         .value = values(buffers, index),
         .bias =
             [&buffers, to_token, this](int64_t position, int64_t head, int64_t key) {
-              const MaskShape& shape = problem_.masks;
-              const int64_t first = (position + to_token) * shape.width;
-              return combined_bias(
-                  shape,
-                  reinterpret_cast<const std::byte*>(buffers.mask + first * shape.mask_heads),
-                  reinterpret_cast<const std::byte*>(buffers.bias + first * shape.bias_heads), head,
-                  key);
+              const auto row = [&](const auto* tensor, Extent extent) {
+                return reinterpret_cast<const std::byte*>(tensor + (position + to_token) *
+                                                                       extent.heads * extent.width);
+              };
+              const QueryExtents& extents = problem_.extents;
+              return combined_bias(extents, row(buffers.mask, extents.mask),
+                                   row(buffers.bias, extents.bias), head, key);
             }};
   }
 
@@ -121,7 +121,7 @@ class ReferenceKernel final : public Kernel {
       : Kernel({.name = "reference",
                 .summary = "the float64 oracle",
                 .dtypes = {DType::f32, DType::f16, DType::bf16},
-                .features = all_features},
+                .features = original_features},
                cpu_device()) {}
 
   void merge(const Merge& merge) const override {

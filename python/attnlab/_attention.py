@@ -8,7 +8,7 @@ from attnlab._arrays import FLOATS, Array, Host, is_tensor, like, to_host
 from attnlab._options import to_settings
 from attnlab._spec import Spec
 
-_LISTS = ("q_lens", "kv_lens", "q_offset", "alibi_slopes", "sink_logits")
+_LENGTHS = ("q_lens", "kv_lens", "q_offset")
 
 
 def _to_case(
@@ -24,12 +24,12 @@ def _to_case(
     if len(set(devices.values())) > 1:
         raise ValueError(f"q, k and v must be on one device, got {devices}")
 
-    for name in _LISTS:
+    for name in (*_LENGTHS, *_core.head_terms):
         if (value := options.pop(name, None)) is not None:
             if not is_tensor(value):
-                value = np.asarray(value, None if name in _LISTS[:3] else np.float32)
+                value = np.asarray(value, None if name in _LENGTHS else np.float32)
             arrays[name] = to_host(name, value[None] if value.ndim == 0 else value)
-    for name in ("mask", "bias"):
+    for name in _core.query_terms:
         if (value := options.pop(name, None)) is not None:
             array, dtype = to_host(name, value)
             arrays[name] = (array[:, None] if array.ndim == 2 else array), dtype

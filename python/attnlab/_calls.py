@@ -32,6 +32,8 @@ def attempt(call: Callable[[], Any], convert: Callable[[Any], Any] = lambda same
         return "refused", _text_of(error) or "it raised CacheFull"
     except Unsupported as error:
         return "unsupported", _text_of(error) or "it raised Unsupported"
+    except MemoryError:
+        return "unsupported", "out of memory"
     except Exception as error:  # noqa: BLE001
         return "failed", f"it raised {type(error).__name__}{_place_of(error)}: {_text_of(error)}"
     return "ok", convert(value)

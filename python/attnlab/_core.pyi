@@ -9,6 +9,9 @@ Findings: TypeAlias = tuple[str, str, str, dict[str, dict[str, Any]]]
 _Call: TypeAlias = Callable[..., Outcome]
 
 version: str
+scalar_terms: list[str]
+head_terms: list[str]
+query_terms: list[str]
 
 def set_installation(folder: str, /) -> None: ...
 def attention(

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/attention/terms.h"
 #include "core/support/error.h"
 
 namespace attnlab::python {
@@ -25,12 +26,6 @@ std::byte* gather(const HostArray::first_type& array, size_t axis, const std::by
   for (int64_t i = 0; i < extent; ++i)
     to = gather(array, axis + 1, from + i * array.stride(axis) * element, to);
   return to;
-}
-
-nb::object per_head(const std::vector<float>& values) {
-  if (values.empty()) return nb::none();
-  return to_raw(
-      {DType::f32, {std::ssize(values)}, std::vector<double>(values.begin(), values.end())});
 }
 
 }  // namespace
@@ -65,19 +60,18 @@ nb::object share_bytes(std::shared_ptr<void> owner, void* begin, int64_t count) 
 }
 
 nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset) {
-  const Spec& spec = layer.spec;
   nb::dict fields;
-  fields["causal"] = spec.causal;
-  fields["prefix"] = spec.prefix > 0 ? std::optional(spec.prefix) : std::nullopt;
-  fields["window"] = spec.window;
-  fields["sink_tokens"] = spec.sink_tokens;
-  fields["lookahead"] = spec.lookahead;
-  fields["local_block"] = spec.local_block;
+  for (const ScalarTerm& row : scalar_terms()) {
+    if (!row.is_on(layer)) continue;
+    fields[row.term.name.c_str()] = row.visit(layer, [](auto value) { return nb::cast(value); });
+  }
+  for (const HeadTerm& row : head_terms()) {
+    const std::vector<double> values((layer.*row.field).begin(), (layer.*row.field).end());
+    if (!values.empty())
+      fields[row.term.name.c_str()] = to_raw({DType::f32, {std::ssize(values)}, values});
+  }
   fields["scale"] = layer.scale();
-  fields["softcap"] = spec.softcap;
   fields["q_offset"] = q_offset;
-  fields["alibi_slopes"] = per_head(layer.alibi_slopes);
-  fields["sink_logits"] = per_head(layer.sink_logits);
   return fields;
 }
 
@@ -86,8 +80,9 @@ nb::dict case_fields(const Case& item) {
   fields["q"] = to_raw(item.q);
   fields["k"] = to_raw(item.k);
   fields["v"] = to_raw(item.v);
-  if (item.mask) fields["mask"] = to_raw(*item.mask);
-  if (item.bias) fields["bias"] = to_raw(*item.bias);
+  for (const QueryTerm& row : query_terms()) {
+    if (const auto& tensor = item.*row.field) fields[row.term.name.c_str()] = to_raw(*tensor);
+  }
   return fields;
 }
 

@@ -1,6 +1,7 @@
 #include <mutex>
 
 #include "check/files/dump.h"
+#include "core/attention/terms.h"
 #include "kernels/attend.h"
 #include "kernels/catalog.h"
 #include "python/src/bindings.h"
@@ -59,6 +60,14 @@ std::pair<bool, std::string> judge_result(const HostArrays& arrays, Settings set
 }  // namespace
 
 void bind_attention(nb::module_& module) {
+  const auto names = [](const auto& rows) {
+    nb::list all;
+    for (const auto& row : rows) all.append(row.term.name);
+    return all;
+  };
+  module.attr("scalar_terms") = names(scalar_terms());
+  module.attr("head_terms") = names(head_terms());
+  module.attr("query_terms") = names(query_terms());
   module.def("attention", run_attention, nb::arg(), nb::arg(), nb::arg().none());
   module.def("judge", judge_result, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 }

@@ -15,9 +15,11 @@ using conformance::Judgement;
 using conformance::Report;
 using conformance::Script;
 
-/// Features that the kind of subject has no way to be given.
-constexpr Features not_for_functions = ATTNLAB_KV_DTYPE | ATTNLAB_BATCH_INVARIANT;
-constexpr Features not_for_pages = ATTNLAB_KV_DTYPE | ATTNLAB_MASK | ATTNLAB_BIAS;
+// The features that each kind of subject has a way to be given.
+constexpr Features for_functions =
+    original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_BATCH_INVARIANT};
+constexpr Features for_pages =
+    original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_MASK | ATTNLAB_BIAS};
 constexpr Features for_caches = ATTNLAB_WINDOW | ATTNLAB_SINK_TOKENS | ATTNLAB_LOCAL_BLOCK |
                                 ATTNLAB_SOFTCAP | ATTNLAB_V_DIM | ATTNLAB_LSE;
 
@@ -54,7 +56,7 @@ CheckOptions options_for(nb::handle request, Abilities abilities, Features possi
   scope.subject.features = ATTNLAB_WINDOW | ATTNLAB_LSE;
   Features asked = conformance::pinned_features(scope);
   for (const std::string& name : features)
-    asked |= conformance::parse_features(name) & (name == "all" ? possible : all_features);
+    asked |= parse_features(name) & (name == "all" ? possible : known_features());
   if (const Features impossible = asked & ~possible; impossible != 0) {
     throw BadInput("this kind of check cannot try {}", join(feature_names(impossible), ", "));
   }
@@ -155,13 +157,12 @@ class CacheMaker final : public conformance::Subject {
 
 nb::tuple check_function(const nb::object& call, nb::handle request) {
   FunctionSubject subject(call);
-  return deliver(check(subject, options_for(request, {}, all_features & ~not_for_functions)),
-                 request);
+  return deliver(check(subject, options_for(request, {}, for_functions)), request);
 }
 
 nb::tuple check_paged(const nb::object& adapter, nb::handle request) {
-  const CheckOptions options = options_for(request, {.batches = true, .paged = true, .plays = true},
-                                           all_features & ~not_for_pages);
+  const CheckOptions options =
+      options_for(request, {.batches = true, .paged = true, .runs_cache_scripts = true}, for_pages);
   const std::unique_ptr<Kernel> kernel =
       make_python_kernel(adapter, options.scope.subject.features);
   conformance::KernelSubject subject(*kernel);
@@ -173,7 +174,7 @@ nb::tuple check_cache(const nb::object& make, nb::handle request, std::optional<
   require_range("capacity", capacity.value_or(1), 1, 1024);
   const Abilities abilities{.attends = false,
                             .batches = batches,
-                            .plays = true,
+                            .runs_cache_scripts = true,
                             .forks = forks,
                             .rolls_back = rolls_back,
                             .capacity = capacity};

@@ -168,7 +168,8 @@ std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features f
                         .dtypes = {DType::f32, DType::f16, DType::bf16},
                         .features = features | ATTNLAB_LSE,
                         .has_append = nb::cast<bool>(adapter.attr("has_append")),
-                        .has_merge = false};
+                        .has_merge = false,
+                        .origin = Origin::user};
   return std::make_unique<PythonKernel>(info, std::make_unique<AdapterDevice>(adapter), adapter);
 }
 

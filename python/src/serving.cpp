@@ -27,7 +27,7 @@ Point to_layer_point(LayerFields fields) {
   }
   Point point = to_point(settings);
   validate(point.layer);
-  if (point.alibi || point.sink_logits) fill_head_terms(point);
+  fill_head_terms(point);
   if (!alibi_slopes.empty()) point.layer.alibi_slopes = alibi_slopes;
   if (!sink_logits.empty()) point.layer.sink_logits = sink_logits;
   validate(point.layer);

@@ -8,12 +8,12 @@
 namespace attnlab::python {
 namespace {
 
-/// A Python function gets the lenient bound and finite poison, as a plugin does.
+/// Rows of a Python function, which may have moved its arrays to a GPU.
 class AdapterRunner final : public PointRunner {
  public:
   explicit AdapterRunner(const nb::object& adapter)
       : gpu_(nb::cast<std::optional<std::string>>(adapter.attr("gpu_name"))),
-        kernel_(make_python_kernel(adapter, all_features & ~Features{ATTNLAB_KV_DTYPE})),
+        kernel_(make_python_kernel(adapter, original_features & ~Features{ATTNLAB_KV_DTYPE})),
         runner_(*kernel_) {}
 
   KernelChoice complete(const KernelChoice& /*choice*/) override {
@@ -23,11 +23,7 @@ class AdapterRunner final : public PointRunner {
   void require_runnable(const Point& /*point*/) override {}
 
   std::vector<Row> run(const Point& point, const MeasureOptions& options) override {
-    Point finite = point;
-    finite.run.cache.filler = Filler::large;
-    MeasureOptions lenient = options;
-    lenient.tolerance = Tolerance::lenient;
-    std::vector<Row> rows = runner_.run(finite, lenient);
+    std::vector<Row> rows = runner_.run(point, options);
     for (Row& row : rows) {
       row.erase("workspace_bytes");  // the function's own is unknown
       if (!gpu_) continue;

@@ -119,12 +119,12 @@ Capacity capacity_on(const Device& device, const ReplaySetting& setting, const T
 ReplayResult replay_with(const Kernel& kernel, const ReplaySetting& setting, const Trace& trace,
                          const Trace& served, const MeasureOptions& options,
                          const ReplayObserver& observe) {
-  const Point& point = setting.point;
+  Point point = setting.point;
+  point.run.cache.filler = poison_for(kernel.info().origin);
   const bool timed = kernel.device().info().kind != DeviceKind::emulator;
   const TraceTokens tokens(point.layer, trace, options.seed);
   Executor executor(kernel, point.layer, point.run, capacity_on(kernel.device(), setting, served));
-  RequestVerifier verifier(setting, trace, tokens, options,
-                           (kernel.info().features & ATTNLAB_LSE) != 0);
+  RequestVerifier verifier(setting, trace, tokens, options, kernel);
   if (timed) {  // the first launch starts threads or loads code, which no request should pay for
     Executor(kernel, point.layer, point.run, {.length = 1})
         .run(std::vector<Work>{{0, 1, 0, 1}}, tokens);
@@ -156,10 +156,10 @@ ReplayResult replay(const Kernel* kernel, const ReplaySetting& setting, Trace tr
   }
   return kernel == nullptr ? replay_dry(setting, served, observe)
                            : replay_with(*kernel, setting, trace, served, options, observe);
-} catch (const Unsupported& error) {
-  return {Status::skipped, error.what()};
-} catch (const KernelFailure& error) {
-  return {Status::wrong, error.what()};
+} catch (const std::exception&) {
+  const auto [blame, reason] = current_failure();
+  if (blame == Blame::input) throw;
+  return {status_for(blame), reason};
 }
 
 }  // namespace attnlab

@@ -78,7 +78,6 @@ class ReplayGrid {
       Point& point = setting.point;
       point.kernel = catalog_.complete(point.kernel);
       point.run.cache.seed = options_.measure.seed;
-      if (catalog_.is_from_plugin(point.kernel.name)) point.run.cache.filler = Filler::large;
       if (!seen.insert(to_settings(setting)).second) continue;
       headings.push_back(to_settings(setting));
       distinct.push_back(setting);
@@ -103,8 +102,7 @@ class ReplayGrid {
   }
 
   Row run_setting(const ReplaySetting& setting, const ReplayObserver& report) {
-    MeasureOptions measure = options_.measure;
-    if (catalog_.is_from_plugin(setting.point.kernel.name)) measure.tolerance = Tolerance::lenient;
+    const MeasureOptions& measure = options_.measure;
     Provenance provenance{.seed = measure.seed};
     ReplayResult result;
     try {

@@ -26,12 +26,12 @@ bool is_cheap_to_verify(const ReplaySetting& setting, const Trace& trace) {
 
 RequestVerifier::RequestVerifier(const ReplaySetting& setting, const Trace& trace,
                                  const TokenSource& tokens, const MeasureOptions& options,
-                                 bool has_lse)
+                                 const Kernel& kernel)
     : layer_(setting.point.layer),
       trace_(trace),
       tokens_(tokens),
-      tolerance_(options.tolerance),
-      has_lse_(has_lse),
+      tolerance_(options.tolerance_for(kernel)),
+      has_lse_((kernel.info().features & ATTNLAB_LSE) != 0),
       everything_(options.verify == Verify::full || is_cheap_to_verify(setting, trace)),
       next_position_(trace.size()) {
   Random random{options.seed};

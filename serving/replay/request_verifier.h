@@ -14,7 +14,7 @@ class RequestVerifier {
  public:
   /// The setting, the trace and the tokens must outlive this.
   RequestVerifier(const ReplaySetting& setting, const Trace& trace, const TokenSource& tokens,
-                  const MeasureOptions& options, bool has_lse);
+                  const MeasureOptions& options, const Kernel& kernel);
 
   /// Must see every step.
   void check(std::span<const Work> step, const Output& output);

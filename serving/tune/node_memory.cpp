@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bench/sweep/workload.h"
+#include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
@@ -42,10 +43,7 @@ Node::Node(const Kernel& kernel, const Point& point, Architecture model, const N
     throw BadInput("layers {}:{} are not a part of the model's 0:{}", begin_, end_,
                    model_.local.size());
   }
-  Spec& spec = point_.layer.spec;
-  // A window of the block's size hides nothing more, and lets the cache drop the earlier blocks.
-  if (!spec.window) spec.window = spec.local_block;
-  if (!spec.window) model_.local.assign(model_.local.size(), false);
+  if (!longest_reach(point_.layer.spec)) model_.local.assign(model_.local.size(), false);
 }
 
 std::vector<LayerGroup> Node::groups(StepShape shape) const {
@@ -135,8 +133,10 @@ MemoryItem Node::scores_item(StepShape shape) const {
   int64_t keys = 0;
   for (const LayerGroup& each : groups(shape)) {
     Spec spec = each.point.layer.spec;
-    spec.local_block.reset();  // some chunk sees the whole window
-    keys = std::max(keys, visible_keys(spec, {0, end, end - shape.chunk, shape.chunk}));
+    // The last chunk may lie early in its local block, but some chunk sees a whole one.
+    spec.window = longest_reach(spec);
+    spec.local_block.reset();
+    keys = std::max(keys, count_visible_keys(spec, {0, end, end - shape.chunk, shape.chunk}));
   }
   return estimate("scores", checked_product({shape.batch, point_.layer.q_heads, shape.chunk, keys}),
                   "scores", size_of(DType::f32), options_.bytes_per_score);

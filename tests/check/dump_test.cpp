@@ -27,10 +27,8 @@ TEST(Dump, NamesAWindowThatIsWrongWithinTheRoundingBound) {
   const Case item = dump_of({.window = 4096}, {4, 5004}, widen_window);
   ASSERT_NE(judge(item, {*item.out}).verdict, Verdict::wrong);
   EXPECT_EQ(judge_dump(item).judgement.verdict, Verdict::wrong);
-  EXPECT_THAT(
-      verdict_on(item),
-      HasSubstr(
-          "query 5000 sees keys 904..5000, expected 905..5000: the window is one key too wide\n"));
+  EXPECT_THAT(verdict_on(item), HasSubstr("query 5000 sees keys 904..5000, but should see keys "
+                                          "905..5000: the window is one key too wide\n"));
 }
 
 TEST(Dump, RaisesNoFalseAlarmOverManySeeds) {
@@ -51,8 +49,9 @@ TEST(Dump, SaysWhenItsDataCannotTell) {
 }
 
 TEST(Dump, NamesOtherMisreadings) {
-  EXPECT_THAT(verdict_on(dump_of({}, {3, 9}, [](Case& item) { item.sequences[0].q_offset = 0; })),
-              HasSubstr("query 6 sees key 0, expected 0..6: the mask is aligned top-left"));
+  EXPECT_THAT(
+      verdict_on(dump_of({}, {3, 9}, [](Case& item) { item.sequences[0].q_offset = 0; })),
+      HasSubstr("query 6 sees key 0, but should see keys 0..6: the mask is aligned top-left"));
   EXPECT_THAT(verdict_on(dump_of({}, {3, 9}, [](Case& item) { item.layer.spec.scale = 1; })),
               HasSubstr(": the scale is missing\n"));
   EXPECT_THAT(verdict_on(dump_of({}, {3, 9}, [](Case& item) { item.layer.spec.scale = 0.5; })),

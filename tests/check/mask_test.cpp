@@ -52,11 +52,12 @@ TEST(MaskCheck, NamesAndDrawsAFaultInEitherPolarity) {
   for (const char* text : {"1110\n0111\n", "0001\n1000\n"}) {
     EXPECT_THAT(
         mask_verdict(parse_mask_text(text)),
-        testing::HasSubstr("query 2 sees keys 0..2, expected 1..2: the window is one key too wide\n"
-                           "             expected  actual (+ extra, - missing)\n"
-                           "    key      0         0\n"
-                           "    query 2  .##.      +##.\n"
-                           "    query 3  ..##      .+##\n"));
+        testing::HasSubstr(
+            "query 2 sees keys 0..2, but should see keys 1..2: the window is one key too wide\n"
+            "             expected  actual (+ extra, - missing)\n"
+            "    key      0         0\n"
+            "    query 2  .##.      +##.\n"
+            "    query 3  ..##      .+##\n"));
   }
   EXPECT_THAT(mask_verdict(parse_mask_text("1000\n1100\n")),
               testing::HasSubstr("aligned top-left"));

@@ -74,12 +74,12 @@ TEST(RecoverMask, FindsTheKeysOfALongRowInFewCalls) {
   const Case item = probe_case({.window = 4096}, {1, 5001});
   int calls = 0;
   EXPECT_EQ(recovered(item, widen_window, calls),
-            "query 5000 sees keys 904..5000, expected 905..5000");
+            "query 5000 sees keys 904..5000, but should see keys 905..5000");
   EXPECT_EQ(recovered(item, hiding(3000), calls),
-            "query 5000 sees keys 905..2999, 3001..5000, expected 905..5000");
+            "query 5000 sees keys 905..2999, 3001..5000, but should see keys 905..5000");
   EXPECT_EQ(recovered(
                 item, [](Case& changed) { changed.layer.spec.window.reset(); }, calls),
-            "query 5000 sees keys 0..5000, expected 905..5000");
+            "query 5000 sees keys 0..5000, but should see keys 905..5000");
   EXPECT_LE(calls, 3 * 16);
 }
 

@@ -20,11 +20,11 @@ TEST(Report, ImpreciseFailsOnlyWhenStrictAndSkipsAloneAreNotOk) {
 }
 
 TEST(Report, UsersTextStaysText) {
-  const Report report = report_with(Verdict::wrong, "\"a\" & <b>\x1b\xff");
+  const Report report = report_with(Verdict::wrong, "\"a\" & <b>\x1b\xff\ufffe");
   EXPECT_THAT(format_junit(report),
-              testing::HasSubstr("message=\"&#34;a&#34; &#38; &#60;b&#62;\\x1b\xef\xbf\xbd\""));
+              testing::HasSubstr("message=\"&quot;a&quot; &amp; &lt;b>\\x1b\ufffd\ufffd\""));
   EXPECT_THAT(format_junit(report),
-              testing::HasSubstr("name=\"&#60;mine&#62;\" tests=\"1\" failures=\"1\""));
+              testing::HasSubstr("name=\"&lt;mine>\" tests=\"1\" failures=\"1\""));
   const auto json = nlohmann::json::parse(format_json(report));
   EXPECT_EQ(json["ok"], false);
   EXPECT_EQ(json["counts"]["wrong"], 1);

@@ -30,7 +30,7 @@ TEST(Suite, AsksOnlyWhatIsDeclaredAndReachesRealSizes) {
 
 TEST(Suite, PinsHoldForEveryCase) {
   Scope scope{{.dtypes = {DType::f32, DType::f16},
-               .features = all_features,
+               .features = known_features(),
                .max_len = 500,
                .paged = true}};
   pin_axes(scope, {{"model", "gpt-oss"}, {"dtype", "f16"}, {"page_size", "32"}});
@@ -52,6 +52,52 @@ TEST(Suite, ASeedFixesTheData) {
   };
   EXPECT_EQ(last_values(1), last_values(1));
   EXPECT_NE(last_values(1), last_values(2));
+}
+
+const std::vector<float> usual_slopes_of_two{0x1p-4F, 0x1p-8F};
+
+/// How many of the suite's trials with two heads and ALiBi have the usual slopes, and how many not.
+std::pair<int, int> count_slopes(const Settings& pins) {
+  Scope scope{{.dtypes = {DType::f32}, .features = ATTNLAB_WINDOW | ATTNLAB_ALIBI, .max_len = 100}};
+  pin_axes(scope, pins);
+  std::pair<int, int> counts;
+  for (const Trial& trial : trials_of(scope)) {
+    const std::vector<float> slopes = make_case(trial).layer.alibi_slopes;
+    if (slopes.size() == 2) ++(slopes == usual_slopes_of_two ? counts.first : counts.second);
+  }
+  return counts;
+}
+
+TEST(Suite, TriesTheSlopesOfASweepAndOthersUnlessAlibiIsPinned) {
+  Point point = to_point({{"alibi", "true"}, {"q_heads", "2"}});
+  fill_head_terms(point);
+  EXPECT_EQ(point.layer.alibi_slopes, usual_slopes_of_two);
+  EXPECT_THAT(count_slopes({}), testing::Pair(testing::Gt(2), testing::Gt(2)));
+  EXPECT_THAT(count_slopes({{"alibi", "true"}}), testing::Pair(testing::Gt(50), 0));
+}
+
+class ComputesItsOwnSlopes final : public Subject {
+ public:
+  Abilities abilities() const override {
+    return {.dtypes = {DType::f32}, .features = ATTNLAB_WINDOW | ATTNLAB_ALIBI};
+  }
+
+  Output attend(const Case& item, const RunOptions& /*run*/) override {
+    return misread(item, [](Case& misread_item) {
+      Point point{.layer = misread_item.layer, .generated = features_of(misread_item.layer)};
+      point.layer.alibi_slopes.clear();
+      fill_head_terms(point);
+      misread_item.layer = point.layer;
+    });
+  }
+};
+
+TEST(Check, NamesCodeThatNeverReadsItsSlopes) {
+  ComputesItsOwnSlopes subject;
+  const Report report = check(
+      subject, {.scope = {subject.abilities()}, .only = {"options"}, .diagnosis_seconds = 600});
+  EXPECT_THAT(format_text(report),
+              testing::HasSubstr("the given alibi_slopes are ignored for the usual ones"));
 }
 
 class WideAt128 final : public Subject {

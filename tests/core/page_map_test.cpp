@@ -36,6 +36,23 @@ TEST(PageMap, PagedCacheShufflesItsPagesBySeed) {
   EXPECT_NE(pages(1), pages(2));
 }
 
+TEST(PageMap, FreesTheLocalBlocksThatARequestHasLeft) {
+  const Spec spec{.local_block = 10};
+  const Capacity capacity{.length = 1000, .chunk = 3};
+  EXPECT_EQ(pages_per_request(spec, {.page_size = 4}, capacity), 5);
+  EXPECT_EQ(pages_per_request({.window = 500, .local_block = 10}, {.page_size = 4}, capacity), 5);
+
+  PageMap map(spec, {.page_size = 4}, capacity);
+  for (const int64_t count : {3, 3, 3}) take_step(map, {advance(map, 0, count)});
+  const auto live = testing::Ne(map.void_page());
+  EXPECT_THAT(page_list(map, 0), ElementsAre(live, live, live));
+  take_step(map, {advance(map, 0, 2)});  // query 11 sees keys 10 and 11
+  EXPECT_THAT(page_list(map, 0), ElementsAre(map.void_page(), map.void_page(), live));
+  EXPECT_TRUE(map.can_resume(0, 10));
+  EXPECT_THROWS(CacheFull, map.rollback(0, 2), "cannot resume at 9");
+  while (map.length(0) < 990) take_step(map, {advance(map, 0, 3)});
+}
+
 TEST(PageMap, FreesPagesAsTheyLeaveTheWindowAndKeepsSinkTokens) {
   PageMap map({.window = 5, .sink_tokens = 1}, {.page_size = 4}, {.length = 100, .chunk = 16});
   const int64_t all = map.free_pages();

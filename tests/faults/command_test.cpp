@@ -45,6 +45,23 @@ TEST(CheckCommand, ARunOutlivesCrashesAndWritesItsReports) {
   EXPECT_THAT(folder.read("r.json"), HasSubstr("\"ok\": false"));
 }
 
+TEST(CheckCommand, AgreesWithSweepAndReplayOnWhatAPluginThrows) {
+  const ScratchFolder folder;
+  for (const char* command :
+       {"check --only window-001", "sweep --prompt 1", "replay generated --limit 1"}) {
+    const auto run = [&](const char* kernel) {
+      return run_attnlab(folder, fmt::format("{} --dtype f32 --plugin '{}' --kernel {}", command,
+                                             THROWING_KERNELS, kernel));
+    };
+    const CommandResult skipped = run("no-memory");
+    EXPECT_EQ(skipped.status, 3) << command << skipped.out << skipped.err;
+    EXPECT_THAT(skipped.out, testing::AllOf(HasSubstr("skipped"), HasSubstr("out of memory")));
+    const CommandResult wrong = run("bad-index");
+    EXPECT_EQ(wrong.status, 1) << command << wrong.out << wrong.err;
+    EXPECT_THAT(wrong.out, testing::AllOf(HasSubstr("wrong"), HasSubstr("index 7")));
+  }
+}
+
 TEST(CheckCommand, ImpreciseCodePassesUnlessStrict) {
   const ScratchFolder folder;
   const std::string eager = faulty + "eager --only shapes --dtype bf16 --head-dim 64";
@@ -70,8 +87,9 @@ TEST(CheckCommand, ExportedCasesAreFilledInAndJudged) {
               HasSubstr(fmt::format("cases: ok ({} pass)", cases.size())));
   const CommandResult wide = fill_in(widen_window);
   EXPECT_EQ(wide.status, 1);
-  EXPECT_THAT(wide.out,
-              HasSubstr("query 1 sees keys 0..1, expected 1: the window is one key too wide"));
+  EXPECT_THAT(
+      wide.out,
+      HasSubstr("query 1 sees keys 0..1, but should see key 1: the window is one key too wide"));
 }
 
 TEST(CheckCommand, TakesQOffsetAsAFlagOrAsMetadata) {

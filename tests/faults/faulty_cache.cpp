@@ -125,7 +125,7 @@ class CacheSubject final : public Subject {
             .dtypes = {DType::bf16, DType::f32},
             .attends = false,
             .batches = true,
-            .plays = true,
+            .runs_cache_scripts = true,
             .forks = true,
             .rolls_back = true,
             .capacity = 3};

@@ -13,7 +13,10 @@ inline std::unique_ptr<Subject> subject_with(const Planted& each) {
   const Path plugin = each.home == Home::cuda ? FAULTY_BARRIERS : FAULTY_KERNELS;
   if (plugin.empty()) throw Unsupported("this build has no CUDA");
   return std::make_unique<IsolatedSubject>(
-      Isolation{ATTNLAB_PROGRAM, plugin, {each.name}, each.fault == Fault::hang ? 3.0 : 120.0});
+      WorkerOptions{.program = ATTNLAB_PROGRAM,
+                    .plugin = plugin,
+                    .timeout_seconds = each.fault == Fault::hang ? 3.0 : 120.0},
+      KernelChoice{each.name});
 }
 
 /// The same for every subject, since the suite must not know which fault it faces.

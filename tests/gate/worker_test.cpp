@@ -53,9 +53,10 @@ TEST(Worker, RunsTheSamePointAsThisProcessWould) {
 TEST(Worker, AnswersBadRequestsAndGoesOn) {
   ChildProcess worker(ATTNLAB_PROGRAM, {"gate-worker"});
   const auto ask = [&](const char* request) { return decode_reply(worker.ask(request, 60)); };
-  EXPECT_EQ(ask("{").error, "bad_input");
-  EXPECT_EQ(ask(R"({"op": "dance"})").error, "unsupported");
-  EXPECT_THAT(ask(R"({"op": "time", "axes": {"batch": "0"}})").message, HasSubstr("batch"));
+  EXPECT_EQ(ask("{").failure.value().blame, Blame::input);
+  EXPECT_EQ(ask(R"({"op": "dance"})").failure.value().blame, Blame::nobody);
+  EXPECT_THAT(ask(R"({"op": "time", "axes": {"batch": "0"}})").failure.value().reason,
+              HasSubstr("batch"));
   EXPECT_EQ(ask(R"({"op": "hello", "protocol": 9, "from_a_later_release": true})").protocol, 1);
   const WorkerReply timed = ask(R"({"op": "time", "repeats": 2, "axes": {"prompt": "1"}})");
   EXPECT_THAT(timed.seconds.at("prefill"), ElementsAre(testing::Gt(0), testing::Gt(0)));

@@ -50,8 +50,10 @@ TEST_P(KernelSuite, PaddedStrides) {
 TEST_P(KernelSuite, KeysAndValuesWithStridesOfTheirOwn) {
   RunOptions options = audited();
   options.cache.layout = Layout::custom;
-  options.cache.k_strides = {.page = 4096, .token = 160, .head = 80};
-  options.cache.v_strides = {.page = 64, .token = 2048, .head = 1024};  // [token, head, page, dim]
+  const int64_t dim = small_layer().head_dim;
+  options.cache.k_strides = {.page = 64 * dim, .token = 5 * dim / 2, .head = 5 * dim / 4};
+  options.cache.v_strides = {
+      .page = dim, .token = 32 * dim, .head = 16 * dim};  // [token, head, page, dim]
   expect_right(random_case(small_layer(), {{20, 41}, {1, 77}}, 14), options);
 }
 
@@ -85,9 +87,20 @@ TEST_P(KernelSuite, Fp8CacheSaturatesAndKeepsSubnormals) {
 TEST_P(KernelSuite, PagesPastElementTwoToThe31) {
   RunOptions options = audited();
   options.cache = {.layout = Layout::fused, .page_pad = int64_t{1} << 30, .filler = Filler::none};
-  if (kernel().device().free_bytes() < int64_t{9} << 30)
-    GTEST_SKIP() << "needs 9 GiB of address space";
+  const int64_t bytes = size_of(small_layer().dtype) * (int64_t{9} << 29);
+  if (kernel().device().free_bytes() < bytes)
+    GTEST_SKIP() << "needs " << format_bytes(bytes) << " of address space";
   expect_right(random_case(small_layer(), {{20, 32}, {1, 16}}, 15), options);
+}
+
+TEST_P(KernelSuite, EarlierLocalBlocksAreFreedAndPoisoned) {
+  for (const Spec& spec :
+       {Spec{.local_block = 12}, Spec{.window = 30, .sink_tokens = 2, .local_block = 16}}) {
+    RunOptions options = audited();
+    options.chunk = 7;
+    options.cache.page_size = 4;
+    expect_right(random_case(small_layer(spec), {{45, 50}, {1, 70}}, 19), options);
+  }
 }
 
 TEST_P(KernelSuite, ChunkSizes) {
@@ -104,7 +117,7 @@ TEST_P(KernelSuite, ChunkSizes) {
   }
 }
 
-TEST_P(KernelSuite, InterleavedRequestsMatchThePlainCache) {
+TEST_P(KernelSuite, InterleavedRequestsMatchThePlainCache) try {
   const Layer layer = small_layer(streaming);
   const SeededTokens tokens(layer, 17);
   Executor executor(kernel(), layer, audited(), {.requests = 2, .length = 200, .chunk = 30});
@@ -120,7 +133,7 @@ TEST_P(KernelSuite, InterleavedRequestsMatchThePlainCache) {
     for (size_t i = 0; i < step.size(); first += step[i++].q_len) {
       const Output own{output.out.rows(first, step[i].q_len),
                        output.lse.rows(first, step[i].q_len)};
-      EXPECT_TRUE(within_bound(own, expected[i])) << "request " << step[i].request;
+      EXPECT_TRUE(within_bound(as_declared(own), expected[i])) << "request " << step[i].request;
     }
   };
   advance({{5, 30}});
@@ -131,6 +144,8 @@ TEST_P(KernelSuite, InterleavedRequestsMatchThePlainCache) {
   plain.release(5);
   advance({{2, 30}, {9, 1}});
   advance({{9, 25}, {2, 1}});
+} catch (const Unsupported& refusal) {
+  note_refusal(refusal, random_case(small_layer(streaming), {}, 0), audited());
 }
 
 }  // namespace

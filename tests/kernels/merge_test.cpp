@@ -8,6 +8,7 @@ namespace attnlab {
 namespace {
 
 TEST_P(KernelSuite, MergeWeighsPartsByTheirLse) {
+  if (!kernel().info().has_merge) GTEST_SKIP() << "it has no merge";
   constexpr int64_t rows = 11;
   for (const DType dtype : kernel().info().dtypes) {
     for (const int64_t parts : {1, 2, 37}) {

@@ -1,7 +1,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -147,3 +147,20 @@ def test_a_window_that_is_never_reached_is_noted():
 
 def test_a_report_survives_a_folder_that_cannot_be_made():
     assert "was not saved" in attnlab.check(too_wide, max_len=70, save=f"{__file__}/cases")
+
+
+def test_spec_has_a_field_for_each_term():
+    core = attnlab._core
+    terms = {*core.scalar_terms, *core.head_terms, *core.query_terms}
+    of_the_cache = {"kv_dtype", "k_scale", "v_scale"}
+    names = {field.name for field in fields(attnlab.Spec)}
+    assert names == terms - of_the_cache | {"q_offset"}
+
+
+def test_running_out_of_memory_is_no_verdict():
+    def greedy(q, k, v, spec):
+        raise MemoryError
+
+    report = attnlab.check(greedy, only="window-001")
+    assert not report.ok
+    assert "skipped 1: out of memory" in str(report)

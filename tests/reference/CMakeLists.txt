@@ -1,1 +1,1 @@
-attnlab_test(reference SOURCES oracle_test.cpp properties_test.cpp LIBRARIES attnlab_check)
+attnlab_test(reference SOURCES oracle_test.cpp properties_test.cpp visible_keys_test.cpp LIBRARIES attnlab_check)

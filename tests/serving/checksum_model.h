@@ -72,7 +72,7 @@ class ChecksumPlan final : public Plan {
 
 class ChecksumKernel final : public Kernel {
  public:
-  ChecksumKernel() : Kernel({"checksum", "", {DType::f32}, all_features}, cpu_device()) {}
+  ChecksumKernel() : Kernel({"checksum", "", {DType::f32}, original_features}, cpu_device()) {}
   void merge(const Merge& /*merge*/) const override { throw Unsupported("checksums do not merge"); }
 
  private:

@@ -36,6 +36,13 @@ TEST(NodeMemory, PresetsHaveTheirPublishedParameterCounts) {
   }
 }
 
+TEST(NodeMemory, LocalBlocksTakeWhatASweepOfThemAllocates) {
+  const Grid axes{{"model", {"llama-4-scout"}}, {"prompt", {"100000"}}, {"chunk", {"256"}}};
+  const int64_t swept = cache_for(expand({axes}, {}).at(0)).bytes;
+  EXPECT_EQ(swept, (8192 + 256 + 16 + 16) * 4096);
+  EXPECT_EQ(bytes_by_item(node_of("llama-4-scout", axes), {256, 1})["kv_local"], 36 * swept);
+}
+
 TEST(NodeMemory, ItemsFollowTheNodesLayers) {
   const Grid axes{{"prompt", {"8192"}}};
   // Of layers 0..12, 5 and 11 are global. A token takes 8 KiB, and a cache has one void page.

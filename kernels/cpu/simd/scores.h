@@ -46,7 +46,7 @@ inline double dot_scale(const Layer& layer) {
 inline bool stays_unscaled(const Operands& operands) {
   const Layer& layer = operands.problem.layer;
   return !layer.spec.softcap && layer.alibi_slopes.empty() &&
-         operands.problem.masks.bias_heads == 0 && dot_scale(layer) > 0x1p-100 &&
+         operands.problem.extents.bias.heads == 0 && dot_scale(layer) > 0x1p-100 &&
          dot_scale(layer) < 0x1p100;
 }
 
@@ -92,22 +92,22 @@ inline void apply_alibi(const Operands& operands, const Scores& scores) {
 
 /// `bias` and `mask` are [rows, keys], the transpose of Scores, so they are applied without SIMD.
 inline void apply_tensors(const Operands& operands, const Scores& scores) {
-  const MaskShape shape = operands.problem.masks;
+  const QueryExtents extents = operands.problem.extents;
   for (int64_t row = scores.rows.begin; row < scores.rows.end; ++row) {
     const RowId& id = operands.scratch.ids[row];
     const Span keys = intersect(scores.keys, operands.scratch.visible[row]);
-    if (shape.bias_heads != 0) {
-      const float* bias = operands.buffers.bias +
-                          (id.token * shape.bias_heads + id.head % shape.bias_heads) * shape.width;
+    const auto first_of_row = [&](Extent extent) {
+      return (id.token * extent.heads + id.head % extent.heads) * extent.width;
+    };
+    if (extents.bias.heads != 0) {
+      const float* bias = operands.buffers.bias + first_of_row(extents.bias);
       for (int64_t key = keys.begin; key < keys.end; ++key) {
         float& score = *scores.at(key, row);
         score = bias[key] == hidden ? hidden : score + bias[key];
       }
     }
-    if (shape.mask_heads != 0) {
-      const std::uint8_t* mask =
-          operands.buffers.mask +
-          (id.token * shape.mask_heads + id.head % shape.mask_heads) * shape.width;
+    if (extents.mask.heads != 0) {
+      const std::uint8_t* mask = operands.buffers.mask + first_of_row(extents.mask);
       for (int64_t key = keys.begin; key < keys.end; ++key) {
         if (mask[key] == 0) *scores.at(key, row) = hidden;
       }

@@ -1,8 +1,8 @@
 // The online softmax of a task's rows, for prefill and decode alike.
 #pragma once
 
+#include "core/attention/visible_keys.h"
 #include "kernels/cpu/simd/scores.h"
-#include "kernels/cpu/visibility.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace attnlab::cpu::HWY_NAMESPACE {
@@ -53,7 +53,8 @@ class OnlineSoftmax {
     const Problem& problem = operands_.problem;
     if (!unscaled_) apply_scale_and_softcap(problem.layer, scores);
     if (!problem.layer.alibi_slopes.empty()) apply_alibi(operands_, scores);
-    if (problem.masks.bias_heads + problem.masks.mask_heads != 0) apply_tensors(operands_, scores);
+    if (problem.extents.bias.heads + problem.extents.mask.heads != 0)
+      apply_tensors(operands_, scores);
     hide_edges(state_.visible, scores);
 
     const Vector unit = splat(log2_unit_);

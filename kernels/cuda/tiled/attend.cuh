@@ -78,13 +78,13 @@ TiledFunction describe_block() {
 }
 
 template <class T, unsigned Dim>
-TiledFunction describe_path(Path path) {
+TiledFunction describe_path(CodePath path) {
   return path == prefill_path ? describe_block<Block<T, PrefillShape<Dim>>>()
                               : describe_block<Block<T, DecodeShape<Dim>>>();
 }
 
 template <class T>
-TiledFunction tiled_function(int dim, Path path) {
+TiledFunction tiled_function(int dim, CodePath path) {
   if (dim == 64) return describe_path<T, 64>(path);
   if (dim == 96) return describe_path<T, 96>(path);
   if (dim == 128) return describe_path<T, 128>(path);

@@ -3,7 +3,7 @@
 
 namespace attnlab::cuda {
 
-TiledFunction tiled_function_bf16(int dim, Path path) {
+TiledFunction tiled_function_bf16(int dim, CodePath path) {
   return tiled_function<nv_bfloat16>(dim, path);
 }
 

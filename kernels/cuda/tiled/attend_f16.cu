@@ -3,6 +3,6 @@
 
 namespace attnlab::cuda {
 
-TiledFunction tiled_function_f16(int dim, Path path) { return tiled_function<half>(dim, path); }
+TiledFunction tiled_function_f16(int dim, CodePath path) { return tiled_function<half>(dim, path); }
 
 }  // namespace attnlab::cuda

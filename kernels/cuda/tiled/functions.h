@@ -61,8 +61,8 @@ struct TiledFunction {
 };
 
 /// `function` is null for a dim that has no instance.
-TiledFunction tiled_function_f16(int dim, Path path);
-TiledFunction tiled_function_bf16(int dim, Path path);
+TiledFunction tiled_function_f16(int dim, CodePath path);
+TiledFunction tiled_function_bf16(int dim, CodePath path);
 /// In the decode shape, which is the only one for an fp8 cache.
 TiledFunction tiled_function_fp8(attnlab_dtype dtype, int dim);
 

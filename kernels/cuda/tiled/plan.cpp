@@ -5,7 +5,7 @@
 namespace attnlab::cuda {
 namespace {
 
-TiledFunction find_function(const attnlab_problem& problem, Path path) {
+TiledFunction find_function(const attnlab_problem& problem, CodePath path) {
   if (problem.kv_dtype == ATTNLAB_FP8) return tiled_function_fp8(problem.dtype, problem.head_dim);
   const auto find = problem.dtype == ATTNLAB_F16 ? tiled_function_f16 : tiled_function_bf16;
   return find(problem.head_dim, path);
@@ -36,7 +36,7 @@ void require_supported(const attnlab_problem& problem, const std::string& kernel
 /// A block for each item and KV head.
 class TiledRunner final : public PathRunner {
  public:
-  TiledRunner(const TiledFunction& function, Path path) : function_(function), path_(path) {
+  TiledRunner(const TiledFunction& function, CodePath path) : function_(function), path_(path) {
     grant_shared_memory(function.function, function.shared_bytes);
   }
 
@@ -71,13 +71,13 @@ class TiledRunner final : public PathRunner {
 
  private:
   TiledFunction function_;
-  Path path_;
+  CodePath path_;
   DeviceArray<WorkItem> items_;
 };
 
 }  // namespace
 
-std::unique_ptr<PathRunner> make_tiled_runner(const attnlab_problem& problem, Path path,
+std::unique_ptr<PathRunner> make_tiled_runner(const attnlab_problem& problem, CodePath path,
                                               const std::string& kernel) {
   require_supported(problem, kernel);
   return std::make_unique<TiledRunner>(find_function(problem, path), path);
@@ -85,7 +85,7 @@ std::unique_ptr<PathRunner> make_tiled_runner(const attnlab_problem& problem, Pa
 
 TiledPlan::TiledPlan(const attnlab_problem& problem, const Tuning& tuning, PathRunners runners) {
   const WorkList work = plan_work(problem, {runners[0]->shape(), runners[1]->shape()}, tuning);
-  for (const Path path : {prefill_path, decode_path}) {
+  for (const CodePath path : {prefill_path, decode_path}) {
     if (work.items[path].empty()) continue;
     runners[path]->assign(work.items[path]);
     runners_.push_back(std::move(runners[path]));

@@ -23,7 +23,7 @@ using PathRunners = std::array<std::unique_ptr<PathRunner>, path_count>;
 
 /// A runner for the tiled kernel. Throws Unsupported, naming `kernel`, for a problem that it cannot
 /// take.
-std::unique_ptr<PathRunner> make_tiled_runner(const attnlab_problem& problem, Path path,
+std::unique_ptr<PathRunner> make_tiled_runner(const attnlab_problem& problem, CodePath path,
                                               const std::string& kernel);
 
 class TiledPlan {

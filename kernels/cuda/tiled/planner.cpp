@@ -42,7 +42,7 @@ void cover_keys(WorkItem& item, std::span<const VisibleKeys<int>> tokens, int ti
 /// 6 bytes for each row and channel, while K and V together cost 4 for each key and channel. So a
 /// part must have at least this many keys, which keeps the overhead under 2.5% of a decode's
 /// reads, and under the time of about two key tiles in a prefill.
-int fewest_keys_per_split(Path path, int rows, attnlab_dtype kv_dtype) {
+int fewest_keys_per_split(CodePath path, int rows, attnlab_dtype kv_dtype) {
   if (path == prefill_path) return 512;
   return std::max(256, 64 * rows) * (kv_dtype == ATTNLAB_FP8 ? 2 : 1);
 }
@@ -85,7 +85,7 @@ class Planner {
   void add_row_tiles(int index) {
     const attnlab_sequence& sequence = problem_.sequences[index];
     const int64_t rows = sequence.q_len * group_;
-    const Path path =
+    const CodePath path =
         tuning_.path.value_or(rows <= shapes_[decode_path].rows ? decode_path : prefill_path);
     const PathShape& shape = shapes_[path];
     for (int64_t row = 0; row < rows; row += shape.rows) {
@@ -106,7 +106,7 @@ class Planner {
   /// share of the work. The count is rounded down, since one block too many would wait for a second
   /// wave.
   void split_pending() {
-    for (const Path path : {prefill_path, decode_path}) {
+    for (const CodePath path : {prefill_path, decode_path}) {
       const PathShape& shape = shapes_[path];
       int64_t all_tiles = 0;
       for (const WorkItem& item : pending_[path]) all_tiles += item.tiles.size();
@@ -123,7 +123,7 @@ class Planner {
     }
   }
 
-  void add_parts(Path path, WorkItem item, int parts) {
+  void add_parts(CodePath path, WorkItem item, int parts) {
     if (parts <= 1) return work_.items[path].push_back(item);
     work_.splits.push_back({.rows = item.rows, .parts = parts, .first_part_row = work_.part_rows});
     const int64_t tiles = item.tiles.size();

@@ -8,8 +8,8 @@
 namespace attnlab::cuda {
 namespace {
 
-Path parse_path(const std::string& value) {
-  for (const Path path : {prefill_path, decode_path}) {
+CodePath parse_path(const std::string& value) {
+  for (const CodePath path : {prefill_path, decode_path}) {
     if (value == path_names[path]) return path;
   }
   throw std::invalid_argument("tuning option path must be prefill or decode, not '" + value + "'");

@@ -7,13 +7,13 @@
 namespace attnlab::cuda {
 
 /// The two shapes of the tiled kernel: many rows to a block, or one tensor-core tile of them.
-enum Path { prefill_path, decode_path, path_count };
+enum CodePath { prefill_path, decode_path, path_count };
 
 inline constexpr const char* path_names[path_count] = {"prefill", "decode"};
 
 /// Choices that are otherwise the planner's.
 struct Tuning {
-  std::optional<Path> path;
+  std::optional<CodePath> path;
   std::optional<int> splits;
   std::optional<std::string> tile;
 };

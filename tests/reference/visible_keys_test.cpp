@@ -1,11 +1,12 @@
-#include "kernels/cpu/visibility.h"
+// The spans that kernels and caches use, against the oracle's own mask.
+#include "core/attention/visible_keys.h"
 
 #include <gtest/gtest.h>
 
-#include "kernels/cpu/paged_rows.h"
+#include "core/support/random.h"
 #include "reference/visibility.h"
 
-namespace attnlab::cpu {
+namespace attnlab {
 namespace {
 
 constexpr int64_t span_test_keys = 12;
@@ -58,21 +59,25 @@ TEST(VisibleKeys, NeverMoveLeftAsThePositionRises) {
   }
 }
 
-TEST(Tiles, EndOnTheGridOrWithTheKeys) {
-  EXPECT_EQ(tile_from(70, {70, 200}, 64), (Span{70, 128}));
-  EXPECT_EQ(tile_from(192, {70, 200}, 64), (Span{192, 200}));
-  EXPECT_TRUE(tile_from(200, {70, 200}, 64).empty());
-}
-
-TEST(PagedRows, PaddingRepeatsTheOutermostKeys) {
-  const std::vector<std::int32_t> table = {0, 0, 0, 7, 1 << 30, 2};
-  const Problem problem{.pages = {.page_size = 2}, .table_width = 3};
-  const PagedRows rows(problem, {.page_table = table.data()}, 1, {.page = 100, .token = 10});
-  std::vector<int64_t> offsets(8);
-  rows.locate({1, 5}, {0, 8}, offsets.data());
-  constexpr int64_t far = int64_t{100} << 30;
-  EXPECT_EQ(offsets, (std::vector<int64_t>{710, 710, far, far + 10, 200, 200, 200, 200}));
+TEST(VisibleKeys, AreCountedForARunOfQueries) {
+  Random random{3};
+  const auto maybe = [&](int64_t least) {
+    return random.below(2) == 0 ? std::optional(least + random.below(12)) : std::nullopt;
+  };
+  for (int trial = 0; trial < 3000; ++trial) {
+    const bool causal = random.below(2) == 0;
+    const Spec spec{causal,          causal ? maybe(0).value_or(0) : 0, maybe(1),
+                    random.below(8), causal ? std::nullopt : maybe(0),  maybe(1)};
+    const Job job{0, 30, random.below(25), 1 + random.below(5)};
+    int64_t seen = 0;
+    for (int64_t key = 0; key < job.kv_len; ++key) {
+      bool any = false;
+      for (int64_t i = 0; i < job.q_len; ++i) any = any || is_visible(spec, job.q_offset + i, key);
+      seen += any ? 1 : 0;
+    }
+    ASSERT_EQ(count_visible_keys(spec, job), seen) << "trial " << trial;
+  }
 }
 
 }  // namespace
-}  // namespace attnlab::cpu
+}  // namespace attnlab

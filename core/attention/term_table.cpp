@@ -1,0 +1,146 @@
+// The rows of the table of terms. terms.h explains the fields, and docs/semantics.md the terms.
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "core/attention/terms.h"
+
+namespace attnlab {
+namespace {
+
+constexpr double above_zero = std::numeric_limits<float>::min();
+
+double fraction(int64_t part, int64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+/// Press et al.: a geometric series, and for the heads past a power of two the odd terms of the
+/// series for twice as many.
+double usual_slope(int64_t head, int64_t heads) {
+  const auto whole = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(heads)));
+  return std::exp2(-8 * (head < whole ? fraction(head + 1, whole)
+                                      : fraction(2 * (head - whole) + 1, 2 * whole)));
+}
+
+double steep_slope(int64_t head, int64_t heads, int64_t /*keys*/) {
+  return std::exp2(-1 - 8 * fraction(head, heads));
+}
+
+double usual_sink_logit(int64_t head, int64_t /*heads*/) {
+  return static_cast<double>(head % 7 - 1);
+}
+
+/// Weighs about as much as all the keys together. It is a whole number of eighths, which every
+/// dtype holds, because eager attention keeps its sink logits in the dtype.
+double heavy_sink_logit(int64_t head, int64_t heads, int64_t keys) {
+  return std::round(8 * (std::log(keys) + 1 - 4 * fraction(head, heads))) / 8;
+}
+
+template <auto pointer>
+void attach_to(attnlab_buffers& buffers, const void* rows) {
+  buffers.*pointer = static_cast<std::remove_reference_t<decltype(buffers.*pointer)>>(rows);
+}
+
+}  // namespace
+
+const std::vector<ScalarTerm>& scalar_terms() {
+  static const std::vector<ScalarTerm> rows{
+      {.term = {"causal", "a mask that is not causal", ATTNLAB_NON_CAUSAL, "non_causal"},
+       .help = "Hide keys after the query",
+       .field = &Spec::causal,
+       .examples = {{.causal = false}, {.causal = false, .window = 6}}},
+      {.term = {"prefix", "a prefix", ATTNLAB_PREFIX},
+       .help = "Leading tokens that see each other both ways",
+       .field = &Spec::prefix,
+       .least = 0,
+       .examples = {{.prefix = 3}, {.prefix = 70, .window = 40}}},
+      // It needs no examples, since every group of the suite has windows.
+      {.term = {"window", "a window", ATTNLAB_WINDOW},
+       .help = "Keys in the sliding window, the query's own included",
+       .field = &Spec::window,
+       .least = 1,
+       .advice = ": it counts the query's own token, and 'none' turns it off"},
+      {.term = {"sink_tokens", "sink tokens", ATTNLAB_SINK_TOKENS},
+       .help = "Leading keys that never leave the window",
+       .field = &Spec::sink_tokens,
+       .least = 0,
+       .only_with = ATTNLAB_WINDOW,
+       .examples = {{.window = 3, .sink_tokens = 1},
+                    {.window = 20, .sink_tokens = 4},
+                    {.window = 33, .sink_tokens = 17}}},
+      {.term = {"lookahead", "a lookahead", ATTNLAB_LOOKAHEAD},
+       .help = "Keys visible after the query; needs --no-causal",
+       .field = &Spec::lookahead,
+       .least = 0,
+       .examples = {{.causal = false, .lookahead = 0},
+                    {.causal = false, .window = 17, .lookahead = 16}}},
+      {.term = {"local_block", "local blocks", ATTNLAB_LOCAL_BLOCK},
+       .help = "Queries see only their own block of this size",
+       .field = &Spec::local_block,
+       .least = 1,
+       .examples = {{.local_block = 4}, {.local_block = 48}, {.window = 9, .local_block = 32}}},
+      {.term = {"scale", "a scale other than 1/sqrt(head_dim)"},
+       .help = "Factor on q.k; none means 1/sqrt(head_dim)",
+       .field = &Spec::scale,
+       .examples = {{.scale = 1}, {.scale = 0.02}}},
+      {.term = {"softcap", "a softcap", ATTNLAB_SOFTCAP},
+       .help = "Scores become softcap * tanh(score / softcap)",
+       .field = &Spec::softcap,
+       .least = above_zero,
+       .examples = {{.softcap = 1}, {.window = 9, .scale = 0.3, .softcap = 50}}},
+      {.term = {"kv_dtype", "a cache of another dtype", ATTNLAB_KV_DTYPE},
+       .help = "The cache's dtype: f32, f16, bf16 or fp8; by default q's",
+       .field = &Layer::kv_dtype},
+      {.term = {"k_scale", "a k_scale", ATTNLAB_KV_DTYPE, "kv_dtype"},
+       .help = "A key is the stored value times this",
+       .field = &Layer::k_scale,
+       .least = above_zero},
+      {.term = {"v_scale", "a v_scale", ATTNLAB_KV_DTYPE, "kv_dtype"},
+       .help = "A value is the stored value times this",
+       .field = &Layer::v_scale,
+       .least = above_zero},
+  };
+  return rows;
+}
+
+const std::vector<HeadTerm>& head_terms() {
+  static const std::vector<HeadTerm> rows{
+      {.term = {"alibi_slopes", "ALiBi", ATTNLAB_ALIBI, "alibi"},
+       .help = "Add ALiBi with the usual slopes",
+       .field = &Layer::alibi_slopes,
+       .buffer = &attnlab_buffers::alibi_slopes,
+       .usual = usual_slope,
+       .strong = steep_slope,
+       .usual_is_standard = true},
+      {.term = {"sink_logits", "sink logits", ATTNLAB_SINK_LOGITS},
+       .help = "Give each head a sink logit",
+       .field = &Layer::sink_logits,
+       .buffer = &attnlab_buffers::sink_logits,
+       .allows_minus_infinity = true,
+       .usual = usual_sink_logit,
+       .strong = heavy_sink_logit},
+  };
+  return rows;
+}
+
+const std::vector<QueryTerm>& query_terms() {
+  static const std::vector<QueryTerm> rows{
+      {.term = {"mask", "a mask tensor", ATTNLAB_MASK},
+       .dtype = DType::boolean,
+       .field = &Case::mask,
+       .extent = &QueryExtents::mask,
+       .attach = attach_to<&attnlab_buffers::mask>,
+       .only_hides = true,
+       .draw = [](Random&, bool hides, DType) { return hides ? 0.0 : 1.0; }},
+      {.term = {"bias", "a bias", ATTNLAB_BIAS},
+       .dtype = DType::f32,
+       .field = &Case::bias,
+       .extent = &QueryExtents::bias,
+       .attach = attach_to<&attnlab_buffers::bias>,
+       .draw = [](Random& random, bool hides,
+                  DType dtype) { return hides ? -HUGE_VAL : rounded(dtype, 2 * random.noise()); }},
+  };
+  return rows;
+}
+
+}  // namespace attnlab

@@ -1,0 +1,110 @@
+#include "core/attention/terms.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/support/integer.h"
+
+namespace attnlab {
+namespace {
+
+Layer with_all_terms_off(const Layer& layer) {
+  return {.dtype = layer.dtype, .kv_dtype = layer.dtype};
+}
+
+/// Kernels take real numbers as float32.
+void require_finite(const std::string& name, double value) {
+  if (!std::isfinite(static_cast<float>(value))) {
+    throw BadInput("{} must be a finite float32 value, got {}", name, value);
+  }
+}
+
+/// Switches and dtypes have no range.
+void require_in_range(const ScalarTerm& /*row*/, const auto& /*value*/) {}
+
+void require_in_range(const ScalarTerm& row, int64_t value) {
+  if (row.least && static_cast<double>(value) < *row.least) {
+    throw BadInput("{} must be at least {}, got {}{}", row.term.name, *row.least, value,
+                   row.advice);
+  }
+  require_range(row.term.name.c_str(), value, -max_position, max_position);
+}
+
+void require_in_range(const ScalarTerm& row, double value) {
+  require_finite(row.term.name, value);
+  if (row.least && value < *row.least) {
+    throw BadInput(
+        "{} must be {}, got {}{}", row.term.name,
+        value <= 0 && *row.least > 0 ? "positive" : fmt::format("at least {:g}", *row.least), value,
+        row.advice);
+  }
+}
+
+template <class T>
+void require_in_range(const ScalarTerm& row, const std::optional<T>& value) {
+  if (value) require_in_range(row, *value);
+}
+
+}  // namespace
+
+bool ScalarTerm::is_on(const Layer& layer) const {
+  const Layer off = with_all_terms_off(layer);
+  return std::visit([&](auto member) { return field_of(layer, member) != field_of(off, member); },
+                    field);
+}
+
+void ScalarTerm::turn_off(Layer& layer) const { set(layer, get(with_all_terms_off(layer))); }
+
+std::string ScalarTerm::get(const Layer& layer) const {
+  return visit(layer, [](const auto& value) { return to_text(value); });
+}
+
+void ScalarTerm::set(Layer& layer, std::string_view text) const {
+  within(term.name, [&] { visit(layer, [&](auto& value) { from_text(text, value); }); });
+}
+
+std::vector<const Term*> all_terms() {
+  std::vector<const Term*> terms;
+  for (const ScalarTerm& row : scalar_terms()) terms.push_back(&row.term);
+  for (const HeadTerm& row : head_terms()) terms.push_back(&row.term);
+  for (const QueryTerm& row : query_terms()) terms.push_back(&row.term);
+  return terms;
+}
+
+const QueryTerm& query_term(std::string_view name) {
+  const auto is_named = [&](const QueryTerm& row) { return row.term.name == name; };
+  return query_terms().at(std::ranges::find_if(query_terms(), is_named) - query_terms().begin());
+}
+
+Features features_of(const Layer& layer, const QueryExtents& extents) {
+  Features features = layer.v_dim != layer.head_dim ? ATTNLAB_V_DIM : 0;
+  for (const ScalarTerm& row : scalar_terms()) {
+    if (row.is_on(layer) && (row.only_with & ~features) == 0) features |= row.term.feature;
+  }
+  for (const HeadTerm& row : head_terms()) {
+    if (!(layer.*row.field).empty()) features |= row.term.feature;
+  }
+  for (const QueryTerm& row : query_terms()) {
+    if ((extents.*row.extent).heads > 0) features |= row.term.feature;
+  }
+  return features;
+}
+
+void validate_terms(const Layer& layer) {
+  for (const ScalarTerm& row : scalar_terms()) {
+    row.visit(layer, [&](const auto& value) { require_in_range(row, value); });
+  }
+  for (const HeadTerm& row : head_terms()) {
+    const std::vector<float>& values = layer.*row.field;
+    if (!values.empty() && std::ssize(values) != layer.q_heads) {
+      throw BadInput("{} has {} values, expected one for each of {} query heads", row.term.name,
+                     values.size(), layer.q_heads);
+    }
+    for (const float value : values) {
+      if (value == -INFINITY && row.allows_minus_infinity) continue;
+      require_finite("each of " + row.term.name, value);
+    }
+  }
+}
+
+}  // namespace attnlab

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace attnlab {
+
+/// The integers begin … end - 1. Empty if end <= begin.
+struct Span {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+
+  bool empty() const { return end <= begin; }
+  std::int64_t size() const { return empty() ? 0 : end - begin; }
+  bool operator==(const Span&) const = default;
+};
+
+inline Span intersect(Span a, Span b) {
+  return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
+}
+
+}  // namespace attnlab
