@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t run_tokens = 64;
 
 /// K or V.
-struct AppendedTensor {
+struct AppendedSide {
   const void* fresh;  ///< [appended tokens, kv_heads, dim]
   void* cache;
   Strides strides;
@@ -23,24 +23,24 @@ struct AppendedTensor {
 };
 
 void copy_run(const Problem& problem, const Buffers& buffers, int64_t sequence_index, Span keys,
-              const AppendedTensor& tensor, ConvertRow convert) {
+              const AppendedSide& side, ConvertRow convert) {
   const Sequence& sequence = problem.sequences[sequence_index];
-  const PagedRows rows(problem, buffers, sequence_index, tensor.strides);
+  const PagedRows rows(problem, buffers, sequence_index, side.strides);
   std::array<int64_t, run_tokens> offsets;
   rows.locate(keys, keys, offsets.data());
 
   const int64_t heads = problem.layer.kv_heads;
   const int64_t element_bytes = size_of(problem.layer.kv_dtype);
-  const int64_t row_bytes = tensor.conversion.dim * size_of(problem.layer.dtype);
+  const int64_t row_bytes = side.conversion.dim * size_of(problem.layer.dtype);
   const int64_t first =
       sequence.append_begin + keys.begin - (sequence.kv_len - sequence.append_len);
-  const auto* from = static_cast<const std::byte*>(tensor.fresh) + first * heads * row_bytes;
+  const auto* from = static_cast<const std::byte*>(side.fresh) + first * heads * row_bytes;
   for (int64_t token = 0; token < keys.size(); ++token) {
     for (int64_t head = 0; head < heads; ++head, from += row_bytes) {
       const int64_t offset = offsets[token] + rows.head_offset(head);
-      std::byte* const to = static_cast<std::byte*>(tensor.cache) + offset * element_bytes;
+      std::byte* const to = static_cast<std::byte*>(side.cache) + offset * element_bytes;
       if (convert != nullptr) {
-        convert(tensor.conversion, from, to);
+        convert(side.conversion, from, to);
       } else {
         std::memcpy(to, from, row_bytes);
       }
@@ -62,17 +62,17 @@ Appender::Appender(const Problem& problem, ConvertRow convert)
 
 void Appender::run(const Buffers& buffers) const {
   const Layer& layer = problem_.layer;
-  const AppendedTensor k{buffers.k_new,
-                         buffers.k_cache,
-                         problem_.pages.k,
-                         {layer.dtype, layer.kv_dtype, layer.k_scale, layer.head_dim}};
-  const AppendedTensor v{buffers.v_new,
-                         buffers.v_cache,
-                         problem_.pages.v,
-                         {layer.dtype, layer.kv_dtype, layer.v_scale, layer.v_dim}};
+  const AppendedSide k{buffers.k_new,
+                       buffers.k_cache,
+                       problem_.pages.k,
+                       {layer.dtype, layer.kv_dtype, layer.k_scale, layer.head_dim}};
+  const AppendedSide v{buffers.v_new,
+                       buffers.v_cache,
+                       problem_.pages.v,
+                       {layer.dtype, layer.kv_dtype, layer.v_scale, layer.v_dim}};
   parallel_for(std::ssize(runs_), problem_.options.threads, [&](int64_t index, int /*thread*/) {
-    for (const AppendedTensor& tensor : {k, v}) {
-      copy_run(problem_, buffers, runs_[index].sequence, runs_[index].keys, tensor, convert_);
+    for (const AppendedSide& side : {k, v}) {
+      copy_run(problem_, buffers, runs_[index].sequence, runs_[index].keys, side, convert_);
     }
   });
 }

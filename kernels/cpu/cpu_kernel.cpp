@@ -25,8 +25,8 @@ class CpuPlan final : public Plan {
   int64_t workspace_bytes() const override { return workspace_.bytes(); }
 
   std::string variant() const override {
-    if (!takes(Algorithm::decode)) return target_name_ + " prefill";
-    return target_name_ + (takes(Algorithm::prefill) ? " prefill+decode" : " decode");
+    if (!takes(CodePath::decode)) return target_name_ + " prefill";
+    return target_name_ + (takes(CodePath::prefill) ? " prefill+decode" : " decode");
   }
 
   void append(const Buffers& buffers) override { appender_.run(buffers); }
@@ -37,9 +37,9 @@ class CpuPlan final : public Plan {
   }
 
  private:
-  bool takes(Algorithm algorithm) const {
+  bool takes(CodePath code_path) const {
     return std::any_of(schedule_.tasks.begin(), schedule_.tasks.end(),
-                       [algorithm](const Task& task) { return task.algorithm == algorithm; });
+                       [code_path](const Task& task) { return task.code_path == code_path; });
   }
 
   template <class Item>

@@ -1,5 +1,5 @@
-// Two choices affect how a row's result is rounded: its algorithm, and where its keys are split.
-// The algorithm depends on the row's own sequence alone, and with batch_invariant so do the splits.
+// Two choices affect how a row's result is rounded: its code path, and where its keys are split.
+// The code path depends on the row's own sequence alone, and with batch_invariant so do the splits.
 // How rows and heads are grouped into tasks affects no result, so it always adapts to the batch and
 // the thread count.
 #include "kernels/cpu/schedule.h"
@@ -13,8 +13,8 @@ namespace {
 
 /// The most that a prefill task's queries and outputs take, so that they stay in the second-level
 /// cache.
-constexpr int64_t block_bytes = 512 << 10;
-constexpr int64_t max_block_rows = 512;
+constexpr int64_t task_bytes = 512 << 10;
+constexpr int64_t max_task_rows = 512;
 /// A decode task reads this much of each token's K or V, so that it uses whole memory pages.
 constexpr int64_t decode_run_bytes = 4096;
 /// A sequence with more rows than this to a KV head is divided among tasks by rows, never by keys.
@@ -24,7 +24,7 @@ constexpr int64_t min_part_keys = 256;
 constexpr int64_t invariant_part_keys = 1024;
 /// Tasks to aim for on each thread, so that none waits long for the last one. Prefill aims for
 /// fewer, because each of its tasks packs K and V again.
-constexpr int64_t blocks_per_thread = 4;
+constexpr int64_t tasks_per_thread = 4;
 constexpr int64_t parts_per_thread = 8;
 
 /// From the first key that the task's rows see in a segment to the last.
@@ -43,13 +43,13 @@ double cost(const Problem& problem, const Task& task) {
   return keys * task.row_count();
 }
 
-int64_t prefill_block_rows(const Problem& problem, const Tiling& tiling) {
+int64_t prefill_task_rows(const Problem& problem, const Tiling& tiling) {
   const Layer& layer = problem.layer;
   const int threads = problem.options.threads;
   const int64_t row_bytes = (layer.head_dim + layer.v_dim) * size_of(DType::f32);
-  int64_t rows = std::min(max_block_rows, block_bytes / row_bytes);
+  int64_t rows = std::min(max_task_rows, task_bytes / row_bytes);
   if (threads > 1) {
-    rows = std::min(rows, problem.query_tokens() * layer.q_heads / (threads * blocks_per_thread));
+    rows = std::min(rows, problem.query_tokens() * layer.q_heads / (threads * tasks_per_thread));
   }
   return std::max<int64_t>(rows / tiling.panel_rows, 1) * tiling.panel_rows;
 }
@@ -72,7 +72,7 @@ int64_t head_rows(const Problem& problem, int64_t sequence) {
 /// Tasks that each take all the keys of their rows.
 std::vector<Task> whole_tasks(const Problem& problem, const Tiling& tiling) {
   const int64_t heads = problem.layer.kv_heads;
-  const int64_t block_rows = prefill_block_rows(problem, tiling);
+  const int64_t task_rows = prefill_task_rows(problem, tiling);
   std::vector<Task> tasks;
   for (int64_t sequence = 0; sequence < std::ssize(problem.sequences); ++sequence) {
     const int64_t rows = head_rows(problem, sequence);
@@ -80,10 +80,10 @@ std::vector<Task> whole_tasks(const Problem& problem, const Tiling& tiling) {
     const bool decode = rows <= std::max<int64_t>(tiling.panel_rows / 2, 8);
     const int64_t head_step = decode ? even_piece(heads, decode_heads(problem.layer), 1) : 1;
     const int64_t row_step =
-        rows <= max_split_rows ? rows : even_piece(rows, block_rows, tiling.panel_rows);
+        rows <= max_split_rows ? rows : even_piece(rows, task_rows, tiling.panel_rows);
     for (int64_t head = 0; head < heads; head += head_step) {
       for (int64_t row = 0; row < rows; row += row_step) {
-        tasks.push_back({.algorithm = decode ? Algorithm::decode : Algorithm::prefill,
+        tasks.push_back({.code_path = decode ? CodePath::decode : CodePath::prefill,
                          .sequence = sequence,
                          .heads = {head, std::min(head + head_step, heads)},
                          .rows = {row, std::min(row + row_step, rows)},

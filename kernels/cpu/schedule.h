@@ -23,12 +23,12 @@ struct Tiling {
 };
 
 /// Prefill puts one row in each lane of a vector. Decode has too few rows, and puts a dim in each.
-enum class Algorithm { prefill, decode };
+enum class CodePath { prefill, decode };
 
 /// One thread's share of a step: some rows of one sequence against some of its keys. A row is one
 /// query in one query head. A KV head's row r is query r / group, in the group's head r % group.
 struct Task {
-  Algorithm algorithm = Algorithm::prefill;
+  CodePath code_path = CodePath::prefill;
   int64_t sequence = 0;
   Span heads;  ///< KV heads; prefill takes one
   Span rows;   ///< of each head

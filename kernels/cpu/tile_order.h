@@ -1,4 +1,4 @@
-// How each algorithm pads a tile of keys, and in which order it takes them.
+// How each code path pads a tile of keys, and in which order it takes them.
 #pragma once
 
 #include <array>
@@ -16,13 +16,13 @@ inline constexpr int64_t keys_per_group = 16;
 /// several steady streams faster than one, or than rows that lie a token apart.
 inline constexpr int64_t decode_streams = 8;
 
-inline Span padded_tile(Algorithm algorithm, Span keys) {
-  return algorithm == Algorithm::decode ? round_out(keys, keys_per_group)
-                                        : round_out(keys, key_step);
+inline Span padded_tile(CodePath code_path, Span keys) {
+  return code_path == CodePath::decode ? round_out(keys, keys_per_group)
+                                       : round_out(keys, key_step);
 }
 
-/// The slot of each key of a padded tile: its place in the order in which the algorithm reads them.
-inline const std::uint8_t* key_slots(Algorithm algorithm, Span padded) {
+/// The slot of each key of a padded tile: its place in the order in which the code path reads them.
+inline const std::uint8_t* key_slots(CodePath code_path, Span padded) {
   // Indexed by the length of decode's runs. Entry 0 is the plain order, for prefill.
   static constexpr auto orders = [] {
     std::array<std::array<std::uint8_t, max_tile_keys>, max_tile_keys / decode_streams + 1> all{};
@@ -33,7 +33,7 @@ inline const std::uint8_t* key_slots(Algorithm algorithm, Span padded) {
     }
     return all;
   }();
-  return orders[algorithm == Algorithm::decode ? padded.size() / decode_streams : 0].data();
+  return orders[code_path == CodePath::decode ? padded.size() / decode_streams : 0].data();
 }
 
 }  // namespace attnlab::cpu

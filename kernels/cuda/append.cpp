@@ -29,7 +29,7 @@ void AppendPlan::run(const attnlab_problem& problem, const attnlab_buffers& buff
   };
   const auto tensor = [&](const void* source, void* cache, attnlab_strides strides, int dim,
                           float scale) {
-    return AppendedTensor{
+    return AppendedSide{
         .source = source,
         .cache = {cache, {units(strides.page), units(strides.token), units(strides.head)}},
         .width = static_cast<int>(units(dim)),

@@ -24,7 +24,7 @@ __global__ void append_tokens(const AppendArguments arguments) {
   using To = typename Transfer::To;
   const AppendedToken token = arguments.tokens[blockIdx.x];
   const int page = arguments.page_table[token.table_entry];
-  const auto copy = [&](const AppendedTensor& tensor) {
+  const auto copy = [&](const AppendedSide& tensor) {
     const unsigned units = arguments.kv_heads * tensor.width;
     const From* source = static_cast<const From*>(tensor.source) + token.source * units;
 #pragma unroll 1

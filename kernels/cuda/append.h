@@ -13,7 +13,7 @@ struct AppendedToken {
 };
 
 /// K or V. Its width and strides count units: what one thread moves at a time.
-struct AppendedTensor {
+struct AppendedSide {
   const void* source;  // [appended tokens, kv_heads, width]
   PagedView cache;
   int width;
@@ -24,7 +24,7 @@ struct AppendArguments {
   const AppendedToken* tokens;
   const int32_t* page_table;
   int kv_heads;
-  AppendedTensor k, v;
+  AppendedSide k, v;
 };
 
 /// Block b takes token b.

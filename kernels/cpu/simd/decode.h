@@ -76,7 +76,7 @@ class Decode {
     }
   };
 
-  Cursor steps_of(const TileReader<Element>& reader, Turn turn) const {
+  Cursor groups_of(const TileReader<Element>& reader, Turn turn) const {
     return {task_.heads.size(), reader.keys(turn), reader.heads_lie_closer()};
   }
 
@@ -85,7 +85,7 @@ class Decode {
   }
   float* outputs(int64_t row) const { return operands_.scratch.outputs + row * operands_.widths.v; }
 
-  static HWY_INLINE void list_step(const Rows<Element> rows, Address* to) {
+  static HWY_INLINE void list_group(const Rows<Element> rows, Address* to) {
     // Through an array that nothing can alias, so that the compiler uses vectors.
     std::array<Address, keys_per_group> group;
     for (int64_t key = 0; key < keys_per_group; ++key) group[key] = rows[key];
@@ -95,8 +95,8 @@ class Decode {
   /// Writes up to `most` addresses of a tile's keys or values, group by group. Returns their end.
   Address* list(const TileReader<Element>& reader, Turn turn, int64_t most, Address* to) const {
     const Address* const end = to + most;
-    for (Cursor at = steps_of(reader, turn); !at.done() && to < end; at.advance()) {
-      list_step(reader.in_place(turn, task_.heads.begin + at.head, at.slots()), to);
+    for (Cursor at = groups_of(reader, turn); !at.done() && to < end; at.advance()) {
+      list_group(reader.in_place(turn, task_.heads.begin + at.head, at.slots()), to);
       to += keys_per_group;
     }
     return to;
@@ -106,11 +106,11 @@ class Decode {
   template <Side side>
   void multiply_tile(TileReader<Element>& reader, const Address* listed, const Scores& scores) {
     std::array<Address, keys_per_group> padded;
-    for (Cursor at = steps_of(reader, Turn::current); !at.done(); at.advance()) {
+    for (Cursor at = groups_of(reader, Turn::current); !at.done(); at.advance()) {
       KeyGroup<Element> group{listed, listed + near_rows, listed + far_rows};
       listed += keys_per_group;
       if (reader.pads_rows()) {
-        list_step(reader.current(task_.heads.begin + at.head, at.slots()), padded.data());
+        list_group(reader.current(task_.heads.begin + at.head, at.slots()), padded.data());
         group.rows = padded.data();
       }
       int64_t row = at.head * task_.rows.size();

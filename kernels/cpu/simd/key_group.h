@@ -42,15 +42,15 @@ struct KeyGroup {
 };
 
 /// Rows of Q as words, or of the output, each of `width` dims.
-struct RowBlock {
+struct RowSet {
   float* data = nullptr;
   int64_t width = 0;
 };
 
 /// dots [keys, rows] = k · q, over some of their dims.
 template <class Products, int64_t keys, int64_t rows, class Element>
-HWY_INLINE void dot_block(const KeyGroup<Element>& k, int64_t first_key, RowBlock q, Span dims,
-                          float* dots) {
+HWY_INLINE void dot_keys(const KeyGroup<Element>& k, int64_t first_key, RowSet q, Span dims,
+                         float* dots) {
   constexpr int64_t along = Products::along_vectors;
   constexpr int64_t dims_at_once = along * lanes * Products::per_word;
   const int64_t q_stride = q.width / Products::per_word;
@@ -84,7 +84,7 @@ HWY_INLINE void dot_block(const KeyGroup<Element>& k, int64_t first_key, RowBloc
 
 /// As score_group, over some of the dims.
 template <class Products, int64_t rows, class Element>
-HWY_NOINLINE void score_dims(const KeyGroup<Element>& group, RowBlock q, Span dims,
+HWY_NOINLINE void score_dims(const KeyGroup<Element>& group, RowSet q, Span dims,
                              const Column& column) {
   constexpr int64_t keys_at_once = 4 * rows < registers ? 4 : 2;
   // Copies, which the compiler can keep in registers.
@@ -92,7 +92,7 @@ HWY_NOINLINE void score_dims(const KeyGroup<Element>& group, RowBlock q, Span di
   const Column scores = column;
   for (int64_t first = 0; first < keys_per_group; first += keys_at_once) {
     float dots[keys_at_once * rows];
-    dot_block<Products, keys_at_once, rows>(k, first, q, dims, dots);
+    dot_keys<Products, keys_at_once, rows>(k, first, q, dims, dots);
     HWY_UNROLL(4)
     for (int64_t key = 0; key < keys_at_once; ++key) {
       std::memcpy(scores[first + key], dots + key * rows, rows * sizeof(float));
@@ -102,7 +102,7 @@ HWY_NOINLINE void score_dims(const KeyGroup<Element>& group, RowBlock q, Span di
 
 /// scores[key][row] = q[row] · k[key]
 template <class Products, int64_t rows, class Element>
-HWY_INLINE void score_group(const KeyGroup<Element>& k, RowBlock q, const Column& scores) {
+HWY_INLINE void score_group(const KeyGroup<Element>& k, RowSet q, const Column& scores) {
   constexpr int64_t run = dot_run * lanes * Products::per_word;
   score_dims<Products, rows>(k, q, {0, std::min(run, q.width)}, scores);
   for (int64_t dim = run; dim < q.width; dim += run) {
@@ -115,7 +115,7 @@ HWY_INLINE void score_group(const KeyGroup<Element>& k, RowBlock q, const Column
 /// As accumulate_group, for `vectors` vectors of dims from `dim`.
 template <class Products, int64_t rows, int64_t vectors, class Element>
 HWY_INLINE void accumulate_dims(const KeyGroup<Element> v, const Column weights, const float* keep,
-                                RowBlock out, int64_t dim) {
+                                RowSet out, int64_t dim) {
   constexpr int64_t per_word = Products::per_word;
   Vector sums[rows * vectors];
   HWY_UNROLL(16)
@@ -152,7 +152,7 @@ HWY_INLINE void accumulate_dims(const KeyGroup<Element> v, const Column weights,
 /// out[row] = out[row] * keep[row] + Σ weights[word][row] * v[word]
 template <class Products, int64_t rows, class Element>
 HWY_NOINLINE void accumulate_group(const KeyGroup<Element>& v, const Column& weights,
-                                   const float* keep, RowBlock out) {
+                                   const float* keep, RowSet out) {
   int64_t dim = 0;
   if constexpr (registers == 32) {
     for (; dim + 4 * lanes <= out.width; dim += 4 * lanes) {

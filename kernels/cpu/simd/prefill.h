@@ -48,7 +48,7 @@ class Prefill {
       const Span seen = intersect(tile, walk_.softmax.reach(rows));
       if (seen.empty()) continue;
       const Scores scores = walk_.scores(seen, rows);
-      const int64_t skipped = scores.keys.begin - padded_tile(task_.algorithm, tile).begin;
+      const int64_t skipped = scores.keys.begin - padded_tile(task_.code_path, tile).begin;
 
       next_k.step();
       score_panel<Products>(k_.from_line(skipped), scores.keys.size(), queries(rows.begin), depth,

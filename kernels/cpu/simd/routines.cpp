@@ -11,7 +11,7 @@ namespace {
 
 template <class Element, class Products>
 void attend(const Operands& operands, const Task& task) {
-  if (task.algorithm == Algorithm::prefill) {
+  if (task.code_path == CodePath::prefill) {
     Prefill<Element, Products>(operands, task).run();
   } else {
     Decode<Element, Products>(operands, task).run();

@@ -129,7 +129,7 @@ template <class Element>
 class TileReader {
  public:
   TileReader(const Operands& operands, const Task& task, Side side)
-      : algorithm_(task.algorithm),
+      : code_path_(task.code_path),
         cache_(static_cast<const Element*>(side == Side::k ? operands.buffers.k_cache
                                                            : operands.buffers.v_cache)),
         dim_(side == Side::k ? operands.problem.layer.head_dim : operands.problem.layer.v_dim),
@@ -141,12 +141,12 @@ class TileReader {
   void queue(Span tile) {
     now_ = 1 - now_;
     const int next = index(Turn::next);
-    const Span padded = padded_tile(algorithm_, tile);
+    const Span padded = padded_tile(code_path_, tile);
     counts_[next] = tile.empty() ? 0 : padded.size();
     if (tile.empty()) return;
     std::array<int64_t, max_tile_keys> by_key;
     pages_.locate(tile, padded, by_key.data());
-    const std::uint8_t* const slots = key_slots(algorithm_, padded);
+    const std::uint8_t* const slots = key_slots(code_path_, padded);
     for (int64_t key = 0; key < padded.size(); ++key) offsets_[next][slots[key]] = by_key[key];
   }
 
@@ -171,7 +171,7 @@ class TileReader {
  private:
   int index(Turn turn) const { return turn == Turn::current ? now_ : 1 - now_; }
 
-  Algorithm algorithm_;
+  CodePath code_path_;
   const Element* cache_;
   int64_t dim_;
   PagedRows pages_;

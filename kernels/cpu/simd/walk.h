@@ -16,11 +16,11 @@ struct Walk {
         k(operands, task, Side::k),
         v(operands, task, Side::v),
         operands_(operands),
-        algorithm_(task.algorithm) {}
+        code_path_(task.code_path) {}
 
-  /// Calls algorithm.attend_tile(keys) for each tile in which any row sees a key. No other is read.
-  template <class TileAlgorithm>
-  void visit_tiles(int64_t tile_keys, TileAlgorithm& algorithm) {
+  /// Calls code_path.attend_tile(keys) for each tile in which any row sees a key. No other is read.
+  template <class PrefillOrDecode>
+  void visit_tiles(int64_t tile_keys, PrefillOrDecode& code_path) {
     for (const Segment segment : segments) {
       if (segment == Segment::sinks && operands_.problem.layer.spec.sink_tokens == 0) continue;
       const Span keys = softmax.enter(segment);
@@ -28,15 +28,15 @@ struct Walk {
       while (!next.empty()) {
         const Span tile = next;
         next = queue(tile_from(tile.end, keys, tile_keys));
-        algorithm.attend_tile(tile);
+        code_path.attend_tile(tile);
       }
     }
   }
 
   /// Scratch for the scores of `keys`, a part of the current tile. Decode must give all of it.
   Scores scores(Span keys, Span rows) const {
-    const Span padded = padded_tile(algorithm_, keys);
-    return {operands_.scratch.scores, padded, rows, key_slots(algorithm_, padded)};
+    const Span padded = padded_tile(code_path_, keys);
+    return {operands_.scratch.scores, padded, rows, key_slots(code_path_, padded)};
   }
 
   OnlineSoftmax softmax;
@@ -51,7 +51,7 @@ struct Walk {
   }
 
   const Operands& operands_;
-  Algorithm algorithm_;
+  CodePath code_path_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE

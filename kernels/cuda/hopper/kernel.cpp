@@ -52,7 +52,7 @@ void require_hopper_limits(const attnlab_problem& problem, const HopperTile& til
   }
 }
 
-class HopperRunner final : public PathRunner {
+class HopperRunner final : public CodePathRunner {
  public:
   HopperRunner(const attnlab_problem& problem, size_t tile)
       : tile_(hopper_tiles[tile]),
@@ -63,7 +63,7 @@ class HopperRunner final : public PathRunner {
     grant_shared_memory(function_.function, function_.shared_bytes);
   }
 
-  PathShape shape() const override {
+  CodePathShape shape() const override {
     return {.rows = static_cast<int>(maps_.query_rows()),
             .keys = static_cast<int>(tile_.keys),
             .resident_blocks = device_attribute(cudaDevAttrMultiProcessorCount)};

@@ -34,13 +34,13 @@ void require_supported(const attnlab_problem& problem, const std::string& kernel
 }
 
 /// A block for each item and KV head.
-class TiledRunner final : public PathRunner {
+class TiledRunner final : public CodePathRunner {
  public:
   TiledRunner(const TiledFunction& function, CodePath path) : function_(function), path_(path) {
     grant_shared_memory(function.function, function.shared_bytes);
   }
 
-  PathShape shape() const override {
+  CodePathShape shape() const override {
     int blocks = 0;
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
               &blocks, reinterpret_cast<const void*>(function_.function), function_.threads,
@@ -77,8 +77,8 @@ class TiledRunner final : public PathRunner {
 
 }  // namespace
 
-std::unique_ptr<PathRunner> make_tiled_runner(const attnlab_problem& problem, CodePath path,
-                                              const std::string& kernel) {
+std::unique_ptr<CodePathRunner> make_tiled_runner(const attnlab_problem& problem, CodePath path,
+                                                  const std::string& kernel) {
   require_supported(problem, kernel);
   return std::make_unique<TiledRunner>(find_function(problem, path), path);
 }

@@ -8,23 +8,23 @@
 namespace attnlab::cuda {
 
 /// Runs the work items of one path.
-class PathRunner {
+class CodePathRunner {
  public:
-  virtual ~PathRunner() = default;
+  virtual ~CodePathRunner() = default;
 
-  virtual PathShape shape() const = 0;
+  virtual CodePathShape shape() const = 0;
   /// Such as "prefill128x64".
   virtual std::string name() const = 0;
   virtual void assign(const std::vector<WorkItem>& items) = 0;
   virtual void run(const TiledArguments& arguments, void* stream) const = 0;
 };
 
-using PathRunners = std::array<std::unique_ptr<PathRunner>, path_count>;
+using PathRunners = std::array<std::unique_ptr<CodePathRunner>, path_count>;
 
 /// A runner for the tiled kernel. Throws Unsupported, naming `kernel`, for a problem that it cannot
 /// take.
-std::unique_ptr<PathRunner> make_tiled_runner(const attnlab_problem& problem, CodePath path,
-                                              const std::string& kernel);
+std::unique_ptr<CodePathRunner> make_tiled_runner(const attnlab_problem& problem, CodePath path,
+                                                  const std::string& kernel);
 
 class TiledPlan {
  public:
@@ -39,7 +39,7 @@ class TiledPlan {
   TiledArguments arguments_for(const attnlab_problem& problem,
                                const attnlab_buffers& buffers) const;
 
-  std::vector<std::unique_ptr<PathRunner>> runners_;  // of the paths that have work
+  std::vector<std::unique_ptr<CodePathRunner>> runners_;  // of the paths that have work
   DeviceArray<VisibleKeys<int>> visible_;
   DeviceArray<SplitRows> splits_;
   int most_split_rows_ = 0;

@@ -49,7 +49,7 @@ int fewest_keys_per_split(CodePath path, int rows, attnlab_dtype kv_dtype) {
 
 class Planner {
  public:
-  Planner(const attnlab_problem& problem, const std::array<PathShape, path_count>& shapes,
+  Planner(const attnlab_problem& problem, const std::array<CodePathShape, path_count>& shapes,
           const Tuning& tuning)
       : problem_(problem),
         shapes_(shapes),
@@ -87,7 +87,7 @@ class Planner {
     const int64_t rows = sequence.q_len * group_;
     const CodePath path =
         tuning_.path.value_or(rows <= shapes_[decode_path].rows ? decode_path : prefill_path);
-    const PathShape& shape = shapes_[path];
+    const CodePathShape& shape = shapes_[path];
     for (int64_t row = 0; row < rows; row += shape.rows) {
       const RowTile tile = {.first_token = static_cast<int>(sequence.q_begin + row / group_),
                             .first_head = static_cast<int>(row % group_),
@@ -107,7 +107,7 @@ class Planner {
   /// wave.
   void split_pending() {
     for (const CodePath path : {prefill_path, decode_path}) {
-      const PathShape& shape = shapes_[path];
+      const CodePathShape& shape = shapes_[path];
       int64_t all_tiles = 0;
       for (const WorkItem& item : pending_[path]) all_tiles += item.tiles.size();
       for (const WorkItem& item : pending_[path]) {
@@ -136,7 +136,7 @@ class Planner {
   }
 
   const attnlab_problem& problem_;
-  const std::array<PathShape, path_count>& shapes_;
+  const std::array<CodePathShape, path_count>& shapes_;
   const Tuning& tuning_;
   int group_;
   std::array<std::vector<WorkItem>, path_count> pending_;  // not yet split
@@ -145,8 +145,8 @@ class Planner {
 
 }  // namespace
 
-WorkList plan_work(const attnlab_problem& problem, const std::array<PathShape, path_count>& shapes,
-                   const Tuning& tuning) {
+WorkList plan_work(const attnlab_problem& problem,
+                   const std::array<CodePathShape, path_count>& shapes, const Tuning& tuning) {
   return Planner(problem, shapes, tuning).plan();
 }
 

@@ -9,7 +9,7 @@
 
 namespace attnlab::cuda {
 
-struct PathShape {
+struct CodePathShape {
   int rows, keys;       // of a tile
   int resident_blocks;  // how many the whole device runs at once
 };
@@ -22,7 +22,7 @@ struct WorkList {
 };
 
 /// Lengths must be below tiled_length_limit.
-WorkList plan_work(const attnlab_problem& problem, const std::array<PathShape, path_count>& shapes,
-                   const Tuning& tuning);
+WorkList plan_work(const attnlab_problem& problem,
+                   const std::array<CodePathShape, path_count>& shapes, const Tuning& tuning);
 
 }  // namespace attnlab::cuda

@@ -71,7 +71,7 @@ TEST(CpuSchedule, SplitsTheWindowAndNotTheContext) {
 TEST(CpuSchedule, StartsWithTheLongestTask) {
   const Schedule schedule = schedule_of({{1, 10}, {2048, 2048}}, {.threads = 2});
   EXPECT_EQ(schedule.tasks.front().rows.end, 2048 * 4);
-  EXPECT_EQ(schedule.tasks.back().algorithm, Algorithm::decode);
+  EXPECT_EQ(schedule.tasks.back().code_path, CodePath::decode);
 }
 
 TEST(CpuSchedule, WorkspaceDoesNotGrowWithTheContext) {

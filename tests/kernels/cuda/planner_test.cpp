@@ -16,7 +16,7 @@ using testing::IsEmpty;
 using testing::SizeIs;
 
 /// Dim 128 on 132 multiprocessors.
-constexpr std::array<PathShape, path_count> shapes = {{{128, 64, 264}, {16, 64, 396}}};
+constexpr std::array<CodePathShape, path_count> shapes = {{{128, 64, 264}, {16, 64, 396}}};
 
 constexpr attnlab_problem causal = {.q_heads = 32, .kv_heads = 8, .causal = 1, .lookahead = -1};
 
