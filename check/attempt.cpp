@@ -23,7 +23,7 @@ Judgement compare_alone(Subject& subject, const Case& item, const RunOptions& ru
     if (!same_bits(subject.attend(sequence_alone(item, request), run),
                    select_rows(batched, tokens))) {
       return {Verdict::wrong,
-              fmt::format("request {} has other bits alone than in this batch, though "
+              fmt::format("request {} gives different bits when it runs alone, though "
                           "batch invariance was asked for",
                           request)};
     }
@@ -38,11 +38,12 @@ Judgement compare_twin(Subject& subject, const Case& item, RunOptions run, Twin 
   const Output second = subject.attend(item, run);
   if (same_bits(first, second)) return {};
   if (Judgement judgement = judge(item, second); judgement.fails(true)) return judgement;
-  return {Verdict::imprecise, twin == Twin::repeat ? "a second run gives other bits"
-                                                   : "pages in another order give other bits"};
+  return {Verdict::imprecise, twin == Twin::repeat
+                                  ? "a second run gives different bits"
+                                  : "the same pages in another order give different bits"};
 }
 
-/// [tokens, heads, longest kv_len] with shorter rows.
+/// Keeps the first `width` keys of a tensor [tokens, heads, longest kv_len].
 Tensor narrowed(const Tensor& tensor, int64_t width) {
   const Shape& shape = tensor.shape();
   Tensor part(tensor.dtype(), {shape[0], shape[1], width});

@@ -5,8 +5,8 @@
 
 namespace attnlab::conformance {
 
-/// Runs a case and judges it. If its numbers pass, the twin run must give the same bits: a request
-/// that differs alone is wrong, and any other difference is imprecise.
+/// Runs a case and judges it. Unless it is wrong already, a second run of the kind that `twin`
+/// names must give the same bits. Other bits are wrong under Twin::alone, and otherwise imprecise.
 Judgement attempt(Subject& subject, const Case& item, const RunOptions& run, Twin twin);
 
 inline Judgement attempt(Subject& subject, const Trial& trial) {

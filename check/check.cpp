@@ -10,10 +10,10 @@
 namespace attnlab::conformance {
 namespace {
 
-/// Each costs a whole timeout.
+/// Each hang costs a whole timeout, so after this many the remaining cases are skipped.
 constexpr int most_hangs = 3;
 
-/// A kernel that refuses the usual dim gets one that it takes.
+/// Most cases use one dim. This picks the first common one that the subject does not refuse.
 void find_usual_dim(Subject& subject, Scope& scope) {
   if (!scope.subject.attends || !scope.subject.head_dims.empty()) return;
   for (const int64_t dim : {64, 128, 96, 256, 32, 80, 16}) {
@@ -70,7 +70,7 @@ class Checker {
   }
 
   /// One fault fails many cases. So only a group's first failure is shrunk, and it is shown only if
-  /// it comes to something new.
+  /// its diagnosis differs from those shown before.
   void explain(const SuiteEntry& entry, CheckResult& result) {
     const bool first = kinds_.empty();
     if ((seconds_left_ <= 0 && !first) ||
@@ -82,7 +82,7 @@ class Checker {
       diagnosis = diagnose(subject_, options_.scope, *trial, result.judgement, deadline);
       attend_fails_ = true;
     } else if (const auto* script = std::get_if<Script>(&entry.test)) {
-      if (attend_fails_) return;  // which fails the steps too
+      if (attend_fails_) return;  // the same fault would fail the scripts too
       diagnosis = diagnose(subject_, *script, result.judgement, deadline);
     }
     seconds_left_ -= deadline.elapsed();

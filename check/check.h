@@ -14,7 +14,7 @@ struct CheckOptions {
   bool stop_at_failure = false;
   /// Draws random problems for this long, in place of the suite, and stops at a failure.
   std::optional<double> fuzz_seconds;
-  /// For shrinking, in all. Failures after that are listed but not explained.
+  /// The total time for shrinking. Once it is spent, failures are listed but not explained.
   double diagnosis_seconds = 20;
   /// Called before each case with its index and their number, which is 0 when fuzzing.
   std::function<void(int64_t, int64_t)> on_progress;

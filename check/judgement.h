@@ -9,7 +9,7 @@ namespace attnlab::conformance {
 
 enum class Verdict {
   pass,
-  imprecise,  ///< within the lenient bound alone, or not the same bits twice
+  imprecise,  ///< only within the lenient bound, or a second run gave different bits
   wrong,
   skipped,
 };
@@ -19,7 +19,7 @@ const char* name_of(Verdict verdict);
 struct Judgement {
   Verdict verdict = Verdict::pass;
   std::string message;               ///< one line; empty on a pass
-  double error_ratio = 0;            ///< over the strict bound
+  double error_ratio = 0;            ///< the largest error, divided by the strict bound
   std::optional<Discrepancy> worst;  ///< where a number is outside its bound
   bool hung = false;
 

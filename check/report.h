@@ -10,7 +10,7 @@ struct CheckResult {
   std::string description;
   Judgement judgement;
   double seconds = 0;
-  /// For the first failure of each kind, and for a dump that has something to say.
+  /// Set for the first failure of each kind, and for any dump, right or wrong.
   std::optional<Diagnosis> diagnosis;
   std::string replay;  ///< a command; filled in by whoever saves the case
 };

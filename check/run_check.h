@@ -1,4 +1,4 @@
-// The `check` command, but for its flags.
+// What the `check` command does, once its flags are parsed.
 #pragma once
 
 #include "check/check.h"
@@ -28,7 +28,7 @@ Report check_kernel(const CheckRequest& request);
 /// results; otherwise they are in the files.
 Report check_files(const Path& path, const CheckRequest& request);
 
-/// Says what it wrote.
+/// Writes the suite as case files, and returns their count and size as text.
 std::string export_suite(const Path& folder, const CheckRequest& request);
 
 Report check_mask_file(const Path& path, const CheckRequest& request,

@@ -13,8 +13,8 @@ class Catalog {
 
   const std::vector<KernelInfo>& entries() const { return entries_; }
 
-  /// Fills in what the choice leaves open; with no name, the plugin's first kernel goes before the
-  /// device's tuned one. Throws BadInput for an unknown name.
+  /// Fills in what the choice leaves open; with no name it takes the plugin's first kernel or,
+  /// without a plugin, the device's tuned one. Throws BadInput for an unknown name.
   KernelChoice complete(KernelChoice choice) const;
 
   /// Throws like complete, and Unsupported if the device is missing or the kernel does not run on

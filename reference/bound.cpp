@@ -12,7 +12,8 @@ TileBound error_bound(const Layer& layer, const OracleTile& tile, Tolerance tole
   const double t = std::max(u * smallest_normal(layer.dtype), smallest_normal(DType::f32));
   const double dot_error = 2 * std::sqrt(layer.head_dim) * std::abs(layer.scale());
 
-  // Starts as sum |q||k|, becomes each score's error, and ends as the factor on each |v_j|.
+  // One matrix serves three purposes in turn, to save memory: it holds sum |q||k|, then each
+  // score's error, then the factor on each |v_j|.
   Matrix terms = product_with_transpose(tile.q.cwiseAbs(), tile.k.cwiseAbs());
   TileBound bound{.lse = Eigen::VectorXd(tile.lse.size())};
   for (int64_t r = 0; r < terms.rows(); ++r) {

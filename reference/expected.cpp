@@ -11,7 +11,7 @@
 namespace attnlab {
 namespace {
 
-/// Tall enough for fast products, and shorter where rows are very long.
+/// Enough rows for a fast matrix product, but fewer if they are long, to bound the memory.
 int64_t positions_per_tile(const Layer& layer, int64_t keys) {
   const int64_t rows = std::min<int64_t>(128, (int64_t{1} << 21) / std::max<int64_t>(keys, 1));
   return std::max<int64_t>(1, rows / layer.group());

@@ -8,7 +8,8 @@
 namespace attnlab {
 namespace {
 
-/// In the kernel's flops. The oracle takes some tenths of a second for it.
+/// The work that verifying a phase may cost, in FLOPs of attention. The oracle takes a few tenths
+/// of a second for this many.
 constexpr double sampling_budget = 1e9;
 /// What fetching a byte of K or V costs the oracle, in the same unit.
 constexpr double cost_per_byte = 8;
@@ -19,7 +20,7 @@ double cost_of_everything(const Point& point, Phase phase, double tokens) {
   return effort.flops + effort.kv_bytes * cost_per_byte;
 }
 
-/// Positions at which something changes from the position before.
+/// Positions where a chunk, a page or a rule of the mask begins, and so faults are likeliest.
 std::vector<int64_t> boundaries(const Point& point, const Job& job) {
   const Spec& spec = point.layer.spec;
   const int64_t first = job.q_offset;

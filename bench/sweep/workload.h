@@ -26,7 +26,7 @@ double kv_bytes_per_token(const Layer& layer);
 
 Effort attend_effort(const Layer& layer, std::span<const Sequence> step);
 
-/// In constant time, from the query in the middle of the phase.
+/// An estimate in constant time, as if every query were the one in the middle of the phase.
 Effort rough_effort(const Point& point, Phase phase);
 
 struct MemoryNeed {

@@ -38,8 +38,8 @@ std::optional<std::vector<std::string>> faults_that_fit(Subject& subject, const 
   return faults;
 }
 
-/// Many misreadings agree on a smallest case, so one is named only if it also predicts a roomier
-/// case, with and without a probe, and the one that first failed.
+/// Many misreadings give the same output on the smallest case. So one is named only if it also
+/// predicts the output of a larger case, as a probe and with random data, and of the first failure.
 std::string known_misreading(Subject& subject, const Scope& scope, const Trial& first,
                              const Trial& smallest) {
   Trial roomy = smallest;
@@ -101,7 +101,7 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
       drawing = masks->draw();
     }
   } else if (!worst) {
-    // The audit that finds a stray write needs poison, but the fault does not.
+    // A stray write is noticed only in a poisoned cache, so poison is no cause of this fault.
     std::erase_if(smallest.needs,
                   [](const std::string& need) { return need.ends_with("may see"); });
   }

@@ -10,14 +10,14 @@ struct Reading {
   Layer layer;
   bool top_left = false;    ///< every sequence's first query is at position 0
   bool about_mask = false;  ///< it differs only in which keys a position sees
-  bool nearby = false;      ///< a slip so common that a dump which cannot exclude it must say so
+  bool nearby = false;      ///< so common that a verdict of "right" says if it was not ruled out
   double lse_factor = 1;
   std::function<void(SequenceData&)> distort;
 
   int64_t first_position(const Lengths& lengths) const { return top_left ? 0 : lengths.q_offset; }
 };
 
-/// Those that could apply to the case, whose tensors are not read.
+/// The wrong readings that apply to the case's options. Its tensors may be empty.
 std::vector<Reading> misreadings(const Case& item);
 
 /// Where a row of q lies.

@@ -68,7 +68,7 @@ class MaskRecovery {
     return settle({probe.begin, middle, v_dim_}) && settle({middle, probe.end, v_dim_});
   }
 
-  /// A long stretch is settled if the row saw the right keys of it, or none, or all.
+  /// Tries three guesses at which keys of a long stretch the row saw: the right ones, none and all.
   bool settle_row(const Probe& probe, size_t row, const std::vector<int64_t>& levels) {
     const auto adopt = [&](const auto& sees) {
       std::vector<double> sums(v_dim_);

@@ -12,7 +12,7 @@ namespace {
 using Change = std::function<void(Trial&)>;
 
 struct Simplification {
-  std::string need;  ///< what the failure needs if this mends it; may be empty
+  std::string need;  ///< reported if the trial passes after the change; may be empty
   Change change;
 };
 

@@ -97,7 +97,7 @@ Report judge_folder(const Path& folder, const LayerSettings& overrides, bool str
                        name,
                        describe(item),
                        {Verdict::skipped, "it has no results yet"}};
-    // Other data than a probe's may need the statistics of a dump.
+    // A probe is judged exactly. Other data is also tested against the misreadings.
     if (item.out)
       result.judgement = is_probe(item) ? judge(item, {*item.out, item.lse.value_or(Tensor())})
                                         : judge_dump(item).judgement;

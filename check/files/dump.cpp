@@ -120,7 +120,8 @@ std::optional<MaskPair> mask_under(const Case& item, const Reading& reading,
   return std::nullopt;
 }
 
-/// Of an exported probe: the file holds the answer to one question, about all the keys.
+/// The mask that a file's results show, if its case is an exported probe. Only that one probe's
+/// output is known, so the keys cannot be bisected.
 std::optional<MaskPair> mask_in_probe(const Case& item, const Discrepancy& place,
                                       const Tensor& out) {
   const RequestId request = place_of(item, place.token).request;
@@ -180,7 +181,8 @@ CheckResult judge_dump(const Case& item) {
         (masks ? masks->describe() : judgement.message) + ": " + join(faults, ", or ");
     if (!outside_bound) {
       diagnosis.details =
-          "each number is within rounding of the right one, but together they lean towards this\n";
+          "each number is within rounding of the right one, but together they fit this misreading "
+          "better\n";
       judgement = {Verdict::wrong, diagnosis.summary, judgement.error_ratio};
     }
   } else if (outside_bound) {

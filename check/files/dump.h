@@ -1,4 +1,4 @@
-// Judges results that were computed elsewhere, on data that nobody chose to expose a fault.
+// Judges results that were computed elsewhere, on the user's own data, which has no probes.
 #pragma once
 
 #include "check/report.h"

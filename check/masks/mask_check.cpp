@@ -85,7 +85,8 @@ class MaskJudge {
     return faults;
   }
 
-  /// The one that makes it right, else a known misreading, else right in most entries.
+  /// Whether true means visible. It prefers the meaning under which the mask is right, then one
+  /// under which it is a known misreading, then the one with more right entries.
   bool likelier_polarity() const {
     int64_t wrong = 0;
     for (int64_t row = 0; row < dump_.slices * dump_.queries; ++row)

@@ -11,7 +11,7 @@ struct MaskDump {
   int64_t queries = 0;
   int64_t keys = 0;
   bool additive = false;
-  std::vector<bool> flagged;  ///< true, or a huge addend
+  std::vector<bool> flagged;  ///< entries that are true or, if additive, hugely negative
   std::string flaw;           ///< an addend that breaks any attention, such as NaN
   LayerSettings metadata;
 };

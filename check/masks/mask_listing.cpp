@@ -104,8 +104,8 @@ class Dialects {
   const Spec& spec_;
   int64_t sinks_;
   int64_t left_, right_;  ///< keys on each side of the query; -1: all
-  bool band_;             ///< those two say everything
-  bool anywhere_;         ///< and the alignment does not matter
+  bool band_;             ///< the mask is fully described by left_ and right_
+  bool anywhere_;         ///< every key is visible, so the queries' positions do not matter
   bool bottom_right_, top_left_;
 };
 

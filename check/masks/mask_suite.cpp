@@ -21,7 +21,7 @@ std::vector<SuiteEntry> distinct_masks(std::vector<SuiteEntry> suite) {
   return suite;
 }
 
-/// One must hold for all the masks.
+/// All the masks of one function must have the same form.
 enum class MaskForm { true_is_visible, true_is_hidden, additive };
 
 CheckResult judge_entry(const BuildMask& build, const SuiteEntry& entry, MaskForm form) {
@@ -30,7 +30,7 @@ CheckResult judge_entry(const BuildMask& build, const SuiteEntry& entry, MaskFor
   CheckResult result;
   result.judgement = catching([&] {
     MaskDump dump = to_mask_dump(build(trial.layer, lengths));
-    // Zeros alone do not show that they are addends.
+    // An additive mask that hides nothing is all zeros, and would be taken for a boolean one.
     if (form == MaskForm::additive && std::ranges::count(dump.flagged, true) == 0)
       dump.additive = true;
     result =
@@ -46,7 +46,7 @@ CheckResult judge_entry(const BuildMask& build, const SuiteEntry& entry, MaskFor
   return result;
 }
 
-/// By the first masks. True is visible unless the other polarity passes more of them.
+/// Guesses the form from the first masks. True is visible unless the opposite passes more of them.
 MaskForm form_of(const BuildMask& build, std::span<const SuiteEntry> suite,
                  std::optional<bool> true_is_visible) {
   bool additive = false;

@@ -99,7 +99,7 @@ class Player {
       plain_.rollback(request, amount);
       history_.rows[request].resize(plain_.length(request));
     }
-  } catch (const CacheFull&) {  // a cache may always refuse these
+  } catch (const CacheFull&) {  // a cache may refuse any fork or rollback
   }
 
   void step(const std::vector<Work>& batch) {
@@ -119,7 +119,7 @@ class Player {
     int64_t first_row = 0;
     for (const Work& work : batch) {
       plain_.run(std::vector<Work>{{work.request, work.append}}, history_);
-      // Of a long chunk, both ends.
+      // To save time, only the two ends of a long chunk are judged.
       constexpr int64_t most = 48;
       judge_rows(work, output, first_row, 0, std::min(most, work.q_len));
       const int64_t tail = std::max(most, work.q_len - most);

@@ -7,8 +7,8 @@
 
 namespace attnlab::conformance {
 
-/// Any list of these is valid, since one that makes no sense where it stands is left out. So a
-/// script shrinks by deleting.
+/// An operation that makes no sense at its place, such as a fork of an unknown request, is skipped.
+/// So any list of them is valid, and a script can be shrunk by deleting some.
 struct Operation {
   enum class Kind {
     step,       ///< appends `amount` tokens, and attends with their queries
@@ -28,11 +28,12 @@ struct Script {
   RunOptions run;      ///< no step of a request is longer than its chunk
   bool probe = false;  ///< its data tests the mask exactly, but cannot tell requests apart
   int64_t seed = 0;
-  /// The live requests that the cache holds. With more, it may refuse anything from then on.
+  /// How many live requests the cache has room for. Once a script exceeds that, the cache may
+  /// refuse any operation.
   std::optional<int64_t> capacity;
   std::vector<Operation> operations;
 
-  /// Enough for the script, or for `capacity` of its requests.
+  /// The size of cache that the script needs, for at most `capacity` requests.
   Capacity room() const;
 };
 

@@ -52,7 +52,7 @@ class ScriptWriter {
     const int64_t length = lengths_.contains(request) ? lengths_[request] : 0;
     const int64_t window = script_.layer.spec.window.value_or(16);
     const int64_t to_edge = window - length % window + random_.below(4) - 2;
-    const bool wide = window > 64;  // then long chunks are dear, and one for each request is enough
+    const bool wide = window > 64;  // such chunks are slow, so each request gets only one
     const int64_t choice = wide && length == 0 ? 2 : random_.below(wide ? 2 : 4);
     int64_t tokens = choice == 0   ? 1
                      : choice == 1 ? 1 + random_.below(5)
@@ -74,7 +74,7 @@ class ScriptWriter {
   std::map<RequestId, int64_t> lengths_;
 };
 
-/// With no operations yet. Absent if it does not fit the scope.
+/// A script with no operations yet, or nothing if the subject cannot take its layer.
 std::optional<Script> script_for(const Scope& scope, const Spec& spec, int64_t turn) {
   Trial trial = scope.base(turn);
   trial.layer.spec = spec;
@@ -98,7 +98,7 @@ std::optional<Script> script_for(const Scope& scope, const Spec& spec, int64_t t
   if (script.run.chunk == whole_chunk)
     script.run.chunk = turn % 3 == 0 ? window / 2 + 1 : window + 2;
   script.probe = turn % 2 == 1 && !script.layer.converts_kv();
-  // A chunk's queries would see keys that have not come yet.
+  // A script appends only a chunk's own keys, so it cannot test a mask that looks ahead.
   const bool sees_ahead = !script.layer.spec.causal || script.layer.spec.prefix > 0;
   return sees_ahead ? std::nullopt : std::optional(script);
 }

@@ -196,7 +196,7 @@ class TrialDesign {
       each.sequences.insert(each.sequences.end(), neighbours, {1, 900});
       each.run.kernel.batch_invariant = true;
       each.twin = Twin::alone;
-      // The finest dtype hides the least.
+      // Rounding to a coarse dtype could hide a difference, so this takes the finest.
       each.layer.dtype = each.layer.kv_dtype = *std::ranges::min_element(scope_.subject.dtypes);
       add("invariance", each);
     }
@@ -284,7 +284,7 @@ class TrialDesign {
     return each;
   }
 
-  /// A toy, a prefill and a decode, each as a probe and with data.
+  /// A tiny case, a prefill and a decode, each as a probe and with random data.
   template <class Change>
   void on_three_sizes(const Change& change) {
     for (const Lengths lengths : {Lengths{6, 7}, {70, 100}, {1, 300}}) {

@@ -15,7 +15,7 @@ struct MergeTrial {
   int64_t seed = 0;
 };
 
-/// The smallest of each kind first, so that they need no shrinking.
+/// In rising size, so that the first failure is small already and needs no shrinking.
 std::vector<MergeTrial> design_merges(const Scope& scope);
 
 std::string describe(const MergeTrial& trial);

@@ -6,7 +6,7 @@
 
 namespace attnlab {
 
-/// The cache that is too simple to be wrong: every request keeps a list of all its keys. It takes
+/// The cache that others are compared with: every request keeps a list of all its keys. It takes
 /// the same steps as an Executor, and answers with the oracle.
 class PlainCache {
  public:

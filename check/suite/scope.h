@@ -25,11 +25,11 @@ struct Scope {
   /// A trial with no sequences, whose dtype, dim, seed and kind of slopes change with `turn`.
   Trial base(int64_t turn) const;
 
-  /// The trial as pinned, if it is valid and within the subject's abilities.
+  /// The trial with the user's fixed options applied, if it is then valid and the subject takes it.
   std::optional<Trial> fit(Trial trial) const;
 };
 
-/// What the pins alone ask of a subject. Throws BadInput.
+/// The features that the user's fixed options need, whatever the trial. Throws BadInput.
 Features pinned_features(const Scope& scope);
 
 /// Throws BadInput if the pins are wrong in themselves, and Unsupported if the subject lacks them.

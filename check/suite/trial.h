@@ -8,7 +8,7 @@ namespace attnlab::conformance {
 
 enum class Scores {
   equal,
-  normal,  ///< a standard deviation of 1
+  normal,  ///< with a standard deviation of 1
   sharp,   ///< a few keys take all the weight
   high,    ///< far past where exp overflows
   low,     ///< below the constants that stand in for -inf in careless masks
@@ -18,10 +18,11 @@ enum class Values {
   probe,   ///< see probe.h; it also takes the noise out of the scores
   mixed,   ///< of either sign, and never near 0
   steady,  ///< of one sign in each channel, so that a long row's output is not small
-  large,   ///< steady, and near 1000: their sum overflows f16
+  large,   ///< like steady, but near 1000, so that their sum overflows f16
 };
 
-/// A second run, which should give the same bits.
+/// A second run that should give the same bits: unchanged, with the pages in another order, or with
+/// each request in a batch of its own.
 enum class Twin { none, repeat, page_order, alone };
 
 /// A chunk that takes any trial in one step.

@@ -9,7 +9,7 @@
 namespace attnlab {
 namespace {
 
-/// Visits the steps that next_work(job index) makes, until it has none for any job.
+/// Makes steps from next_work(job index) of every job, until no job has any work left.
 template <class NextWork>
 void drain(size_t jobs, const StepVisitor& visit, const NextWork& next_work) {
   while (true) {

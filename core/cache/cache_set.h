@@ -28,7 +28,8 @@ struct Prompt {
 /// Every operation applies to all the layers. Any thread may call any member.
 class CacheSet {
  public:
-  /// The layers must be empty, and outlive the set. From now on only their steps bypass it.
+  /// The layers must be empty, and outlive the set. From then on, do everything through the set
+  /// except running a layer's step.
   CacheSet(std::vector<Cache*> layers, const CacheSetOptions& options);
 
   /// Makes a request running, and tells how many of its keys are cached: what it left when it was

@@ -22,7 +22,7 @@ struct Side {
   }
 };
 
-/// Dense but for the token padding. The page stride is that of this side alone.
+/// Strides with no gaps except token_pad, as if K and V did not share pages.
 Strides dense_strides(const Side& side, const CacheOptions& options) {
   if (options.layout == Layout::hnd) {
     const int64_t token = side.dim + options.token_pad;
@@ -40,8 +40,9 @@ Strides custom_strides(const std::optional<Strides>& own, const std::optional<St
   return strides;
 }
 
-/// Exact, so interleaved strides pass: looks for steps along the three axes, not all zero, that
-/// move by less than a vector's width. It tries the two shorter axes and solves for the longest.
+/// Two vectors overlap if some move along the three axes, not all zero, changes the offset by less
+/// than the dim. This test is exact, so interleaved strides pass. It tries the two shorter axes and
+/// solves for the longest.
 bool overlaps(const Side& side) {
   struct Axis {
     int64_t extent, stride;

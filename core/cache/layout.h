@@ -29,7 +29,7 @@ struct CacheOptions {
   int64_t page_size = 16;
   int64_t token_pad = 0;
   int64_t page_pad = 0;
-  /// For Layout::custom. Either stands in for the other where that is absent.
+  /// For Layout::custom. If only one is given, K and V both use it.
   std::optional<Strides> k_strides;
   std::optional<Strides> v_strides;
 

@@ -83,8 +83,8 @@ void PageMap::commit(std::span<const Work> step) {
   if (held > peak_.pages) peak_ = {held, empty_slots_};
 }
 
-// In the reverse order of reserve, which restores the pool exactly. Only a page that was copied
-// stays so: its other owner may have written to the original since.
+// Returns pages in the reverse order of reserve, which restores the pool exactly. A request keeps
+// its copy of a shared page, since the other owner may have written to the original meanwhile.
 void PageMap::cancel(std::span<const Work> step) {
   for (const Work& work : std::views::reverse(step)) {
     if (length(work.request) == 0) {
@@ -258,7 +258,7 @@ std::optional<PageId> PageMap::shared_page_written(const Work& work) const {
 
 void PageMap::require_keys_held(const Work& work) const {
   const Request& request = find(work.request);
-  // The step's own keys must survive it too, or two of them would race for one slot.
+  // A ring must also hold all the keys that the step appends, or two would be written to one slot.
   const int64_t needed = std::min(first_recent_key(spec_, work.q_offset), request.length);
   const int64_t first = std::max(needed, sink_end());
   if (first >= dropped_after(work)) return;

@@ -83,13 +83,13 @@ class PageMap {
   bool is_shared(PageId page) const { return page != void_page() && pool_.references(page) > 1; }
   int64_t total_pages() const { return pool_.size(); }
   int64_t free_pages() const { return pool_.free_pages(); }
-  /// In the step that held the most pages.
+  /// The usage during the step that held the most pages.
   const PageUsage& peak() const { return peak_; }
 
  private:
   struct Request {
     int64_t length = 0;
-    int64_t next_query = 0;  ///< no later query lies before this, short of a rollback
+    int64_t next_query = 0;  ///< the lowest position of any later query, unless it rolls back
     int64_t kept = 0;        ///< see keep
     int64_t dead_end = 0;
     /// Keys from the end of the sink pages up to here are gone.

@@ -25,7 +25,8 @@ class PrefixIndex {
   /// The request need not be there.
   void erase(RequestId request);
 
-  /// The best few on either side, since the very best may no longer hold the keys.
+  /// The nearest few prompts before and after this one in dictionary order. One is not enough,
+  /// since the best match may have dropped its keys.
   std::vector<Match> nearest(const PrefixIds& blocks) const;
 
  private:

@@ -153,7 +153,8 @@ void take_keys(TensorTaker& file, Case& item) {
   item.v = gather_pages(v_cache, table, item.sequences);
 }
 
-/// fp8 keys in a file are the stored values. Appending their products stores the same again.
+/// A file's fp8 keys are what the cache stores. Multiplied by the scale they become inputs that
+/// append turns back into the same fp8 values.
 void dequantise(Tensor& tensor, double scale, DType dtype) {
   if (tensor.dtype() != DType::fp8) return;
   std::vector<double> values = tensor.values();

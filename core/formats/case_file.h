@@ -9,11 +9,11 @@ namespace attnlab {
 /// Texts for some of scalar_terms(), by name.
 using LayerSettings = std::map<std::string, std::string>;
 
-/// `settings` win. Writers add metadata of their own, so only a likely slip for an option is
-/// refused.
+/// `settings` win over `metadata`. Other programs add metadata of their own, so an unknown key is
+/// refused only if it looks like a misspelt option.
 void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings);
 
-/// q_offset is no option of a layer, but may be given like one, for every sequence.
+/// q_offset is not a term, but one value for all sequences may be given as a flag or as metadata.
 std::optional<int64_t> scalar_q_offset(const LayerSettings& metadata, LayerSettings settings);
 
 /// Rounds q, k and v to the named dtype, for data that was computed in it and saved in a wider one.

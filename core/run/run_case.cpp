@@ -29,7 +29,7 @@ std::vector<Job> jobs_of(const Case& item, CacheKind kind) {
   return jobs;
 }
 
-/// Bit for bit, but for the payload of a NaN.
+/// The stored values must be exactly the rounded inputs. Any NaN matches any other.
 void require_stored(const Tensor& stored, const std::byte* given, const Layer& layer, double scale,
                     const std::string& what) {
   std::vector<double> expected(stored.elements());

@@ -131,7 +131,7 @@ std::string ChildProcess::ask(std::string_view request, double seconds) {
   throw ChildDied("{}", ending);
 }
 
-// A process that is already dying keeps its own status.
+// SIGKILL does not change the status of a process that has already crashed or exited.
 std::string ChildProcess::reap() {
   kill(pid_, SIGKILL);
   int status = 0;

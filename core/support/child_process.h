@@ -1,4 +1,4 @@
-// Work in another process, which may crash or hang without taking this one along. The two exchange
+// Work in another process, which may crash or hang without harming this one. The two exchange
 // messages over the child's standard input and output: a decimal length, a newline, then the bytes.
 #pragma once
 
@@ -29,7 +29,7 @@ class ChildProcess {
   std::string ask(std::string_view request, double seconds);
 
  private:
-  /// Ends the child, and says how it had ended if it was first.
+  /// Kills the child if it still runs, and describes how it ended.
   std::string reap();
 
   pid_t pid_ = 0;

@@ -34,7 +34,7 @@ std::string counted(int64_t count, std::string_view noun, std::string_view plura
 /// Such as "1.5 GiB".
 std::string format_bytes(int64_t bytes);
 
-/// The known name that `typed` is probably a slip for.
+/// The known name of which `typed` is probably a misspelling.
 std::optional<std::string> similar_name(std::string_view typed, std::span<const std::string> known);
 
 /// "unknown KIND 'typed'", with the likely name or else all of them.

@@ -7,8 +7,8 @@
 namespace attnlab::python {
 
 /// What attnlab/_calls.py makes of a call of a user's function: a status, and a value or a reason.
-/// Throws CacheFull, Unsupported or KernelFailure for those statuses. Misuse, and Ctrl-C, arrive as
-/// Python's own exceptions and pass through everything.
+/// Throws CacheFull, Unsupported or KernelFailure for those statuses. A misuse of the interface or
+/// Ctrl-C raises a Python exception instead, which ends the whole check.
 nb::object value_of(const nb::object& outcome);
 
 /// Joins a list of pairs of host arrays. It has lse only if every pair has.

@@ -120,7 +120,7 @@ inline constexpr std::array<Planted, 40> planted{{
     {Fault::kv_scales_ignored, Home::kernel, "kv-scales-ignored", "fp8 scales ignored",
      "k_scale and v_scale are ignored"},
     {Fault::batch_dependent, Home::kernel, "batch-dependent", "bits depend on batch neighbours",
-     "other bits alone than in this batch"},
+     "gives different bits when it runs alone"},
     {Fault::crash, Home::kernel, "crash", "crashes on a window", "crashed"},
     {Fault::hang, Home::kernel, "hang", "hangs on a window", "hung"},
     {Fault::ring_too_small, Home::cache, "ring-too-small",
