@@ -9,37 +9,21 @@
 namespace attnlab::emulator {
 namespace {
 
-std::string_view fault_name(FaultKind kind) {
-  switch (kind) {
-    case FaultKind::out_of_bounds:
-      return "out-of-bounds access";
-    case FaultKind::misaligned:
-      return "misaligned access";
-    case FaultKind::race:
-      return "shared-memory race";
-    case FaultKind::copy_in_flight:
-      return "copy in flight";
-    case FaultKind::product_in_flight:
-      return "wgmma in flight";
-    case FaultKind::missing_fence:
-      return "missing fence";
-    case FaultKind::mbarrier_misuse:
-      return "mbarrier misuse";
-    case FaultKind::divergent_barrier:
-      return "divergent barrier";
-    case FaultKind::deadlock:
-      return "deadlock";
-    case FaultKind::instruction_limit:
-      return "instruction limit";
-    case FaultKind::illegal_operand:
-      return "illegal operand";
-    case FaultKind::failed_assertion:
-      return "failed assertion";
-    case FaultKind::trap:
-      break;
-  }
-  return "trap";
-}
+/// In the order of `FaultKind`.
+constexpr std::string_view fault_names[] = {"out-of-bounds access",
+                                            "misaligned access",
+                                            "shared-memory race",
+                                            "copy in flight",
+                                            "wgmma in flight",
+                                            "missing fence",
+                                            "mbarrier misuse",
+                                            "divergent barrier",
+                                            "deadlock",
+                                            "instruction limit",
+                                            "illegal operand",
+                                            "failed assertion",
+                                            "trap"};
+static_assert(std::size(fault_names) == size_t(FaultKind::trap) + 1);
 
 }  // namespace
 
@@ -55,9 +39,10 @@ std::string demangle(std::string_view symbol) {
 }
 
 Fault::Fault(FaultKind kind, const FaultSite& site, std::string_view detail)
-    : std::runtime_error(fmt::format("{} in {}, block {}, thread {}, at {}: {}", fault_name(kind),
-                                     demangle(site.kernel), to_string(site.block),
-                                     to_string(site.thread), site.source, detail)),
+    : std::runtime_error(fmt::format("{} in {}, block {}, thread {}, at {}: {}",
+                                     fault_names[size_t(kind)], demangle(site.kernel),
+                                     to_string(site.block), to_string(site.thread), site.source,
+                                     detail)),
       kind_(kind) {}
 
 }  // namespace attnlab::emulator

@@ -1,4 +1,4 @@
-// What can go wrong in a kernel, and the one-line report of it.
+// What can go wrong: in a running kernel, in its code, and in a request to the device.
 #pragma once
 
 #include <cstdint>
@@ -65,5 +65,20 @@ class CodeError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+/// A request that the device turns down before doing any of it.
+struct Refusal : std::runtime_error {
+  enum Cause { bad_value, bad_shape, too_many_registers, not_emulated } cause;
+
+  explicit Refusal(const std::string& message, Cause why = bad_value)
+      : std::runtime_error(message), cause(why) {}
+};
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw Refusal(message);
+}
+inline void require_emulated(bool condition, const std::string& feature) {
+  if (!condition) throw Refusal("the emulator has no " + feature, Refusal::not_emulated);
+}
 
 }  // namespace attnlab::emulator

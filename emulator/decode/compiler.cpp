@@ -8,7 +8,6 @@
 #include "emulator/decode/frame.h"
 #include "emulator/decode/reconvergence.h"
 #include "emulator/instructions/family.h"
-#include "emulator/instructions/library_calls.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -18,11 +17,11 @@ constexpr size_t max_instructions = 1 << 20;
 
 class Compiler {
  public:
-  explicit Compiler(const LoadedModule& module) : module_(module), layout_(module, program_) {}
+  explicit Compiler(const PlacedModule& module) : module_(module), layout_(module, program_) {}
 
   Program compile(const Function& kernel) && {
     program_.name = kernel.name;
-    program_.files = module_.syntax().files;
+    program_.files = module_.syntax.files;
     std::vector<Placement> parameters;
     for (const Variable& parameter : kernel.parameters) {
       parameters.push_back(layout_.place_kernel_parameter(parameter));
@@ -112,11 +111,11 @@ class Compiler {
     }
   }
 
-  /// The callee's results and parameters are the very variables that the caller passes.
+  /// Nothing is copied: the callee's results and parameters alias the caller's `.param` variables.
   Inlining plan_inlining(Decoder& decoder) const {
     const Call call = decode_call(decoder);
-    const auto found = module_.syntax().functions.find(call.callee);
-    if (found == module_.syntax().functions.end()) return {};
+    const auto found = module_.syntax.functions.find(call.callee);
+    if (found == module_.syntax.functions.end()) return {};
     const Function& callee = found->second;
     if (std::find(call_chain_.begin(), call_chain_.end(), &callee) != call_chain_.end()) {
       decoder.refuse(fmt::format("recursion ({}) is not supported", demangle(callee.name)));
@@ -144,7 +143,7 @@ class Compiler {
     program_.labels[after] = program_.code.size();
   }
 
-  const LoadedModule& module_;
+  const PlacedModule& module_;
   Program program_;
   Layout layout_;
   std::vector<Flow> flows_;
@@ -154,7 +153,7 @@ class Compiler {
 
 }  // namespace
 
-Program compile(const LoadedModule& module, const Function& kernel) {
+Program compile(const PlacedModule& module, const Function& kernel) {
   return Compiler(module).compile(kernel);
 }
 

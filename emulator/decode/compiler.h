@@ -1,10 +1,10 @@
 #pragma once
 
-#include "emulator/decode/loaded_module.h"
+#include "emulator/decode/layout.h"
 
 namespace attnlab::emulator {
 
 /// Decodes a kernel and inlines what it calls. Throws CodeError.
-Program compile(const LoadedModule& module, const Function& kernel);
+Program compile(const PlacedModule& module, const Function& kernel);
 
 }  // namespace attnlab::emulator

@@ -12,11 +12,11 @@ namespace attnlab::emulator {
 
 class Frame;
 
-/// Where a statement may go on to.
+/// Where control may go after a statement.
 struct Flow {
   std::vector<uint32_t> labels;
   bool falls_through = true;
-  bool ends_block = false;
+  bool ends_basic_block = false;
 };
 
 struct MemoryOperand {
@@ -39,7 +39,10 @@ class Decoder {
   /// The position in `choices` of the one that was there.
   std::optional<int> take_any(Names choices);
   int take_one(Names choices);
-  /// The first type that is left.
+  void take_all(Names required) {
+    for (const std::string_view modifier : required) take_one({modifier});
+  }
+  /// Takes the first type among the remaining modifiers.
   Type take_type(TypeSet allowed);
   /// Generic if none is named.
   Space take_space();
@@ -51,12 +54,12 @@ class Decoder {
   Register source(size_t index, Type type) { return source(operand(index), type); }
   Register source(const Operand& operand, Type type);
   Register destination(size_t index, Type type);
-  /// `{a, b, ...}`, or one plain operand. Loads, stores and conversions allow registers wider than
-  /// their type, so these may be: use Warp::get and Warp::set unless the type is `exact`.
+  /// These take `{a, b, ...}` or one plain operand. Loads, stores and conversions allow registers
+  /// wider than their type: they pass `at_least`, and use Warp::get and Warp::set.
   enum Width { exact, at_least };
   std::vector<Register> sources(size_t index, Type type, size_t count, Width width = exact);
   std::vector<Register> destinations(size_t index, Type type, size_t count, Width width = exact);
-  /// Of 32 bits each, which the instruction goes on using after it has been issued.
+  /// 32-bit registers that the instruction goes on using after it has been issued.
   std::vector<Register> lent_registers(size_t index, size_t count);
   /// The `p` of a first operand `d|p`.
   std::optional<Register> second_destination();
@@ -64,7 +67,7 @@ class Decoder {
   bool is_predicate(size_t index);
   Predicate predicate(size_t index) { return predicate(operand(index)); }
   Predicate predicate(const Operand& operand);
-  /// A named variable's own space replaces `space`.
+  /// If the address names a variable, the result has that variable's space instead of `space`.
   MemoryOperand memory(size_t index, Space space);
   /// A parameter of a call, which lies in local memory.
   uint64_t local_offset(const Operand& operand) const;

@@ -33,9 +33,9 @@ Register Layout::special(ReadSpecial read, bool wide) {
 }
 
 Placement Layout::place_kernel_parameter(const Variable& parameter) {
-  const uint64_t used = program_.parameters.empty() ? 0 : program_.parameters.back().end();
-  program_.parameters.push_back({align_up(used, parameter.alignment), parameter.size});
-  return {Space::parameter, program_.parameters.back().offset};
+  const uint64_t offset = align_up(program_.parameter_bytes(), parameter.alignment);
+  program_.parameters.push_back({offset, parameter.size});
+  return {Space::parameter, offset};
 }
 
 Placement Layout::place(const Variable& variable) {
@@ -58,11 +58,11 @@ Placement Layout::place(const Variable& variable) {
 }
 
 std::optional<Placement> Layout::place_module_variable(std::string_view name) {
-  const auto found = module_.syntax().variables.find(name);
-  if (found == module_.syntax().variables.end()) return std::nullopt;
+  const auto found = module_.syntax.variables.find(name);
+  if (found == module_.syntax.variables.end()) return std::nullopt;
   const Variable& variable = found->second;
   if (variable.space == Space::shared) return place(variable);
-  return Placement{variable.space, module_.variable(name)->address()};
+  return Placement{variable.space, module_.allocations.at(name)->address()};
 }
 
 }  // namespace attnlab::emulator

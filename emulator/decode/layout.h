@@ -6,24 +6,30 @@
 #include <utility>
 #include <vector>
 
-#include "emulator/decode/loaded_module.h"
+#include "emulator/machine/global_memory.h"
 #include "emulator/machine/program.h"
 
 namespace attnlab::emulator {
 
+/// A module whose global and constant variables have been given memory.
+struct PlacedModule {
+  Module syntax;
+  std::map<std::string_view, Allocation*> allocations;
+};
+
 struct Placement {
   Space space = Space::global;
-  /// Dynamic shared memory has none until all other shared variables are placed.
+  /// Empty for dynamic shared memory, whose address is known once all shared variables are placed.
   std::optional<uint64_t> address;
 };
 
 /// Hands out a program's registers, and its shared, local and parameter memory.
 class Layout {
  public:
-  Layout(const LoadedModule& module, Program& program) : module_(module), program_(program) {}
+  Layout(const PlacedModule& module, Program& program) : module_(module), program_(program) {}
 
   Register fresh_register(bool wide);
-  /// May hold an earlier value, not poison. Reuse keeps a warp's registers in the host's cache.
+  /// Reuses a recycled row, to keep a warp in the host's cache. It may hold old bits, not poison.
   Register temporary_register(bool wide);
   void recycle(Register temporary) { spare_[int(temporary.wide)].push_back(temporary); }
   Register constant(uint64_t value, bool wide);
@@ -38,11 +44,11 @@ class Layout {
   void unwind_stack(uint64_t top) { stack_top_ = top; }
 
  private:
-  const LoadedModule& module_;
+  const PlacedModule& module_;
   Program& program_;
   std::array<std::vector<Register>, 2> spare_;
   std::map<std::pair<uint64_t, bool>, Register> constants_;
-  /// By declaration, so that each inlined copy of a function sees the same shared variable.
+  /// Keyed by a name's place in the text, so that inlined copies of a function share its variable.
   std::map<const char*, uint64_t> shared_offsets_;
   uint64_t stack_top_ = 0;
 };

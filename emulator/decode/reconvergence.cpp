@@ -6,47 +6,47 @@ namespace attnlab::emulator {
 namespace {
 
 /// Bourdoncle's weak topological order ("Efficient chaotic iteration strategies with widenings",
-/// 1993), flattened. A basic block goes by the index of its first instruction.
-class BlockRanker {
+/// 1993), flattened. A node is a basic block, named by the index of its first instruction.
+class BasicBlockRanker {
  public:
-  BlockRanker(Program& program, const std::vector<Flow>& flows)
+  BasicBlockRanker(Program& program, const std::vector<Flow>& flows)
       : program_(program), flows_(flows), numbers_(flows.size()), next_rank_(flows.size()) {}
 
-  /// Returns the earliest number of a block on the stack that `block` leads back to.
-  uint32_t visit(uint32_t block) {
-    stack_.push_back(block);
-    const uint32_t number = numbers_[block] = ++visited_;
+  /// Returns the lowest visit number among the nodes on the stack that `node` leads back to.
+  uint32_t visit(uint32_t node) {
+    stack_.push_back(node);
+    const uint32_t number = numbers_[node] = ++visited_;
     uint32_t earliest = done;
-    for (const uint32_t next : successors(block)) {
+    for (const uint32_t next : successors(node)) {
       earliest = std::min(earliest, numbers_[next] == 0 ? visit(next) : numbers_[next]);
     }
     if (earliest < number) return earliest;
 
     // The head of a loop: order its body anew, now without the edges back to the head.
-    numbers_[block] = done;
-    for (; stack_.back() != block; stack_.pop_back()) numbers_[stack_.back()] = 0;
+    numbers_[node] = done;
+    for (; stack_.back() != node; stack_.pop_back()) numbers_[stack_.back()] = 0;
     stack_.pop_back();
-    for (const uint32_t next : successors(block)) {
+    for (const uint32_t next : successors(node)) {
       if (numbers_[next] == 0) visit(next);
     }
-    for (uint32_t pc = last_of(block) + 1; pc-- > block;) program_.code[pc].rank = --next_rank_;
+    for (uint32_t pc = last_of(node) + 1; pc-- > node;) program_.code[pc].rank = --next_rank_;
     return done;
   }
 
  private:
   static constexpr uint32_t done = UINT32_MAX;
 
-  uint32_t last_of(uint32_t block) const {
-    while (!program_.code[block].ends_block) ++block;
-    return block;
+  uint32_t last_of(uint32_t node) const {
+    while (!program_.code[node].ends_basic_block) ++node;
+    return node;
   }
 
-  std::vector<uint32_t> successors(uint32_t block) const {
-    const uint32_t last = last_of(block);
-    std::vector<uint32_t> blocks;
-    for (const uint32_t label : flows_[last].labels) blocks.push_back(program_.labels[label]);
-    if (flows_[last].falls_through || program_.code[last].guard) blocks.push_back(last + 1);
-    return blocks;
+  std::vector<uint32_t> successors(uint32_t node) const {
+    const uint32_t last = last_of(node);
+    std::vector<uint32_t> nodes;
+    for (const uint32_t label : flows_[last].labels) nodes.push_back(program_.labels[label]);
+    if (flows_[last].falls_through || program_.code[last].guard) nodes.push_back(last + 1);
+    return nodes;
   }
 
   Program& program_;
@@ -60,12 +60,13 @@ class BlockRanker {
 void rank_basic_blocks(Program& program, const std::vector<Flow>& flows) {
   for (size_t pc = 0; pc < flows.size(); ++pc) {
     const Flow& flow = flows[pc];
-    if (flow.ends_block || !flow.falls_through) program.code[pc].ends_block = true;
+    if (flow.ends_basic_block || !flow.falls_through) program.code[pc].ends_basic_block = true;
     for (const uint32_t label : flow.labels) {
-      if (program.labels[label] > 0) program.code[program.labels[label] - 1].ends_block = true;
+      if (program.labels[label] > 0)
+        program.code[program.labels[label] - 1].ends_basic_block = true;
     }
   }
-  BlockRanker(program, flows).visit(0);
+  BasicBlockRanker(program, flows).visit(0);
 }
 
 }  // namespace attnlab::emulator

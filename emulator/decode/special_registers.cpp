@@ -60,7 +60,7 @@ ReadSpecial special_register_named(std::string_view name) {
 }
 
 uint64_t read_dynamic_shared_offset(const Warp& warp, int) {
-  return warp.block().launch().program.dynamic_shared_offset();
+  return warp.program().dynamic_shared_offset();
 }
 
 }  // namespace attnlab::emulator

@@ -1,6 +1,4 @@
 // `cp.async`. A copy lands as late as it may: when its thread waits for its group.
-#include "emulator/instructions/async_copy.h"
-
 #include <fmt/format.h>
 
 #include <cstring>
@@ -29,7 +27,7 @@ struct CopyQueue {
 
 struct AsyncCopy {
   Access to, from;
-  /// How many bytes come from the source, or whether none do; the rest are zeros.
+  /// The optional fourth operand, in its two forms. Bytes that are not read become zeros.
   std::optional<Register> source_size;
   std::optional<Predicate> ignores_source;
 };

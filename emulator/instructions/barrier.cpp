@@ -17,7 +17,7 @@ void arrive_at_barrier(Warp& warp, const BarrierForm& form) {
   if (!warp.meet(all_lanes, form.aligned ? Meeting::aligned : Meeting::block_barrier)) return;
   const int lane = first_lane(warp.active());
   const uint32_t expected_threads = warp.row(form.expected_threads)[lane];
-  // Warps with different roles reach a counted barrier by different instructions.
+  // Producers and consumers may reach a barrier that has a thread count by different instructions.
   warp.block().barriers().arrive(warp, {.barrier = warp.row(form.barrier)[lane],
                                         .expected_threads = expected_threads,
                                         .waits = form.action != BarrierForm::arrive,
@@ -31,7 +31,7 @@ void take_barrier_reduction(Decoder& decoder, BarrierForm& form) {
   const Register result =
       decoder.destination(0, decoder.take_type({operation == 0 ? Type::u32 : Type::pred}));
   form.vote = decoder.predicate(decoder.operand_count() - 1);
-  // Each lane must be at this instruction, for its vote to be in this register.
+  // Votes are read from this instruction's operand, so every lane must be at this instruction.
   form.aligned = true;
   form.on_release = [=](Warp& warp, Barriers::Tally tally) {
     const std::array<uint32_t, 3> results{tally.votes, tally.votes == tally.threads,
@@ -42,7 +42,7 @@ void take_barrier_reduction(Decoder& decoder, BarrierForm& form) {
 
 template <bool always_aligned>
 Execute decode_barrier(Decoder& decoder) {
-  decoder.flow().ends_block = true;
+  decoder.flow().ends_basic_block = true;
   decoder.take("cta");
   BarrierForm form{.action = BarrierForm::Action(decoder.take_one({"sync", "arrive", "red"})),
                    .aligned = always_aligned || decoder.take("aligned")};

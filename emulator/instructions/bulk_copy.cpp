@@ -14,7 +14,8 @@
 namespace attnlab::emulator {
 namespace {
 
-/// A run of a copy's bytes. Those outside `inside` are zeros to a load, and a store drops them.
+/// Contiguous bytes of a copy. `inside` is the part within the tensor's bounds: a load gives zeros
+/// for the rest, and a store skips it.
 struct BulkRow {
   uint64_t global;
   uint32_t size;
@@ -75,7 +76,7 @@ TensorMap read_tensor_map(Warp& warp, int lane, const BulkCopy& copy) {
   read_generic(warp, lane, address, &map, sizeof map);
   if (map.mark != TensorMap::valid_mark || map.rank != copy.coordinates.size()) {
     warp.fail(FaultKind::illegal_operand, lane,
-              fmt::format("the operand is no tensor map of rank {}", copy.coordinates.size()));
+              fmt::format("no tensor map of rank {} is at this address", copy.coordinates.size()));
   }
   return map;
 }
@@ -135,7 +136,7 @@ void move_rows(Warp& warp, int lane, const BulkCopy& copy, const BulkShape& shap
   AsyncAccess access({&warp, 1}, lane, completion);
   for (const BulkRow& row : shape.rows) {
     std::byte* global = locate_row(warp, lane, row, copy.loads);
-    // A row starts inside at a line's start, since both it and its tensor are aligned.
+    // The row and the tensor are both aligned to 16 bytes, so `inside` never starts within a line.
     for (uint64_t at = 0; at < row.size; at += line_bytes, shared += line_bytes) {
       const uint64_t into = at - row.inside.offset;
       const size_t inside =

@@ -1,4 +1,5 @@
-// A family of instructions is one file that defines one of the lists below.
+// A family of instructions is one file that defines one of the lists below. After the lists come
+// the few functions that families share.
 #pragma once
 
 #include <optional>
@@ -42,7 +43,18 @@ Family warpgroup_family();
 /// Throws CodeError.
 const Opcode& find_opcode(std::string_view opcode);
 
-/// One instruction made of two steps.
+/// One instruction that does `first`, then `second`.
 Execute in_sequence(Execute first, Execute second);
+
+/// Ends every `cp.async` of the active lanes, committed or not.
+void land_all_copies(Warp& warp);
+
+/// The operands of `call`. Results and arguments are offsets in local memory.
+struct Call {
+  std::string_view callee;
+  std::vector<uint64_t> results, arguments;
+};
+
+Call decode_call(Decoder& decoder);
 
 }  // namespace attnlab::emulator

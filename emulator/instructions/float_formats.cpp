@@ -22,39 +22,22 @@ struct FloatFormat {
 };
 
 FloatFormat format_of(Type type) {
-  switch (type) {
-    case Type::e4m3:
-      return {4, 3, false};
-    case Type::e5m2:
-      return {5, 2};
-    case Type::f16:
-      return {5, 10};
-    case Type::bf16:
-      return {8, 7};
-    case Type::tf32:
-      return {8, 10, true, 13};
-    case Type::f32:
-      return {8, 23};
-    default:
-      return {11, 52};
-  }
+  if (type == Type::e4m3) return {4, 3, false};
+  if (type == Type::e5m2) return {5, 2};
+  if (type == Type::f16) return {5, 10};
+  if (type == Type::bf16) return {8, 7};
+  if (type == Type::tf32) return {8, 10, true, 13};
+  if (type == Type::f32) return {8, 23};
+  return {11, 52};
 }
 
 }  // namespace
 
 Type element_of(Type type) {
-  switch (type) {
-    case Type::f16x2:
-      return Type::f16;
-    case Type::bf16x2:
-      return Type::bf16;
-    case Type::e4m3x2:
-      return Type::e4m3;
-    case Type::e5m2x2:
-      return Type::e5m2;
-    default:
-      return type;
-  }
+  if (type == Type::f16x2) return Type::f16;
+  if (type == Type::bf16x2) return Type::bf16;
+  if (type == Type::e4m3x2) return Type::e4m3;
+  return type == Type::e5m2x2 ? Type::e5m2 : type;
 }
 
 long double round_to_integer(long double value, Rounding rounding) {

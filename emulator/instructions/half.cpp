@@ -13,14 +13,14 @@ RowKernel pair_kernel(Words...) {
   });
 }
 
-/// `operation` works on floats; `Words` gives the number of operands.
+/// `Operation` works on floats. `words` are dummies, one for each operand.
 template <class Operation, class... Words>
 RowKernel half_kernel(Type type, Operation, Words... words) {
   return element_of(type) == Type::f16 ? pair_kernel<Half, Operation>(words...)
                                        : pair_kernel<Bfloat, Operation>(words...);
 }
 
-/// `a * b + c` rounded to odd, so that the rounding to 16 bits is the only one that shows.
+/// `a * b + c` rounded to odd, so that rounding it again, to 16 bits, is as exact as rounding once.
 float fused_to_odd(float a, float b, float c) {
   const double product = double{a} * b, sum = product + c;
   const double from_c = sum - product;
@@ -32,7 +32,7 @@ float fused_to_odd(float a, float b, float c) {
   return bits_float(truncated | uint32_t{outward < 0} | uint32_t{outward > 0});
 }
 
-/// Applies `.ftz`, which only f16 spells out, then `.sat` or `.relu`.
+/// Wraps `kernel` in the statement's `.ftz` and `.sat`, which only f16 has, and its `.relu`.
 Execute apply_half(Decoder& decoder, Type type, const RowKernel& kernel) {
   const Register result = decoder.destination(0, type);
   std::vector<Register> sources;
@@ -48,8 +48,8 @@ Execute apply_half(Decoder& decoder, Type type, const RowKernel& kernel) {
   const std::vector<Register> given = sources;
   for (Register& source : sources) source = flushes ? decoder.scratch() : source;
   Execute execute = apply(kernel, result, sources);
-  const auto then = [&](const RowKernel& step) {
-    execute = in_sequence(std::move(execute), apply(step, result, {result}));
+  const auto then = [&](const RowKernel& next) {
+    execute = in_sequence(std::move(execute), apply(next, result, {result}));
   };
   for (size_t index = 0; flushes && index < sources.size(); ++index) {
     execute = in_sequence(apply(flush, sources[index], {given[index]}), std::move(execute));
@@ -105,7 +105,7 @@ Execute decode_half_absolute(Decoder& decoder) {
 
 Execute decode_half_power_of_two(Decoder& decoder) {
   decoder.take_one({"approx"});
-  // The bf16 form always says `.ftz`. No f16 value is subnormal as a float.
+  // Always flushing is right: the bf16 form demands `.ftz`, and no f16 is subnormal as a float.
   decoder.take("ftz");
   return decode_half(
       decoder, [](float x) { return flush_subnormal(std::exp2(x)); }, 0U);

@@ -85,7 +85,7 @@ RowKernel multiply_add_kernel(Decoder& decoder, Type type, int part) {
       return each_lane([](T a, T b, WordOf<T> c) { return WordOf<T>(high_product(a, b)) + c; });
     });
   }
-  if (bit_width(type) == 64) decoder.refuse("there is no wider type");
+  if (bit_width(type) == 64) decoder.refuse(".wide needs a type of 16 or 32 bits");
   return for_integer(type, []<class T>(T) {
     using Wide = std::conditional_t<sizeof(T) == 2, uint32_t, uint64_t>;
     return each_lane([](T a, T b, Wide c) { return Wide(a) * Wide(b) + c; });
@@ -166,7 +166,7 @@ Execute decode_sum_of_distance(Decoder& decoder) {
 }
 
 Execute decode_dot_product_4(Decoder& decoder) {
-  // Subtracting twice the top bit makes a byte signed: bit 7 is for a, and bit 15 for b.
+  // Bit 7 marks a's bytes as signed, and bit 15 b's. A signed byte loses twice its top bit.
   uint32_t signs = 0;
   for (const uint32_t top : {0x80, 0x8000}) {
     if (decoder.take_type({Type::u32, Type::s32}) == Type::s32) signs |= top;

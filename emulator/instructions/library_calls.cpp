@@ -1,6 +1,4 @@
 // Calls of the functions that the driver supplies: those behind `printf` and `assert`.
-#include "emulator/instructions/library_calls.h"
-
 #include <fmt/format.h>
 
 #include <cstdio>

@@ -1,5 +1,5 @@
 // `ldmatrix`, `stmatrix` and `movmatrix`, on 8x8 matrices of 16-bit elements. A matrix in registers
-// is its rows laid end to end over the lanes, two elements to each: the very bytes of one Row.
+// is its rows laid end to end over the lanes, two elements to each: byte for byte, one register.
 #include <cstring>
 
 #include "emulator/instructions/family.h"
@@ -42,7 +42,7 @@ struct MatrixTransfer {
 };
 
 void take_matrix_shape(Decoder& decoder) {
-  for (const std::string_view required : {"sync", "aligned", "m8n8"}) decoder.take_one({required});
+  decoder.take_all({"sync", "aligned", "m8n8"});
   decoder.take_type({Type::b16});
 }
 

@@ -1,6 +1,5 @@
-// `mbarrier`. A wait that comes too early fails once, which shows up code that ignores its result.
-// The next suspends its lanes, and only fails when no warp can run.
-#include "emulator/instructions/async_copy.h"
+// `mbarrier`. A wait that comes too early returns false once, which exposes code that ignores the
+// result. The next such wait suspends its lanes, and returns false only when no warp can run.
 #include "emulator/instructions/family.h"
 #include "emulator/instructions/memory_modifiers.h"
 #include "emulator/machine/block.h"
@@ -45,7 +44,7 @@ Execute decode_mbarrier_bytes(Decoder& decoder) {
   });
 }
 
-/// The state that an arrival returns is the number of its phase.
+/// The opaque state that PTX has an arrival return is, here, the number of its phase.
 template <bool drops>
 Execute decode_mbarrier_arrive(Decoder& decoder) {
   const bool releases = decoder.take_any({"release", "relaxed"}) != 1;

@@ -4,8 +4,8 @@
 // A's registers go down first (rows 0-7, rows 8-15) and then along k; B's go along k. In C and D
 // the lane holds columns `2 * t` and `2 * t + 1` of row `g`, then the same of row `g + 8`.
 //
-// Products are exact; their sum is rounded to float32 at each step, which tensor cores do not
-// promise.
+// Products are exact; their sum is rounded to float32 after each addition, which tensor cores do
+// not promise.
 #include <cstring>
 
 #include "emulator/instructions/family.h"
@@ -29,18 +29,18 @@ template <class Format, int packed, int depth>
 ATTNLAB_VECTORIZED void multiply_fragments(const Factors& factors, Tile& product) {
   constexpr int element_bits = 32 / packed;
   alignas(64) float a[2][depth * packed][warp_size], b[depth * packed][warp_size];
-  for (int step = 0; step < depth; ++step) {
+  for (int part = 0; part < depth; ++part) {
     alignas(64) uint32_t b_by_word[warp_size];
     for (int column = 0; column < 8; ++column) {
 #pragma GCC unroll 4
       for (int word = 0; word < 4; ++word)
-        b_by_word[8 * word + column] = factors.b[step][4 * column + word];
+        b_by_word[8 * word + column] = factors.b[part][4 * column + word];
     }
-    const uint32_t *upper = factors.a[2 * step], *lower = factors.a[2 * step + 1];
+    const uint32_t *upper = factors.a[2 * part], *lower = factors.a[2 * part + 1];
     for (int lane = 0; lane < warp_size; ++lane) {
 #pragma GCC unroll 4
       for (int element = 0; element < packed; ++element) {
-        const int slice = step * packed + element, shift = element * element_bits;
+        const int slice = part * packed + element, shift = element * element_bits;
         a[0][slice][lane] = Format::to_float(upper[lane] >> shift);
         a[1][slice][lane] = Format::to_float(lower[lane] >> shift);
         b[slice][lane] = Format::to_float(b_by_word[lane] >> shift);
@@ -125,8 +125,7 @@ FragmentRows rows_of(Warp& warp, const std::vector<Register>& places) {
 }
 
 Execute decode_mma(Decoder& decoder) {
-  for (const std::string_view required : {"sync", "aligned", "row", "col"})
-    decoder.take_one({required});
+  decoder.take_all({"sync", "aligned", "row", "col"});
   const Type output = decoder.take_type({Type::f32, Type::f16});
   const MmaForm form = take_mma_form(decoder);
   decoder.take_type({output});

@@ -53,8 +53,8 @@ Execute decode_unpack(Decoder& decoder, Type type) {
   Execute execute;
   uint32_t position = 0;
   for (const Register place : decoder.destinations(0, part, count)) {
-    Execute step = apply(shift, place, {whole, decoder.constant(position)});
-    execute = execute ? in_sequence(std::move(execute), std::move(step)) : std::move(step);
+    Execute next = apply(shift, place, {whole, decoder.constant(position)});
+    execute = execute ? in_sequence(std::move(execute), std::move(next)) : std::move(next);
     position += bit_width(part);
   }
   return execute;
@@ -75,13 +75,14 @@ Execute decode_move(Decoder& decoder) {
   return move_with_offset(decoder, type, 0);
 }
 
-/// A cluster has one block, whose shared memory has the addresses that it knows it by.
+/// Every cluster has one block, so `mapa` leaves an address as it is.
 Execute decode_map_address(Decoder& decoder) {
   decoder.take_space();
   const auto check_rank = [rank = decoder.source(2, Type::u32)](Warp& warp) {
     for (const int lane : Lanes(warp.active())) {
       if (warp.row(rank)[lane] == 0) continue;
-      warp.fail(FaultKind::illegal_operand, lane, "mapa names another block of a cluster of one");
+      warp.fail(FaultKind::illegal_operand, lane,
+                "mapa names another block, but a cluster has only one");
     }
   };
   return in_sequence(check_rank,
@@ -102,7 +103,7 @@ Execute decode_convert_address(Decoder& decoder) {
 
 Execute decode_is_space(Decoder& decoder) {
   const Space space = take_named_space(decoder);
-  if (space == Space::constant) decoder.refuse("constant memory is not told from global memory");
+  if (space == Space::constant) decoder.refuse("constant addresses look like global ones here");
   const auto test = [](uint64_t address, uint32_t wanted) {
     return space_of(address) == Space(wanted);
   };

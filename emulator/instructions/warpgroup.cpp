@@ -16,7 +16,7 @@ namespace {
 
 struct ProductFactor {
   Type type;
-  /// A may lie in four registers instead.
+  /// Unused if `fragment` is set: A may come from four registers instead of shared memory.
   Register descriptor;
   std::vector<Register> fragment;
   bool negated = false, transposed = false;
@@ -81,10 +81,6 @@ void issue_product(std::span<Warp> warps, const ProductForm& product) {
   block.launch().counters.mma_instructions += warpgroup_warps * product.columns / 8;
 }
 
-void take_sync_aligned(Decoder& decoder) {
-  for (const std::string_view required : {"sync", "aligned"}) decoder.take_one({required});
-}
-
 uint32_t take_product_columns(Decoder& decoder, Type type) {
   const uint32_t depth = ProductOperand::row_bytes / byte_size(type);
   for (uint32_t columns = 8; columns <= ProductOperand::max_rows; columns += 8) {
@@ -93,7 +89,7 @@ uint32_t take_product_columns(Decoder& decoder, Type type) {
   decoder.refuse("unsupported shape for this type");
 }
 
-/// Whether the literal is `yes`, where it must be that or `no`.
+/// Operand `index` must be the literal `no` or `yes`. Returns whether it is `yes`.
 bool take_flag(Decoder& decoder, size_t index, int64_t no, int64_t yes) {
   const auto value = int64_t(decoder.integer(index));
   if (value != no && value != yes) {
@@ -104,8 +100,8 @@ bool take_flag(Decoder& decoder, size_t index, int64_t no, int64_t yes) {
 
 Execute decode_product(Decoder& decoder) {
   constexpr TypeSet fp8_types{Type::e4m3, Type::e5m2};
-  take_sync_aligned(decoder);
-  decoder.flow().ends_block = true;
+  decoder.take_all({"sync", "aligned"});
+  decoder.flow().ends_basic_block = true;
   decoder.take_type({Type::f32});
   ProductForm product;
   ProductFactor &a = product.a, &b = product.b;
@@ -133,16 +129,16 @@ Execute decode_product(Decoder& decoder) {
   };
 }
 
-template <void (RegisterWatch::*step)()>
-Execute decode_product_step(Decoder& decoder) {
-  take_sync_aligned(decoder);
+template <void (RegisterWatch::*action)()>
+Execute decode_fence_or_commit(Decoder& decoder) {
+  decoder.take_all({"sync", "aligned"});
   return [](Warp& warp) {
-    if (warp.meet_whole_warp()) (warp.register_watch().*step)();
+    if (warp.meet_whole_warp()) (warp.register_watch().*action)();
   };
 }
 
 Execute decode_product_wait(Decoder& decoder) {
-  take_sync_aligned(decoder);
+  decoder.take_all({"sync", "aligned"});
   return [groups_left = decoder.integer(0)](Warp& warp) {
     if (!warp.meet_whole_warp()) return;
     warp.register_watch().wait(groups_left);
@@ -155,7 +151,7 @@ Execute decode_product_wait(Decoder& decoder) {
 }
 
 Execute decode_set_max_registers(Decoder& decoder) {
-  take_sync_aligned(decoder);
+  decoder.take_all({"sync", "aligned"});
   decoder.take_type({Type::u32});
   const bool grows = decoder.take_one({"dec", "inc"}) == 1;
   const uint64_t count = decoder.integer(0);
@@ -170,8 +166,8 @@ Execute decode_set_max_registers(Decoder& decoder) {
 Family warpgroup_family() {
   return {
       {"wgmma.mma_async", decode_product},
-      {"wgmma.fence", decode_product_step<&RegisterWatch::fence>},
-      {"wgmma.commit_group", decode_product_step<&RegisterWatch::commit>},
+      {"wgmma.fence", decode_fence_or_commit<&RegisterWatch::fence>},
+      {"wgmma.commit_group", decode_fence_or_commit<&RegisterWatch::commit>},
       {"wgmma.wait_group", decode_product_wait},
       {"setmaxnreg", decode_set_max_registers},
   };

@@ -7,7 +7,7 @@
 namespace attnlab::emulator {
 namespace {
 
-/// A matrix in shared memory is made of cores: 8 lines of 16 bytes, `width` bytes apart.
+/// A matrix in shared memory is tiled by "core matrices": 8 lines of 16 bytes, `width` bytes apart.
 struct MatrixDescriptor {
   explicit MatrixDescriptor(uint64_t bits)
       : start(field(bits, 0)),
@@ -17,13 +17,13 @@ struct MatrixDescriptor {
 
   static uint32_t field(uint64_t bits, int position) { return (bits >> position & 0x3FFF) << 4; }
 
-  /// Of half `half` of a row.
+  /// The offset of a row's first 16 bytes (`half` 0) or last 16 (`half` 1).
   uint32_t row_line(uint32_t row, uint32_t half) const {
     const uint32_t core = row / 8 * stride + half * (width == 16 ? leading : 16);
     return swizzled(start + core + row % 8 * width, width);
   }
 
-  /// Of rows 8 * `group` ... 8 * `group` + 7 in column k of a transposed matrix.
+  /// The offset of rows 8 * `group` ... 8 * `group` + 7 in column k of a transposed matrix.
   uint32_t column_line(uint32_t group, uint32_t k) const {
     const uint32_t across = width / 16;
     const uint32_t core = width == 16
@@ -48,11 +48,11 @@ ATTNLAB_VECTORIZED void widen_rows(const std::byte* __restrict bytes, float* __r
   }
 }
 
-/// Half of a warp's lanes: four rows, with four lanes to each.
+/// 16 lanes of one accumulator register: four rows of D, with four lanes to each.
 using HalfRow = float __attribute__((vector_size(64)));
 constexpr uint32_t half_rows = 16;
 
-/// For each k, what the lanes of each half warp see of A, in the order of D's rows.
+/// spread[k][part] holds rows 4 * part ... 4 * part + 3 of A's column k, each repeated four times.
 ATTNLAB_VECTORIZED void spread_rows(const float* a, uint32_t depth, HalfRow (*spread)[half_rows]) {
   for (uint32_t k = 0; k < depth; ++k) {
     for (uint32_t part = 0; part < half_rows; ++part) {
@@ -64,7 +64,7 @@ ATTNLAB_VECTORIZED void spread_rows(const float* a, uint32_t depth, HalfRow (*sp
   }
 }
 
-/// Adds to every second column, of the eight from `b`. Each of `sums` is a register: eight rows.
+/// Adds the products for columns 0, 2, 4 and 6 of `b`. Register sums[i] has rows 8i to 8i + 7.
 ATTNLAB_VECTORIZED void add_columns(const HalfRow (*a)[half_rows], const float* b, uint32_t depth,
                                     uint32_t* const* sums) {
   HalfRow products[half_rows] = {};
@@ -133,13 +133,13 @@ void accumulate_product(std::span<Warp> warps, std::span<const Register> d, Pred
   }
   alignas(64) HalfRow spread[ProductOperand::max_depth][half_rows];
   spread_rows(a.values, depth, spread);
-  for (size_t block = 0; block < d.size() / 4; ++block) {
+  for (size_t tile = 0; tile < d.size() / 4; ++tile) {
     for (size_t odd = 0; odd < 2; ++odd) {
       uint32_t* sums[8];
       for (size_t index = 0; index < 8; ++index) {
-        sums[index] = warps[index / 2].row(d[4 * block + index % 2 * 2 + odd]);
+        sums[index] = warps[index / 2].row(d[4 * tile + index % 2 * 2 + odd]);
       }
-      add_columns(spread, b.values + (8 * block + odd) * depth, depth, sums);
+      add_columns(spread, b.values + (8 * tile + odd) * depth, depth, sums);
     }
   }
 }

@@ -54,7 +54,7 @@ bool same_element(const void* a, const void* b, uint32_t bytes) {
 
 Space space_of(uint64_t generic_address) {
   for (const Space space : {Space::shared, Space::local, Space::parameter}) {
-    // A window reaches below its base, so that a negative index is still known for what it is.
+    // The 2 GiB below a base belong to its space too, so that a negative index is reported there.
     if (generic_address - generic_base(space) + (1U << 31) < uint64_t{1} << 32) return space;
   }
   return Space::global;
@@ -205,7 +205,7 @@ void report_race(const Warp& warp, int lane, const std::string& access,
               fmt::format("{}, with no barrier since the {} {}", access,
                           earlier.writes ? "write" : "read", author));
   }
-  const std::string_view opcode = warp.block().launch().program.code[earlier.pc].name;
+  const std::string_view opcode = warp.program().code[earlier.pc].name;
   warp.fail(opcode.starts_with("wgmma") ? FaultKind::product_in_flight : FaultKind::copy_in_flight,
             lane, fmt::format("{}, before the wait for the {} {}", access, opcode, author));
 }

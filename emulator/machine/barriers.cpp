@@ -22,7 +22,7 @@ void Barriers::check_agreement(const Barrier& barrier, const Warp& warp, const A
     const auto [low, high] = std::minmax<const Warp*>({first.warp, &warp});
     low->fail(FaultKind::divergent_barrier, first_lane(low->live()),
               fmt::format("warp {} waits at another barrier, at {}", high->index(),
-                          warp.block().launch().program.source_of(high->pc())));
+                          warp.program().source_of(high->pc())));
   }
 }
 

@@ -1,6 +1,8 @@
 // Running one kernel.
 #pragma once
 
+#include <attnlab/emulator.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -10,11 +12,6 @@
 #include "emulator/machine/program.h"
 
 namespace attnlab::emulator {
-
-struct Counters {
-  uint64_t instructions = 0, sectors_read = 0, sectors_written = 0;
-  uint64_t bank_conflicts = 0, mma_instructions = 0, barriers = 0;
-};
 
 struct Settings {
   /// Chooses the order of a block's warps.
@@ -27,17 +24,20 @@ struct Settings {
   bool allow_lockstep = false;
 };
 
-struct Launch {
-  const Program& program;
-  GlobalMemory& memory;
-  Counters& counters;
-  Settings settings;
+struct LaunchShape {
   Dim3 grid, block;
   uint64_t dynamic_shared_bytes = 0;
+};
+
+struct Launch : LaunchShape {
+  const Program& program;
+  Settings settings;
+  GlobalMemory& memory;
+  attnlab_emulator_counters& counters;
+  /// What ptxas gave each thread; 0 if unknown.
+  uint32_t registers;
   /// Laid out as `program.parameters` says.
   std::vector<std::byte> arguments;
-  /// What ptxas gave each thread; 0 if unknown.
-  uint32_t registers = 0;
 };
 
 /// Runs the blocks one after another, and throws the first Fault.

@@ -11,10 +11,10 @@
 namespace attnlab::emulator {
 namespace {
 
-/// Of arrivals, and of bytes.
+/// The most arrivals, and the most bytes, that a phase can expect.
 constexpr int64_t max_mbarrier_count = (1 << 20) - 1;
 
-/// The state is kept outside shared memory. This stands in its place, so that overwriting it shows.
+/// An mbarrier's state is kept elsewhere. Its 8 shared bytes hold this mark, so an overwrite shows.
 constexpr uint64_t mbarrier_mark = 0xFFFF'BA22'FFFF'BA22;
 
 uint32_t mbarrier_offset(Warp& warp, const Locations& objects, int lane) {
@@ -41,7 +41,7 @@ void Mbarrier::arrive(Warp& warp, int lane, Arrival arrival) {
   if (!previous_awaited_)
     fail(warp, lane, "an arrival before anyone has waited for the last phase");
   if (arrival.count == 0 || arrival.count > pending_) {
-    fail(warp, lane, fmt::format("an arrival that counts for {}", arrival.count));
+    fail(warp, lane, fmt::format("an arrival that counts for {} threads", arrival.count));
   }
   if (arrival.releases) release(warp);
   if (arrival.drops) expected_ -= arrival.count;

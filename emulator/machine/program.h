@@ -21,8 +21,8 @@ using ReadSpecial = uint64_t (*)(const Warp&, int lane);
 struct Instruction {
   Execute execute;
   std::optional<Predicate> guard;
-  /// The last of a basic block: lanes may part, meet or wait after it.
-  bool ends_block = false;
+  /// Only after such an instruction may the scheduler switch to other lanes or another warp.
+  bool ends_basic_block = false;
   /// Where a warp's lanes are at different instructions, the lowest rank goes first.
   uint32_t rank = 0;
   uint32_t location = 0;
@@ -33,9 +33,9 @@ struct Instruction {
 /// The registers that an instruction accesses while it runs.
 struct RegisterUse {
   std::vector<Register> reads, writes;
-  /// It only copies a register or a constant.
+  /// The instruction only copies a register or a constant.
   bool is_move = false;
-  /// It also leaves registers to a `wgmma`, which are not listed.
+  /// It is a `wgmma`. The registers that it goes on using after its issue are not listed here.
   bool lends = false;
 };
 
@@ -57,7 +57,7 @@ struct Program {
 
   std::string_view name;
   std::vector<Instruction> code;
-  /// Of each instruction; empty where there is no `wgmma` to watch.
+  /// One for each instruction, or none at all if the kernel has no `wgmma`.
   std::vector<RegisterUse> register_uses;
   /// The instruction that each label stands before.
   std::vector<uint32_t> labels;
@@ -73,6 +73,7 @@ struct Program {
   std::vector<SourceLocation> locations;
   std::map<uint32_t, std::string_view> files;
 
+  uint64_t parameter_bytes() const { return parameters.empty() ? 0 : parameters.back().end(); }
   /// Shared variables lie apart, so that running off the end of one is seen. The gaps keep each
   /// one's first byte in bank 0, and address 0 belongs to none.
   uint64_t next_shared_offset(uint64_t alignment) const;

@@ -39,7 +39,7 @@ void RegisterWatch::lend(const Warp& warp, Register place, uint32_t columns) {
   if (mark.fences_at_write == fences_) {
     warp.fail(FaultKind::missing_fence, 0,
               "wgmma uses a register with no wgmma.fence since its write at " +
-                  warp.block().launch().program.source_of(mark.pc));
+                  warp.program().source_of(mark.pc));
   }
   mark = {.group = open_group_, .pc = warp.pc(), .columns = uint16_t(columns)};
 }
@@ -53,7 +53,7 @@ void RegisterWatch::fail_in_flight(const Warp& warp, const char* access, const M
   warp.fail(FaultKind::product_in_flight, first_lane(warp.active()),
             fmt::format("{} of {} before the wait for the wgmma at {}", access,
                         mark.columns == 0 ? "an operand's register" : "an accumulator",
-                        warp.block().launch().program.source_of(mark.pc)));
+                        warp.program().source_of(mark.pc)));
 }
 
 }  // namespace attnlab::emulator

@@ -43,7 +43,7 @@ Warp::Warp(Block& block, int index)
 void Warp::start() {
   const uint64_t threads = block_->launch().block.volume() - thread(0);
   live_ = threads >= warp_size ? all_lanes : (1U << threads) - 1;
-  paths_ = {{.pc = 0, .lanes = live_}};
+  strands_ = {{.pc = 0, .lanes = live_}};
   divergent_turns_ = 0;
   states_.clear();
   register_watch_.start(*program_);
@@ -63,68 +63,69 @@ void Warp::start() {
 }
 
 bool Warp::runnable() const {
-  return !held_ && std::any_of(paths_.begin(), paths_.end(),
-                               [](const Path& path) { return path.waits_at == Meeting::none; });
+  return !held_ && std::any_of(strands_.begin(), strands_.end(), [](const Strand& strand) {
+    return strand.waits_at == Meeting::none;
+  });
 }
 
 void Warp::run(uint64_t budget) {
   for (uint64_t executed = 0; executed < budget && runnable();) {
-    const Path path = take_next_path();
-    const uint64_t count = run_basic_block(path);
+    const Strand strand = take_next_strand();
+    const uint64_t count = run_basic_block(strand);
     executed += count;
-    block_->count_instructions(*this, first_lane(path.lanes), count);
+    block_->count_instructions(*this, first_lane(strand.lanes), count);
   }
 }
 
-uint64_t Warp::run_basic_block(Path path) {
-  running_ = path.lanes;
-  const Instruction* instruction = &program_->code[path.pc];
+uint64_t Warp::run_basic_block(Strand strand) {
+  running_ = strand.lanes;
+  const Instruction* instruction = &program_->code[strand.pc];
   const bool watched = !program_->register_uses.empty();
-  for (pc_ = path.pc;; ++pc_, ++instruction) {
+  for (pc_ = strand.pc;; ++pc_, ++instruction) {
     active_ = instruction->guard ? running_ & where(*instruction->guard) : running_;
     if (watched && active_ != 0) register_watch_.check(*this, program_->register_uses[pc_]);
     if (active_ != 0) instruction->execute(*this);
-    if (instruction->ends_block || running_ == 0) break;
+    if (instruction->ends_basic_block || running_ == 0) break;
   }
-  if (running_ != 0) add_path({.pc = pc_ + 1, .lanes = running_});
-  return pc_ + 1 - path.pc;
+  if (running_ != 0) add_strand({.pc = pc_ + 1, .lanes = running_});
+  return pc_ + 1 - strand.pc;
 }
 
-Warp::Path Warp::take_next_path() {
-  // Lanes that spin on a lock must not starve the lanes that hold it: after many turns apart, the
-  // paths briefly take turns in the order in which they were last run.
+Warp::Strand Warp::take_next_strand() {
+  // Lanes that spin on a lock must not starve the lanes that hold it: when a warp has long been
+  // diverged, its strands briefly run in rotation instead of by rank.
   constexpr uint32_t period = 1 << 14, fair_turns = 64;
-  divergent_turns_ = paths_.size() == 1 ? 0 : divergent_turns_ + 1;
+  divergent_turns_ = strands_.size() == 1 ? 0 : divergent_turns_ + 1;
   const bool fair = divergent_turns_ % period >= period - fair_turns;
-  const auto priority = [&](const Path& path) {
-    if (path.waits_at != Meeting::none) return UINT32_MAX;
-    return fair ? 0 : program_->code[path.pc].rank;
+  const auto priority = [&](const Strand& strand) {
+    if (strand.waits_at != Meeting::none) return UINT32_MAX;
+    return fair ? 0 : program_->code[strand.pc].rank;
   };
-  const auto next = std::min_element(paths_.begin(), paths_.end(),
+  const auto next = std::min_element(strands_.begin(), strands_.end(),
                                      [&](auto& a, auto& b) { return priority(a) < priority(b); });
-  const Path path = *next;
-  paths_.erase(next);
-  return path;
+  const Strand strand = *next;
+  strands_.erase(next);
+  return strand;
 }
 
-void Warp::add_path(Path path) {
-  for (Path& other : paths_) {
-    if (other.pc != path.pc) continue;
-    other = {.pc = path.pc, .lanes = other.lanes | path.lanes};
+void Warp::add_strand(Strand strand) {
+  for (Strand& other : strands_) {
+    if (other.pc != strand.pc) continue;
+    other = {.pc = strand.pc, .lanes = other.lanes | strand.lanes};
     return;
   }
-  paths_.push_back(path);
+  strands_.push_back(strand);
 }
 
 void Warp::jump(LaneMask lanes, uint32_t label) {
   running_ &= ~lanes;
-  add_path({.pc = program_->labels[label], .lanes = lanes});
+  add_strand({.pc = program_->labels[label], .lanes = lanes});
 }
 
 void Warp::exit() {
   running_ &= ~active_;
   live_ &= ~active_;
-  for (Path& path : paths_) path.waits_at = Meeting::none;
+  for (Strand& strand : strands_) strand.waits_at = Meeting::none;
 }
 
 bool Warp::meet(LaneMask lanes, Meeting meeting) {
@@ -132,17 +133,17 @@ bool Warp::meet(LaneMask lanes, Meeting meeting) {
   if (missing == 0) return true;
 
   const bool anywhere = meeting == Meeting::warp_barrier || meeting == Meeting::block_barrier;
-  const auto is_partner = [&](const Path& path) {
-    return anywhere && path.waits_at == meeting && (path.lanes & lanes) != 0;
+  const auto is_partner = [&](const Strand& strand) {
+    return anywhere && strand.waits_at == meeting && (strand.lanes & lanes) != 0;
   };
-  for (const Path& path : paths_) missing &= is_partner(path) ? ~path.lanes : all_lanes;
+  for (const Strand& strand : strands_) missing &= is_partner(strand) ? ~strand.lanes : all_lanes;
   if (missing != 0) {
     running_ &= ~active_;
-    add_path({.pc = pc_, .lanes = active_, .waits_at = meeting, .waits_for = missing});
+    add_strand({.pc = pc_, .lanes = active_, .waits_at = meeting, .waits_for = missing});
     return false;
   }
-  for (const Path& path : std::exchange(paths_, {})) {
-    add_path(is_partner(path) ? Path{.pc = path.pc + 1, .lanes = path.lanes} : path);
+  for (const Strand& strand : std::exchange(strands_, {})) {
+    add_strand(is_partner(strand) ? Strand{.pc = strand.pc + 1, .lanes = strand.lanes} : strand);
   }
   return true;
 }
@@ -150,22 +151,23 @@ bool Warp::meet(LaneMask lanes, Meeting meeting) {
 bool Warp::meet_whole_warp() {
   if (live_ != all_lanes) {
     fail(FaultKind::divergent_barrier, first_lane(active_),
-         fmt::format("the instruction needs all 32 lanes, but lanes {:#010x} are gone", ~live_));
+         fmt::format("it needs all 32 lanes, but lanes {:#010x} have exited or do not exist",
+                     ~live_));
   }
   return meet(all_lanes, Meeting::aligned);
 }
 
 void Warp::suspend() {
   running_ &= ~active_;
-  add_path({.pc = pc_, .lanes = active_, .waits_at = Meeting::change});
+  add_strand({.pc = pc_, .lanes = active_, .waits_at = Meeting::change});
   --block_->launch().counters.instructions;
 }
 
 bool Warp::wake(Alarm alarm) {
   bool woken = false;
-  for (Path& path : paths_) {
-    if (path.waits_at != Meeting::change) continue;
-    path.waits_at = Meeting::none;
+  for (Strand& strand : strands_) {
+    if (strand.waits_at != Meeting::change) continue;
+    strand.waits_at = Meeting::none;
     woken = true;
   }
   alarm_ = woken ? alarm : Alarm::none;
@@ -173,17 +175,17 @@ bool Warp::wake(Alarm alarm) {
 }
 
 void Warp::fail_if_lanes_wait() {
-  if (held_ || paths_.empty()) return;
-  const Path& path = *std::min_element(paths_.begin(), paths_.end(), [](auto& a, auto& b) {
+  if (held_ || strands_.empty()) return;
+  const Strand& strand = *std::min_element(strands_.begin(), strands_.end(), [](auto& a, auto& b) {
     return first_lane(a.lanes) < first_lane(b.lanes);
   });
-  const Path& absent = *std::find_if(paths_.begin(), paths_.end(), [&](const Path& other) {
-    return (other.lanes & path.waits_for) != 0;
+  const Strand& absent = *std::find_if(strands_.begin(), strands_.end(), [&](const Strand& other) {
+    return (other.lanes & strand.waits_for) != 0;
   });
-  pc_ = path.pc;
-  fail(path.waits_at == Meeting::aligned ? FaultKind::divergent_barrier : FaultKind::deadlock,
-       first_lane(path.lanes),
-       fmt::format("lanes {:#010x} wait here for lanes {:#010x}, which wait at {}", path.lanes,
+  pc_ = strand.pc;
+  fail(strand.waits_at == Meeting::aligned ? FaultKind::divergent_barrier : FaultKind::deadlock,
+       first_lane(strand.lanes),
+       fmt::format("lanes {:#010x} wait here for lanes {:#010x}, which wait at {}", strand.lanes,
                    absent.lanes, program_->source_of(absent.pc)));
 }
 

@@ -15,7 +15,7 @@ namespace attnlab::emulator {
 
 class Block;
 
-/// What lanes wait for at a warp-wide instruction.
+/// What lanes that have stopped at an instruction are waiting for.
 enum class Meeting : uint8_t {
   none,
   /// The lanes of its mask, at this instruction.
@@ -30,15 +30,16 @@ enum class Meeting : uint8_t {
   change,
 };
 
-/// Why suspended lanes run again although nothing has changed.
+/// When no warp can run, suspended lanes are woken anyway: with `timeout`, so that their wait fails
+/// and the kernel may do something else, or with `deadlock`, so that they report what they lack.
 enum class Alarm : uint8_t { none, timeout, deadlock };
 
-/// 32 threads. Lanes that branch apart form paths, which run one at a time and merge when they
-/// reach the same instruction.
+/// 32 threads. A strand is a set of its lanes that are at the same instruction. A branch may split
+/// a strand; strands run one at a time, and merge when they reach the same instruction.
 class Warp {
  public:
   Warp(Block& block, int index);
-  /// Starts the threads of the block's current position, with poisoned registers and stacks.
+  /// Resets the warp for a new block, with poisoned registers and stacks.
   void start();
   /// Runs whole basic blocks until `budget` instructions have passed or all lanes wait.
   void run(uint64_t budget);
@@ -47,6 +48,7 @@ class Warp {
   void fail_if_lanes_wait();
 
   Block& block() const { return *block_; }
+  const Program& program() const { return *program_; }
   int index() const { return index_; }
   int thread(int lane) const { return index_ * warp_size + lane; }
   uint32_t pc() const { return pc_; }
@@ -87,15 +89,15 @@ class Warp {
 
   void jump(LaneMask lanes, uint32_t label);
   void exit();
-  /// Whether all of `lanes` that live have come. If not, the active lanes wait, and the caller
+  /// Whether all of `lanes` have arrived or exited. If not, the active lanes wait, and the caller
   /// must do nothing: the instruction runs again when more arrive.
   bool meet(LaneMask lanes, Meeting meeting);
   /// `meet` for instructions that need 32 live lanes.
   bool meet_whole_warp();
   /// A held warp stops at the end of the basic block.
   void hold(bool held) { held_ = held; }
-  /// The active lanes wait, and the caller must do nothing: the instruction runs again, and is only
-  /// then counted, once they are woken. `wake` returns whether any were suspended.
+  /// Stops the active lanes until `wake`, which returns whether any were stopped. The caller must
+  /// do nothing: the instruction runs again then, and this attempt is not counted.
   void suspend();
   bool wake(Alarm alarm);
   Alarm take_alarm() { return std::exchange(alarm_, Alarm::none); }
@@ -103,7 +105,7 @@ class Warp {
   [[noreturn]] void fail(FaultKind kind, int lane, std::string_view detail) const;
 
  private:
-  struct Path {
+  struct Strand {
     uint32_t pc;
     LaneMask lanes;
     Meeting waits_at = Meeting::none;
@@ -113,9 +115,9 @@ class Warp {
     std::byte bytes[warp_size * sizeof(uint32_t)];
   };
 
-  void add_path(Path path);
-  Path take_next_path();
-  uint64_t run_basic_block(Path path);
+  void add_strand(Strand strand);
+  Strand take_next_strand();
+  uint64_t run_basic_block(Strand strand);
 
   Block* block_;
   const Program* program_;
@@ -125,8 +127,8 @@ class Warp {
   std::vector<std::any> states_;
   RegisterWatch register_watch_;
 
-  /// All but the running path, which is `pc_` and `running_`.
-  std::vector<Path> paths_;
+  /// Every strand but the running one, whose place and lanes are `pc_` and `running_`.
+  std::vector<Strand> strands_;
   uint32_t pc_ = 0;
   LaneMask running_ = 0, active_ = 0, live_ = 0;
   uint32_t divergent_turns_ = 0;

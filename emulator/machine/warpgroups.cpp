@@ -18,7 +18,7 @@ std::span<Warp> Warpgroups::meet(Warp& warp) {
     warp.fail(
         FaultKind::divergent_barrier, 0,
         fmt::format("warp {} of its warpgroup is at another wgmma, at {}", gathering.first->index(),
-                    warp.block().launch().program.source_of(gathering.first->pc())));
+                    warp.program().source_of(gathering.first->pc())));
   }
   if (++gathering.warps < warpgroup_warps) {
     warp.hold(true);

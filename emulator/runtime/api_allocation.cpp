@@ -8,33 +8,25 @@ cudaError_t allocate(void** pointer, MemoryKind kind, size_t size) {
   return enter([&](Runtime& runtime) {
     output(pointer) = nullptr;
     runtime.forbid_in_capture("allocate");
-    if (size != 0)
-      *pointer = reinterpret_cast<void*>(runtime.memory.allocate(kind, size).address());
+    if (size != 0) *pointer = reinterpret_cast<void*>(runtime.device.allocate(kind, size));
   });
 }
 
 /// Memory is freed even after a fault, so that a test that expects one leaks nothing.
 cudaError_t release(void* pointer, MemoryKind kind) {
-  return enter(
-      [&](Runtime& runtime) {
-        if (pointer == nullptr) return;
-        runtime.forbid_in_capture("free memory");
-        const auto address = reinterpret_cast<uint64_t>(pointer);
-        const Allocation* allocation = runtime.memory.find(address, 0);
-        require(allocation != nullptr && allocation->address() == address &&
-                    kind == (allocation->kind() == MemoryKind::managed ? MemoryKind::device
-                                                                       : allocation->kind()),
-                "the pointer to free is not the start of a live allocation of that kind");
-        runtime.memory.release(*allocation);
-        runtime.errors.synchronize();
-      },
-      Errors::loud);
+  return enter_loudly([&](Runtime& runtime) {
+    if (pointer == nullptr) return;
+    runtime.forbid_in_capture("free memory");
+    runtime.device.release(kind, reinterpret_cast<uint64_t>(pointer));
+    runtime.errors.synchronize();
+  });
 }
 
-cudaMemoryType memory_type_of(const Allocation* allocation) {
-  if (allocation == nullptr) return cudaMemoryTypeUnregistered;
-  if (allocation->kind() == MemoryKind::managed) return cudaMemoryTypeManaged;
-  return allocation->kind() == MemoryKind::device ? cudaMemoryTypeDevice : cudaMemoryTypeHost;
+cudaMemoryType memory_type_of(const Device& device, const void* pointer) {
+  const std::optional<MemoryKind> kind = device.kind_at(reinterpret_cast<uint64_t>(pointer));
+  if (!kind) return cudaMemoryTypeUnregistered;
+  if (kind == MemoryKind::managed) return cudaMemoryTypeManaged;
+  return kind == MemoryKind::device ? cudaMemoryTypeDevice : cudaMemoryTypeHost;
 }
 
 }  // namespace
@@ -71,21 +63,14 @@ cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t) { return cudaFree(devPtr);
 cudaError_t cudaFreeHost(void* ptr) { return release(ptr, MemoryKind::pinned); }
 
 cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned) {
-  return enter([&](Runtime& runtime) {
-    const auto address = reinterpret_cast<uint64_t>(ptr);
-    require(ptr != nullptr && !GlobalMemory::is_device_address(address) &&
-                runtime.memory.find(address, 1) == nullptr,
-            "only ordinary host memory can be registered, and only once");
-    runtime.memory.register_host(address, size);
-  });
+  return enter([&](Runtime& runtime) { runtime.device.map_host(ptr, size); });
 }
 
 cudaError_t cudaHostUnregister(void* ptr) { return release(ptr, MemoryKind::registered); }
 
 cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned) {
   return enter([&](Runtime& runtime) {
-    require(memory_type_of(runtime.memory.find(reinterpret_cast<uint64_t>(pHost), 1)) ==
-                cudaMemoryTypeHost,
+    require(memory_type_of(runtime.device, pHost) == cudaMemoryTypeHost,
             "the host memory is neither pinned nor registered");
     output(pDevice) = pHost;
   });
@@ -93,8 +78,7 @@ cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned) {
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
   return enter([&](Runtime& runtime) {
-    output(attributes) = {
-        .type = memory_type_of(runtime.memory.find(reinterpret_cast<uint64_t>(ptr), 1))};
+    output(attributes) = {.type = memory_type_of(runtime.device, ptr)};
     if (attributes->type != cudaMemoryTypeUnregistered)
       attributes->devicePointer = const_cast<void*>(ptr);
     if (attributes->type != cudaMemoryTypeDevice) attributes->hostPointer = const_cast<void*>(ptr);
@@ -103,12 +87,12 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return enter([&](Runtime& runtime) {
-    if (free != nullptr) *free = runtime.memory.free_bytes();
-    if (total != nullptr) *total = DeviceModel::memory_bytes;
+    if (free != nullptr) *free = runtime.device.free_bytes();
+    if (total != nullptr) *total = Card::memory_bytes;
   });
 }
 
-/// Managed memory never moves. CUDA 12 and 13 differ in the arguments, hence the other name.
+/// Managed memory never moves. An assembler name fits both CUDA 12's and CUDA 13's declaration.
 cudaError_t prefetch_nothing() __asm__("cudaMemPrefetchAsync");
 cudaError_t prefetch_nothing() { return cudaSuccess; }
 

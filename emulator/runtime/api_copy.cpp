@@ -1,6 +1,4 @@
 // Copies and fills, checked against the allocations and the stated direction.
-#include <fmt/format.h>
-
 #include <cstring>
 
 #include "emulator/runtime/runtime.h"
@@ -8,25 +6,14 @@
 namespace attnlab::emulator {
 namespace {
 
-Allocation& allocation_under(Runtime& runtime, uint64_t address, size_t size) {
-  Allocation* allocation = runtime.memory.find(address, size);
-  if (allocation == nullptr) {
-    throw ApiError(cudaErrorInvalidValue, fmt::format("cannot copy or fill {} bytes at {}", size,
-                                                      runtime.memory.explain(address)));
-  }
-  return *allocation;
-}
-
 enum class Side { host, device, either };
 
-std::byte* bytes_to_copy(Runtime& runtime, uint64_t address, size_t size, Side side) {
+std::byte* bytes_to_copy(Device& device, uint64_t address, size_t size, Side side) {
   const bool on_device = GlobalMemory::is_device_address(address);
   require(side != Side::host || !on_device,
           "a copy's direction says host memory, but the pointer is the device's");
-  if (side == Side::device || on_device || address == 0 ||
-      runtime.memory.find(address, 1) != nullptr) {
-    return allocation_under(runtime, address, size).range(address, size);
-  }
+  if (side == Side::device || on_device || address == 0 || device.kind_at(address))
+    return device.bytes(address, size);
   return reinterpret_cast<std::byte*>(address);
 }
 
@@ -42,7 +29,7 @@ struct CopyShape {
   cudaMemcpyKind kind;
 };
 
-/// An asynchronous call has its `stream`, and does not report an earlier fault.
+/// Without `stream` the copy is synchronous, and so reports a fault of an earlier launch.
 cudaError_t copy_rows(Rows to, Rows from, CopyShape shape, std::optional<cudaStream_t> stream) {
   const auto side = [&](cudaMemcpyKind one_way) {
     if (shape.kind == cudaMemcpyDefault) return Side::either;
@@ -52,26 +39,24 @@ cudaError_t copy_rows(Rows to, Rows from, CopyShape shape, std::optional<cudaStr
   const auto copy = [=, to_side = side(cudaMemcpyHostToDevice),
                      from_side = side(cudaMemcpyDeviceToHost)](Runtime& runtime) {
     for (size_t row = 0; row < shape.height && shape.width != 0; ++row) {
-      std::memmove(bytes_to_copy(runtime, to.address(row), shape.width, to_side),
-                   bytes_to_copy(runtime, from.address(row), shape.width, from_side), shape.width);
+      std::memmove(bytes_to_copy(runtime.device, to.address(row), shape.width, to_side),
+                   bytes_to_copy(runtime.device, from.address(row), shape.width, from_side),
+                   shape.width);
     }
   };
-  return enter(
-      [&](Runtime& runtime) {
-        if (!stream) runtime.errors.synchronize();
-        require(shape.width <= to.pitch && shape.width <= from.pitch,
-                "a copy's rows are wider than their pitch");
-        runtime.submit(stream.value_or(nullptr), copy);
-      },
-      Errors::loud);
+  return enter_loudly([&](Runtime& runtime) {
+    if (!stream) runtime.errors.synchronize();
+    require(shape.width <= to.pitch && shape.width <= from.pitch,
+            "a copy's rows are wider than their pitch");
+    runtime.submit(stream.value_or(nullptr), copy);
+  });
 }
 
 cudaError_t copy_symbol(const void* symbol, size_t offset,
                         const std::function<cudaError_t(void*)>& copy) {
   uint64_t address = 0;
-  const cudaError_t status =
-      enter([&](Runtime& runtime) { address = runtime.registry.variable(symbol).address(); },
-            Errors::loud);
+  const cudaError_t status = enter_loudly(
+      [&](Runtime& runtime) { address = runtime.registry.variable(symbol).address(); });
   return status == cudaSuccess ? copy(reinterpret_cast<void*>(address + offset)) : status;
 }
 
@@ -147,17 +132,13 @@ cudaError_t cudaMemset2D(void* devPtr, size_t pitch, int value, size_t width, si
 cudaError_t cudaMemset2DAsync(void* devPtr, size_t pitch, int value, size_t width, size_t height,
                               cudaStream_t stream) {
   const auto fill = [=](Runtime& runtime) {
-    for (size_t row = 0; row < height && width != 0; ++row) {
-      const uint64_t address = Rows{devPtr, pitch}.address(row);
-      allocation_under(runtime, address, width).fill(address, width, value);
-    }
+    for (size_t row = 0; row < height && width != 0; ++row)
+      runtime.device.fill(Rows{devPtr, pitch}.address(row), width, value);
   };
-  return enter(
-      [&](Runtime& runtime) {
-        require(width <= pitch, "a fill's rows are wider than their pitch");
-        runtime.submit(stream, fill);
-      },
-      Errors::loud);
+  return enter_loudly([&](Runtime& runtime) {
+    require(width <= pitch, "a fill's rows are wider than their pitch");
+    runtime.submit(stream, fill);
+  });
 }
 
 }  // extern "C"

@@ -10,30 +10,30 @@ void check_device(int device) {
   if (device != 0) throw ApiError(cudaErrorInvalidDevice, "the emulator has only device 0");
 }
 
-cudaDeviceProp properties_of(const DeviceModel& model) {
+cudaDeviceProp properties_of(const Card& card) {
   cudaDeviceProp device{};
   fmt::format_to_n(device.name, sizeof device.name - 1, "attnlab emulator (sm_{})",
-                   model.architecture);
-  device.major = model.architecture / 10;
-  device.minor = model.architecture % 10;
-  device.multiProcessorCount = model.processors;
+                   card.architecture);
+  device.major = card.architecture / 10;
+  device.minor = card.architecture % 10;
+  device.multiProcessorCount = card.processors;
   device.warpSize = warp_size;
-  device.maxThreadsPerBlock = DeviceModel::threads_per_block;
-  device.maxThreadsPerMultiProcessor = DeviceModel::threads_per_processor;
-  device.maxBlocksPerMultiProcessor = DeviceModel::blocks_per_processor;
-  device.regsPerBlock = device.regsPerMultiprocessor = DeviceModel::registers_per_processor;
+  device.maxThreadsPerBlock = Card::threads_per_block;
+  device.maxThreadsPerMultiProcessor = Card::threads_per_processor;
+  device.maxBlocksPerMultiProcessor = Card::blocks_per_processor;
+  device.regsPerBlock = device.regsPerMultiprocessor = Card::registers_per_processor;
   int axis = 0;
   for (const auto coordinate : {&Dim3::x, &Dim3::y, &Dim3::z}) {
-    device.maxThreadsDim[axis] = int(DeviceModel::max_block.*coordinate);
-    device.maxGridSize[axis++] = int(DeviceModel::max_grid.*coordinate);
+    device.maxThreadsDim[axis] = int(Card::max_block.*coordinate);
+    device.maxGridSize[axis++] = int(Card::max_grid.*coordinate);
   }
-  device.sharedMemPerBlock = DeviceModel::shared_without_opt_in;
-  device.sharedMemPerBlockOptin = model.shared_with_opt_in();
-  device.sharedMemPerMultiprocessor = model.shared_per_processor;
-  device.reservedSharedMemPerBlock = DeviceModel::reserved_shared;
-  device.totalGlobalMem = model.memory_bytes;
+  device.sharedMemPerBlock = Card::shared_without_opt_in;
+  device.sharedMemPerBlockOptin = card.shared_with_opt_in();
+  device.sharedMemPerMultiprocessor = card.shared_per_processor;
+  device.reservedSharedMemPerBlock = Card::reserved_shared;
+  device.totalGlobalMem = card.memory_bytes;
   device.totalConstMem = 64 << 10;
-  device.l2CacheSize = model.l2_bytes;
+  device.l2CacheSize = card.l2_bytes;
   device.unifiedAddressing = device.managedMemory = device.concurrentManagedAccess = 1;
   device.canMapHostMemory = device.hostRegisterSupported = device.memoryPoolsSupported = 1;
   return device;
@@ -41,55 +41,36 @@ cudaDeviceProp properties_of(const DeviceModel& model) {
 
 /// What the emulator lacks, such as a clock rate, is 0.
 uint64_t attribute_of(const cudaDeviceProp& device, cudaDeviceAttr attribute) {
-  switch (attribute) {
-    case cudaDevAttrComputeCapabilityMajor:
-      return device.major;
-    case cudaDevAttrComputeCapabilityMinor:
-      return device.minor;
-    case cudaDevAttrMultiProcessorCount:
-      return device.multiProcessorCount;
-    case cudaDevAttrWarpSize:
-      return device.warpSize;
-    case cudaDevAttrMaxThreadsPerBlock:
-      return device.maxThreadsPerBlock;
-    case cudaDevAttrMaxThreadsPerMultiProcessor:
-      return device.maxThreadsPerMultiProcessor;
-    case cudaDevAttrMaxBlocksPerMultiprocessor:
-      return device.maxBlocksPerMultiProcessor;
-    case cudaDevAttrMaxRegistersPerBlock:
-      return device.regsPerBlock;
-    case cudaDevAttrMaxRegistersPerMultiprocessor:
-      return device.regsPerMultiprocessor;
-    case cudaDevAttrMaxBlockDimX:
-    case cudaDevAttrMaxBlockDimY:
-    case cudaDevAttrMaxBlockDimZ:
-      return device.maxThreadsDim[attribute - cudaDevAttrMaxBlockDimX];
-    case cudaDevAttrMaxGridDimX:
-    case cudaDevAttrMaxGridDimY:
-    case cudaDevAttrMaxGridDimZ:
-      return device.maxGridSize[attribute - cudaDevAttrMaxGridDimX];
-    case cudaDevAttrMaxSharedMemoryPerBlock:
-      return device.sharedMemPerBlock;
-    case cudaDevAttrMaxSharedMemoryPerBlockOptin:
-      return device.sharedMemPerBlockOptin;
-    case cudaDevAttrMaxSharedMemoryPerMultiprocessor:
-      return device.sharedMemPerMultiprocessor;
-    case cudaDevAttrReservedSharedMemoryPerBlock:
-      return device.reservedSharedMemPerBlock;
-    case cudaDevAttrTotalConstantMemory:
-      return device.totalConstMem;
-    case cudaDevAttrL2CacheSize:
-      return device.l2CacheSize;
-    case cudaDevAttrUnifiedAddressing:
-    case cudaDevAttrManagedMemory:
-    case cudaDevAttrConcurrentManagedAccess:
-    case cudaDevAttrCanMapHostMemory:
-    case cudaDevAttrHostRegisterSupported:
-    case cudaDevAttrMemoryPoolsSupported:
-      return 1;
-    default:
-      return 0;
-  }
+  const std::map<cudaDeviceAttr, uint64_t> known{
+      {cudaDevAttrComputeCapabilityMajor, device.major},
+      {cudaDevAttrComputeCapabilityMinor, device.minor},
+      {cudaDevAttrMultiProcessorCount, device.multiProcessorCount},
+      {cudaDevAttrWarpSize, device.warpSize},
+      {cudaDevAttrMaxThreadsPerBlock, device.maxThreadsPerBlock},
+      {cudaDevAttrMaxThreadsPerMultiProcessor, device.maxThreadsPerMultiProcessor},
+      {cudaDevAttrMaxBlocksPerMultiprocessor, device.maxBlocksPerMultiProcessor},
+      {cudaDevAttrMaxRegistersPerBlock, device.regsPerBlock},
+      {cudaDevAttrMaxRegistersPerMultiprocessor, device.regsPerMultiprocessor},
+      {cudaDevAttrMaxBlockDimX, device.maxThreadsDim[0]},
+      {cudaDevAttrMaxBlockDimY, device.maxThreadsDim[1]},
+      {cudaDevAttrMaxBlockDimZ, device.maxThreadsDim[2]},
+      {cudaDevAttrMaxGridDimX, device.maxGridSize[0]},
+      {cudaDevAttrMaxGridDimY, device.maxGridSize[1]},
+      {cudaDevAttrMaxGridDimZ, device.maxGridSize[2]},
+      {cudaDevAttrMaxSharedMemoryPerBlock, device.sharedMemPerBlock},
+      {cudaDevAttrMaxSharedMemoryPerBlockOptin, device.sharedMemPerBlockOptin},
+      {cudaDevAttrMaxSharedMemoryPerMultiprocessor, device.sharedMemPerMultiprocessor},
+      {cudaDevAttrReservedSharedMemoryPerBlock, device.reservedSharedMemPerBlock},
+      {cudaDevAttrTotalConstantMemory, device.totalConstMem},
+      {cudaDevAttrL2CacheSize, device.l2CacheSize},
+      {cudaDevAttrUnifiedAddressing, device.unifiedAddressing},
+      {cudaDevAttrManagedMemory, device.managedMemory},
+      {cudaDevAttrConcurrentManagedAccess, device.concurrentManagedAccess},
+      {cudaDevAttrCanMapHostMemory, device.canMapHostMemory},
+      {cudaDevAttrHostRegisterSupported, device.hostRegisterSupported},
+      {cudaDevAttrMemoryPoolsSupported, device.memoryPoolsSupported},
+  };
+  return known.contains(attribute) ? known.at(attribute) : 0;
 }
 
 }  // namespace
@@ -116,14 +97,14 @@ cudaError_t cudaDeviceReset() { return cudaDeviceSynchronize(); }
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   return enter([&](Runtime& runtime) {
     check_device(device);
-    output(prop) = properties_of(runtime.configuration.device);
+    output(prop) = properties_of(runtime.device.card());
   });
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) {
   return enter([&](Runtime& runtime) {
     check_device(device);
-    output(value) = int(attribute_of(properties_of(runtime.configuration.device), attr));
+    output(value) = int(attribute_of(properties_of(runtime.device.card()), attr));
   });
 }
 

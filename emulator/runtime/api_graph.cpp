@@ -71,13 +71,11 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
-  return enter(
-      [&](Runtime& runtime) {
-        runtime.forbid_in_capture("launch a graph");
-        for (const StreamWork& work : find_graph(runtime, graphExec)->second)
-          runtime.submit(stream, work);
-      },
-      Errors::loud);
+  return enter_loudly([&](Runtime& runtime) {
+    runtime.forbid_in_capture("launch a graph");
+    for (const StreamWork& work : find_graph(runtime, graphExec)->second)
+      runtime.submit(stream, work);
+  });
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy_graph(graph); }

@@ -7,24 +7,21 @@ namespace attnlab::emulator {
 namespace {
 
 cudaError_t error_code_of(FaultKind kind) {
-  switch (kind) {
-    case FaultKind::out_of_bounds:
-      return cudaErrorIllegalAddress;
-    case FaultKind::misaligned:
-      return cudaErrorMisalignedAddress;
-    case FaultKind::deadlock:
-    case FaultKind::instruction_limit:
-      return cudaErrorLaunchTimeout;
-    case FaultKind::illegal_operand:
-      return cudaErrorIllegalInstruction;
-    case FaultKind::failed_assertion:
-      return cudaErrorAssert;
-    default:
-      return cudaErrorLaunchFailure;
-  }
+  using enum FaultKind;
+  if (kind == out_of_bounds) return cudaErrorIllegalAddress;
+  if (kind == misaligned) return cudaErrorMisalignedAddress;
+  if (kind == deadlock || kind == instruction_limit) return cudaErrorLaunchTimeout;
+  if (kind == illegal_operand) return cudaErrorIllegalInstruction;
+  return kind == failed_assertion ? cudaErrorAssert : cudaErrorLaunchFailure;
 }
 
 }  // namespace
+
+cudaError_t error_code_of(const Refusal& refusal) {
+  if (refusal.cause == Refusal::bad_shape) return cudaErrorInvalidConfiguration;
+  if (refusal.cause == Refusal::too_many_registers) return cudaErrorLaunchOutOfResources;
+  return refusal.cause == Refusal::not_emulated ? cudaErrorNotSupported : cudaErrorInvalidValue;
+}
 
 cudaError_t ErrorState::record(cudaError_t code, const std::string& message) {
   latest_[code] = messages_.insert(message).first->c_str();

@@ -11,32 +11,27 @@
 
 namespace attnlab::emulator {
 
-/// A call of the runtime that cannot be carried out.
-class ApiError : public std::runtime_error {
- public:
-  ApiError(cudaError_t code, const std::string& message)
-      : std::runtime_error(message), code_(code) {}
-  cudaError_t code() const { return code_; }
+/// An error that only CUDA's interface knows, such as a bad handle.
+struct ApiError : std::runtime_error {
+  ApiError(cudaError_t error, const std::string& message)
+      : std::runtime_error(message), code(error) {}
 
- private:
-  cudaError_t code_;
+  cudaError_t code;
 };
 
-inline void require(bool condition, const char* message) {
-  if (!condition) throw ApiError(cudaErrorInvalidValue, message);
-}
+cudaError_t error_code_of(const Refusal& refusal);
 
 /// The last error, and the fault that a kernel has left behind.
 class ErrorState {
  public:
   cudaError_t record(cudaError_t code, const std::string& message);
-  /// An error that means that a kernel or a copy did not run: it is printed, and must be collected.
+  /// Also prints the error, and fails the process at exit unless the program has collected it.
   cudaError_t record_loudly(cudaError_t code, const std::string& message);
   /// As on a device, the launch succeeds, and the next call that synchronises fails.
   void record_fault(const Fault& fault);
 
   bool has_fault() const { return fault_ != cudaSuccess; }
-  /// Throws the fault, if there is one.
+  /// Throws the fault, if there is one, and lets `peek` and `collect` see it from then on.
   void synchronize();
 
   cudaError_t peek() const { return fault_seen_ ? fault_ : last_; }

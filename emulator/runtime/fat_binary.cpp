@@ -9,8 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "emulator/fault.h"
-
 namespace attnlab::emulator {
 namespace {
 
@@ -92,7 +90,7 @@ class Cubin {
   Elf64_Ehdr header_;
 };
 
-/// A record of `.nv.info`. Those read here go on with a symbol's index and a value.
+/// A record of `.nv.info`. The payload of these two attributes is a symbol's index, then a value.
 struct InfoRecord {
   enum : uint8_t { has_payload = 4 } format;
   enum : uint8_t { stack_size = 0x12, register_count = 0x2F } attribute;

@@ -1,9 +1,10 @@
 // What nvcc embeds in an object file: PTX and machine code for each architecture.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string_view>
+
+#include "emulator/device/loaded_module.h"
 
 namespace attnlab::emulator {
 
@@ -18,13 +19,8 @@ struct DeviceCode {
 /// `__cudaRegisterFatBinary` receives. Throws CodeError.
 DeviceCode select_device_code(const void* wrapper, int architecture);
 
-/// Of the oldest PTX; 0 if there is none. Throws CodeError.
+/// The lowest architecture that the binary has PTX for; 0 if it has no PTX. Throws CodeError.
 int oldest_architecture(const void* wrapper);
-
-struct KernelResources {
-  uint32_t registers = 0;
-  uint64_t stack_bytes = 0, shared_bytes = 0;
-};
 
 /// What `ptxas -v` would print for a kernel.
 std::optional<KernelResources> read_resources(std::string_view cubin, std::string_view kernel);

@@ -1,12 +1,17 @@
 #include "emulator/runtime/registry.h"
 
-#include "emulator/runtime/errors.h"
+#include "emulator/runtime/runtime.h"
 
 namespace attnlab::emulator {
+namespace {
+
+Binary* binary_of(void** handle) { return reinterpret_cast<Binary*>(handle); }
+
+}  // namespace
 
 DeviceCode Binary::code() {
   try {
-    if (!code_) code_ = select_device_code(wrapper_, device_.architecture);
+    if (!code_) code_ = select_device_code(wrapper_, device_.card().architecture);
     return *code_;
   } catch (const CodeError& error) {
     throw ApiError(cudaErrorNoKernelImageForDevice, error.what());
@@ -14,7 +19,7 @@ DeviceCode Binary::code() {
 }
 
 LoadedModule& Binary::module() {
-  if (!module_) module_.emplace(code().ptx, memory_);
+  if (!module_) module_ = device_.load(std::string(code().ptx));
   return *module_;
 }
 
@@ -25,35 +30,73 @@ Allocation& Binary::variable(std::string_view name) {
   return *allocation;
 }
 
-const KernelResources& Kernel::resources() {
-  if (!resources_) resources_ = read_resources(symbol_.binary->code().cubin, symbol_.name);
-  if (!resources_) {
-    KernelResources estimate;
-    for (const Extent& variable : program().shared_variables)
-      estimate.shared_bytes += variable.size;
-    resources_ = estimate;
-  }
-  return *resources_;
+Kernel& Binary::kernel(std::string_view name) {
+  Kernel& found = module().kernel(name);
+  if (!found.from_ptxas) found.from_ptxas = read_resources(code().cubin, name);
+  return found;
 }
 
-Kernel& Registry::kernel(const void* stub) {
-  const auto found = kernels.find(stub);
-  if (found == kernels.end())
+Symbol Registry::stub(const void* address) const {
+  const auto found = stubs.find(address);
+  if (found == stubs.end())
     throw ApiError(cudaErrorInvalidDeviceFunction, "the function is not a kernel");
   return found->second;
 }
 
-Allocation& Registry::variable(const void* shadow) {
-  const auto found = variables.find(shadow);
-  if (found == variables.end())
+Allocation& Registry::variable(const void* shadow) const {
+  const auto found = shadows.find(shadow);
+  if (found == shadows.end())
     throw ApiError(cudaErrorInvalidSymbol, "the symbol is not a device variable");
   return found->second.binary->variable(found->second.name);
 }
 
 void Registry::remove(const Binary* binary) {
-  std::erase_if(kernels, [&](const auto& entry) { return entry.second.symbol().binary == binary; });
-  std::erase_if(variables, [&](const auto& entry) { return entry.second.binary == binary; });
+  for (auto* symbols : {&stubs, &shadows})
+    std::erase_if(*symbols, [&](const auto& entry) { return entry.second.binary == binary; });
   binaries.remove_if([&](const Binary& entry) { return &entry == binary; });
 }
+
+// What nvcc's generated code calls as an object file is loaded and unloaded.
+extern "C" {
+
+void** __cudaRegisterFatBinary(void* wrapper) {
+  Binary* binary = nullptr;
+  enter([&](Runtime& runtime) {
+    binary = &runtime.registry.binaries.emplace_back(wrapper, runtime.device);
+    runtime.device.expect_code_for(oldest_architecture(wrapper));
+  });
+  return reinterpret_cast<void**>(binary);
+}
+
+void __cudaRegisterFatBinaryEnd(void**) {}
+
+char __cudaInitModule(void**) { return 1; }
+
+void __cudaUnregisterFatBinary(void** handle) {
+  enter([&](Runtime& runtime) { runtime.registry.remove(binary_of(handle)); });
+}
+
+void __cudaRegisterFunction(void** handle, const char* stub, char*, const char* name, int, uint3*,
+                            uint3*, dim3*, dim3*, int*) {
+  enter([&](Runtime& runtime) {
+    runtime.registry.stubs.emplace(stub, Symbol{binary_of(handle), name});
+  });
+}
+
+void __cudaRegisterVar(void** handle, char* shadow, char*, const char* name, int, size_t, int,
+                       int) {
+  enter([&](Runtime& runtime) { runtime.registry.shadows[shadow] = {binary_of(handle), name}; });
+}
+
+/// Host code reaches a managed variable through `pointer`, so its module is loaded at once.
+void __cudaRegisterManagedVar(void** handle, void** pointer, char*, const char* name, int, size_t,
+                              int, int) {
+  enter_loudly([&](Runtime& runtime) {
+    *pointer = reinterpret_cast<void*>(binary_of(handle)->variable(name).address());
+    runtime.registry.shadows[*pointer] = {binary_of(handle), name};
+  });
+}
+
+}  // extern "C"
 
 }  // namespace attnlab::emulator

@@ -3,64 +3,46 @@
 
 #include <list>
 #include <map>
-#include <optional>
-#include <string_view>
 
-#include "emulator/decode/loaded_module.h"
-#include "emulator/runtime/configuration.h"
+#include "emulator/device/device.h"
 #include "emulator/runtime/fat_binary.h"
 
 namespace attnlab::emulator {
 
-/// One object file's device code. It is chosen for the device, and read, when it is first used.
+/// One object file's device code. Its PTX is chosen and loaded on first use, since an object file
+/// that is announced later may still change the card.
 class Binary {
  public:
-  Binary(const void* wrapper, const DeviceModel& device, GlobalMemory& memory)
-      : wrapper_(wrapper), device_(device), memory_(memory) {}
+  Binary(const void* wrapper, Device& device) : wrapper_(wrapper), device_(device) {}
 
   DeviceCode code();
-  LoadedModule& module();
+  Kernel& kernel(std::string_view name);
   Allocation& variable(std::string_view name);
 
  private:
+  LoadedModule& module();
+
   const void* wrapper_;
-  const DeviceModel& device_;
-  GlobalMemory& memory_;
+  Device& device_;
   std::optional<DeviceCode> code_;
-  std::optional<LoadedModule> module_;
+  std::unique_ptr<LoadedModule> module_;
 };
 
 struct Symbol {
   Binary* binary;
   std::string_view name;
+
+  Kernel& kernel() const { return binary->kernel(name); }
 };
 
-class Kernel {
- public:
-  explicit Kernel(Symbol symbol) : symbol_(symbol) {}
-
-  const Symbol& symbol() const { return symbol_; }
-  const Function& signature() const { return symbol_.binary->module().signature(symbol_.name); }
-  const Program& program() const { return symbol_.binary->module().kernel(symbol_.name); }
-  /// Without machine code to read them from, only the shared memory is known.
-  const KernelResources& resources();
-
-  /// Set by cudaFuncSetAttribute.
-  std::optional<uint64_t> max_dynamic_shared;
-
- private:
-  Symbol symbol_;
-  std::optional<KernelResources> resources_;
-};
-
-/// Kernels and variables go by the addresses of their stand-ins on the host.
+/// nvcc gives each kernel a stub on the host, and each variable a shadow. Their addresses are the
+/// names by which a program asks for them.
 struct Registry {
   std::list<Binary> binaries;
-  std::map<const void*, Kernel> kernels;
-  std::map<const void*, Symbol> variables;
+  std::map<const void*, Symbol> stubs, shadows;
 
-  Kernel& kernel(const void* stub);
-  Allocation& variable(const void* shadow);
+  Symbol stub(const void* address) const;
+  Allocation& variable(const void* shadow) const;
   void remove(const Binary* binary);
 };
 

@@ -1,7 +1,5 @@
 #include "emulator/runtime/runtime.h"
 
-#include <attnlab/emulator.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -24,7 +22,7 @@ void fail_if_errors_were_ignored(int status, void* errors) {
 
 Runtime* start_runtime() {
   try {
-    auto* runtime = new Runtime{.configuration = configuration_from_environment()};
+    auto* runtime = new Runtime{.device = Device(configuration_from_environment())};
     on_exit(fail_if_errors_were_ignored, &runtime->errors);
     return runtime;
   } catch (const std::invalid_argument& error) {
@@ -55,16 +53,18 @@ void Runtime::forbid_in_capture(const char* action) {
                  std::string("cannot ") + action + " while a graph is being captured");
 }
 
-cudaError_t enter(const std::function<void(Runtime&)>& body, Errors errors) {
+cudaError_t enter(const EntryBody& body, bool loud) {
   // Never destroyed: the program's own destructors may still free device memory.
   static Runtime& runtime = *start_runtime();
   const std::lock_guard lock(runtime.mutex);
+  const auto record = loud ? &ErrorState::record_loudly : &ErrorState::record;
   try {
     body(runtime);
     return cudaSuccess;
   } catch (const ApiError& error) {
-    return errors == Errors::loud ? runtime.errors.record_loudly(error.code(), error.what())
-                                  : runtime.errors.record(error.code(), error.what());
+    return (runtime.errors.*record)(error.code, error.what());
+  } catch (const Refusal& refusal) {
+    return (runtime.errors.*record)(error_code_of(refusal), refusal.what());
   } catch (const std::bad_alloc&) {
     return runtime.errors.record(cudaErrorMemoryAllocation, "out of memory");
   } catch (const std::exception& error) {
@@ -99,25 +99,14 @@ void attnlab_emulator_print_faults(int enabled) {
 }
 
 void attnlab_emulator_take_counters(attnlab_emulator_counters* counters) {
-  enter(
-      [&](Runtime& runtime) {
-        require(output(counters).size >= sizeof counters->size,
-                "attnlab_emulator_counters.size is not set");
-        const Counters counted = std::exchange(runtime.counters, {});
-        const KernelResources largest = std::exchange(runtime.largest_resources, {});
-        const attnlab_emulator_counters all{.size = counters->size,
-                                            .instructions = counted.instructions,
-                                            .sectors_read = counted.sectors_read,
-                                            .sectors_written = counted.sectors_written,
-                                            .bank_conflicts = counted.bank_conflicts,
-                                            .mma_instructions = counted.mma_instructions,
-                                            .barriers = counted.barriers,
-                                            .registers = largest.registers,
-                                            .spill_bytes = largest.stack_bytes,
-                                            .shared_bytes = largest.shared_bytes};
-        std::memcpy(counters, &all, std::min(all.size, sizeof all));
-      },
-      Errors::loud);
+  enter_loudly([&](Runtime& runtime) {
+    require(output(counters).size >= sizeof counters->size,
+            "attnlab_emulator_counters.size is not set");
+    // The caller may have been compiled with fewer fields than these, or with more.
+    attnlab_emulator_counters taken = runtime.device.take_counters();
+    taken.size = counters->size;
+    std::memcpy(counters, &taken, std::min(taken.size, sizeof taken));
+  });
 }
 
 }  // extern "C"

@@ -1,4 +1,4 @@
-// The process's one emulated device. All work is done within the call that asks for it.
+// What CUDA's interface adds to the process's one Device: handles, graphs and sticky errors.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -10,8 +10,6 @@
 #include <set>
 #include <vector>
 
-#include "emulator/machine/launch.h"
-#include "emulator/runtime/configuration.h"
 #include "emulator/runtime/errors.h"
 #include "emulator/runtime/registry.h"
 
@@ -29,17 +27,13 @@ struct Capture {
 };
 
 struct Runtime {
-  Configuration configuration;
-  GlobalMemory memory{DeviceModel::memory_bytes};
+  Device device;
   Registry registry;
   ErrorState errors;
 
-  Counters counters;
-  KernelResources largest_resources;
-
   std::set<const void*> streams, events;
   std::optional<Capture> capture;
-  /// Instantiated or not.
+  /// By handle, for both cudaGraph_t and cudaGraphExec_t.
   std::map<const void*, std::vector<StreamWork>> graphs;
   uintptr_t last_handle = 0x1000;
 
@@ -48,15 +42,16 @@ struct Runtime {
   void check_stream(cudaStream_t stream) const;
   /// Does the work, or adds it to the capture.
   void submit(cudaStream_t stream, StreamWork work);
-  /// For what a graph cannot hold, such as "allocate". During a capture it throws, and breaks it.
+  /// Call before an action that a graph cannot hold. Invalidates any capture, and then throws.
   void forbid_in_capture(const char* action);
 };
 
-/// A loud error is printed, and fails the process if the program never collects it.
-enum class Errors { quiet, loud };
+using EntryBody = std::function<void(Runtime&)>;
 
 /// Runs the body of an entry point under the lock, and turns what it throws into CUDA's error.
-cudaError_t enter(const std::function<void(Runtime&)>& body, Errors errors = Errors::quiet);
+cudaError_t enter(const EntryBody& body, bool loud = false);
+/// For launches, copies and frees, whose errors programs seldom check: see `record_loudly`.
+inline cudaError_t enter_loudly(const EntryBody& body) { return enter(body, true); }
 
 template <class T>
 T& output(T* pointer) {

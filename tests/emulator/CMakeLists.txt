@@ -4,6 +4,11 @@ attnlab_test(interpreter
     warpgroup_layout_test.cpp warpgroup_test.cpp
   LIBRARIES attnlab_interpreter fmt::fmt)
 
+# A program of its own, because the one above may include CUDA's headers for the sake of CuTe.
+set(no_cuda -include${PROJECT_SOURCE_DIR}/emulator/device/no_cuda.h)
+attnlab_test(emulated_device SOURCES device_test.cpp LIBRARIES attnlab_interpreter)
+target_compile_options(emulated_device_test PRIVATE ${no_cuda})
+
 if(NOT ATTNLAB_HAS_CUDA)
   return()
 endif()

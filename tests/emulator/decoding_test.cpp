@@ -49,9 +49,8 @@ TEST(Decoding, TextWithAnyCharacterMissingIsRefusedOrDecoded) {
   for (size_t position = 0; position < whole.size(); ++position) {
     for (const std::string& text :
          {whole.substr(0, position), std::string(whole).erase(position, 1)}) {
-      GlobalMemory memory(1 << 20);
       try {
-        LoadedModule(text, memory).kernel("test");
+        Device().load(text)->kernel("test").program();
       } catch (const CodeError&) {
         ++refused;
       }

@@ -1,4 +1,4 @@
-// Runs a few lines of PTX on the interpreter.
+// Runs a few lines of PTX on an emulated device.
 #pragma once
 
 #include <fmt/format.h>
@@ -8,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "emulator/decode/loaded_module.h"
-#include "emulator/machine/launch.h"
+#include "emulator/device/device.h"
 
 namespace attnlab::emulator {
 
@@ -22,10 +21,11 @@ struct PtxKernel {
   std::vector<uint32_t> data = std::vector<uint32_t>(threads);
   std::string declarations;
   uint32_t blocks = 1;
-  /// Of each thread, as if from ptxas.
+  /// Per thread, as if ptxas had chosen the number.
   uint32_t registers = 0;
   Settings settings;
-  Counters counters;
+  /// Of the latest run.
+  attnlab_emulator_counters counters{};
 
   std::string text() const {
     std::string numbered;
@@ -47,24 +47,17 @@ struct PtxKernel {
 
   /// Returns `data` as the kernel leaves it.
   std::vector<uint32_t> run() {
-    GlobalMemory memory(1 << 20);
-    const std::string source = text();
-    LoadedModule module(source, memory);
+    Device device({.settings = settings});
+    const auto module = device.load(text());
+    Kernel& kernel = module->kernel("test");
+    if (registers != 0) kernel.from_ptxas = KernelResources{.registers = registers};
     const size_t size = data.size() * sizeof(uint32_t);
-    Allocation& buffer = memory.allocate(MemoryKind::device, size);
-    const uint64_t address = buffer.address();
-    std::memcpy(buffer.range(address, size), data.data(), size);
-    Launch launch{.program = module.kernel("test"),
-                  .memory = memory,
-                  .counters = counters,
-                  .settings = settings,
-                  .grid = {blocks},
-                  .block = {threads},
-                  .arguments = std::vector<std::byte>(sizeof address),
-                  .registers = registers};
-    std::memcpy(launch.arguments.data(), &address, sizeof address);
-    run_grid(launch);
-    std::memcpy(data.data(), buffer.range(address, size), size);
+    const uint64_t address = device.allocate(MemoryKind::device, size);
+    std::memcpy(device.bytes(address, size), data.data(), size);
+    device.launch(kernel, {.grid = {blocks}, .block = {threads}},
+                  std::as_bytes(std::span(&address, 1)));
+    counters = device.take_counters();
+    std::memcpy(data.data(), device.bytes(address, size), size);
     return data;
   }
 

@@ -12,6 +12,12 @@ function(attnlab_expect_output test pattern)
   set_tests_properties(${test} PROPERTIES PASS_REGULAR_EXPRESSION "${pattern}" LABELS emulator)
 endfunction()
 
+list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE cuda_includes)
+foreach(header cuda cuda_fp16 cuda_runtime_api driver_types fatbinary_section vector_types)
+  attnlab_expect_output(NoCuda.Refuses_${header} "poisoned.*status 1" ${CMAKE_CXX_COMPILER}
+    ${cuda_includes} ${no_cuda} -include${header}.h -E -o /dev/null -xc++ /dev/null)
+endforeach()
+
 # One small program, built well and badly.
 function(attnlab_resources_program name)
   add_custom_command(OUTPUT ${name}.o ${name}.log DEPENDS resources.cu VERBATIM

@@ -122,8 +122,24 @@ TEST(Counters, ResourcesAreTheLargestOfTheLaunchesAndAllResetWhenTaken) {
 TEST(Counters, ACallerWithAShorterStructGetsOnlyThatMuch) {
   attnlab_emulator_counters counters{.size = offsetof(attnlab_emulator_counters, registers),
                                      .registers = 77};
+  const DeviceArray<float> data(32);
+  take_counters();
+  through_shared<float><<<3, 32>>>(data, 1, 1);
   attnlab_emulator_take_counters(&counters);
+  EXPECT_EQ(counters.size, offsetof(attnlab_emulator_counters, registers));
+  EXPECT_EQ(counters.barriers, 3);
   EXPECT_EQ(counters.registers, 77);
+}
+
+TEST(Counters, ACallerWithALongerStructKeepsItsOtherFields) {
+  struct {
+    attnlab_emulator_counters known;
+    uint64_t appended = 77;
+  } longer{{.size = sizeof longer, .shared_bytes = 77}};
+  take_counters();
+  attnlab_emulator_take_counters(&longer.known);
+  EXPECT_EQ(longer.known.shared_bytes, 0);
+  EXPECT_EQ(longer.appended, 77);
 }
 
 }  // namespace

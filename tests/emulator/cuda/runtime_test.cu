@@ -174,6 +174,26 @@ TEST_F(Runtime, AGraphDoesItsCapturedWorkAtEachLaunchAndNotBefore) {
   cudaStreamDestroy(stream);
 }
 
+TEST_F(Runtime, AGraphKeepsTheSharedMemoryOptInOfItsCapture) {
+  const auto opt_in = [](int bytes) {
+    cudaFuncSetAttribute(bounded, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+  };
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  cudaStreamCreate(&stream);
+  opt_in(100 << 10);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  bounded<<<1, 1, 100 << 10, stream>>>();
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&runnable, graph);
+  opt_in(0);
+  EXPECT_EQ(cudaGraphLaunch(runnable, stream), cudaSuccess);
+  cudaGraphExecDestroy(runnable);
+  cudaGraphDestroy(graph);
+  cudaStreamDestroy(stream);
+}
+
 TEST_F(Runtime, WhatAGraphCannotHoldBreaksItsCapture) {
   cudaStream_t stream = nullptr;
   cudaStreamCreate(&stream);
@@ -198,27 +218,28 @@ TEST_F(Runtime, ATensorMapKeepsToTheDriversLimits) {
   void* function = nullptr;
   cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault);
   ASSERT_NE(function, nullptr);
-  struct Tensor {
+  struct MapArguments {
     int offset = 0;
     cuuint64_t rows = 1, stride = 128;
     cuuint32_t box_columns = 64, box_rows = 1;
   };
-  const auto encode = [&](const Tensor& tensor) {
+  const auto encode = [&](const MapArguments& given) {
     CUtensorMap map;
-    const cuuint64_t extents[] = {64, tensor.rows};
-    const cuuint32_t box[] = {tensor.box_columns, tensor.box_rows}, steps[] = {1, 1};
+    const cuuint64_t extents[] = {64, given.rows};
+    const cuuint32_t box[] = {given.box_columns, given.box_rows}, element_strides[] = {1, 1};
     return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function)(
-        &map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, data + tensor.offset, extents, &tensor.stride,
-        box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+        &map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, data + given.offset, extents, &given.stride, box,
+        element_strides, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
         CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   };
   EXPECT_EQ(encode({.offset = 4, .rows = 1ULL << 32, .stride = (1ULL << 40) - 16, .box_rows = 256}),
             CUDA_SUCCESS);
-  for (const Tensor& tensor :
-       {Tensor{.offset = 2}, Tensor{.rows = 0}, Tensor{.rows = (1ULL << 32) + 1},
-        Tensor{.stride = 136}, Tensor{.stride = 1ULL << 40}, Tensor{.box_columns = 60},
-        Tensor{.box_columns = 128}, Tensor{.box_rows = 257}}) {
-    EXPECT_EQ(encode(tensor), CUDA_ERROR_INVALID_VALUE);
+  for (const MapArguments& given :
+       {MapArguments{.offset = 2}, MapArguments{.rows = 0}, MapArguments{.rows = (1ULL << 32) + 1},
+        MapArguments{.stride = 136}, MapArguments{.stride = 1ULL << 40},
+        MapArguments{.box_columns = 60}, MapArguments{.box_columns = 128},
+        MapArguments{.box_rows = 257}}) {
+    EXPECT_EQ(encode(given), CUDA_ERROR_INVALID_VALUE);
   }
 }
 

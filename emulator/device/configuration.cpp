@@ -1,4 +1,4 @@
-#include "emulator/runtime/configuration.h"
+#include "emulator/device/configuration.h"
 
 #include <fmt/format.h>
 
@@ -10,13 +10,8 @@
 namespace attnlab::emulator {
 namespace {
 
-constexpr DeviceModel ampere{
-    .architecture = 80, .processors = 108, .shared_per_processor = 164 << 10, .l2_bytes = 40 << 20};
-constexpr DeviceModel hopper{
-    .architecture = 90, .processors = 132, .shared_per_processor = 228 << 10, .l2_bytes = 50 << 20};
-
-struct Setting {
-  explicit Setting(const char* variable) : name(variable) {
+struct EnvironmentVariable {
+  explicit EnvironmentVariable(const char* variable) : name(variable) {
     if (const char* value = std::getenv(variable)) text = value;
   }
 
@@ -36,7 +31,7 @@ struct Setting {
 };
 
 void read_allowances(Settings& settings) {
-  const Setting allow("ATTNLAB_EMULATOR_ALLOW");
+  const EnvironmentVariable allow("ATTNLAB_EMULATOR_ALLOW");
   for (std::string_view rest = allow.text; !rest.empty();) {
     const std::string_view word = rest.substr(0, rest.find(','));
     if (word != "early-exit" && word != "lockstep")
@@ -48,20 +43,17 @@ void read_allowances(Settings& settings) {
 
 }  // namespace
 
-void Configuration::make_room_for(int architecture) {
-  if (!device_is_fixed && architecture == hopper.architecture) device = hopper;
-}
-
 Configuration configuration_from_environment() {
-  const Setting architecture("ATTNLAB_EMULATOR_ARCH");
+  const EnvironmentVariable architecture("ATTNLAB_EMULATOR_ARCH");
   if (!architecture.text.empty() && architecture.text != "80" && architecture.text != "90")
     architecture.refuse("80 or 90");
   Settings settings;
-  settings.seed = Setting("ATTNLAB_EMULATOR_SEED").number_or(settings.seed);
-  settings.instruction_limit =
-      Setting("ATTNLAB_EMULATOR_INSTRUCTION_LIMIT").number_or(settings.instruction_limit);
+  settings.seed = EnvironmentVariable("ATTNLAB_EMULATOR_SEED").number_or(settings.seed);
+  settings.instruction_limit = EnvironmentVariable("ATTNLAB_EMULATOR_INSTRUCTION_LIMIT")
+                                   .number_or(settings.instruction_limit);
   read_allowances(settings);
-  return {architecture.text == "90" ? hopper : ampere, settings, !architecture.text.empty()};
+  if (architecture.text.empty()) return {.settings = settings};
+  return {architecture.text == "90" ? h100 : a100, settings};
 }
 
 }  // namespace attnlab::emulator

@@ -1,0 +1,199 @@
+// The emulated device, as a front that has no CUDA would use it.
+#include "emulator/device/device.h"
+
+#include <gmock/gmock.h>
+
+#include <cstring>
+
+namespace attnlab::emulator {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::StartsWith;
+using testing::Throws;
+using testing::ThrowsMessage;
+
+constexpr const char* ptx = R"(.version 8.0 .target sm_80 .address_size 64
+  .global .u32 offset = 100;
+  .visible .entry add(.param .u32 addend, .param .u64 values) {
+    .reg .b32 %r<3>; .reg .b64 %d;
+    ld.param.u64 %d, [values]; mov.u32 %r0, %tid.x; mad.wide.u32 %d, %r0, 4, %d;
+    ld.global.u32 %r0, [%d]; ld.param.u32 %r1, [addend]; ld.global.u32 %r2, [offset];
+    add.u32 %r0, %r0, %r1; add.u32 %r0, %r0, %r2; st.global.u32 [%d], %r0;
+  }
+  .visible .entry tiled() .maxntid 512 { .shared .b8 tile[1024]; bar.sync 0; }
+  .visible .entry exactly_64() .reqntid 64 { ret; }
+  .visible .entry unknown() { frobnicate; })";
+
+auto refuses(const std::string& part, Refusal::Cause cause = Refusal::bad_value) {
+  return AllOf(ThrowsMessage<Refusal>(HasSubstr(part)),
+               Throws<Refusal>(Field(&Refusal::cause, cause)));
+}
+
+class EmulatedDevice : public testing::Test {
+ protected:
+  void add(uint32_t addend, uint64_t values, uint32_t threads) {
+    const struct {
+      uint32_t addend;
+      uint64_t values;
+    } arguments{addend, values};
+    device.launch(module->kernel("add"), {.block = {threads}},
+                  std::as_bytes(std::span(&arguments, 1)));
+  }
+
+  auto launching(const char* name, LaunchShape shape) {
+    return [this, name, shape] { device.launch(module->kernel(name), shape, {}); };
+  }
+
+  std::vector<uint32_t> words_at(uint64_t address, size_t count) {
+    std::vector<uint32_t> words(count);
+    std::memcpy(words.data(), device.bytes(address, 4 * count), 4 * count);
+    return words;
+  }
+
+  Device device;
+  std::unique_ptr<LoadedModule> module = device.load(ptx);
+};
+
+TEST_F(EmulatedDevice, LaunchesAKernelByNameOnItsOwnMemory) {
+  const uint64_t values = device.allocate(MemoryKind::device, 12);
+  device.fill(values, 8, 0);
+  add(5, values, 2);
+  EXPECT_THAT(words_at(values, 3), ElementsAre(105, 105, UINT32_MAX));
+
+  device.fill(module->variable("offset")->address(), 4, 0);
+  add(5, values, 1);
+  EXPECT_THAT(words_at(values, 2), ElementsAre(110, 105));
+}
+
+TEST_F(EmulatedDevice, KernelsReachHostMemoryOnlyWhereAndWhileItIsMapped) {
+  uint32_t values[] = {1, 2, 3};
+  const auto address = reinterpret_cast<uint64_t>(values);
+  EXPECT_THAT([&] { add(0, address, 1); }, ThrowsMessage<Fault>(HasSubstr("host pointer")));
+
+  device.map_host(values, 8);
+  EXPECT_EQ(device.kind_at(address + 7), MemoryKind::registered);
+  EXPECT_EQ(device.kind_at(address + 8), std::nullopt);
+  EXPECT_THAT([&] { device.map_host(values + 1, 4); }, refuses("only once"));
+  EXPECT_THAT([&] { add(0, address, 3); },
+              ThrowsMessage<Fault>(AllOf(StartsWith("out-of-bounds access in add"),
+                                         HasSubstr("offset 8 of an allocation of 8 bytes"))));
+  add(0, address, 2);
+  EXPECT_THAT(values, ElementsAre(101, 102, 3));
+
+  device.release(MemoryKind::registered, address);
+  EXPECT_THROW(add(0, address, 1), Fault);
+}
+
+TEST_F(EmulatedDevice, RefusesRangesAndReleasesThatMatchNoAllocation) {
+  const uint64_t address = device.allocate(MemoryKind::device, 16);
+  EXPECT_THAT([&] { device.bytes(address + 8, 9); }, refuses("9 bytes at offset 8"));
+  EXPECT_THAT([&] { device.fill(address, 17, 0); }, refuses("17 bytes at offset 0"));
+  EXPECT_THAT([&] { device.release(MemoryKind::device, address + 1); }, refuses("not the start"));
+  EXPECT_THAT([&] { device.release(MemoryKind::pinned, address); }, refuses("of that kind"));
+  EXPECT_THAT([&] { device.allocate(MemoryKind::registered, 1); }, refuses("not allocated"));
+  device.release(MemoryKind::device, address);
+  EXPECT_THAT([&] { device.bytes(address, 1); }, refuses("freed memory"));
+}
+
+TEST_F(EmulatedDevice, AModuleGivesItsVariablesBack) {
+  EXPECT_EQ(device.free_bytes(), Card::memory_bytes - 4);
+  module.reset();
+  EXPECT_EQ(device.free_bytes(), Card::memory_bytes);
+}
+
+TEST_F(EmulatedDevice, NamesWhatIsWrongWithCode) {
+  EXPECT_THAT([&] { device.load("int main"); }, ThrowsMessage<CodeError>(HasSubstr("'int main'")));
+  EXPECT_THAT(launching("absent", {}), ThrowsMessage<CodeError>(HasSubstr("no kernel absent")));
+  EXPECT_THAT(launching("unknown", {}),
+              ThrowsMessage<CodeError>(StartsWith("cannot run unknown: frobnicate")));
+}
+
+TEST_F(EmulatedDevice, RefusesALaunchBeyondTheLimitsAndCountsNothing) {
+  EXPECT_THAT(launching("add", {}), refuses("add takes 16 bytes of arguments, not 0"));
+  EXPECT_THAT(launching("tiled", {.grid = {0}}), refuses("a grid is", Refusal::bad_shape));
+  EXPECT_THAT(launching("tiled", {.block = {33, 32}}), refuses("a block has", Refusal::bad_shape));
+  EXPECT_THAT(launching("tiled", {.block = {513}}), refuses("launch bounds say 512"));
+  EXPECT_THAT(launching("exactly_64", {.block = {32}}), refuses("launch bounds say 64"));
+  module->kernel("tiled").from_ptxas = KernelResources{.registers = 255};
+  EXPECT_THAT(launching("tiled", {.block = {257}}),
+              refuses("255 registers each", Refusal::too_many_registers));
+  const attnlab_emulator_counters counted = device.take_counters();
+  EXPECT_EQ(counted.instructions + counted.registers + counted.shared_bytes, 0);
+}
+
+TEST_F(EmulatedDevice, SharedMemoryPast48KibibytesNeedsAnOptInThatTheCardAllows) {
+  Kernel& kernel = module->kernel("tiled");
+  EXPECT_EQ(kernel.max_dynamic_shared(), 47 << 10);
+  const auto launch = launching("tiled", {.dynamic_shared_bytes = 200 << 10});
+  EXPECT_THAT(launch, refuses("over its limit of 48128"));
+  EXPECT_THAT([&] { kernel.opt_in_to_shared(a100, 200 << 10); }, refuses("up to 165888 bytes"));
+  kernel.opt_in_to_shared(h100, 200 << 10);
+  launch();
+  EXPECT_EQ(device.take_counters().shared_bytes, 201 << 10);
+  EXPECT_EQ(kernel.resident_blocks(h100, 32, 100 << 10), 2);
+}
+
+TEST_F(EmulatedDevice, SumsTheCountsKeepsTheLargestResourcesAndStartsAgain) {
+  module->kernel("tiled").from_ptxas = KernelResources{40, 8, 1024};
+  launching("tiled", {.grid = {3}, .block = {64}, .dynamic_shared_bytes = 16})();
+  launching("tiled", {.grid = {2}, .block = {64}})();
+  launching("exactly_64", {.block = {64}})();
+  const attnlab_emulator_counters counted = device.take_counters();
+  EXPECT_EQ(counted.barriers, 5);
+  EXPECT_EQ(counted.registers, 40);
+  EXPECT_EQ(counted.spill_bytes, 8);
+  EXPECT_EQ(counted.shared_bytes, 1040);
+
+  const attnlab_emulator_counters afterwards = device.take_counters();
+  EXPECT_EQ(afterwards.size, sizeof afterwards);
+  EXPECT_EQ(afterwards.barriers + afterwards.registers, 0);
+}
+
+TEST_F(EmulatedDevice, BecomesAnH100ForCodeThatNeedsOneUnlessItsCardIsNamed) {
+  device.expect_code_for(80);
+  EXPECT_EQ(device.card().architecture, 80);
+  device.expect_code_for(90);
+  device.expect_code_for(80);
+  EXPECT_EQ(device.card().architecture, 90);
+
+  Device named({.card = a100});
+  named.expect_code_for(90);
+  EXPECT_EQ(named.card().architecture, 80);
+}
+
+TEST(TensorMapEncoder, KeepsTheArrayAndRefusesWhatTmaCannotCopy) {
+  const uint64_t extents[] = {100, 7}, strides[] = {208};
+  const uint32_t box[] = {32, 4};
+  const TiledArray array{.address = 4096,
+                         .element_bytes = 2,
+                         .extents = extents,
+                         .strides = strides,
+                         .box = box,
+                         .swizzle_bytes = 64};
+  const TensorMap map = encode_tensor_map(array);
+  EXPECT_EQ(map.address, 4096);
+  EXPECT_EQ(map.rank, 2);
+  EXPECT_EQ(map.swizzle_bytes, 64);
+  EXPECT_THAT(map.extents, ElementsAre(100, 7, 0, 0, 0));
+  EXPECT_THAT(map.strides, ElementsAre(2, 208, 0, 0, 0));
+  EXPECT_THAT(map.box, ElementsAre(32, 4, 0, 0, 0));
+
+  const auto with = [&]<class T>(T TiledArray::*field, std::type_identity_t<T> value) {
+    TiledArray changed = array;
+    changed.*field = value;
+    return [changed] { encode_tensor_map(changed); };
+  };
+  EXPECT_THAT(with(&TiledArray::extents, {}), refuses("the rank"));
+  EXPECT_THAT(with(&TiledArray::strides, {}), refuses("a stride"));
+  EXPECT_THAT(with(&TiledArray::address, 8), refuses("aligned to 16"));
+  EXPECT_THAT(with(&TiledArray::swizzle_bytes, 48), refuses("no such swizzle"));
+  EXPECT_THAT(with(&TiledArray::swizzle_bytes, 32), refuses("wider than the swizzle"));
+  EXPECT_THAT(with(&TiledArray::swizzle_bytes, 128), refuses("narrower", Refusal::not_emulated));
+}
+
+}  // namespace
+}  // namespace attnlab::emulator
