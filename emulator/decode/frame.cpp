@@ -36,7 +36,7 @@ Frame::Frame(Layout& layout, const Body& body, std::vector<Placement> signature,
   for (uint32_t index = 0; index < body.statements.size(); ++index) {
     for_each_register(body.statements[index], [&](uint64_t number) {
       Usage& usage = usages_[number];
-      // Twice in its first statement, it is read before it is written.
+      // A register that its first statement names twice may be read before it is written.
       if (usage.first == index) usage.temporary = false;
       usage.first = usage.first.value_or(index);
       usage.last = index;

@@ -11,7 +11,7 @@ namespace attnlab::emulator {
 /// One copy of a function in a program: where its registers, variables and labels went.
 class Frame {
  public:
-  /// `signature` places the results and the parameters.
+  /// `signature` says where the results are, then the parameters.
   Frame(Layout& layout, const Body& body, std::vector<Placement> signature, uint32_t first_label);
 
   Layout& layout() const { return layout_; }
@@ -28,8 +28,8 @@ class Frame {
   void finish_statement(uint32_t statement);
 
  private:
-  /// A register is temporary if it is written first and no label lies among its uses. One
-  /// that is lent to an asynchronous instruction is not: it stays in use past its last statement.
+  /// A temporary register's row is recycled after its last use. A register is temporary if it is
+  /// written before it is read, no label lies among its uses, and it is not lent to a `wgmma`.
   struct Usage {
     std::optional<Register> place;
     std::optional<uint32_t> first;

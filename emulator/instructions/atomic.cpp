@@ -116,7 +116,7 @@ Execute decode_fence(Decoder& decoder) {
   return [](Warp& warp) { warp.block().races().fence(warp.index()); };
 }
 
-/// Global memory has no races here, so a fence for it alone does nothing.
+/// Races in global memory are not checked, so a fence for that space alone does nothing.
 Execute decode_proxy_fence(Decoder& decoder) {
   if (decoder.take_space() == Space::global) return [](Warp&) {};
   return [](Warp& warp) { warp.block().races().fence_proxy(warp.index()); };

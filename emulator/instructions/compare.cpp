@@ -12,7 +12,7 @@ uint32_t take_comparison(Decoder& decoder) {
   if (const auto unsigned_form = decoder.take_any({"lo", "ls", "hi", "hs"})) {
     return std::array<uint32_t, 4>{below, below | equal, above, above | equal}[*unsigned_form];
   }
-  // In the order of the sets' bit patterns, from 1.
+  // Listed so that a name's position, counted from 1, is its set of Outcome bits.
   return 1 + decoder.take_one({"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ",
                                "leu", "gtu", "neu", "geu"});
 }
@@ -59,7 +59,7 @@ class Comparison {
 
   bool is_pair() const { return element_of(type_) != type_; }
 
-  /// The `second` result is that of a pair's upper half, or else of the opposite comparison.
+  /// With `second`, gives the `q` of `p|q`: a packed pair's upper half, or a scalar's negated test.
   Execute into(Register result, bool second) {
     const uint32_t accepted = second && !is_pair() ? ~accepted_ : accepted_;
     const Register outcome = combiner_ ? decoder_.scratch() : result;
@@ -92,7 +92,7 @@ Execute decode_set_predicate(Decoder& decoder) {
   const Register first = decoder.destination(0, Type::pred);
   const std::optional<Register> second = decoder.second_destination();
   if (!second) return comparison.into(first, false);
-  // Either result may be the predicate that both are combined with.
+  // The first destination may also be the predicate operand, so it is written last.
   const Register held = decoder.scratch();
   return in_sequence(in_sequence(comparison.into(held, false), comparison.into(*second, true)),
                      apply(each_lane([](uint32_t a) { return a; }), first, {held}));

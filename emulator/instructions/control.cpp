@@ -57,7 +57,7 @@ Execute decode_sleep(Decoder& decoder) {
   return [](Warp&) {};
 }
 
-/// Grids run one after another, so each has all that it depends on.
+/// Grids run one after another, so there is never an earlier one to wait for.
 Execute decode_grid_dependency(Decoder& decoder) {
   decoder.take_one({"wait", "launch_dependents"});
   return [](Warp&) {};

@@ -60,7 +60,7 @@ Conversion take_conversion(Decoder& decoder) {
   return conversion;
 }
 
-/// Cuts to the narrower type and extends it to the register, each by a pair of masks.
+/// Keeps the bits of the narrower type, and extends them by that type's sign or by zeros.
 Execute convert_integer(Decoder& decoder, const Conversion& conversion, Register to,
                         Register from) {
   const auto top_bit = [](Type type) {

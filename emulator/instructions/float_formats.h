@@ -43,7 +43,7 @@ struct Half {
 
   static uint32_t from_float(float value) {
     const int32_t magnitude = int32_t(float_bits(value) & 0x7FFFFFFF);
-    // In a sum with 0.5, a float's last place is that of a subnormal half.
+    // Adding 0.5 rounds to a multiple of 2^-24, which is the spacing of subnormal halves.
     const uint32_t subnormal = float_bits(std::fabs(value) + 0.5F) - float_bits(0.5F);
     const uint32_t normal =
         (uint32_t(magnitude) - (112 << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13;
@@ -98,7 +98,7 @@ Real saturate(Real value) {
   return value > 0 ? (value < 1 ? value : 1) : 0;
 }
 
-/// PTX's `min` or `max`: -0 is below +0, and one NaN loses unless it `propagates`.
+/// PTX's `min` or `max`: -0 is below +0, and a single NaN is ignored unless `propagates`.
 template <bool maximum, class Real>
 Real extreme_of(Real a, Real b, bool propagates) {
   const bool a_below = (a < b) | ((a == b) & (std::copysign(Real{1}, a) < 0));

@@ -13,7 +13,7 @@ RowKernel flushing_kernel(Operation, Reals...) {
   return each_lane([](Reals... x) { return flush_subnormal(Operation{}(flush_subnormal(x)...)); });
 }
 
-/// `Reals` gives the number of operands and their type.
+/// `reals` are dummies, one for each operand, that give its type.
 template <class Operation, class... Reals>
 RowKernel float_kernel(Decoder& decoder, Operation operation, Reals... reals) {
   if (decoder.take("ftz")) return flushing_kernel(operation, reals...);

@@ -52,7 +52,7 @@ void load_row(Word* __restrict row, const Locations& from, LaneMask lanes, size_
 
 template <class Element>
 void load_elements(Warp& warp, const Transfer& transfer) {
-  // A short kernel does little else than read its parameters, which is the same in every lane.
+  // A named parameter is the same in every lane, so read it once: short kernels do little else.
   const bool uniform = transfer.named_parameter && warp.active() == all_lanes;
   const LaneMask lanes = uniform ? 1 : warp.active();
   const Locations from(warp, transfer.access, lanes);
@@ -100,7 +100,7 @@ Execute decode_prefetch(Decoder& decoder) {
   return [](Warp&) {};
 }
 
-/// Policies change nothing here, so any value will do for one.
+/// No cache is modelled, so every cache policy is 0.
 Execute decode_create_policy(Decoder& decoder) {
   decoder.take_one({"fractional"});
   decoder.take_one(

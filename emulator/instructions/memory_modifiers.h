@@ -6,11 +6,11 @@
 
 namespace attnlab::emulator {
 
-/// Hints change nothing here. A cache policy is the last operand; returns how many come before it.
+/// Takes and ignores cache hints. Returns the number of operands, less a cache policy at their end.
 size_t take_cache_hints(Decoder& decoder);
 void take_scope(Decoder& decoder);
 
-/// What an access means to the race checker beyond its own bytes.
+/// How a volatile, relaxed, acquiring or releasing access orders other accesses.
 struct Ordering {
   bool strong = false, releases = false;
 

@@ -32,9 +32,8 @@ struct Exchanged {
   bool flag = false;
 };
 
-/// An instruction with a member mask, a result and an optional predicate beside it. Once the
-/// members have met, `prepare(warp)` returns the function of a lane and its members that gives
-/// those two.
+/// For an instruction with a member mask and a destination `d` or `d|p`. Once the members have met,
+/// `prepare(warp)` returns a function from (lane, members) to that lane's Exchanged.
 template <class Prepare>
 Execute exchange_among_members(Decoder& decoder, size_t mask_index, Prepare prepare) {
   decoder.take_one({"sync"});

@@ -9,7 +9,7 @@
 
 namespace attnlab::emulator {
 
-/// Where a state space appears among generic addresses. Global and constant memory appear as is.
+/// What `cvta` adds to an address in `space` to make it generic: 0 for global and constant memory.
 constexpr uint64_t generic_base(Space space) {
   const bool windowed =
       space == Space::shared || space == Space::local || space == Space::parameter;
@@ -26,12 +26,11 @@ struct Access {
   RaceChecker::Manner manner = RaceChecker::plain;
 };
 
-/// The memory under one execution of an Access. Making it checks bounds and alignment, counts
-/// sectors and bank conflicts, and shows its reads to the race checker; writes are shown as they
-/// are made.
+/// Each lane's bytes for one execution of an Access. The constructor checks bounds and alignment,
+/// counts sectors and bank conflicts, and checks reads for races. `write` checks each write.
 class Locations {
  public:
-  /// With `used`, each lane touches only that many of the first bytes.
+  /// If `used` is given, a lane touches only the first `used[lane]` bytes of its global access.
   Locations(Warp& warp, const Access& access, LaneMask lanes, const uint32_t* used = nullptr);
 
   bool is_shared(int lane) const { return has_lane(shared_lanes_, lane); }
@@ -64,7 +63,7 @@ class Locations {
 /// "by thread (0,0,0) at file.cu:1".
 std::string describe_author(const Warp& warp, RaceChecker::Event event);
 
-/// Fails for `access`, which nothing orders after `earlier`.
+/// Throws the Fault for an access, described by `access`, that races with `earlier`.
 [[noreturn]] void report_race(const Warp& warp, int lane, const std::string& access,
                               RaceChecker::Event earlier);
 

@@ -15,13 +15,13 @@ constexpr uint32_t swizzled(uint32_t address, uint32_t width) {
   return address ^ (address >> 3 & (width - 16));
 }
 
-/// What a bulk copy or a `wgmma` does to shared memory, a line at a time. The bytes move at once,
-/// but each line counts as in use for every warp that has not yet learnt of `completion`.
+/// A bulk copy's or a `wgmma`'s access to shared memory, in lines of 16 bytes. The bytes move at
+/// once, but each line counts as in use for every warp that has not yet learnt of `completion`.
 class AsyncAccess {
  public:
   static constexpr uint32_t line_bytes = 16;
 
-  /// Earlier accesses must be ordered before each of `issuers`, as seen from its lane `lane`.
+  /// Earlier writes to the lines must be ordered before lane `lane` of every warp in `issuers`.
   AsyncAccess(std::span<Warp> issuers, int lane, RaceChecker::Completion completion)
       : issuers_(issuers), lane_(lane), completion_(completion) {}
 
@@ -36,7 +36,7 @@ class AsyncAccess {
   std::span<Warp> issuers_;
   int lane_;
   RaceChecker::Completion completion_;
-  /// Most lines were written by the same instruction as the one before.
+  /// The write that was checked last. Neighbouring lines mostly share it, and skip the check.
   RaceChecker::Event checked_write_;
 };
 

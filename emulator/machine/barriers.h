@@ -9,7 +9,7 @@
 
 namespace attnlab::emulator {
 
-/// A block's named barriers. Warps arrive whole.
+/// A block's named barriers. A warp arrives once, when all its live lanes have met.
 class Barriers {
  public:
   static constexpr uint32_t count = 16;
@@ -25,13 +25,13 @@ class Barriers {
     /// Whether the whole block must arrive by the same instruction.
     bool aligned = false;
     LaneMask votes = 0;
-    /// Called, if set, as the warp is let go.
+    /// Called, if set, when the barrier releases the warp.
     std::function<void(Warp&, Tally)> on_release;
   };
 
   void start_block() { barriers_ = {}; }
   void arrive(Warp& warp, Arrival arrival);
-  /// Lets go the barriers that waited only for this warp, which has exited.
+  /// Call when a warp has exited: completes any barrier that was waiting only for it.
   void leave(Warp& warp);
   /// Reports the deadlock, if any warp waits at a barrier.
   void fail_if_waiting() const;

@@ -47,7 +47,7 @@ void Block::run(uint64_t index) {
     if (ready.empty() && sound_alarm()) continue;
     if (ready.empty()) break;
     Warp& warp = *ready[next_random(random) % ready.size()];
-    // From one basic block to thousands of instructions, so that warps both mingle and run ahead.
+    // Short turns interleave the warps finely; long ones let a warp run far ahead of the others.
     warp.run(uint64_t{1} << next_random(random) % 16);
     if (warp.live() == 0) barriers_.leave(warp);
   }
@@ -60,8 +60,8 @@ void Block::wake_warps() {
 }
 
 bool Block::sound_alarm() {
-  // A wait that fails may lead on to other work, so only many in a row are a deadlock. That wakes
-  // the lowest warp alone, so that the report does not depend on the seed.
+  // A kernel may do other work after a failed wait, so only many timeouts in a row are a deadlock.
+  // Only the lowest suspended warp is woken to report it, whatever the seed.
   constexpr uint32_t patience = 10'000;
   const Alarm alarm = ++timeouts_ > patience ? Alarm::deadlock : Alarm::timeout;
   bool woken = false;

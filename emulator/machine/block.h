@@ -34,19 +34,19 @@ class Block {
 
   /// Something has changed that suspended lanes may be waiting for.
   void wake_warps();
-  /// Shared memory must outlive the bulk copy that `issuer` has started.
+  /// Some warp must wait for this bulk copy before the block ends and its shared memory goes.
   void require_before_end(RaceChecker::Completion completion, ThreadAt issuer) {
     copies_.emplace_back(completion, issuer);
   }
 
   uint64_t instructions() const { return instructions_; }
-  /// Ends an endless loop.
+  /// Throws a Fault once the block passes the instruction limit.
   void count_instructions(const Warp& warp, int lane, uint64_t count);
 
   [[noreturn]] void fail(FaultKind kind, ThreadAt culprit, std::string_view detail) const;
 
  private:
-  /// When no warp can run. Returns whether any lanes were suspended.
+  /// Call when no warp can run: wakes suspended lanes with an Alarm, and returns whether any woke.
   bool sound_alarm();
   void fail_if_unfinished();
 

@@ -90,8 +90,8 @@ Allocation& GlobalMemory::allocate(MemoryKind kind, uint64_t size) {
   if (size > (uses_device_capacity(kind) ? free_bytes() : capacity_)) throw std::bad_alloc();
   Allocation* allocation = nullptr;
   if (kind == MemoryKind::device) {
-    // Well inside its slot, so that an index below zero still names this allocation, and with no
-    // more than the 256 bytes of alignment that CUDA promises.
+    // The address lies well inside its slot, so that a negative index is reported against this
+    // allocation. It has only the 256 bytes of alignment that CUDA promises.
     const uint64_t slot = take_slot();
     const uint64_t address = ((first_slot + slot) << slot_bits) + (uint64_t{1} << 36) + 256;
     allocation = (slots_[slot] = std::make_unique<Allocation>(kind, address, size)).get();

@@ -40,7 +40,7 @@ class Allocation {
   uint64_t size() const { return whole_.size; }
   bool holds(uint64_t address, uint64_t size) const { return whole_.holds(address, size); }
 
-  /// Filled memory around `address`, wide enough for any aligned access there.
+  /// The chunk that holds `address`, with any pending fill done. No aligned access crosses its end.
   Window window(uint64_t address);
   std::byte* range(uint64_t address, uint64_t size);
   void fill(uint64_t address, uint64_t size, uint8_t value);
@@ -83,7 +83,8 @@ class GlobalMemory {
 
   uint64_t capacity_, used_ = 0;
   std::vector<std::unique_ptr<Allocation>> slots_;
-  /// Reused only when no new slot is left, so that a stale pointer stays invalid.
+  /// A slot is the 256 GiB of addresses around one device allocation. A freed one is reused only
+  /// when no new one is left, so that a stale pointer stays invalid.
   std::deque<uint64_t> freed_slots_;
   std::map<uint64_t, std::unique_ptr<Allocation>> host_visible_;
 };

@@ -58,7 +58,7 @@ struct Address {
 }  // namespace attnlab::emulator
 
 /// Compiles a loop over lanes for each vector width, to be chosen when the library loads. Such a
-/// function must not throw. The sanitizers start too late for the loader's choice.
+/// function must not throw. It is off under sanitizers, which are not ready when that choice runs.
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && \
     !defined(__SANITIZE_ADDRESS__)
 #define ATTNLAB_VECTORIZED \

@@ -16,20 +16,20 @@ class Mbarrier {
   struct Arrival {
     uint32_t count = 1;
     bool releases = true;
-    /// Later phases expect that many fewer.
+    /// Later phases expect `count` fewer arrivals.
     bool drops = false;
   };
   void arrive(Warp& warp, int lane, Arrival arrival);
-  /// All that the warp has done comes before what those do who wait for this phase.
+  /// A warp that waits for the current phase is ordered after all that this warp has done.
   void release(Warp& warp);
   void expect_bytes(Warp& warp, int lane, int64_t bytes);
-  /// Counts a bulk copy towards the current phase, and returns what stands for that phase's end.
+  /// Counts a bulk copy towards the current phase, and returns that phase's Completion.
   RaceChecker::Completion receive_copy(Warp& warp, int lane, uint32_t bytes);
 
   uint32_t phase() const { return phase_; }
-  /// Only parity tells phases apart: that of the current one has not ended, and the other has.
+  /// As on hardware, a phase counts as ended if its parity differs from the current phase's.
   bool has_ended(uint32_t phase) const { return (phase ^ phase_) % 2 != 0; }
-  /// A wait of this warp has succeeded.
+  /// Call when a wait of this warp has succeeded.
   void pass(Warp& warp, bool acquires);
 
   bool lacks_only_bytes() const { return pending_ == 0; }

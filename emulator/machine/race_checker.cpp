@@ -20,7 +20,7 @@ RaceChecker::RaceChecker(uint64_t shared_bytes, bool lockstep)
 }
 
 void RaceChecker::start_block() {
-  // Time runs on from block to block, which makes older events harmless without erasing them.
+  // Events before `block_start_` are ignored, so the cells are cleared only before time overflows.
   if (time_ > UINT32_MAX / 2) *this = RaceChecker(line_levels_.size() << line_level, lockstep_);
   block_start_ = ++time_;
   learnt_.clear();

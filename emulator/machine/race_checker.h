@@ -9,8 +9,8 @@
 
 namespace attnlab::emulator {
 
-/// For each warp of a block, the time before which its accesses are known to have happened.
-/// Then, for each, the time before which they are also known to have passed a proxy fence.
+/// What an observer knows. Entry w: warp w's accesses before this time are ordered before the
+/// observer. Entry `max_warps + w`: those before this time have also passed a proxy fence.
 using VectorClock = std::array<uint32_t, 2 * max_warps>;
 
 /// Finds pairs of shared-memory accesses that no synchronisation orders, in whichever order the
@@ -22,15 +22,16 @@ class RaceChecker {
     plain,
     /// Atomic, volatile or relaxed: two such accesses do not race.
     strong,
-    /// By the whole warp at once, and so before all that any of its lanes does later.
+    /// By the whole warp, as `ldmatrix` is: ordered before the later accesses of all its lanes.
     collective,
-    /// An asynchronous copy that has been issued and not waited for.
+    /// A `cp.async` that has been issued and not waited for.
     in_flight,
-    /// By a bulk copy or a `wgmma`, and so before what is done in the knowledge of its completion.
+    /// By a bulk copy or a `wgmma`: ordered only before warps that have learnt of its Completion.
     asynchronous,
   };
 
-  /// Names the end of some asynchronous accesses, which each warp may learn of.
+  /// Identifies the end of some asynchronous accesses. A warp learns of it by waiting for it, or by
+  /// synchronising with a warp that has.
   using Completion = uint32_t;
 
   struct Event {
@@ -62,11 +63,11 @@ class RaceChecker {
   void land(int warp, LaneMask lanes, const PerLane<uint32_t>& offsets, uint32_t size);
 
   void synchronize_lanes(int warp, LaneMask lanes, LaneMask live);
-  /// All that `warp` has done or seen comes before what those do who later acquire `clock`.
+  /// A warp that later acquires `clock` is ordered after all that `warp` has done or acquired.
   void release(int warp, VectorClock& clock);
   void acquire(int warp, const VectorClock& clock);
 
-  /// A fence, then a strong write, then another warp's strong read order the two warps.
+  /// Two warps are ordered by a fence, a strong write (`publish`) and a strong read (`observe`).
   void fence(int warp) { release(warp, fenced_[warp]); }
   void publish(int warp);
   void observe(int warp) { acquire(warp, published_); }
@@ -75,7 +76,7 @@ class RaceChecker {
   void learn(int warp, Completion completion);
   bool anyone_has_learnt(Completion completion) const;
 
-  /// Bulk copies and `wgmma` only see an ordinary write once this has come between the two.
+  /// `fence.proxy.async`, which must lie between an ordinary write and a bulk copy or a `wgmma`.
   void fence_proxy(int warp);
   bool needs_proxy_fence(Event write, int warp) const;
 
@@ -98,9 +99,9 @@ class RaceChecker {
   uint32_t time_ = 0, block_start_ = 0;
   std::array<VectorClock, max_warps> known_{}, fenced_{};
   VectorClock published_{};
-  /// When each thread last synchronised with each lane of its warp, short of the whole warp.
+  /// [thread][lane of its warp]: when they last synchronised by a mask that left out some lanes.
   std::vector<PerLane<uint32_t>> met_;
-  /// For each completion, when each warp learnt of it at first hand; 0 for never.
+  /// [completion][warp]: when that warp's own wait for it ended; 0 for never.
   std::vector<std::array<uint32_t, max_warps>> learnt_;
 };
 

@@ -16,9 +16,9 @@ class RegisterWatch {
  public:
   void start(const Program& program);
 
-  /// Before any instruction, with the registers that it accesses at once.
+  /// Call before each instruction.
   void check(const Warp& warp, const RegisterUse& use);
-  /// For a `wgmma` with that many columns of accumulators; 0 for a part of its left operand.
+  /// Gives a register to a `wgmma`. `columns` is its N for an accumulator, and 0 for a part of A.
   void lend(const Warp& warp, Register place, uint32_t columns);
 
   void fence() { ++fences_; }
@@ -32,7 +32,7 @@ class RegisterWatch {
  private:
   struct Mark {
     uint32_t group = 0;
-    /// Of the latest write, or of the `wgmma` that has the register.
+    /// The instruction that last wrote the register, or the `wgmma` that it is lent to.
     uint32_t pc = 0;
     uint32_t fences_at_write = 0;
     uint16_t columns = 0;

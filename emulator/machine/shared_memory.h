@@ -18,11 +18,11 @@ class SharedMemory {
 
   uint64_t size() const { return bytes_.size(); }
   std::byte* at(uint64_t offset) { return bytes_.data() + offset; }
-  /// For an aligned access of at most a line.
+  /// Whether an aligned access of at most 16 bytes lies within a variable.
   bool holds(uint64_t offset, uint32_t size) const {
     return offset < bytes_.size() && offset % line_bytes + size <= valid_[offset / line_bytes];
   }
-  /// Places an offset in the nearest variable.
+  /// Describes an offset relative to the nearest variable.
   std::string explain(uint64_t offset) const;
 
  private:

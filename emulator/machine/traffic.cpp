@@ -5,7 +5,8 @@
 namespace attnlab::emulator {
 namespace {
 
-/// Lanes that ask for the same unit share a pass; other units in the same banks each need one.
+/// A unit is what one lane accesses, and at least 4 bytes. Lanes that ask for the same unit share a
+/// pass; different units in the same banks need a pass each.
 int count_passes(const PerLane<uint64_t>& offsets, LaneMask lanes, int unit_bits) {
   const uint64_t columns = 128 >> unit_bits;
   uint32_t taken = 0, clashes = 0;

@@ -10,15 +10,15 @@ namespace attnlab::emulator {
 
 inline constexpr int warpgroup_warps = 4;
 
-/// What a block's aligned runs of four warps do together.
+/// The instructions that a warpgroup (warps 0-3, 4-7 and so on) must run together.
 class Warpgroups {
  public:
   void start_block() { *this = {}; }
 
-  /// Holds each warp at an instruction that ends a basic block. The last to come gets all four, and
-  /// acts for them; the others get none. Meeting orders no accesses to memory.
+  /// Holds a warp until its group is here; the instruction must end a basic block. Returns all four
+  /// to the last warp, which acts for them, and none to the others. It orders no memory accesses.
   std::span<Warp> meet(Warp& warp);
-  /// When no warp can run any more.
+  /// Call when no warp can run: fails if only part of a group reached such an instruction.
   void fail_if_apart(const Block& block) const;
 
   /// `setmaxnreg`. Growing waits until other warps have given enough back.
@@ -31,7 +31,7 @@ class Warpgroups {
   };
 
   std::array<Gathering, max_warps / warpgroup_warps> gatherings_{};
-  /// Of a thread, against what it was launched with. The pool holds minus their sum.
+  /// Each warp's registers per thread, less those at launch. Minus the sum is free to be claimed.
   std::array<int, max_warps> gained_registers_{};
   /// The latest `setmaxnreg` of each warp.
   std::array<std::optional<uint32_t>, max_warps> resized_at_{};

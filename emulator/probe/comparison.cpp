@@ -9,7 +9,7 @@ namespace {
 
 enum class Agreement { same, close, apart };
 
-/// Kept apart from the emulator's own conversions, which are on trial.
+/// Does not use the emulator's own conversions, since the probe is testing them.
 double value_of(uint64_t element, Content content) {
   const Format format = format_of(content);
   const uint64_t hidden = uint64_t{1} << format.fraction_bits, fraction = element % hidden;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Tolerance exact;
 
-// The PTX manual's bounds are from the true value, so each gains the emulator's own rounding.
+// The PTX manual bounds the error from the true value, so these add the emulator's own rounding.
 constexpr double unit = 0x1p-23, smallest = 0x1p-149;
 Tolerance units(int count) { return {(count + 1) * unit, (count + 1) * smallest}; }
 Tolerance relative(double exponent) { return {std::exp2(exponent) + unit, smallest}; }
@@ -50,7 +50,7 @@ Edges float_edges(Format format) {
           sign - 1};
 }
 
-/// Uses the generator's raw output, which the C++ standard fixes; its distributions it does not.
+/// Uses the generator's raw output, since the standard's distributions differ between libraries.
 class OperandSource {
  public:
   explicit OperandSource(Inputs inputs) : inputs_(inputs) {}
@@ -77,7 +77,7 @@ class OperandSource {
     return packed;
   }
 
-  /// Half have any exponent, and half one near 0, where sums cancel and conversions round.
+  /// Half of the values have an exponent near 0, where sums cancel and conversions round.
   uint64_t seeded_float() {
     const Format format = format_of(inputs_.content);
     const uint64_t choice = random_(), any = random_() >> (64 - format.width());

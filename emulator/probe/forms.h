@@ -13,7 +13,7 @@ enum Content { bits, e4m3, e5m2, f16, bf16, f32, f64 };
 
 struct Inputs {
   Content content;
-  /// Magnitudes from 1/16 to 1 only, where the manual bounds the error only on a range.
+  /// Keeps magnitudes from 1/16 to 1, for forms whose error the manual bounds only on a range.
   bool moderate = false;
 };
 

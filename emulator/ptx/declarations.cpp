@@ -89,7 +89,7 @@ uint64_t Operand::literal_bits(bool wide) const {
 Operand parse_value(Lexer& lexer) {
   if (lexer.at_number() || lexer.peek() == "-") return parse_literal(lexer);
   Operand symbol{.kind = Operand::Kind::symbol, .name = lexer.name()};
-  // The generic address of a global or constant variable is its own.
+  // `generic(x)` is just `x`: global and constant addresses are already generic.
   if (symbol.name == "generic" && lexer.accept("(")) {
     symbol.name = lexer.name();
     lexer.expect(")");

@@ -20,7 +20,7 @@ class BodyParser {
 
   Body parse() && {
     while (!lexer_.at_end()) parse_item();
-    // Only now, since a label may be used before it is declared.
+    // Names are resolved last, since a label may be used before it is declared.
     for (size_t index = 0; index < body_.statements.size(); ++index) {
       Statement& statement = body_.statements[index];
       if (statement.guard) resolve(*statement.guard, statement_scopes_[index]);
@@ -38,7 +38,7 @@ class BodyParser {
   struct Scope {
     std::optional<size_t> parent;
     std::unordered_map<std::string_view, Binding> names;
-    /// `%r<9>`, under `%r`.
+    /// Numbered registers, such as `%r<9>`, by their prefix.
     std::unordered_map<std::string_view, Binding> ranges;
   };
   /// File, line and column.

@@ -34,7 +34,7 @@ struct Operand {
   std::string_view name;
   std::vector<Operand> items;
 
-  /// A literal's bits in a place of 64 bits, or of fewer.
+  /// A literal's bits, for a 64-bit destination if `wide` and for a narrower one if not.
   uint64_t literal_bits(bool wide) const;
 };
 
@@ -70,7 +70,7 @@ struct Body {
   std::vector<Variable> variables;
   /// The index of the statement that follows each label.
   std::vector<uint32_t> labels;
-  /// The first stands for code without line information.
+  /// Entry 0 is the location of statements that have no line information.
   std::vector<SourceLocation> locations{1};
 };
 

@@ -1,4 +1,4 @@
-// Streams and events. Work is complete once it has been asked for, so they are only names.
+// Streams and events. Every call finishes its work before it returns, so these are only handles.
 #include "emulator/runtime/runtime.h"
 
 namespace attnlab::emulator {

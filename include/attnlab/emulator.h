@@ -11,7 +11,7 @@ extern "C" {
 
 /* What the launches since the last attnlab_emulator_take_counters did. */
 typedef struct attnlab_emulator_counters {
-  size_t size; /* The caller sets this to the struct's size. */
+  size_t size; /* The caller sets this to the struct's size. Fields are only ever appended. */
 
   uint64_t instructions;     /* per warp, not per thread */
   uint64_t sectors_read;     /* 32 bytes of global memory each */
@@ -26,10 +26,11 @@ typedef struct attnlab_emulator_counters {
   uint64_t shared_bytes; /* static and dynamic, per block */
 } attnlab_emulator_counters;
 
-/* Fills `counters` and starts counting again from zero. */
+/* Fills the fields that both the library and `counters->size` cover, leaves any others as they
+ * are, and starts counting again from zero. */
 void attnlab_emulator_take_counters(attnlab_emulator_counters* counters);
 
-/* Whether a fault is printed on stderr, as it is at first, besides being returned. */
+/* Sets whether faults are printed on stderr as well as returned. By default they are. */
 void attnlab_emulator_print_faults(int enabled);
 
 #ifdef __cplusplus
