@@ -2,21 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <regex>
 
+#include "core/formats/json.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
 namespace {
 
-using Json = nlohmann::json;
 using Keys = std::initializer_list<const char*>;
 
 /// A config leaves out what equals its class's defaults in transformers, above all under
 /// text_config. These are the defaults that the general rules below would get wrong.
 const Json& class_defaults() {
-  static const Json defaults = Json::parse(R"({
+  static const Json defaults = parse_json(R"({
     "llama":       {"hidden_size": 4096, "num_attention_heads": 32, "num_hidden_layers": 32,
                     "intermediate_size": 11008, "vocab_size": 32000, "tie_word_embeddings": false},
     "mistral":     {"hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 8,
@@ -220,10 +218,14 @@ Architecture architecture_of(const Config& config) {
 }
 
 template <class Read>
-auto read_json(const std::string& text, const Read& read) try {
+auto read_json(std::string text, const Read& read) try {
   // Python writes these three words, which are not JSON, and published configs have them.
-  static const std::regex non_finite(R"(-?Infinity\b|NaN\b)");
-  const Json whole = Json::parse(std::regex_replace(text, non_finite, "null"));
+  for (const std::string_view word : {"-Infinity", "Infinity", "NaN"}) {
+    for (size_t at = 0; (at = text.find(word, at)) != std::string::npos;) {
+      text.replace(at, word.size(), "null");
+    }
+  }
+  const Json whole = parse_json(text);
   return read(Config(whole));
 } catch (const Json::exception& error) {
   throw BadInput("not a valid config: {}", error.what());

@@ -1,8 +1,7 @@
 // Users' text reaches the page only as JSON, which page/report.js only ever sets as text.
-#include <nlohmann/json.hpp>
-
 #include "bench/report/page_files.h"
 #include "bench/report/report.h"
+#include "core/formats/json.h"
 
 namespace attnlab {
 
@@ -50,7 +49,7 @@ std::string format_html(const Report& report) {
                                {"rows", report.rows}};
   std::string data;
   // With no "<", nothing in it can close the script element.
-  for (const char letter : json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {
+  for (const char letter : dump_json(json)) {
     data += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
   }
   return fmt::format(fmt::runtime(page_html), fmt::arg("style", page_style), fmt::arg("data", data),

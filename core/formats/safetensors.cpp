@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <nlohmann/json.hpp>
 
+#include "core/formats/json.h"
 #include "core/support/integer.h"
 #include "core/support/text.h"
 
@@ -12,8 +12,6 @@ namespace attnlab {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-using Json = nlohmann::json;
 
 constexpr auto metadata_key = "__metadata__";
 // In the order of DType.
@@ -36,7 +34,7 @@ Json read_header(std::istream& stream, int64_t file_bytes) {
   if (length > file_bytes - 8) throw BadInput("the file is truncated inside its header");
   std::string text(length, ' ');
   read_bytes(stream, std::as_writable_bytes(std::span(text)));
-  Json header = Json::parse(text);
+  Json header = parse_json(text);
   if (!header.is_object()) throw BadInput("the safetensors header is not a JSON object");
   return header;
 }
@@ -121,7 +119,7 @@ void write_safetensors(std::ostream& stream, const TensorFile& file) {
                             {"data_offsets", {offset, offset + tensor.bytes().size()}}};
     offset += tensor.bytes().size();
   }
-  std::string text = header.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string text = dump_json(header);
   const int64_t length = ceil_div(std::ssize(text), 8) * 8;
   text.resize(length, ' ');
   stream.write(reinterpret_cast<const char*>(&length), sizeof length) << text;

@@ -1,5 +1,4 @@
-#include <nlohmann/json.hpp>
-
+#include "core/formats/json.h"
 #include "core/support/integer.h"
 #include "core/support/text.h"
 #include "serving/traces/trace_formats.h"
@@ -36,9 +35,16 @@ PrefixIds mooncake_blocks(const nlohmann::json& object, int64_t prompt_tokens) {
   return ids->get<PrefixIds>();
 }
 
+Json mooncake_object(std::string_view line) {
+  try {
+    if (Json object = parse_json(line); object.is_object()) return object;
+  } catch (const Json::exception&) {  // it gets the same message
+  }
+  throw BadInput("expected one whole JSON object on each line");
+}
+
 Request mooncake_request(std::string_view line) {
-  const auto object = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-  if (!object.is_object()) throw BadInput("expected one whole JSON object on each line");
+  const Json object = mooncake_object(line);
   Request request{.arrival = mooncake_number(object, "timestamp") / 1e3,
                   .prompt_tokens = mooncake_length(object, "input_length"),
                   .max_new_tokens = mooncake_length(object, "output_length")};
