@@ -4,8 +4,18 @@ project(attnlab VERSION 0.1.0 LANGUAGES C CXX)
 option(ATTNLAB_CUDA "Build the CUDA kernels when nvcc is found" ON)
 option(ATTNLAB_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ATTNLAB_PYTHON "Build the Python package, for Python_EXECUTABLE" OFF)
-option(ATTNLAB_WERROR "Treat warnings as errors" OFF)
+option(ATTNLAB_WERROR "Turn on warnings, as errors" OFF)
 set(ATTNLAB_SANITIZE "" CACHE STRING "Value for -fsanitize=; such a build leaves out CUDA")
+
+# ./run sets this variable, so that its first command need not wait for the search for CUDA. A tree
+# that has once been configured in full stays so.
+if(DEFINED ENV{ATTNLAB_COMMAND_FIRST} AND NOT ATTNLAB_CONFIGURED_IN_FULL)
+  set(ATTNLAB_CUDA OFF)
+  set(ATTNLAB_TESTS OFF)
+  set(ATTNLAB_CONFIGURED_IN_FULL OFF)
+else()
+  set(ATTNLAB_CONFIGURED_IN_FULL ON CACHE INTERNAL "")
+endif()
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
@@ -21,15 +31,20 @@ if(ATTNLAB_TESTS)
   enable_testing()
 endif()
 
-foreach(folder emulator core reference kernels/cuda kernels scenarios check bench serving cli)
+if(ATTNLAB_CONFIGURED_IN_FULL)
+  add_subdirectory(emulator)
+  add_subdirectory(kernels/cuda)
+endif()
+foreach(folder core reference kernels scenarios check bench serving cli)
   add_subdirectory(${folder})
 endforeach()
-# These spend little of their time in their own code, and take most of the time to optimise.
-set_property(TARGET attnlab_scenarios attnlab_check attnlab_bench attnlab_serving
-  APPEND PROPERTY COMPILE_OPTIONS -Og)
-if(ATTNLAB_SANITIZE)
-  set_property(TARGET attnlab_interpreter APPEND PROPERTY COMPILE_OPTIONS -Og)
+include(cmake/Optimisation.cmake)
+
+if(NOT ATTNLAB_CONFIGURED_IN_FULL)
+  include(cmake/CommandFirst.cmake)
+  return()
 endif()
+
 include(cmake/Install.cmake)
 if(ATTNLAB_PYTHON)
   add_subdirectory(python)

@@ -1,10 +1,10 @@
 // Reports for programs.
 #include <cmath>
-#include <nlohmann/json.hpp>
-
 #include <pugixml.hpp>
 #include <sstream>
+
 #include "check/report.h"
+#include "core/formats/json.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {
@@ -18,7 +18,7 @@ std::string dump_as_utf8(const OrderedJson& json, int indent) {
 
 /// One line with only the characters that XML allows. pugixml escapes text, but does not check it.
 std::string xml_text(std::string_view raw) {
-  auto text = OrderedJson::parse(dump_as_utf8(one_line(raw), -1)).get<std::string>();
+  auto text = parse_json(dump_as_utf8(one_line(raw), -1)).get<std::string>();
   for (const char* forbidden : {"\ufffe", "\uffff"}) {
     for (size_t at = 0; (at = text.find(forbidden, at)) != std::string::npos;)
       text.replace(at, 3, "\ufffd");

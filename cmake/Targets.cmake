@@ -1,9 +1,9 @@
 # attnlab_library(NAME [FOLDERS folders...] [SOURCES files...] [USES folders...]
 #                 [PUBLIC libraries...] [PRIVATE libraries...])
 #
-# The static library attnlab_NAME, of every .cpp file in FOLDERS and of SOURCES.
-# USES lists the project's other libraries
-# that it may use; including a header of any other top-level folder stops the configuration.
+# The static library attnlab_NAME, of every .cpp file in FOLDERS and of SOURCES. USES lists the
+# project's other libraries that it may use; including a header of any other top-level folder stops
+# the configuration.
 function(attnlab_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;SOURCES;USES;PUBLIC;PRIVATE")
   foreach(folder ${arg_FOLDERS})
@@ -15,9 +15,9 @@ function(attnlab_library name)
   attnlab_check_includes(${arg_USES})
   list(TRANSFORM arg_USES PREPEND attnlab_)
   add_library(attnlab_${name} STATIC ${arg_SOURCES})
-  # Many small files over the same headers: a few units compile in a third of the time.
-  if(NOT CMAKE_UNITY_BUILD)
-    set_target_properties(attnlab_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
+  # Most of the time goes on the standard library's headers and templates, which one unit shares.
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(attnlab_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
   target_include_directories(attnlab_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(attnlab_${name} PUBLIC ${arg_USES} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})

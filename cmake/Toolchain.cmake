@@ -15,8 +15,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
-set(CMAKE_COMPILE_WARNING_AS_ERROR ${ATTNLAB_WERROR})
+if(ATTNLAB_WERROR)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+endif()
+# g++ collects no garbage until it holds 1 GiB. This changes its speed, and not its output.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-pipe;--param=ggc-min-heapsize=1048576>")
 
 if(ATTNLAB_SANITIZE)
   add_compile_options(-fsanitize=${ATTNLAB_SANITIZE} -fno-sanitize-recover=all -g1)
@@ -46,6 +50,8 @@ if(ATTNLAB_HAS_CUDA)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   # The emulator reads the embedded PTX as plain text.
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--no-compress>")
-else()
+elseif(ATTNLAB_CONFIGURED_IN_FULL)
   message(NOTICE "attnlab: CPU-only build (no nvcc, or CUDA is off): no CUDA kernels, no emulator")
+  # The command would load modules that an earlier configuration left.
+  file(REMOVE_RECURSE ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/attnlab)
 endif()

@@ -4,5 +4,5 @@ attnlab_library(core
   PRIVATE csv::csv Eigen3::Eigen nlohmann_json::nlohmann_json Threads::Threads
     $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
 
-set_source_files_properties(run/cpu_device.cpp PROPERTIES COMPILE_DEFINITIONS
+target_compile_definitions(attnlab_core PRIVATE
   "ATTNLAB_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"")

@@ -13,17 +13,23 @@ Catalog::Catalog(const std::optional<Path>& plugin) {
   built_in.insert(built_in.begin(), make_reference_kernel());
   for (const auto& kernel : built_in) entries_.push_back(kernel->info());
   adopt(std::move(built_in));
-  for (const KernelInfo& info : describe_cuda_kernels()) entries_.push_back(info);
   if (!plugin) return;
 
   auto own = make_plugin_kernels(*plugin);
   for (const auto& kernel : own) {
-    if (find(kernel->info().name) != nullptr) {
-      throw BadInput("{}: the kernel name '{}' is taken", plugin->string(), kernel->info().name);
+    const std::string name = kernel->info().name;
+    if (name.starts_with("cuda")) list_cuda_kernels();
+    if (std::ranges::count(entries_, name, &KernelInfo::name) > 0) {
+      throw BadInput("{}: the kernel name '{}' is taken", plugin->string(), name);
     }
     entries_.push_back(kernel->info());
   }
   adopt(std::move(own));
+}
+
+const std::vector<KernelInfo>& Catalog::entries() const {
+  list_cuda_kernels();
+  return entries_;
 }
 
 KernelChoice Catalog::complete(KernelChoice choice) const {
@@ -33,7 +39,7 @@ KernelChoice Catalog::complete(KernelChoice choice) const {
     choice.name = own != entries_.end() ? own->name : on_cpu ? "cpu" : "cuda";
   }
   const KernelInfo* entry = find(choice.name);
-  // A CPU-only build lists no CUDA kernels. Opening their device will say why.
+  // Without the modules no CUDA kernel is listed. Opening their device will say why.
   const bool left_out = choice.name.starts_with("cuda") && find("cuda") == nullptr;
   if (entry == nullptr && !left_out) throw unknown_name("kernel", choice.name, names_of(entries_));
   if (!choice.device) choice.device = entry != nullptr ? entry->devices.front() : DeviceKind::gpu;
@@ -50,8 +56,17 @@ const Kernel& Catalog::open(const KernelChoice& choice) {
 }
 
 const KernelInfo* Catalog::find(const std::string& name) const {
+  if (std::ranges::count(entries_, name, &KernelInfo::name) == 0) list_cuda_kernels();
   const auto found = std::ranges::find(entries_, name, &KernelInfo::name);
   return found == entries_.end() ? nullptr : &*found;
+}
+
+void Catalog::list_cuda_kernels() const {
+  if (has_listed_cuda_) return;
+  for (const KernelInfo& info : describe_cuda_kernels()) {
+    entries_.insert(std::ranges::find(entries_, Origin::user, &KernelInfo::origin), info);
+  }
+  has_listed_cuda_ = true;
 }
 
 void Catalog::adopt(std::vector<std::unique_ptr<Kernel>> kernels) {

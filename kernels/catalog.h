@@ -11,7 +11,7 @@ class Catalog {
   /// Throws BadInput for a plugin that cannot be loaded, and Unsupported if its device is missing.
   explicit Catalog(const std::optional<Path>& plugin = std::nullopt);
 
-  const std::vector<KernelInfo>& entries() const { return entries_; }
+  const std::vector<KernelInfo>& entries() const;
 
   /// Fills in what the choice leaves open; with no name it takes the plugin's first kernel or,
   /// without a plugin, the device's tuned one. Throws BadInput for an unknown name.
@@ -23,9 +23,12 @@ class Catalog {
 
  private:
   const KernelInfo* find(const std::string& name) const;
+  /// Put off until a name or a listing needs it, because it loads a module and may build one.
+  void list_cuda_kernels() const;
   void adopt(std::vector<std::unique_ptr<Kernel>> kernels);
 
-  std::vector<KernelInfo> entries_;
+  mutable std::vector<KernelInfo> entries_;
+  mutable bool has_listed_cuda_ = false;
   std::map<std::pair<std::string, DeviceKind>, std::unique_ptr<Kernel>> opened_;
 };
 

@@ -1,5 +1,6 @@
 #include "kernels/registry.h"
 
+#include "core/support/checkout.h"
 #include "core/support/child_process.h"
 #include "core/support/error.h"
 #include "kernels/cpu/cpu_kernel.h"
@@ -30,17 +31,27 @@ Kernels kernels_in(const Module& module, Device& device, Origin origin) {
 
 std::optional<Path> installation;
 
-Module cuda_module(DeviceKind kind) {
-  if (!ATTNLAB_HAS_CUDA) {
-    throw Unsupported("this build has no CUDA kernels, GPU or emulator: it was made without nvcc");
-  }
+/// Empty if the module is not built, and cannot be built now.
+std::optional<Path> find_cuda_module(DeviceKind kind) {
+  build_in_checkout("cuda-modules");
   const Path prefix = installation ? *installation : this_program().parent_path().parent_path();
-  try {
-    return load_module(prefix / "lib/attnlab" /
-                       (kind == DeviceKind::gpu ? "cuda-gpu.so" : "cuda-emulator.so"));
-  } catch (const BadInput& error) {
-    throw Unsupported("{}", error.what());
-  }
+  const Path path =
+      prefix / "lib/attnlab" / (kind == DeviceKind::gpu ? "cuda-gpu.so" : "cuda-emulator.so");
+  return std::filesystem::exists(path) ? std::optional(path) : std::nullopt;
+}
+
+Module cuda_module(DeviceKind kind) try {
+  if (const std::optional<Path> path = find_cuda_module(kind)) return load_module(*path);
+  throw Unsupported(
+      "this build has no CUDA kernels, GPU or emulator: 'cmake --build build' and pip build them "
+      "if nvcc is on the PATH");
+} catch (const BadInput& error) {
+  throw Unsupported("{}", error.what());
+}
+
+bool names_the_emulator(const Path& library) {
+  return std::filesystem::is_regular_file(library) &&
+         read_file(library, INT64_MAX).find("libattnlab_emulator.so") != std::string::npos;
 }
 
 template <DeviceKind kind>
@@ -69,7 +80,7 @@ Kernels make_kernels(DeviceKind kind) {
 
 std::vector<KernelInfo> describe_cuda_kernels() {
   std::vector<KernelInfo> infos;
-  if (!ATTNLAB_HAS_CUDA) return infos;
+  if (!find_cuda_module(DeviceKind::emulator)) return infos;
   const Module module = cuda_module(DeviceKind::emulator);
   for (const attnlab_kernel& kernel : module.kernels)
     infos.push_back(describe_kernel(kernel, Origin::attnlab));
@@ -77,6 +88,8 @@ std::vector<KernelInfo> describe_cuda_kernels() {
 }
 
 Kernels make_plugin_kernels(const Path& path) {
+  // Loading the plugin loads the emulator, which must be up to date by then.
+  if (is_run_from_checkout() && names_the_emulator(path)) build_in_checkout("cuda-modules");
   const Module module = load_module(path);
   const DeviceKind cuda = module.emulated ? DeviceKind::emulator : DeviceKind::gpu;
   const bool on_cpu = module.plugin.memory == ATTNLAB_HOST_MEMORY;

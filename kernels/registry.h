@@ -15,7 +15,7 @@ Device& open_device(DeviceKind kind);
 /// The project's tuned kernels for a device. Throws like open_device.
 std::vector<std::unique_ptr<Kernel>> make_kernels(DeviceKind kind);
 
-/// The CUDA kernels, without opening a device; none in a CPU-only build.
+/// The CUDA kernels, without opening a device; none if their modules are not built.
 std::vector<KernelInfo> describe_cuda_kernels();
 
 /// The kernels of a user's plugin, on the device that it was linked for.

@@ -8,11 +8,13 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NB_DOMAIN attnlab
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN attnlab
   src/arrays.cpp src/attention.cpp src/calls.cpp src/checks.cpp src/module.cpp src/python_kernel.cpp
   src/serving.cpp src/timing.cpp)
 target_link_libraries(_core PRIVATE attnlab_serving)
+attnlab_optimise(-Og _core)
 target_compile_options(nanobind-static PRIVATE -w)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 if(LINUX)
   # PyTorch has other versions of fmt and more in the same process.
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

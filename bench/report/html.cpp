@@ -14,24 +14,22 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ChartKind, {{ChartKind::lines, "lines"},
                                          {ChartKind::bars, "bars"}})
 
 // Written out, since the library's macros would also compile a reader for each.
-void to_json(nlohmann::json& json, const Dot& dot) {
-  json = {{"x", dot.x}, {"y", dot.y}, {"tip", dot.tip}};
-}
+void to_json(Json& json, const Dot& dot) { json = {{"x", dot.x}, {"y", dot.y}, {"tip", dot.tip}}; }
 
-void to_json(nlohmann::json& json, const Series& series) {
+void to_json(Json& json, const Series& series) {
   json = {{"name", series.name}, {"dots", series.dots}, {"look", series.look}};
 }
 
-void to_json(nlohmann::json& json, const Scale& scale) {
+void to_json(Json& json, const Scale& scale) {
   json = {{"title", scale.title}, {"logarithmic", scale.logarithmic}};
 }
 
-void to_json(nlohmann::json& json, const Chart& chart) {
+void to_json(Json& json, const Chart& chart) {
   json = {{"kind", chart.kind}, {"title", chart.title},   {"x", chart.x},
           {"y", chart.y},       {"series", chart.series}, {"bars", chart.bars}};
 }
 
-void to_json(nlohmann::json& json, const Section& section) {
+void to_json(Json& json, const Section& section) {
   json = {{"id", section.id},
           {"title", section.title},
           {"note", section.note},
@@ -40,13 +38,13 @@ void to_json(nlohmann::json& json, const Section& section) {
 }
 
 std::string format_html(const Report& report) {
-  const nlohmann::json json = {{"counts",
-                                {{"ok", report.counts.ok},
-                                 {"wrong", report.counts.wrong},
-                                 {"skipped", report.counts.skipped}}},
-                               {"facts", report.facts},
-                               {"sections", report.sections},
-                               {"rows", report.rows}};
+  const Json json = {{"counts",
+                      {{"ok", report.counts.ok},
+                       {"wrong", report.counts.wrong},
+                       {"skipped", report.counts.skipped}}},
+                     {"facts", report.facts},
+                     {"sections", report.sections},
+                     {"rows", report.rows}};
   std::string data;
   // With no "<", nothing in it can close the script element.
   for (const char letter : dump_json(json)) {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <sstream>
+
+#include "core/formats/json.h"
 
 namespace attnlab {
 namespace conformance {
@@ -12,21 +13,21 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operation, kind, request, amount)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, name, dtypes, features, origin, attends, batches,
                                    paged, merges, runs_cache_scripts, forks, rolls_back)
 
-void to_json(nlohmann::json& json, const Script& script) {
+void to_json(Json& json, const Script& script) {
   json = {script.probe, script.seed, script.capacity.value_or(0), script.operations};
 }
 
-void from_json(const nlohmann::json& json, Script& script) {
+void from_json(const Json& json, Script& script) {
   script = {.probe = json.at(0), .seed = json.at(1), .operations = json.at(3)};
   if (json.at(2) != 0) script.capacity = json.at(2).get<int64_t>();
 }
 
-void to_json(nlohmann::json& json, const Judgement& judgement) {
+void to_json(Json& json, const Judgement& judgement) {
   json = {judgement.verdict, judgement.message, judgement.error_ratio};
 }
 
 // JSON has no infinity, and holds null in its place.
-void from_json(const nlohmann::json& json, Judgement& judgement) {
+void from_json(const Json& json, Judgement& judgement) {
   judgement = {json.at(0), json.at(1), json.at(2).is_null() ? HUGE_VAL : json.at(2).get<double>()};
 }
 
@@ -44,9 +45,9 @@ namespace {
 constexpr std::array<std::string_view, 3> error_names{"bad_input", "unsupported", "failure"};
 
 /// A plugin's names and reasons may be any bytes, which are replaced where they are not UTF-8.
-std::string dump_message(const nlohmann::json& json, const TensorFile& tensors) {
+std::string dump_message(const Json& json, const TensorFile& tensors) {
   std::ostringstream stream;
-  stream << json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  stream << dump_json(json);
   if (!tensors.tensors.empty()) write_safetensors(stream << '\0', tensors);
   return std::move(stream).str();
 }
@@ -54,7 +55,7 @@ std::string dump_message(const nlohmann::json& json, const TensorFile& tensors) 
 template <class Message>
 Message parse_message(std::string_view text) try {
   const size_t end = text.find('\0');
-  const nlohmann::json json = nlohmann::json::parse(text.substr(0, end));
+  const Json json = parse_json(text.substr(0, end));
   auto message = json.get<Message>();
   if (end != std::string_view::npos) {
     std::istringstream stream(std::string(text.substr(end + 1)));
@@ -68,7 +69,7 @@ Message parse_message(std::string_view text) try {
     }
   }
   return message;
-} catch (const nlohmann::json::exception& error) {
+} catch (const Json::exception& error) {
   throw BadInput("not a message of the worker protocol: {}", error.what());
 }
 
@@ -77,7 +78,7 @@ Message parse_message(std::string_view text) try {
 std::string encode(const WorkerRequest& request) { return dump_message(request, request.tensors); }
 
 std::string encode(const WorkerReply& reply) {
-  nlohmann::json json = reply;
+  Json json = reply;
   json["error"] = reply.failure ? error_names.at(static_cast<size_t>(reply.failure->blame)) : "";
   json["message"] = reply.failure ? reply.failure->reason : "";
   return dump_message(json, reply.tensors);

@@ -15,6 +15,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/support/checkout.h"
 #include "core/support/error.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
@@ -57,6 +58,7 @@ class Channel {
     for (size_t done = 0; done < bytes;) {
       if (timed_out()) return false;
       if (poll(&wanted, 1, static_cast<int>(std::min(seconds_left(), 1.0) * 1000) + 1) <= 0) {
+        if (checkout_is_building()) start_ = ChildClock::now();
         continue;
       }
       const ssize_t moved = transfer(done);
@@ -83,7 +85,7 @@ class Channel {
 
   int input_, output_;
   double seconds_;
-  ChildClock::time_point start_ = ChildClock::now();
+  mutable ChildClock::time_point start_ = ChildClock::now();
 };
 
 }  // namespace

@@ -1,3 +1,5 @@
+# What the command loads for a GPU or the emulator. Without nvcc there is nothing to build.
+add_custom_target(cuda-modules)
 if(NOT ATTNLAB_HAS_CUDA)
   return()
 endif()
@@ -17,19 +19,30 @@ add_library(attnlab_cuda_planner STATIC
 target_include_directories(attnlab_cuda_planner PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(attnlab_cuda_planner PUBLIC attnlab::plugin CUDA::toolkit)
 
+# nvcc takes longer over the headers of these files than over their code, so they are one unit.
+set(small_kernels append.cu merge.cu simple/attend.cu)
+list(TRANSFORM small_kernels REPLACE ".+" "#include \"kernels/cuda/\\0\"\n")
+list(JOIN small_kernels "" small_kernels)
+file(CONFIGURE OUTPUT small_kernels.cu CONTENT "${small_kernels}")
+
 add_library(attnlab_cuda_objects OBJECT
   tiled/attend_bf16.cu tiled/attend_f16.cu tiled/attend_fp8.cu tiled/kernel.cpp tiled/plan.cpp
   hopper/kernel.cpp hopper/tensor_maps.cpp
-  simple/attend.cu simple/kernel.cpp
-  append.cu append.cpp merge.cu module/device.cpp)
+  simple/kernel.cpp append.cpp module/device.cpp ${CMAKE_CURRENT_BINARY_DIR}/small_kernels.cu)
 target_link_libraries(attnlab_cuda_objects PUBLIC attnlab_cuda_planner)
 target_compile_definitions(attnlab_cuda_objects PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:ATTNLAB_TOOLCHAIN="nvcc ${CMAKE_CUDA_COMPILER_VERSION}">)
+set_target_properties(attnlab_cuda_planner attnlab_cuda_objects PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # PTX for 90a could run nowhere that its machine code does not, and is a quarter of a module's size.
 if(80 IN_LIST CMAKE_CUDA_ARCHITECTURES)
   list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90a$" 90a-real OUTPUT_VARIABLE architectures)
   set_target_properties(attnlab_cuda_objects PROPERTIES CUDA_ARCHITECTURES "${architectures}")
 endif()
+
+# A CMake that can join CUDA files would leave one core with all of the long ones.
+set_source_files_properties(tiled/attend_bf16.cu tiled/attend_f16.cu tiled/attend_fp8.cu
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(attnlab_cuda_hopper OBJECT hopper/attend_bf16.cu hopper/attend_f16.cu)
 target_link_libraries(attnlab_cuda_hopper PUBLIC attnlab_cuda_planner)
@@ -50,6 +63,7 @@ function(attnlab_cuda_module device runtime)
   set_target_properties(${target} PROPERTIES
     PREFIX "" OUTPUT_NAME cuda-${device} LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN/..
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/attnlab)
+  add_dependencies(cuda-modules ${target})
 endfunction()
 
 add_library(attnlab_cuda_loads OBJECT module/loads.cu)

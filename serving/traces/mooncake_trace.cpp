@@ -6,14 +6,14 @@
 namespace attnlab {
 namespace {
 
-double mooncake_number(const nlohmann::json& object, const char* key) {
+double mooncake_number(const Json& object, const char* key) {
   if (!object.contains(key)) throw BadInput("{} is missing", key);
-  const nlohmann::json& value = object.at(key);
+  const Json& value = object.at(key);
   if (!value.is_number()) throw BadInput("{} must be a number, not {}", key, value.type_name());
   return value.get<double>();
 }
 
-int64_t mooncake_length(const nlohmann::json& object, const char* key) {
+int64_t mooncake_length(const Json& object, const char* key) {
   const double length = mooncake_number(object, key);
   if (length < 0 || length > max_position || length != std::floor(length)) {
     throw BadInput("{} must be a whole number from 0 to {}, got {}", key, max_position, length);
@@ -21,10 +21,10 @@ int64_t mooncake_length(const nlohmann::json& object, const char* key) {
   return static_cast<int64_t>(length);
 }
 
-PrefixIds mooncake_blocks(const nlohmann::json& object, int64_t prompt_tokens) {
+PrefixIds mooncake_blocks(const Json& object, int64_t prompt_tokens) {
   const auto ids = object.find("hash_ids");
   if (ids == object.end() || ids->is_null()) return {};
-  const auto is_id = [](const nlohmann::json& id) { return id.is_number_integer(); };
+  const auto is_id = [](const Json& id) { return id.is_number_integer(); };
   if (!ids->is_array() || !std::all_of(ids->begin(), ids->end(), is_id)) {
     throw BadInput("hash_ids must be a list of whole numbers");
   }

@@ -3,3 +3,4 @@ attnlab_test(check
   LIBRARIES attnlab_check attnlab_kernels nlohmann_json::nlohmann_json)
 
 attnlab_test(false_alarms SOURCES false_alarms_test.cpp LIBRARIES attnlab_check attnlab_kernels)
+add_dependencies(false_alarms_test cuda-modules)

@@ -6,7 +6,7 @@ target_link_libraries(throwing_kernels PRIVATE attnlab::plugin)
 
 add_library(fault_subjects STATIC faulty_cache.cpp)
 target_link_libraries(fault_subjects PUBLIC attnlab_bench)
-add_dependencies(fault_subjects attnlab faulty_kernels throwing_kernels)
+add_dependencies(fault_subjects attnlab cuda-modules faulty_kernels throwing_kernels)
 
 if(ATTNLAB_HAS_CUDA)
   add_library(faulty_barriers MODULE faulty_barriers.cu)

@@ -3,7 +3,7 @@ if(NOT ATTNLAB_PYTHON)
   return()
 endif()
 
-add_custom_target(release_programs DEPENDS attnlab)
+add_custom_target(release_programs DEPENDS attnlab cuda-modules)
 
 # Gives a target a release's headers in place of today's, and a folder for conftest.py to find.
 function(build_against release target source)

@@ -7,6 +7,7 @@ attnlab_test(cuda
   SOURCES counters_test.cpp graph_test.cpp hopper_test.cpp planner_test.cpp simple_test.cpp
     tensor_cores_test.cpp tiled_test.cpp
   LIBRARIES attnlab_cuda_planner attnlab_emulator attnlab_kernels attnlab_reference)
+add_dependencies(cuda_test cuda-modules)
 
 add_test(NAME CudaHopper.IsRefusedOnAnA100
   COMMAND attnlab sweep --device emulator --kernel cuda-hopper --prompt 8)
