@@ -1,5 +1,6 @@
 #include "core/support/host.h"
 
+#include <benchmark/benchmark.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -49,9 +50,8 @@ int64_t available_memory_bytes() {
 
 int64_t last_level_cache_bytes() {
   int64_t largest = int64_t{32} << 20;  // a floor, for systems that do not tell
-  for (int level = 0; level < 5; ++level) {
-    const auto path = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level);
-    largest = std::max(largest, leading_number(path).value_or(0) * 1024);
+  for (const auto& cache : benchmark::CPUInfo::Get().caches) {
+    largest = std::max<int64_t>(largest, cache.size);
   }
   return largest;
 }
