@@ -13,7 +13,8 @@ void add_check_command(CLI::App& app, ExitStatus& status);
 void add_attend_command(CLI::App& app);
 void add_mask_command(CLI::App& app);
 void add_list_command(CLI::App& app);
-void add_serving_commands(CLI::App& app, ExitStatus& status);
+void add_replay_command(CLI::App& app, ExitStatus& status);
+void add_tune_command(CLI::App& app);
 void add_gate_commands(CLI::App& app, ExitStatus& status);
 void add_peers_command(CLI::App& app, ExitStatus& status);
 

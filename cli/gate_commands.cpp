@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "bench/gate/compare.h"
-#include "bench/gate/timing_summary.h"
+#include "bench/gate/timing_gate.h"
 #include "bench/report/report.h"
-#include "bench/results/merge.h"
+#include "bench/sweep/shard.h"
 #include "bench/worker/worker_service.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"

@@ -22,7 +22,8 @@ ExitStatus run_command(std::vector<std::string> arguments) {
   add_attend_command(app);
   add_mask_command(app);
   add_list_command(app);
-  add_serving_commands(app, status);
+  add_replay_command(app, status);
+  add_tune_command(app);
   add_gate_commands(app, status);
   add_peers_command(app, status);
   try {

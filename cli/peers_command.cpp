@@ -18,13 +18,12 @@ ExitStatus race(const PeersArguments& arguments) {
   RaceOptions options = arguments.options;
   for (const std::string& peer : arguments.peers) options.peers.push_back(worker_for(peer, {}));
   const std::vector<Row> rows = race_peers(arguments.grid.points("peaks"), options);
-  if (arguments.output) write_file(*arguments.output, format_race_csv(rows));
+  if (arguments.output)
+    write_file(*arguments.output, format_rows(rows, names_of(columns_of(of_race))));
   fmt::print("{}", format_race_table(rows));
-  const auto any_is = [&](const char* status) {
-    return std::ranges::any_of(rows, [&](const Row& row) { return cell(row, "status") == status; });
-  };
-  if (any_is("wrong")) return ExitStatus::wrong;
-  return any_is("ok") ? ExitStatus::fine : ExitStatus::cannot_run;
+  const Tally counts = tally(rows);
+  if (counts.wrong > 0) return ExitStatus::wrong;
+  return counts.ok > 0 ? ExitStatus::fine : ExitStatus::cannot_run;
 }
 
 }  // namespace

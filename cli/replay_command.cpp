@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "cli/serving_commands.h"
+#include "cli/commands.h"
 #include "cli/shared_flags.h"
 #include "scenarios/scenario.h"
 #include "serving/replay/replay_grid.h"

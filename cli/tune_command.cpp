@@ -1,6 +1,6 @@
-#include "cli/serving_commands.h"
+#include "cli/commands.h"
 #include "cli/shared_flags.h"
-#include "serving/tune/tune_report.h"
+#include "serving/tune/tune.h"
 
 namespace attnlab {
 namespace {

@@ -51,7 +51,7 @@ void Scheduler::submit(Request request) {
   Session* session = request.session ? &sessions_[*request.session] : nullptr;
   if (session == nullptr || session->turns.empty()) waiting_.insert(ticket);
   if (session != nullptr) session->turns.push_back(ticket);
-  jobs_[ticket] = {std::move(request), result, ticket};
+  unfinished_[ticket] = {std::move(request), result, ticket};
 }
 
 const Step& Scheduler::next(double now) {
@@ -68,15 +68,17 @@ void Scheduler::complete(std::span<const RequestId> ended) {
     throw BadInput("request {} cannot end: it has no new token in this step", request);
   }
   for (size_t i = 0; i < step_.work.size(); ++i) {
-    Progress& job = *stepping_[i];
+    Tracked& tracked = *stepping_[i];
     const int64_t count = step_.work[i].append;
-    job.result.recomputed_tokens += std::clamp<int64_t>(job.once_cached - job.cached, 0, count);
-    job.cached += count;
-    if (job.pending() > 0) continue;
-    int64_t& generated = job.result.generated_tokens;
-    generated = std::min(generated + 1, job.request.max_new_tokens);
-    if (generated == job.request.max_new_tokens || std::ranges::count(ended, job.request.id) > 0) {
-      finish(job);
+    tracked.result.recomputed_tokens +=
+        std::clamp<int64_t>(tracked.once_cached - tracked.cached, 0, count);
+    tracked.cached += count;
+    if (tracked.pending() > 0) continue;
+    int64_t& generated = tracked.result.generated_tokens;
+    generated = std::min(generated + 1, tracked.request.max_new_tokens);
+    if (generated == tracked.request.max_new_tokens ||
+        std::ranges::count(ended, tracked.request.id) > 0) {
+      finish(tracked);
     }
   }
   step_.work.clear();
@@ -87,7 +89,7 @@ std::optional<double> Scheduler::deadline() const {
   if (options_.policy != Policy::batch || !running_.empty() || waiting_.empty()) {
     return std::nullopt;
   }
-  return jobs_.at(*waiting_.begin()).request.arrival + options_.batch_timeout.seconds;
+  return unfinished_.at(*waiting_.begin()).request.arrival + options_.batch_timeout.seconds;
 }
 
 std::vector<Result> Scheduler::take_results() {
@@ -113,37 +115,39 @@ void Scheduler::admit(double now) {
     const std::optional<double> closing = deadline();
     if (!closing || (now < *closing && std::ssize(waiting_) < options_.max_batch)) return;
   }
-  const auto wanted = [&](const Progress& job) { return std::min(job.pending(), options_.chunk); };
+  const auto wanted = [&](const Tracked& tracked) {
+    return std::min(tracked.pending(), options_.chunk);
+  };
   int64_t left = budget();
   for (const auto& entry : running_) left -= wanted(*entry.second);
   while (left > 0 && !waiting_.empty() && std::ssize(running_) < options_.max_batch) {
-    Progress& job = jobs_.at(*waiting_.begin());
-    if (!has_pages_for(job) || !start(job)) return;
-    left -= wanted(job);
+    Tracked& tracked = unfinished_.at(*waiting_.begin());
+    if (!has_pages_for(tracked) || !start(tracked)) return;
+    left -= wanted(tracked);
   }
 }
 
 // For whole prompts, or prefills would preempt each other. Outputs have no known length.
-bool Scheduler::has_pages_for(const Progress& job) const {
-  std::vector<int64_t> lengths{job.known_tokens()};
+bool Scheduler::has_pages_for(const Tracked& tracked) const {
+  std::vector<int64_t> lengths{tracked.known_tokens()};
   for (const auto& entry : running_) lengths.push_back(entry.second->known_tokens());
   return caches_.fit_together(lengths, options_.largest_chunk());
 }
 
-bool Scheduler::start(Progress& job) {
-  const Request& request = job.request;
+bool Scheduler::start(Tracked& tracked) {
+  const Request& request = tracked.request;
   const Session none;
   const Session& session = request.session ? sessions_.at(*request.session) : none;
   const auto cached =
-      caches_.try_start(request.id, {request.prompt_tokens, request.blocks, session.last_turn});
+      caches_.try_start(request.id, {request.prompt_tokens, request.prefix_ids, session.last_turn});
   if (!cached) return false;
-  job.cached = *cached;
-  if (job.result.preemptions == 0) {
-    job.result.reused_tokens = *cached;
-    job.once_cached = std::min(session.last_length, request.prompt_tokens - 1);
+  tracked.cached = *cached;
+  if (tracked.result.preemptions == 0) {
+    tracked.result.reused_tokens = *cached;
+    tracked.once_cached = std::min(session.last_length, request.prompt_tokens - 1);
   }
-  waiting_.erase(job.ticket);
-  running_[job.ticket] = &job;
+  waiting_.erase(tracked.ticket);
+  running_[tracked.ticket] = &tracked;
   return true;
 }
 
@@ -159,31 +163,31 @@ void Scheduler::plan() {
   int64_t left = budget();
   for (const bool decoding : {true, false}) {
     for (const auto& entry : running_) {
-      Progress& job = *entry.second;
-      if (left == 0 || (job.pending() == 1) != decoding) continue;
-      const int64_t count = std::min({job.pending(), options_.chunk, left});
+      Tracked& tracked = *entry.second;
+      if (left == 0 || (tracked.pending() == 1) != decoding) continue;
+      const int64_t count = std::min({tracked.pending(), options_.chunk, left});
       left -= count;
-      step_.work.push_back({job.request.id, count, job.cached, count});
-      stepping_.push_back(&job);
-      if (count == job.pending() && job.request.max_new_tokens > 0) {
-        step_.yielding.push_back(job.request.id);
+      step_.work.push_back({tracked.request.id, count, tracked.cached, count});
+      stepping_.push_back(&tracked);
+      if (count == tracked.pending() && tracked.request.max_new_tokens > 0) {
+        step_.yielding.push_back(tracked.request.id);
       }
     }
   }
 }
 
 void Scheduler::preempt_youngest() {
-  Progress& job = *running_.rbegin()->second;
-  caches_.release(job.request.id);
-  job.once_cached = std::max(job.once_cached, std::exchange(job.cached, 0));
-  ++job.result.preemptions;
-  running_.erase(job.ticket);
-  waiting_.insert(job.ticket);
+  Tracked& tracked = *running_.rbegin()->second;
+  caches_.release(tracked.request.id);
+  tracked.once_cached = std::max(tracked.once_cached, std::exchange(tracked.cached, 0));
+  ++tracked.result.preemptions;
+  running_.erase(tracked.ticket);
+  waiting_.insert(tracked.ticket);
 }
 
-void Scheduler::finish(Progress& job) {
-  const Request& request = job.request;
-  if (request.session || !request.blocks.empty()) {
+void Scheduler::finish(Tracked& tracked) {
+  const Request& request = tracked.request;
+  if (request.session || !request.prefix_ids.empty()) {
     caches_.pause(request.id);
   } else {
     caches_.release(request.id);
@@ -191,14 +195,14 @@ void Scheduler::finish(Progress& job) {
   if (request.session) {
     Session& session = sessions_.at(*request.session);
     session.last_turn = request.id;
-    session.last_length = job.cached;
+    session.last_length = tracked.cached;
     session.turns.pop_front();
     if (!session.turns.empty()) waiting_.insert(session.turns.front());
   }
-  const Ticket ticket = job.ticket;
-  results_[ticket] = std::move(job.result);
+  const Ticket ticket = tracked.ticket;
+  results_[ticket] = std::move(tracked.result);
   running_.erase(ticket);
-  jobs_.erase(ticket);
+  unfinished_.erase(ticket);
 }
 
 }  // namespace attnlab

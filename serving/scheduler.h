@@ -53,7 +53,7 @@ struct Request {
   /// A session's requests run one after another. Each prompt repeats the prompt and the output of
   /// the one before, as far as it goes.
   std::optional<int64_t> session;
-  PrefixIds blocks;  ///< the prompt's content, if it may share a prefix with others
+  PrefixIds prefix_ids;  ///< the prompt's content, if it may share a prefix with others
 
   /// The last token is never fed back, so it has no key.
   int64_t most_keys() const { return prompt_tokens + std::max<int64_t>(0, max_new_tokens - 1); }
@@ -91,7 +91,7 @@ class Scheduler {
 
   /// When the open batch closes if nothing else arrives; absent if none is open.
   std::optional<double> deadline() const;
-  bool is_done() const { return jobs_.empty(); }
+  bool is_done() const { return unfinished_.empty(); }
 
   /// In the order of submission: a result waits for those of all earlier requests.
   std::vector<Result> take_results();
@@ -99,7 +99,8 @@ class Scheduler {
  private:
   using Ticket = int64_t;  ///< the place in the order of submission
 
-  struct Progress {
+  /// A request from its submission to its end.
+  struct Tracked {
     Request request;
     Result result;
     Ticket ticket = 0;
@@ -118,25 +119,25 @@ class Scheduler {
 
   std::optional<std::string> refusal(const Request& request) const;
   void admit(double now);
-  bool has_pages_for(const Progress& job) const;
-  bool start(Progress& job);
+  bool has_pages_for(const Tracked& tracked) const;
+  bool start(Tracked& tracked);
   int64_t budget() const;
   void plan();
   void preempt_youngest();
-  void finish(Progress& job);
+  void finish(Tracked& tracked);
 
   SchedulerOptions options_;
   CacheSet& caches_;
-  std::unordered_map<Ticket, Progress> jobs_;
+  std::unordered_map<Ticket, Tracked> unfinished_;
   std::unordered_map<int64_t, Session> sessions_;
   std::unordered_set<RequestId> used_ids_;
   std::set<Ticket> waiting_;
-  std::map<Ticket, Progress*> running_;
+  std::map<Ticket, Tracked*> running_;
   std::map<Ticket, Result> results_;
   Ticket submitted_ = 0;
   Ticket returned_ = 0;
   Step step_;
-  std::vector<Progress*> stepping_;  ///< the job of each Work
+  std::vector<Tracked*> stepping_;  ///< the request of each Work
 };
 
 }  // namespace attnlab

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/results/columns.h"
 #include "core/support/integer.h"
 #include "scenarios/models.h"
 
@@ -19,7 +20,8 @@ ServingOptions to_serving(const Settings& settings, const Point& point) {
     if (settings.contains(axis.name)) axis.set(serving, settings.at(axis.name));
   }
   serving.scheduler.chunk = point.run.chunk;
-  if (!settings.contains("max_caches")) serving.max_caches = default_max_caches(serving.scheduler);
+  if (!settings.contains(column::max_caches.name))
+    serving.max_caches = default_max_caches(serving.scheduler);
 
   validate(serving.scheduler);
   require_range("max_caches", serving.max_caches.value_or(1), 1, INT32_MAX);
@@ -41,27 +43,31 @@ const std::vector<Option<ServingOptions>>& serving_axes() {
   constexpr auto scheduler = &ServingOptions::scheduler;
   constexpr auto cost = &ServingOptions::cost;
   static const std::vector<Option<ServingOptions>> table{
-      option("policy", "single, batch or inflight (the default)", scheduler,
+      option(column::policy.name, "single, batch or inflight (the default)", scheduler,
              &SchedulerOptions::policy),
-      option("max_batch", "The most requests that run at once; by default 32", scheduler,
+      option(column::max_batch.name, "The most requests that run at once; by default 32", scheduler,
              &SchedulerOptions::max_batch),
-      option("batch_timeout", "How long the batch policy waits to fill a batch; by default 50ms",
-             scheduler, &SchedulerOptions::batch_timeout),
-      option("token_budget", "The most tokens in an inflight step; by default 2048", scheduler,
-             &SchedulerOptions::token_budget),
-      option("max_caches", "The most request caches, running or idle; by default 64 or max_batch",
+      option(column::batch_timeout.name,
+             "How long the batch policy waits to fill a batch; by default 50ms", scheduler,
+             &SchedulerOptions::batch_timeout),
+      option(column::token_budget.name, "The most tokens in an inflight step; by default 2048",
+             scheduler, &SchedulerOptions::token_budget),
+      option(column::max_caches.name,
+             "The most request caches, running or idle; by default 64 or max_batch",
              &ServingOptions::max_caches),
-      option("memory", "For the KV cache, such as 2GiB; by default all that it can use",
+      option(column::memory.name, "For the KV cache, such as 2GiB; by default all that it can use",
              &ServingOptions::memory),
-      option("prefix_reuse", "Share the pages of common prompt prefixes: on (the default) or off",
+      option(column::prefix_reuse.name,
+             "Share the pages of common prompt prefixes: on (the default) or off",
              &ServingOptions::prefix_reuse),
-      option("num_layers", "Layers that the one that runs stands for, in times and bytes",
+      option(column::num_layers.name,
+             "Layers that the one that runs stands for, in times and bytes",
              &ServingOptions::num_layers),
-      option("step_cost", "What the rest of the model takes for each step, such as 8ms", cost,
-             &ModelCost::per_step),
-      option("token_cost", "And for each token in a step, such as 40us", cost,
+      option(column::step_cost.name, "What the rest of the model takes for each step, such as 8ms",
+             cost, &ModelCost::per_step),
+      option(column::token_cost.name, "And for each token in a step, such as 40us", cost,
              &ModelCost::per_token),
-      option("rate", "Stretch the arrival times to this many requests a second",
+      option(column::rate.name, "Stretch the arrival times to this many requests a second",
              &ServingOptions::rate),
   };
   return table;

@@ -1,65 +1,28 @@
 #include "bench/gate/compare.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <set>
-
-#include "bench/sweep/summary.h"
+#include <unordered_map>
 
 namespace attnlab {
 namespace {
 
-enum class Gated {
-  always,
-  same_code_path,  ///< on other hardware a kernel may take another, with other needs
-  same_toolchain,
-  never,
-};
-
-struct ExactFigure {
-  std::string column;
-  Gated gated;
-};
-
-const std::array<ExactFigure, 11> exact_figures{{
-    {"cache_bytes", Gated::always},
-    {"workspace_bytes", Gated::same_code_path},
-    {"sectors_read", Gated::always},
-    {"sectors_written", Gated::always},
-    {"bank_conflicts", Gated::always},
-    {"mma_instructions", Gated::always},
-    {"barriers", Gated::always},
-    {"shared_bytes", Gated::always},
-    {"instructions", Gated::same_toolchain},
-    {"spill_bytes", Gated::same_toolchain},
-    {"registers", Gated::never},  // more of them are often the price of a faster kernel
-}};
-
-struct Place {
-  const ResultsTable* table;
-  size_t index;
-
-  const std::string& operator[](const std::string& column) const {
-    return table->cell(index, column);
-  }
-};
-
 struct Finding {
   std::string what, before, after, change;
   double log_ratio = 0;  ///< of a time
-  size_t place = 0;      ///< in Comparison::places_
+  size_t row = 0;        ///< in Comparison::rows_
 };
 
 std::unordered_map<std::string, size_t> index_by_key(const ResultsTable& table, const char* which) {
-  if (table.is_replay()) throw BadInput("the {} file is from replay; compare reads sweeps", which);
-  std::unordered_map<std::string, size_t> indices(table.size());
-  for (size_t index = 0; index < table.size(); ++index) {
-    const auto [entry, is_new] = indices.try_emplace(table.key(index), index);
+  if (table.is_replay) throw BadInput("the {} file is from replay; compare reads sweeps", which);
+  std::unordered_map<std::string, size_t> indices(table.rows.size());
+  for (size_t index = 0; index < table.rows.size(); ++index) {
+    const auto [entry, is_new] = indices.try_emplace(row_key(table.rows[index]), index);
     if (is_new) continue;
     throw BadInput(
-        "rows {} and {} of the {} file have the same phase and axes; 'merge' drops duplicates",
-        entry->second + 1, index + 1, which);
+        "lines {} and {} of the {} file have the same phase and axes; 'merge' drops duplicates",
+        table.lines[entry->second], table.lines[index], which);
   }
   return indices;
 }
@@ -70,32 +33,26 @@ class Comparison {
       : options_(options) {
     auto unmatched = index_by_key(before, "old");
     if (unmatched.empty()) throw BadInput("the old file has no rows");
-    std::vector<std::optional<size_t>> partners(after.size());
+    std::vector<std::optional<size_t>> partners(after.rows.size());
     for (const auto& [key, index] : index_by_key(after, "new")) {
       if (const auto match = unmatched.extract(key)) partners[index] = match.mapped();
     }
-    for (size_t index = 0; index < after.size(); ++index) {
-      places_.push_back({&after, index});
-      if (partners[index]) {
-        judge(Place{&before, *partners[index]}, places_.back());
-      } else {
-        added_.push_back(places_.back());
-        judge(std::nullopt, places_.back());
-      }
+    for (size_t index = 0; index < after.rows.size(); ++index) {
+      const Row& row = after.rows[index];
+      rows_.push_back(&row);
+      if (!partners[index]) added_.push_back(&row);
+      judge(partners[index] ? &before.rows[*partners[index]] : nullptr, row);
     }
     std::set<size_t> missing;
     for (const auto& entry : unmatched) missing.insert(entry.second);
     for (const size_t index : missing) {
-      missing_.push_back(places_.emplace_back(Place{&before, index}));
-      note(failures_, {.what = "missing row", .before = missing_.back()["status"]});
+      missing_.push_back(rows_.emplace_back(&before.rows[index]));
+      note(failures_, {.what = "missing row", .before = missing_.back()->text(column::status)});
     }
   }
 
   GateOutcome finish() {
-    labels_ = distinguishing_labels(
-        places_.size(), [&](size_t place, const std::string& axis) -> auto& {
-          return places_[place][axis];
-        });
+    labels_ = distinguishing_labels(rows_);
     outcome_.failures = std::ssize(failures_);
     Document& document = outcome_.document;
     document.title =
@@ -119,56 +76,58 @@ class Comparison {
 
  private:
   void note(std::vector<Finding>& findings, Finding finding) const {
-    finding.place = places_.size() - 1;
+    finding.row = rows_.size() - 1;
     findings.push_back(std::move(finding));
   }
 
-  void judge(const std::optional<Place>& before, Place after) {
-    const std::string was = before ? (*before)["status"] : "absent";
-    const std::string& status = after["status"];
-    if (status == "skipped") ++outcome_.skipped;
-    if (status == "wrong" || (status == "skipped" && before && was != "skipped")) {
-      note(failures_,
-           {status == "wrong" ? "wrong" : "newly skipped", was, status, after["reason"]});
-    } else if (status == "ok" && was == "ok") {
+  /// `before` is null for a new row.
+  void judge(const Row* before, const Row& after) {
+    const std::optional<Status> was = before ? (*before)[column::status] : std::nullopt;
+    const Status now = *after[column::status];
+    const std::string old_status = was ? name_of(*was) : "absent";
+    if (now == Status::skipped) ++outcome_.skipped;
+    if (now == Status::wrong || (now == Status::skipped && was && was != now)) {
+      note(failures_, {now == Status::wrong ? "wrong" : "newly skipped", old_status, name_of(now),
+                       after[column::reason]});
+    } else if (now == Status::ok && was == now) {
       ++outcome_.judged;
-      for (const ExactFigure& figure : exact_figures) judge_figure(figure, *before, after);
+      for (const AnyColumn& figure : columns_) judge_figure(figure, *before, after);
       judge_time(*before, after);
-    } else if (status == "ok" && before) {
-      note(changes_, {"status", was, status});
+    } else if (now == Status::ok && was) {
+      note(changes_, {column::status.name, old_status, name_of(now)});
     }
   }
 
-  void judge_figure(const ExactFigure& figure, Place before, Place after) {
-    const std::string& column = figure.column;
-    if (before[column].empty()) return;
-    if (after[column].empty()) return caveat("the new file has no " + column + " to compare");
-    const auto differs = [&](const char* what) { return before[what] != after[what]; };
-    bool gated = figure.gated != Gated::never;
-    if (figure.gated == Gated::same_toolchain && differs("toolchain")) {
+  void judge_figure(const AnyColumn& figure, const Row& before, const Row& after) {
+    if (figure.gated == Gated::unexamined || !before.has(figure)) return;
+    if (!after.has(figure)) return caveat("the new file has no " + figure.name + " to compare");
+    const auto differs = [&](const auto& origin) { return before[origin] != after[origin]; };
+    bool gated = figure.gated != Gated::only_shown;
+    if (figure.gated == Gated::same_toolchain && differs(column::toolchain)) {
       gated = false;
-      caveat(fmt::format("{} is not gated, because the toolchain differs: {}, now {}", column,
-                         before["toolchain"], after["toolchain"]));
+      caveat(fmt::format("{} is not gated, because the toolchain differs: {}, now {}", figure.name,
+                         before[column::toolchain], after[column::toolchain]));
     }
-    if (figure.gated == Gated::same_code_path && differs("hardware") && differs("variant")) {
+    if (figure.gated == Gated::same_code_path && differs(column::hardware) &&
+        differs(column::variant)) {
       gated = false;
-      caveat(column + " is not gated, because other hardware took another code path");
+      caveat(figure.name + " is not gated, because other hardware took another code path");
     }
-    const double old_value = *number_in(before[column]);
-    const double new_value = *number_in(after[column]);
+    const double old_value = before.number(figure);
+    const double new_value = after.number(figure);
     // A spreadsheet keeps six digits of a large count.
     const bool is_rounded =
-        (before[column] + after[column]).find_first_of("eE") != std::string::npos;
+        (before.text(figure) + after.text(figure)).find_first_of("eE") != std::string::npos;
     if (std::abs(new_value - old_value) <= (is_rounded ? 1e-5 * old_value : 0)) return;
     const bool fails = gated && new_value - old_value > old_value * options_.margin;
     note(fails ? failures_ : changes_,
-         {column, before[column], after[column],
+         {figure.name, before.text(figure), after.text(figure),
           old_value > 0 ? format_change(new_value / old_value) : "from 0"});
   }
 
-  void judge_time(Place before, Place after) {
-    const double old_time = number_in(before["time_us"]).value_or(0);
-    const double new_time = number_in(after["time_us"]).value_or(0);
+  void judge_time(const Row& before, const Row& after) {
+    const double old_time = before[column::time_us];
+    const double new_time = after[column::time_us];
     if (old_time <= 0 || new_time <= 0) {
       if (old_time > 0 && options_.time_margin) {
         inconclusive("the new file has no time_us to compare");
@@ -176,18 +135,18 @@ class Comparison {
       return;
     }
     const double ratio = new_time / old_time;
-    const Finding finding{"time_us", before["time_us"], after["time_us"],
-                          fmt::format("{:.2f}x", ratio), std::log(ratio)};
+    const Finding finding{column::time_us.name, before.text(column::time_us),
+                          after.text(column::time_us), fmt::format("{:.2f}x", ratio),
+                          std::log(ratio)};
     note(times_, finding);
-    if (before["hardware"] != after["hardware"]) {
+    if (before[column::hardware] != after[column::hardware]) {
       const std::string text =
           fmt::format("times are not gated, because the hardware differs: {}, now {}",
-                      before["hardware"], after["hardware"]);
+                      before[column::hardware], after[column::hardware]);
       return options_.time_margin ? inconclusive(text) : caveat(text);
     }
     if (!options_.time_margin || ratio <= 1 + *options_.time_margin) return;
-    const double noise =
-        number_in(before["noise_pct"]).value_or(0) + number_in(after["noise_pct"]).value_or(0);
+    const double noise = before[column::noise_pct] + after[column::noise_pct];
     if (ratio <= 1 + *options_.time_margin + noise / 100) {
       return inconclusive("the time is past the margin by less than its noise");
     }
@@ -204,9 +163,9 @@ class Comparison {
   void add_table(const std::string& heading, std::span<const Finding> findings) {
     Table table{{"kernel", "phase", "point", "what", "old", "new", "change"}};
     for (const Finding& finding : findings.first(std::min(findings.size(), max_document_rows))) {
-      const Place& place = places_[finding.place];
-      table.push_back({place["kernel"], place["phase"], labels_[finding.place], finding.what,
-                       finding.before, finding.after, finding.change});
+      const Row& row = *rows_[finding.row];
+      table.push_back({row[column::kernel], row.text(column::phase), labels_[finding.row],
+                       finding.what, finding.before, finding.after, finding.change});
     }
     outcome_.document.add(heading, table, findings.size());
   }
@@ -235,18 +194,19 @@ class Comparison {
     if (missing_.empty() || added_.empty()) return;
     for (const Axis& axis : axes()) {
       std::set<std::string_view> old_values;
-      for (const Place& place : missing_) old_values.insert(place[axis.name]);
-      const auto is_old = [&](const Place& place) { return old_values.contains(place[axis.name]); };
+      for (const Row* row : missing_) old_values.insert(row->cell(axis.name));
+      const auto is_old = [&](const Row* row) { return old_values.contains(row->cell(axis.name)); };
       if (std::ranges::any_of(added_, is_old)) continue;
       return outcome_.document.add(
           fmt::format("The missing rows and the new ones differ in {}: {}, now {}.", axis.name,
-                      missing_[0][axis.name], added_[0][axis.name]));
+                      missing_[0]->cell(axis.name), added_[0]->cell(axis.name)));
     }
   }
 
   const CompareOptions& options_;
-  std::vector<Place> places_;  ///< the new rows, then the missing ones
-  std::vector<Place> missing_, added_;
+  const std::vector<AnyColumn> columns_ = columns_of(of_sweep);
+  std::vector<const Row*> rows_;  ///< the new rows, then the missing ones
+  std::vector<const Row*> missing_, added_;
   std::vector<Finding> failures_, changes_, times_;
   std::map<std::string, size_t> caveats_;  ///< with the rows that each applies to
   std::vector<std::string> labels_;

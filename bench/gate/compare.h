@@ -1,8 +1,8 @@
 // The exact gate: two results files, row by row.
 #pragma once
 
-#include "bench/gate/outcome.h"
-#include "bench/results/results_table.h"
+#include "bench/gate/document.h"
+#include "bench/results/results_file.h"
 
 namespace attnlab {
 

@@ -58,10 +58,6 @@ std::string format_markdown(const Document& document) {
   return text;
 }
 
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string format_change(double ratio) { return fmt::format("{:+.1f}%", 100 * (ratio - 1)); }
 
 }  // namespace attnlab

@@ -19,14 +19,20 @@ struct Document {
   void add(std::string paragraph, Table table, size_t total = 0);
 };
 
+/// What `compare` and `gate` found.
+struct GateOutcome {
+  Document document;
+  int64_t judged = 0;  ///< rows that both sides ran
+  int64_t failures = 0;
+  int64_t skipped = 0;
+  int64_t inconclusive = 0;
+};
+
 /// Keeps a summary well within the size of a comment on a pull request.
 inline constexpr size_t max_document_rows = 40;
 
 std::string format_text(const Document& document);
 std::string format_markdown(const Document& document);
-
-/// "1 row", "2 rows".
-std::string counted(size_t count, std::string_view noun);
 
 /// A ratio as "+12.3%".
 std::string format_change(double ratio);

@@ -54,32 +54,32 @@ class TimingGate {
     PointPair& pair = points_.emplace_back(PointPair{point, point});
     pair.candidate.kernel = candidate_.complete(point.kernel);
     std::vector<Row> before;
-    std::string refusal;
+    Row refused;
+    refused.set(column::status, Status::skipped);
     try {
       pair.baseline.kernel = baseline_.complete(point.kernel);
       before = baseline_.run(pair.baseline, untimed);
     } catch (const BadInput& error) {  // a kernel or an option that is newer than the baseline
-      refusal = error.what();
+      refused.set(column::reason, error.what());
     }
     for (const Row& row : candidate_.run(pair.candidate, untimed)) {
-      const auto partner = std::ranges::find(before, cell(row, "phase"),
-                                             [](const Row& each) { return cell(each, "phase"); });
-      add_row(partner != before.end() ? *partner : Row{{"status", "skipped"}, {"reason", refusal}},
-              row);
+      const auto partner = std::ranges::find(before, row[column::phase],
+                                             [](const Row& each) { return each[column::phase]; });
+      add_row(partner != before.end() ? *partner : refused, row);
     }
   }
 
   void add_row(const Row& before, const Row& after) {
-    GatedRow gated{after, cell(before, "kernel"), {}, "skipped", cell(after, "reason")};
-    const bool same_kernel = gated.baseline_kernel == cell(after, "kernel");
-    if (cell(after, "status") == "wrong") {
+    GatedRow gated{after, before[column::kernel], {}, "skipped", after[column::reason]};
+    const bool same_kernel = gated.baseline_kernel == after[column::kernel];
+    if (after[column::status] == Status::wrong) {
       gated.verdict = "wrong";
-    } else if (cell(after, "status") == "skipped") {
-      if (cell(before, "status") == "ok" && same_kernel) gated.verdict = "newly skipped";
-    } else if (cell(before, "status") != "ok") {
-      gated.reason =
-          fmt::format("the baseline is {}: {}", cell(before, "status"), cell(before, "reason"));
-    } else if (cell(before, "device") == "emulator" || cell(after, "device") == "emulator") {
+    } else if (after[column::status] == Status::skipped) {
+      if (before[column::status] == Status::ok && same_kernel) gated.verdict = "newly skipped";
+    } else if (before[column::status] != Status::ok) {
+      gated.reason = fmt::format("the baseline is {}: {}", before.text(column::status),
+                                 before[column::reason]);
+    } else if (before[column::device] == "emulator" || after[column::device] == "emulator") {
       gated.reason = "the emulator has no times; 'compare' gates its counts";
     } else {
       timed_.push_back({points_.size() - 1, result_.rows.size()});
@@ -91,8 +91,8 @@ class TimingGate {
     std::map<std::string, std::vector<size_t>> by_kernel;
     for (size_t index = 0; index < timed_.size(); ++index) {
       const Row& row = result_.rows[timed_[index].row].row;
-      if (cell(row, "phase") != name_of(Phase::append)) {
-        by_kernel[cell(row, "kernel")].push_back(index);
+      if (row[column::phase] != Phase::append) {
+        by_kernel[row[column::kernel]].push_back(index);
       }
     }
     std::vector<std::vector<size_t>> groups;
@@ -123,7 +123,7 @@ class TimingGate {
       pair.candidate_times = candidate_.time(pair.candidate, timed_options(pair.candidate));
       if (!request.baseline_first) pair.baseline_times = time_baseline(pair.baseline);
     }
-    const std::string& phase = cell(result_.rows[timed_[request.row].row].row, "phase");
+    const std::string& phase = result_.rows[timed_[request.row].row].row.text(column::phase);
     const auto fastest = [&](PhaseTimes& times) {
       if (times[phase].empty()) {
         throw Unsupported("a {} phase that ran before was skipped while being timed", phase);

@@ -1,6 +1,7 @@
 // The timing gate: this build, or a plugin, against another, each in a worker process.
 #pragma once
 
+#include "bench/gate/document.h"
 #include "bench/gate/paired.h"
 #include "bench/worker/worker.h"
 
@@ -34,5 +35,10 @@ WorkerOptions worker_for(const Path& other, WorkerOptions like);
 /// kernel runs each side's default. Progress goes to standard error.
 TimingGateResult run_timing_gate(const std::vector<Point>& points,
                                  const TimingGateOptions& options);
+
+GateOutcome summarise_timing(const TimingGateResult& result, const PairedOptions& options);
+
+/// A line for each row, and one with the phase `mean` for each kernel.
+std::string format_timing_csv(const TimingGateResult& result);
 
 }  // namespace attnlab

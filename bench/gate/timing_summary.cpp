@@ -1,9 +1,7 @@
-#include "bench/gate/timing_summary.h"
-
+// What the timing gate tells people and programs.
 #include <algorithm>
 
-#include "bench/sweep/summary.h"
-#include "core/formats/csv.h"
+#include "bench/gate/timing_gate.h"
 
 namespace attnlab {
 namespace {
@@ -13,12 +11,12 @@ std::vector<GatedRow> with_means(const TimingGateResult& result) {
   std::vector<GatedRow> rows;
   for (const auto& [kernel, timing] : result.kernels) {
     const auto member = std::ranges::find_if(result.rows, [&name = kernel](const GatedRow& gated) {
-      return gated.timing && cell(gated.row, "kernel") == name;
+      return gated.timing && gated.row[column::kernel] == name;
     });
-    rows.push_back({{{"kernel", kernel}, {"phase", "mean"}},
-                    member->baseline_kernel,
-                    timing,
-                    std::string(name_of(timing.verdict))});
+    Row mean;
+    mean.set(column::kernel, kernel);
+    mean.set_cell(column::phase.name, "mean");
+    rows.push_back({mean, member->baseline_kernel, timing, std::string(name_of(timing.verdict))});
   }
   rows.insert(rows.end(), result.rows.begin(), result.rows.end());
   return rows;
@@ -29,16 +27,29 @@ bool is_failure(const GatedRow& gated) {
          gated.verdict == "newly skipped";
 }
 
-std::string microseconds(double seconds) { return fmt::format("{:.1f}", seconds * 1e6); }
+Row verdict_row(const GatedRow& gated) {
+  Row row = gated.row;
+  row.set(column::verdict, gated.verdict);
+  row.set(column::reason, gated.reason);
+  row.set(column::baseline_kernel, gated.baseline_kernel);
+  if (const auto& timing = gated.timing) {
+    row.set(column::ratio, timing->ratio);
+    row.set(column::ratio_low, timing->interval.low);
+    row.set(column::ratio_high, timing->interval.high);
+    row.set(column::pairs, timing->pairs);
+    row.set(column::baseline_us, timing->times.baseline * 1e6);
+    row.set(column::candidate_us, timing->times.candidate * 1e6);
+  }
+  return row;
+}
 
 }  // namespace
 
 GateOutcome summarise_timing(const TimingGateResult& result, const PairedOptions& options) {
   const std::vector<GatedRow> rows = with_means(result);
-  std::vector<std::string> labels = distinguishing_labels(
-      result.rows.size(), [&](size_t index, const std::string& axis) -> auto& {
-        return cell(result.rows[index].row, axis);
-      });
+  std::vector<const Row*> points;
+  for (const GatedRow& gated : result.rows) points.push_back(&gated.row);
+  std::vector<std::string> labels = distinguishing_labels(points);
   labels.insert(labels.begin(), result.kernels.size(), "all prefill and decode");
 
   GateOutcome outcome;
@@ -53,21 +64,22 @@ GateOutcome summarise_timing(const TimingGateResult& result, const PairedOptions
       if (is_failure(gated) != failures) continue;
       ++counts[gated.verdict];
       outcome.failures += failures ? 1 : 0;
-      std::string kernel = cell(gated.row, "kernel");
+      const Row row = verdict_row(gated);
+      std::string kernel = row[column::kernel];
       if (!gated.baseline_kernel.empty() && gated.baseline_kernel != kernel) {
         kernel += " against " + gated.baseline_kernel;
       }
       if (const auto& timing = gated.timing) {
         ++outcome.judged;
         timed.push_back(
-            {gated.verdict, kernel, cell(gated.row, "phase"), labels[index],
-             microseconds(timing->times.baseline), microseconds(timing->times.candidate),
+            {gated.verdict, kernel, row.text(column::phase), labels[index],
+             row.text(column::baseline_us), row.text(column::candidate_us),
              format_change(timing->ratio),
              format_change(timing->interval.low) + " to " + format_change(timing->interval.high),
-             to_text(timing->pairs)});
+             row.text(column::pairs)});
       } else {
         untimed.push_back(
-            {gated.verdict, kernel, cell(gated.row, "phase"), labels[index], gated.reason});
+            {gated.verdict, kernel, row.text(column::phase), labels[index], gated.reason});
       }
     }
   }
@@ -80,7 +92,7 @@ GateOutcome summarise_timing(const TimingGateResult& result, const PairedOptions
                                      : outcome.judged > 0 ? "passed"
                                                           : "nothing to time");
   document.add(fmt::format("Times of {} against the baseline {}, on {}:", result.candidate_name,
-                           result.baseline_name, cell(result.rows[0].row, "hardware")),
+                           result.baseline_name, result.rows[0].row[column::hardware]),
                timed);
   document.add("Not timed:", untimed);
   document.add(
@@ -93,28 +105,9 @@ GateOutcome summarise_timing(const TimingGateResult& result, const PairedOptions
 }
 
 std::string format_timing_csv(const TimingGateResult& result) {
-  CsvRecord columns = names_of(axes());
-  columns.insert(columns.begin(), "phase");
-  columns.insert(columns.end(),
-                 {"verdict", "ratio", "ratio_low", "ratio_high", "pairs", "baseline_us", "time_us",
-                  "baseline_kernel", "hardware", "reason"});
-  std::string text = format_csv(columns);
-  for (GatedRow& gated : with_means(result)) {
-    Row& row = gated.row;
-    row["verdict"] = gated.verdict;
-    row["reason"] = gated.reason;
-    row["baseline_kernel"] = gated.baseline_kernel;
-    if (const auto& timing = gated.timing) {
-      row["ratio"] = fmt::format("{:.4f}", timing->ratio);
-      row["ratio_low"] = fmt::format("{:.4f}", timing->interval.low);
-      row["ratio_high"] = fmt::format("{:.4f}", timing->interval.high);
-      row["pairs"] = to_text(timing->pairs);
-      row["baseline_us"] = microseconds(timing->times.baseline);
-      row["time_us"] = microseconds(timing->times.candidate);
-    }
-    text += format_row(row, columns);
-  }
-  return text;
+  std::vector<Row> rows;
+  for (const GatedRow& gated : with_means(result)) rows.push_back(verdict_row(gated));
+  return format_rows(rows, names_of(columns_of(of_gate)));
 }
 
 }  // namespace attnlab

@@ -8,7 +8,6 @@
 #include "bench/sweep/progress.h"
 #include "bench/sweep/sweep.h"
 #include "bench/sweep/timer.h"
-#include "core/formats/csv.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
@@ -24,10 +23,8 @@ struct Entrant {
   std::vector<Row> rows;                               ///< verified; one for each phase
   std::map<std::string, std::vector<double>> seconds;  ///< by phase; one for each round
 
-  bool is_right() const { return cell(rows.front(), "status") == "ok" && !has_wrong_row(); }
-
-  bool has_wrong_row() const {
-    return std::ranges::any_of(rows, [](const Row& row) { return cell(row, "status") == "wrong"; });
+  bool is_right() const {
+    return rows.front()[column::status] == Status::ok && tally(rows).wrong == 0;
   }
 
   /// Takes the fastest of some runs, since noise only ever adds time.
@@ -44,7 +41,7 @@ Tuning fastest_block(Worker& peer, Point point) try {
   for (const int block : query_blocks) {
     point.run.kernel.tuning = {{"block", to_text(block)}};
     auto times = peer.time(point, {.repeats = 2});
-    for (const double seconds : times["prefill"]) {
+    for (const double seconds : times[name_of(Phase::prefill)]) {
       best = std::min(best, {seconds, point.run.kernel.tuning});
     }
   }
@@ -67,30 +64,33 @@ Entrant enter_peer(Worker& peer, Point point) {
 void add_race_figures(Row& row, const std::vector<double>& ours, const std::vector<double>& peers) {
   std::vector<double> ratios(ours.size());
   std::ranges::transform(peers, ours, ratios.begin(), std::divides{});
-  row["speedup"] = fmt::format("{:.3f}", median(ratios));
-  row["speedup_low"] = fmt::format("{:.3f}", std::ranges::min(ratios));
-  row["speedup_high"] = fmt::format("{:.3f}", std::ranges::max(ratios));
-  row["rounds"] = to_text(std::ssize(ratios));
-  for (const auto& [side, seconds] : {std::pair{"", median(ours)}, {"peer_", median(peers)}}) {
-    const std::string prefix = side;
-    row[prefix + "time_us"] = fmt::format("{:.3f}", seconds * 1e6);
-    row[prefix + "gflops"] = fmt::format("{:.4g}", number(row, "flops") / seconds / 1e9);
-    row[prefix + "gb_per_s"] = fmt::format("{:.4g}", number(row, "kv_bytes") / seconds / 1e9);
-  }
+  row.set(column::speedup, median(ratios));
+  row.set(column::speedup_low, std::ranges::min(ratios));
+  row.set(column::speedup_high, std::ranges::max(ratios));
+  row.set(column::rounds, std::ssize(ratios));
+  const double own_seconds = median(ours), peer_seconds = median(peers);
+  const double flops = row.number(column::flops), bytes = row.number(column::kv_bytes);
+  row.set(column::time_us, own_seconds * 1e6);
+  row.set(column::own_gflops, flops / own_seconds / 1e9);
+  row.set(column::own_gb_per_s, bytes / own_seconds / 1e9);
+  row.set(column::peer_time_us, peer_seconds * 1e6);
+  row.set(column::peer_gflops, flops / peer_seconds / 1e9);
+  row.set(column::peer_gb_per_s, bytes / peer_seconds / 1e9);
 }
 
 Row race_row(const Entrant& ours, const Entrant& peer, size_t phase_index) {
   Row row = ours.rows[phase_index];
   const Row& theirs = peer.rows[phase_index];
-  row["peer"] = cell(theirs, "kernel");
-  for (const std::string column : {"tuning", "variant", "error_ratio"}) {
-    row["peer_" + column] = cell(theirs, column);
+  row.set(column::peer, theirs[column::kernel]);
+  row.set(column::peer_tuning, theirs[column::tuning]);
+  row.set(column::peer_variant, theirs[column::variant]);
+  if (theirs.has(column::error_ratio))
+    row.set(column::peer_error_ratio, theirs[column::error_ratio]);
+  if (row[column::status] == Status::ok && theirs[column::status] != Status::ok) {
+    row.set(column::status, theirs[column::status].value_or(Status::skipped));
+    row.set(column::reason, fmt::format("{}: {}", row[column::peer], theirs[column::reason]));
   }
-  if (cell(row, "status") == "ok" && cell(theirs, "status") != "ok") {
-    row["status"] = cell(theirs, "status");
-    row["reason"] = fmt::format("{}: {}", row["peer"], cell(theirs, "reason"));
-  }
-  const std::string phase = cell(row, "phase");
+  const std::string phase = row.text(column::phase);
   if (peer.seconds.contains(phase)) {
     add_race_figures(row, ours.seconds.at(phase), peer.seconds.at(phase));
   }
@@ -110,9 +110,9 @@ void run_rounds(std::vector<Entrant>& entrants, int rounds) {
 
 std::string describe_work(const Row& row) {
   std::vector<std::string> words;
-  for (const char* axis : {"batch", "context", "prompt", "decode", "window"}) {
-    const std::string& value = cell(row, axis);
-    if (value != "0" && value != "none") words.push_back(fmt::format("{}={}", axis, value));
+  for (const AnyColumn& axis : std::vector<AnyColumn>{
+           column::batch, column::context, column::prompt, column::decode, column::window}) {
+    if (row.number(axis) > 0) words.push_back(fmt::format("{}={}", axis.name, row.text(axis)));
   }
   return join(words, " ");
 }
@@ -143,31 +143,19 @@ std::vector<Row> race_peers(const std::vector<Point>& points, const RaceOptions&
   return rows;
 }
 
-std::string format_race_csv(std::span<const Row> rows) {
-  CsvRecord columns = names_of(axes());
-  columns.insert(columns.begin(), "phase");
-  columns.insert(columns.end(), {"peer",         "status",           "speedup",   "speedup_low",
-                                 "speedup_high", "rounds",           "time_us",   "peer_time_us",
-                                 "gflops",       "peer_gflops",      "gb_per_s",  "peer_gb_per_s",
-                                 "error_ratio",  "peer_error_ratio", "variant",   "peer_variant",
-                                 "peer_tuning",  "hardware",         "toolchain", "commit",
-                                 "reason"});
-  std::string text = format_csv(columns);
-  for (const Row& row : rows) text += format_row(row, columns);
-  return text;
-}
-
 std::string format_race_table(std::span<const Row> rows) {
   Table table{{"work", "dtype", "threads", "peer", "ours", "theirs", "unit", "speedup"}};
   for (const Row& row : rows) {
-    const bool is_prefill = cell(row, "phase") == "prefill";
-    const std::string rate = is_prefill ? "gflops" : "gb_per_s";
+    const bool is_prefill = row[column::phase] == Phase::prefill;
     const std::string outcome =
-        row.contains("speedup") ? fmt::format("{} ({} to {})", cell(row, "speedup"),
-                                              cell(row, "speedup_low"), cell(row, "speedup_high"))
-                                : fmt::format("{} {}", cell(row, "status"), cell(row, "reason"));
-    table.push_back({describe_work(row), cell(row, "dtype"), cell(row, "threads"),
-                     cell(row, "peer"), cell(row, rate), cell(row, "peer_" + rate),
+        row.has(column::speedup)
+            ? fmt::format("{} ({} to {})", row.text(column::speedup), row.text(column::speedup_low),
+                          row.text(column::speedup_high))
+            : fmt::format("{} {}", row.text(column::status), row[column::reason]);
+    table.push_back({describe_work(row), row[column::dtype], row.text(column::threads),
+                     row[column::peer],
+                     row.text(is_prefill ? column::own_gflops : column::own_gb_per_s),
+                     row.text(is_prefill ? column::peer_gflops : column::peer_gb_per_s),
                      is_prefill ? "GFLOP/s" : "GB/s", outcome});
   }
   return format_table(table);

@@ -14,7 +14,6 @@ struct RaceOptions {
 /// verified before it is timed. Progress goes to standard error.
 std::vector<Row> race_peers(const std::vector<Point>& points, const RaceOptions& options);
 
-std::string format_race_csv(std::span<const Row> rows);
 std::string format_race_table(std::span<const Row> rows);
 
 }  // namespace attnlab

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bench/report/section.h"
-#include "bench/sweep/summary.h"
 #include "core/formats/file.h"
 
 namespace attnlab {

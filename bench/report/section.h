@@ -58,8 +58,26 @@ struct Section {
 std::vector<std::vector<Row>> group_rows(std::span<const Row> rows,
                                          std::span<const std::string> free_axes);
 
-/// distinguishing_labels, but for `free_axes`, and with the hardware where that differs.
-std::vector<std::string> labels_without(std::span<const Row> rows,
-                                        std::span<const std::string> free_axes = {});
+/// Of timed prefill and decode rows, as are the next three. Those are empty if the rows have
+/// nothing to say on their subject.
+Section choice_section(std::span<const Row> timed);
+/// Throughput against chunk size and batch size.
+Section throughput_section(std::span<const Row> timed);
+/// The cost of each cache kind, layout, page size and stride.
+Section layout_section(std::span<const Row> timed);
+Section roofline_section(std::span<const Row> timed);
+
+Section failure_section(std::span<const Row> sweeps, std::span<const Row> replays);
+/// Error against the bound.
+Section error_section(std::span<const Row> rows);
+/// Latency against throughput.
+Section serving_section(std::span<const Row> replays);
+
+/// A row that was run more than once, as the first and the last file have it.
+struct Rerun {
+  Row before, after;
+};
+
+Section change_section(std::span<const Rerun> reruns);
 
 }  // namespace attnlab

@@ -1,6 +1,7 @@
-#include "bench/report/speed_sections.h"
-
+// The sections on speed.
 #include <algorithm>
+
+#include "bench/report/section.h"
 
 namespace attnlab {
 namespace {
@@ -21,30 +22,30 @@ std::vector<std::string> group_labels(const Groups& groups,
                                       std::span<const std::string> free_axes) {
   std::vector<Row> firsts;
   for (const std::vector<Row>& group : groups) firsts.push_back(group[0]);
-  return labels_without(firsts, free_axes);
+  return labels_of(firsts, of_sweep, free_axes);
 }
 
 std::string speed_tip(const Row& row) {
   return fmt::format("{:.0f} tokens/s, {:.0f}% of the limit, noise {:.1f}%",
-                     number(row, "tokens_per_s"), number(row, "pct_of_limit"),
-                     number(row, "noise_pct"));
+                     row[column::tokens_per_s], row[column::pct_of_limit], row[column::noise_pct]);
 }
 
-void add_lines(Section& section, std::span<const Row> timed, const std::string& phase,
-               const std::string& axis, const std::string& axis_title) {
-  Groups groups = contested_groups(timed, {&axis, 1});
+void add_lines(Section& section, std::span<const Row> timed, Phase phase, const AnyColumn& axis,
+               const std::string& axis_title) {
+  Groups groups = contested_groups(timed, {&axis.name, 1});
   std::erase_if(groups,
-                [&](const std::vector<Row>& group) { return cell(group[0], "phase") != phase; });
-  const std::vector<std::string> labels = group_labels(groups, {&axis, 1});
+                [&](const std::vector<Row>& group) { return group[0][column::phase] != phase; });
+  const std::vector<std::string> labels = group_labels(groups, {&axis.name, 1});
   for (size_t index = 0; index < groups.size(); ++index) {
     if (index % max_lines == 0) {
-      section.charts.push_back({.title = fmt::format("{} against {} size", phase, axis),
-                                .x = {axis_title, true},
-                                .y = {"tokens/s", true}});
+      section.charts.push_back(
+          {.title = fmt::format("{} against {} size", name_of(phase), axis.name),
+           .x = {axis_title, true},
+           .y = {"tokens/s", true}});
     }
-    Series line{labels[index].empty() ? cell(groups[index][0], "kernel") : labels[index]};
+    Series line{labels[index].empty() ? groups[index][0][column::kernel] : labels[index]};
     for (const Row& row : groups[index]) {
-      line.dots.push_back({number(row, axis), number(row, "tokens_per_s"), speed_tip(row)});
+      line.dots.push_back({row.number(axis), row[column::tokens_per_s], speed_tip(row)});
     }
     std::ranges::sort(line.dots, {}, &Dot::x);
     section.charts.back().series.push_back(std::move(line));
@@ -52,18 +53,18 @@ void add_lines(Section& section, std::span<const Row> timed, const std::string& 
 }
 
 Chart layout_chart(std::vector<Row> group, const std::string& workload) {
-  const auto time = [](const Row& row) { return number(row, "time_us"); };
+  const auto time = [](const Row& row) { return row[column::time_us]; };
   std::ranges::stable_sort(group, {}, time);
-  const std::vector<std::string> labels = labels_without(group);
+  const std::vector<std::string> labels = labels_of(group, of_sweep);
   Chart chart{.kind = ChartKind::bars,
-              .title = cell(group[0], "phase") + " " + workload,
+              .title = group[0].text(column::phase) + " " + workload,
               .y = {"% slower than the fastest"}};
   for (size_t index = 0; index < group.size(); ++index) {
     // The fastest half and the slowest half of what fits.
     if (index >= max_bars / 2 && index + max_bars / 2 < group.size()) continue;
     const Row& row = group[index];
     const double percent = 100 * (time(row) / time(group[0]) - 1);
-    const double noise = number(row, "noise_pct") + number(group[0], "noise_pct");
+    const double noise = row[column::noise_pct] + group[0][column::noise_pct];
     Series& bars = percent < 2 * noise ? chart.series_named("noise", Look::noise)
                                        : chart.series_named("slower");
     bars.dots.push_back({static_cast<double>(chart.bars.size()), percent, speed_tip(row)});
@@ -86,10 +87,10 @@ Section finished(Section section) {
 Series roof(std::span<const Row> rows) {
   double flops = 0, bytes = 0, least = 1, most = 1;
   for (const Row& row : rows) {
-    flops = std::max(flops, number(row, "peak_gflops"));
-    bytes = std::max(bytes, number(row, "peak_gb_per_s"));
-    least = std::min(least, number(row, "flops") / number(row, "kv_bytes"));
-    most = std::max(most, number(row, "flops") / number(row, "kv_bytes"));
+    flops = std::max(flops, row[column::peak_gflops]);
+    bytes = std::max(bytes, row[column::peak_gb_per_s]);
+    least = std::min(least, row.number(column::flops) / row.number(column::kv_bytes));
+    most = std::max(most, row.number(column::flops) / row.number(column::kv_bytes));
   }
   const double ridge = flops / bytes;
   least = std::min(least, ridge / 2);
@@ -103,16 +104,17 @@ Series roof(std::span<const Row> rows) {
 Section throughput_section(std::span<const Row> timed) {
   Section section{"throughput", "Throughput",
                   "Tokens per second through one attention layer, all requests together."};
-  add_lines(section, timed, "prefill", "chunk", "chunk (tokens)");
-  add_lines(section, timed, "decode", "batch", "batch (requests)");
-  add_lines(section, timed, "prefill", "batch", "batch (requests)");
+  add_lines(section, timed, Phase::prefill, column::chunk, "chunk (tokens)");
+  add_lines(section, timed, Phase::decode, column::batch, "batch (requests)");
+  add_lines(section, timed, Phase::prefill, column::batch, "batch (requests)");
   return finished(std::move(section));
 }
 
 Section layout_section(std::span<const Row> timed) {
   std::vector<std::string> free_axes;
   for (const Axis& axis : axes()) {
-    if (axis.group == AxisGroup::cache && axis.name != "chunk") free_axes.push_back(axis.name);
+    if (axis.group == AxisGroup::cache && axis.name != column::chunk.name)
+      free_axes.push_back(axis.name);
   }
   Section section{"layouts", "Layouts and strides",
                   "The same work in caches that differ only in how they lie in memory. A grey bar "
@@ -128,13 +130,13 @@ Section layout_section(std::span<const Row> timed) {
 Section roofline_section(std::span<const Row> timed) {
   std::map<std::string, std::vector<Row>> machines;
   for (const Row& row : timed) {
-    const auto is_known = [&](const char* column) { return number(row, column) > 0; };
-    if (!std::ranges::all_of(
-            std::array{"flops", "kv_bytes", "gflops", "peak_gflops", "peak_gb_per_s"}, is_known))
-      continue;
-    std::string machine = fmt::format("{} on {}", cell(row, "dtype"), cell(row, "hardware"));
-    if (cell(row, "device") == "cpu") machine += ", threads=" + cell(row, "threads");
-    if (cell(row, "tuning").starts_with("simd=")) machine += ", " + cell(row, "tuning");
+    const double least =
+        std::min({row.number(column::flops), row.number(column::kv_bytes), row[column::gflops],
+                  row[column::peak_gflops], row[column::peak_gb_per_s]});
+    if (least <= 0) continue;
+    std::string machine = fmt::format("{} on {}", row[column::dtype], row[column::hardware]);
+    if (row[column::device] == "cpu") machine += ", threads=" + row.text(column::threads);
+    if (row[column::tuning].starts_with("simd=")) machine += ", " + row[column::tuning];
     machines[machine].push_back(row);
   }
   Section section{"roofline", "Roofline",
@@ -143,12 +145,12 @@ Section roofline_section(std::span<const Row> timed) {
   for (const auto& [machine, rows] : machines) {
     Chart chart{
         ChartKind::dots, machine, {"FLOP per byte of keys and values", true}, {"GFLOP/s", true}};
-    const std::vector<std::string> labels = labels_without(rows);
+    const std::vector<std::string> labels = labels_of(rows, of_sweep);
     for (size_t index = 0; index < rows.size(); ++index) {
       const Row& row = rows[index];
-      chart.series_named(cell(row, "kernel") + " " + cell(row, "phase"))
-          .dots.push_back({number(row, "flops") / number(row, "kv_bytes"), number(row, "gflops"),
-                           labels[index]});
+      chart.series_named(row[column::kernel] + " " + row.text(column::phase))
+          .dots.push_back({row.number(column::flops) / row.number(column::kv_bytes),
+                           row[column::gflops], labels[index]});
     }
     chart.series.push_back(roof(rows));
     section.charts.push_back(std::move(chart));

@@ -1,24 +1,23 @@
-#include "bench/report/verdict_sections.h"
-
+// The sections that judge: what to choose, what failed, how exact it was, and what has changed.
 #include <algorithm>
 #include <cmath>
 
 #include "bench/gate/document.h"
+#include "bench/report/section.h"
 #include "bench/sweep/summary.h"
-#include "serving/replay/replay_row.h"
 
 namespace attnlab {
 namespace {
 
 /// The largest changes of one figure, from the worst to the best.
 void add_change_chart(Section& section, std::span<const Rerun> reruns,
-                      std::span<const std::string> labels, const std::string& column) {
+                      std::span<const std::string> labels, const AnyColumn& figure) {
   constexpr size_t most_bars = 24;
   std::vector<std::pair<double, size_t>> changes;  // log ratio, rerun
   double sum = 0;
   for (size_t index = 0; index < reruns.size(); ++index) {
-    const double before = number(reruns[index].before, column);
-    const double after = number(reruns[index].after, column);
+    const double before = reruns[index].before.number(figure);
+    const double after = reruns[index].after.number(figure);
     if (before > 0 && after > 0) sum += changes.emplace_back(std::log(after / before), index).first;
   }
   const size_t compared = changes.size();
@@ -30,7 +29,7 @@ void add_change_chart(Section& section, std::span<const Rerun> reruns,
   std::ranges::sort(changes, std::greater{});
 
   Chart chart{.kind = ChartKind::bars,
-              .title = fmt::format("{}: {} in the geometric mean of {}", column,
+              .title = fmt::format("{}: {} in the geometric mean of {}", figure.name,
                                    format_change(std::exp(sum / static_cast<double>(compared))),
                                    counted(compared, "row")),
               .y = {"% change, new against old"}};
@@ -40,8 +39,8 @@ void add_change_chart(Section& section, std::span<const Rerun> reruns,
         change > 0 ? chart.series_named("more", Look::fault) : chart.series_named("less");
     side.dots.push_back(
         {static_cast<double>(chart.bars.size()), 100 * std::expm1(change),
-         fmt::format("{}, now {}", cell(rerun.before, column), cell(rerun.after, column))});
-    chart.bars.push_back(cell(rerun.after, "phase") + " " + labels[index]);
+         fmt::format("{}, now {}", rerun.before.text(figure), rerun.after.text(figure))});
+    chart.bars.push_back(rerun.after.text(column::phase) + " " + labels[index]);
   }
   section.charts.push_back(std::move(chart));
 }
@@ -50,7 +49,7 @@ void add_change_chart(Section& section, std::span<const Rerun> reruns,
 
 Section choice_section(std::span<const Row> timed) {
   std::map<std::string, std::vector<Row>> by_hardware;
-  for (const Row& row : timed) by_hardware[cell(row, "hardware")].push_back(row);
+  for (const Row& row : timed) by_hardware[row[column::hardware]].push_back(row);
   Section section{"choose", "What to choose",
                   "The fastest kernel, batch, chunk and cache settings for each workload. A lead "
                   "marked (noise) is less than twice the two rows' noise."};
@@ -69,8 +68,8 @@ Section choice_section(std::span<const Row> timed) {
 Section failure_section(std::span<const Row> sweeps, std::span<const Row> replays) {
   std::vector<Row> rows(sweeps.begin(), sweeps.end());
   rows.insert(rows.end(), replays.begin(), replays.end());
-  std::vector<std::string> labels = labels_without(sweeps);
-  std::ranges::move(replay_labels(replays), std::back_inserter(labels));
+  std::vector<std::string> labels = labels_of(sweeps, of_sweep);
+  std::ranges::move(labels_of(replays, of_replay), std::back_inserter(labels));
   const Tally counts = tally(rows);
   Section section{
       "failed", "What failed",
@@ -78,12 +77,12 @@ Section failure_section(std::span<const Row> sweeps, std::span<const Row> replay
           ? "Nothing: no row is wrong, and none was skipped."
           : fmt::format("{} wrong, and {} skipped.", counted(counts.wrong, "row"), counts.skipped)};
   section.table = {{"status", "kernel", "phase", "point", "reason"}};
-  for (const std::string status : {"wrong", "skipped"}) {
+  for (const Status status : {Status::wrong, Status::skipped}) {
     for (size_t index = 0; index < rows.size(); ++index) {
       const Row& row = rows[index];
-      if (cell(row, "status") != status) continue;
-      section.table.push_back(
-          {status, cell(row, "kernel"), cell(row, "phase"), labels[index], cell(row, "reason")});
+      if (row[column::status] != status) continue;
+      section.table.push_back({name_of(status), row[column::kernel], row.text(column::phase),
+                               labels[index], row[column::reason]});
     }
   }
   return section;
@@ -95,23 +94,24 @@ Section error_section(std::span<const Row> rows) {
               "largest error of each row",
               {"tokens in a request", true},
               {"error over its bound", true}};
-  const std::vector<std::string> labels = labels_without(rows);
+  const std::vector<std::string> labels = labels_of(rows, of_sweep);
   double shortest = HUGE_VAL, longest = 0, worst = 0;
   for (size_t index = 0; index < rows.size(); ++index) {
     const Row& row = rows[index];
-    const double length = number(row, "context") + number(row, "prompt") + number(row, "decode");
-    const bool is_wrong = cell(row, "status") == "wrong";
+    const double length =
+        row.number(column::context) + row.number(column::prompt) + row.number(column::decode);
+    const bool is_wrong = row[column::status] == Status::wrong;
     // A right append is exact.
-    if (cell(row, "error_ratio").empty() || length == 0 ||
-        (cell(row, "phase") == "append" && !is_wrong))
+    if (!row.has(column::error_ratio) || length == 0 ||
+        (row[column::phase] == Phase::append && !is_wrong))
       continue;
-    const double ratio = number(row, "error_ratio");
-    Series& series = is_wrong
-                         ? chart.series_named("wrong", Look::fault)
-                         : chart.series_named(fmt::format("{} {} {}", cell(row, "kernel"),
-                                                          cell(row, "dtype"), cell(row, "phase")));
+    const double ratio = row[column::error_ratio];
+    Series& series =
+        is_wrong ? chart.series_named("wrong", Look::fault)
+                 : chart.series_named(fmt::format("{} {} {}", row[column::kernel],
+                                                  row[column::dtype], row.text(column::phase)));
     series.dots.push_back({length, std::clamp(ratio, lowest, highest),
-                           fmt::format("{} {}", cell(row, "error_ratio"), labels[index])});
+                           fmt::format("{} {}", row.text(column::error_ratio), labels[index])});
     shortest = std::min(shortest, length);
     longest = std::max(longest, length);
     worst = std::max(worst, ratio);
@@ -136,13 +136,16 @@ Section change_section(std::span<const Rerun> reruns) {
                               counted(reruns.size(), "row"))};
   std::vector<Row> newest;
   for (const Rerun& rerun : reruns) newest.push_back(rerun.after);
-  const std::vector<std::string> labels = labels_without(newest);
-  for (const char* column : {"time_us", "instructions", "sectors_read", "sectors_written",
-                             "workspace_bytes", "cache_bytes"}) {
-    add_change_chart(section, reruns, labels, column);
-  }
+  const std::vector<std::string> labels = labels_of(newest, of_sweep);
+  const std::vector<AnyColumn> figures{column::time_us,
+                                       column::counter(&Counters::instructions),
+                                       column::counter(&Counters::sectors_read),
+                                       column::counter(&Counters::sectors_written),
+                                       column::workspace_bytes,
+                                       column::cache_bytes};
+  for (const AnyColumn& figure : figures) add_change_chart(section, reruns, labels, figure);
   const auto moved = [](const Rerun& rerun) {
-    return cell(rerun.before, "hardware") != cell(rerun.after, "hardware");
+    return rerun.before[column::hardware] != rerun.after[column::hardware];
   };
   if (std::ranges::any_of(reruns, moved)) section.note += " The hardware differs.";
   if (section.charts.empty()) {

@@ -3,23 +3,22 @@
 #include <algorithm>
 #include <iostream>
 
-namespace attnlab {
+#include "core/formats/csv.h"
 
-std::vector<Row> parse_results(std::string_view text) { return ResultsTable(text).rows(); }
+namespace attnlab {
 
 // Our cells never hold a line end.
 std::string_view without_torn_row(std::string_view text) {
-  if (!text.starts_with(format_csv(result_columns()))) return text;
-  return text.substr(0, text.rfind('\n') + 1);
+  if (!text.starts_with(format_csv(names_of(columns_of(of_sweep))))) return text;
+  const size_t last_line = text.rfind('\n') + 1;
+  if (last_line == text.size()) return text;
+  // An editor may only have taken the line end away.
+  const bool is_torn = std::ranges::count(text, '"') % 2 != 0 || CsvTable(text, {}).ends_mid_row;
+  return is_torn ? text.substr(0, last_line) : text;
 }
 
-void adopt_columns(std::vector<std::string>& columns, const ResultsTable& table) {
-  for (const std::string& column : table.columns()) {
-    if (std::ranges::count(columns, column) == 0) columns.push_back(column);
-  }
-}
-
-ResultsWriter::ResultsWriter(std::optional<Path> path, bool resume) : path_(std::move(path)) {
+ResultsWriter::ResultsWriter(FileKind file, std::optional<Path> path, bool resume)
+    : path_(std::move(path)), columns_(names_of(columns_of(file))) {
   if (resume && !path_) throw BadInput("--resume needs -o with the file to continue");
   if (!path_) return;
   require_writable(*path_);
@@ -27,21 +26,17 @@ ResultsWriter::ResultsWriter(std::optional<Path> path, bool resume) : path_(std:
   const std::string text = read_file(*path_, max_results_bytes);
   if (format_csv(columns_).starts_with(text)) return;  // no rows yet
   within("cannot resume " + path_->string(), [&] {
-    const ResultsTable table(without_torn_row(text));
-    if (table.is_replay()) throw BadInput("it is from replay, not from sweep");
-    earlier_rows_ = table.rows();
-    adopt_columns(columns_, table);
+    ResultsTable table(without_torn_row(text));
+    if (table.is_replay) throw BadInput("it is from replay, not from sweep");
+    table.add_columns_to(columns_);
+    earlier_rows_ = std::move(table.rows);
   });
 }
 
 void ResultsWriter::write(std::span<const Row> rows) {
-  finish_writing(stream() << format_rows(rows), path_.value_or("standard output"));
-}
-
-std::string ResultsWriter::format_rows(std::span<const Row> rows) const {
   std::string text;
   for (const Row& row : rows) text += format_row(row, columns_);
-  return text;
+  finish_writing(stream() << text, path_.value_or("standard output"));
 }
 
 std::ostream& ResultsWriter::stream() {
@@ -51,7 +46,7 @@ std::ostream& ResultsWriter::stream() {
     // In today's columns, and by renaming, so that a kill at this moment loses nothing.
     const Path file = std::filesystem::canonical(*path_);
     const Path draft = file.string() + ".resuming";
-    write_file(draft, format_csv(columns_) + format_rows(earlier_rows_));
+    write_file(draft, format_rows(earlier_rows_, columns_));
     std::filesystem::rename(draft, file);
     file_ = open_output(file, std::ios::app);
     return stream;

@@ -1,86 +1,105 @@
-#include "bench/results/results_table.h"
-
+// Checks and respells what CsvTable finds in a results file.
 #include <algorithm>
-#include <cmath>
-#include <set>
+#include <array>
+#include <unordered_map>
+
+#include "bench/results/results_file.h"
+#include "core/formats/csv.h"
 
 namespace attnlab {
 namespace {
 
-std::string column_name(std::string_view heading) {
+std::string snake_case(std::string_view heading) {
   std::string name = lower_case(heading);
   std::ranges::replace_if(
       name, [](char letter) { return letter == ' ' || letter == '-'; }, '_');
   return name;
 }
 
-/// Skips whatever title was put above the header.
-std::string_view from_header(std::string_view text) {
-  constexpr int max_title_lines = 20;
-  for (int line = 0; line < max_title_lines && !text.empty(); ++line) {
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string words = lower_case(text.substr(0, end));
-    if (words.find("phase") != std::string::npos && words.find("status") != std::string::npos) {
-      return text;
+/// The column of each heading. Those of the user's own are text.
+std::vector<AnyColumn> identify_columns(const CsvTable& csv, std::span<const AnyColumn> known) {
+  std::vector<AnyColumn> columns;
+  const auto named = [&](const std::string& name) {
+    return std::ranges::find(columns, name, &AnyColumn::name);
+  };
+  for (const std::string& heading : csv.header.cells) {
+    const std::string name =
+        heading.empty() ? fmt::format("column_{}", columns.size() + 1) : snake_case(heading);
+    if (named(name) != columns.end()) {
+      throw BadInput("{}: the column '{}' appears twice", csv.header.place(), name);
     }
-    text.remove_prefix(std::min(text.find_first_not_of("\r\n", end), text.size()));
+    columns.push_back({name});
   }
-  throw BadInput(
-      "it has no header with 'phase' and 'status'; expected attnlab's results as UTF-8 CSV");
-}
-
-using Respell = std::function<void(std::string& cell)>;
-
-Respell one_of(const std::vector<std::string>& choices) {
-  return [choices](std::string& cell) { cell = choices[parse_choice(cell, choices)]; };
-}
-
-Respell axis_value(const Axis& axis, bool decimal_commas) {
-  const bool is_text = axis.name == "model" || axis.name == "kernel" || axis.name == "tuning";
-  return [&axis, has_commas = decimal_commas && !is_text,
-          spellings = std::unordered_map<std::string, std::string>{}](std::string& cell) mutable {
-    auto [spelling, is_new] = spellings.try_emplace(cell);
-    if (is_new) {
-      if (has_commas) std::ranges::replace(cell, ',', '.');
-      Point scratch;
-      axis.set(scratch, cell);
-      spelling->second = axis.get(scratch);
+  // Beside our time_us, a "Time (us)" is the user's own. Alone, it is ours.
+  for (const AnyColumn& ours : known) {
+    if (const auto same = named(ours.name); same != columns.end()) {
+      *same = ours;
+    } else if (const std::optional<size_t> place = csv.find({ours.name})) {
+      columns[*place] = ours;
     }
-    cell = spelling->second;
-  };
+  }
+  return columns;
 }
 
-bool is_all_digits(const std::string& cell) {
-  return std::ranges::all_of(cell, [](char letter) { return letter >= '0' && letter <= '9'; });
+void check_figure(const AnyColumn& column, const std::string& cell) {
+  if (std::ranges::all_of(cell, [](char letter) { return letter >= '0' && letter <= '9'; })) return;
+  if (column.type == CellType::real_or_inf && lower_case(cell) == "inf") return;
+  if (column.is_axis && means_none(cell)) return;
+  if (parse_real(cell) < 0) throw BadInput("expected a number from 0 up, got '{}'", cell);
+  // 1.000 may be a thousand. Spreadsheets write a count of twelve digits or more as 1.2E+11.
+  const bool is_rounded = cell.find_first_of("eE") != std::string::npos;
+  if (column.type == CellType::count && !is_rounded) parse_integer(cell);
 }
 
-Respell figure_value(const std::string& column, bool decimal_commas) {
-  static const std::set<std::string> measured{"error_ratio", "gflops", "peak_gflops",
-                                              "pct_of_limit"};
-  const bool is_count = !measured.contains(column) && !column.ends_with("_per_s") &&
-                        !column.ends_with("_pct") && !column.ends_with("_us") &&
-                        !column.ends_with("_ms");
-  return [is_count, decimal_commas, may_be_infinite = column == "error_ratio"](std::string& cell) {
-    if (is_all_digits(cell) || (may_be_infinite && lower_case(cell) == "inf")) return;
-    if (decimal_commas) std::ranges::replace(cell, ',', '.');
-    if (parse_real(cell) < 0) throw BadInput("expected a number from 0 up, got '{}'", cell);
-    // 1.000 may be a thousand. Spreadsheets write a count of twelve digits or more as 1.2E+11.
-    if (is_count && cell.find_first_of("eE") == std::string::npos) parse_integer(cell);
-  };
-}
+/// Checks the cells of one column, and spells them as attnlab does.
+class Respeller {
+ public:
+  explicit Respeller(const AnyColumn& column) : column_(column) {
+    const auto found = std::ranges::find(axes(), column.name, &Axis::name);
+    if (found != axes().end()) axis_ = &*found;
+  }
 
-/// Null for text and for columns of the user's own.
-Respell respelling_of(const std::string& column, bool decimal_commas) {
-  static const std::set<std::string> text{"variant", "hardware", "toolchain", "commit",
-                                          "seed",    "sweep_id", "shard",     "reason"};
-  if (column == "phase") return one_of({"prefill", "decode", "append", "replay"});
-  if (column == "status") return one_of({"ok", "wrong", "skipped"});
-  const auto axis = std::ranges::find(axes(), column, &Axis::name);
-  if (axis != axes().end()) return axis_value(*axis, decimal_commas);
-  const bool is_latency = (column.starts_with("ttft_") || column.starts_with("tbt_"));
-  const bool is_ours = std::ranges::count(result_columns(), column) > 0;
-  if (!is_latency && (!is_ours || text.contains(column))) return nullptr;
-  return figure_value(column, decimal_commas);
+  std::string operator()(std::string cell) {
+    if (axis_ != nullptr) return axis_value(cell);  // whose complaints name the axis
+    within(column_.name, [&] {
+      if (column_.type == CellType::phase) {
+        cell = phase_names[parse_choice(cell, phase_names)];
+      } else if (column_.type == CellType::status) {
+        cell = status_names[parse_choice(cell, status_names)];
+      } else if (column_.type != CellType::text && column_.type != CellType::option) {
+        check_figure(column_, cell);
+      }
+    });
+    return cell;
+  }
+
+ private:
+  const std::string& axis_value(const std::string& cell) {
+    if (!spellings_.contains(cell)) {
+      Point scratch;
+      axis_->set(scratch, without_exponent(cell));
+      spellings_[cell] = axis_->get(scratch);
+    }
+    return spellings_.at(cell);
+  }
+
+  const AnyColumn& column_;
+  const Axis* axis_ = nullptr;
+  std::unordered_map<std::string, std::string> spellings_;  ///< an axis has few values
+};
+
+Row respelled_row(CsvRecord cells, std::span<const AnyColumn> columns,
+                  std::span<Respeller> respellers) {
+  Row row;
+  for (size_t place = 0; place < cells.size(); ++place) {
+    std::string cell = respellers[place](std::move(cells[place]));
+    if (!cell.empty()) row.set_cell(columns[place].name, std::move(cell));
+  }
+  if (row.number(column::schema) > results_schema) {
+    throw BadInput("it has schema {}, and this release reads up to {}", row.text(column::schema),
+                   results_schema);
+  }
+  return row;
 }
 
 /// Every axis, from those that are given. None of them depends on the workload.
@@ -102,123 +121,72 @@ Settings with_defaults(Settings given) {
   return settings;
 }
 
+void add_missing_axes(ResultsTable& table) {
+  std::vector<std::string> missing, deciding, workload;
+  for (const Axis& axis : axes()) {
+    const bool is_missing = std::ranges::count(table.columns, axis.name) == 0;
+    (is_missing                          ? missing
+     : axis.group == AxisGroup::workload ? workload
+                                         : deciding)
+        .push_back(axis.name);
+  }
+  if (missing.empty()) return;
+  table.columns.insert(table.columns.end(), missing.begin(), missing.end());
+
+  std::unordered_map<std::string, Settings> known_defaults;
+  for (size_t index = 0; index < table.rows.size(); ++index) {
+    Row& row = table.rows[index];
+    Settings& settings = known_defaults[row_key(row, workload)];
+    if (settings.empty()) {
+      for (const std::string& name : deciding) settings[name] = row.cell(name);
+      settings = within(fmt::format("line {}", table.lines[index]),
+                        [&] { return with_defaults(settings); });
+    }
+    for (const std::string& name : missing) row.set_cell(name, settings[name]);
+  }
+}
+
+/// Looks at the column that identify_columns takes for the phase.
+bool has_replay_row(const CsvTable& csv) {
+  const std::vector<AnyColumn> columns =
+      identify_columns(csv, std::array<AnyColumn, 1>{column::phase});
+  const auto place =
+      std::ranges::find(columns, CellType::phase, &AnyColumn::type) - columns.begin();
+  return std::ranges::any_of(csv.rows, [&](const CsvRow& row) {
+    return bare_name(row.cells[place]) == name_of(Phase::replay);
+  });
+}
+
 }  // namespace
 
 ResultsTable::ResultsTable(std::string_view text) {
-  text = from_header(text);
-  const char separator = separator_of(text);
-  records_ = parse_csv(text, separator);
-  const CsvRecord header = records_.front();
-  read_header(header);
-  if (!text.ends_with('\n') && !text.ends_with('\r') && records_.back().size() < header.size()) {
+  CsvTable csv(text, std::array{ColumnNames{column::phase.name}, ColumnNames{column::status.name}});
+  if (csv.ends_mid_row) {
     throw BadInput("its last row is cut short; finish the sweep with --resume");
   }
-  // Joining files with cat repeats the header.
-  std::erase_if(records_, [&](const CsvRecord& record) {
-    return record == header || std::ranges::all_of(record, &std::string::empty);
-  });
-  respell_cells(separator != ',');
-
-  for (size_t index = 0; index < size(); ++index) {
-    is_replay_ = is_replay_ || cell(index, "phase") == "replay";
-    if (number_in(cell(index, "schema")) > results_schema) {
-      throw BadInput("it has schema {}, and this release reads up to {}", cell(index, "schema"),
-                     results_schema);
-    }
+  is_replay = has_replay_row(csv);
+  const std::vector<AnyColumn> found =
+      identify_columns(csv, is_replay ? columns_of(of_sweep | of_replay) : columns_of(of_sweep));
+  columns = names_of(found);
+  std::vector<size_t> may_hold_numbers;
+  for (size_t place = 0; place < found.size(); ++place) {
+    if (found[place].type != CellType::text) may_hold_numbers.push_back(place);
   }
-  if (!is_replay_) add_missing_axes();
+  csv.use_decimal_points(may_hold_numbers);
+
+  std::vector<Respeller> respellers(found.begin(), found.end());
+  for (CsvRow& row : csv.rows) {
+    rows.push_back(within(row.place(),
+                          [&] { return respelled_row(std::move(row.cells), found, respellers); }));
+    lines.push_back(row.line);
+  }
+  if (!is_replay) add_missing_axes(*this);
 }
 
-void ResultsTable::read_header(const CsvRecord& header) {
-  for (const std::string& heading : header) {
-    std::string name = column_name(heading);
-    if (name.empty()) name = fmt::format("column_{}", columns_.size() + 1);
-    if (!places_.try_emplace(name, columns_.size()).second) {
-      throw BadInput("the column '{}' appears twice", name);
-    }
-    columns_.push_back(name);
+void ResultsTable::add_columns_to(std::vector<std::string>& names) const {
+  for (const std::string& name : columns) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
-  for (const char* needed : {"phase", "status"}) {
-    if (!places_.contains(needed)) throw BadInput("it has no column '{}'", needed);
-  }
-}
-
-void ResultsTable::respell_cells(bool decimal_commas) {
-  std::vector<Respell> respellings;
-  respellings.reserve(columns_.size());
-  for (const std::string& column : columns_)
-    respellings.push_back(respelling_of(column, decimal_commas));
-  for (size_t index = 0; index < size(); ++index) {
-    CsvRecord& record = records_[index];
-    while (record.size() > columns_.size() && record.back().empty()) record.pop_back();
-    if (record.size() > columns_.size()) {
-      throw BadInput("row {} has {} cells, and the header {}", index + 1, record.size(),
-                     columns_.size());
-    }
-    record.resize(columns_.size());
-    for (size_t place = 0; place < record.size(); ++place) try {
-        if (respellings[place]) respellings[place](record[place]);
-      } catch (const BadInput& error) {
-        const std::string column = columns_[place] + ": ";
-        const bool is_named = std::string_view(error.what()).starts_with(column);
-        throw BadInput("row {}: {}{}", index + 1, is_named ? "" : column, error.what());
-      }
-  }
-}
-
-void ResultsTable::add_missing_axes() {
-  const size_t width = columns_.size();
-  std::vector<size_t> deciding;
-  for (const Axis& axis : axes()) {
-    const auto [place, is_missing] = places_.try_emplace(axis.name, columns_.size());
-    axis_places_.push_back(place->second);
-    if (is_missing) columns_.push_back(axis.name);
-    if (!is_missing && axis.group != AxisGroup::workload) deciding.push_back(place->second);
-  }
-  if (columns_.size() == width) return;
-
-  std::unordered_map<std::string, CsvRecord> known_defaults;
-  for (size_t index = 0; index < size(); ++index) {
-    CsvRecord& record = records_[index];
-    std::string key;
-    for (const size_t place : deciding) extend_key(key, record[place]);
-    CsvRecord& defaults = known_defaults[key];
-    if (defaults.empty()) {
-      Settings settings;
-      for (const size_t place : deciding) settings[columns_[place]] = record[place];
-      settings = within(fmt::format("row {}", index + 1), [&] { return with_defaults(settings); });
-      for (size_t place = width; place < columns_.size(); ++place)
-        defaults.push_back(settings[columns_[place]]);
-    }
-    record.reserve(columns_.size());
-    record.insert(record.end(), defaults.begin(), defaults.end());
-  }
-}
-
-const std::string& ResultsTable::cell(size_t index, const std::string& column) const {
-  static const std::string empty;
-  const auto place = places_.find(column);
-  return place == places_.end() ? empty : records_[index][place->second];
-}
-
-Row ResultsTable::row(size_t index) const {
-  Row row;
-  for (size_t place = 0; place < columns_.size(); ++place) {
-    if (!records_[index][place].empty()) row[columns_[place]] = records_[index][place];
-  }
-  return row;
-}
-
-std::vector<Row> ResultsTable::rows() const {
-  std::vector<Row> all(size());
-  for (size_t index = 0; index < size(); ++index) all[index] = row(index);
-  return all;
-}
-
-std::string ResultsTable::key(size_t index) const {
-  std::string key = cell(index, "phase");
-  for (const size_t place : axis_places_) extend_key(key, records_[index][place]);
-  return key;
 }
 
 ResultsTable read_results(const Path& path) {

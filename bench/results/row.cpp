@@ -1,130 +1,169 @@
 #include "bench/results/row.h"
 
-#include <array>
 #include <charconv>
 #include <cmath>
+#include <numeric>
+#include <unordered_map>
 
-#include "bench/results/build_info.h"
-#include "bench/sweep/timer.h"
 #include "core/formats/csv.h"
 
 namespace attnlab {
 namespace {
 
-std::vector<std::string> make_columns() {
-  std::vector<std::string> columns{"schema", "phase"};
-  for (const Axis& axis : axes()) columns.push_back(axis.name);
-  columns.insert(columns.end(), {"status", "error_ratio", "quantization_error_pct", "rows_checked",
-                                 "time_us", "noise_pct", "repeats", "tokens_per_s", "gflops",
-                                 "gb_per_s", "pct_of_limit", "peak_gflops", "peak_gb_per_s",
-                                 "flops", "kv_bytes", "cache_bytes", "workspace_bytes"});
-  for (const CounterField& counter : counter_fields) columns.emplace_back(counter.name);
-  columns.insert(columns.end(), {"variant", "hardware", "toolchain", "commit", "seed", "sweep_id",
-                                 "shard", "shard_rows", "reason"});
-  return columns;
+/// Where each of a sweep's columns stands among them.
+const std::unordered_map<std::string, size_t>& sweep_places() {
+  static const auto places = [] {
+    std::unordered_map<std::string, size_t> all;
+    for (const AnyColumn& column : columns_of(of_sweep)) all.emplace(column.name, all.size());
+    return all;
+  }();
+  return places;
 }
 
-std::string figure(double value) { return fmt::format("{:.6g}", value); }
+template <class Enum>
+std::optional<Enum> enumerator_named(const std::string& name, std::span<const std::string> names) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Enum>(found - names.begin());
+}
 
-void add_speed(Row& row, const Point& point, const PhaseResult& result, const Limits& limits) {
-  const double seconds = median(result.seconds);
-  const double tokens = static_cast<double>(point.batch * positions_of(point, result.phase).q_len);
-  const double flops = result.effort.flops / seconds;
-  const double bytes = result.effort.kv_bytes / seconds;
-  // Prefill finds its keys in the processor's caches, so memory is not its limit.
-  const double memory_share = result.phase == Phase::prefill ? 0 : bytes / limits.bytes;
-  row["time_us"] = fmt::format("{:.3f}", seconds * 1e6);
-  row["noise_pct"] = fmt::format("{:.2f}", 100 * relative_spread(result.seconds));
-  row["repeats"] = std::to_string(result.seconds.size());
-  row["tokens_per_s"] = fmt::format("{:.1f}", tokens / seconds);
-  row["gflops"] = figure(flops / 1e9);
-  row["gb_per_s"] = figure(bytes / 1e9);
-  row["pct_of_limit"] = fmt::format("{:.4g}", 100 * std::max(flops / limits.flops, memory_share));
-  row["peak_gflops"] = figure(limits.flops / 1e9);
-  row["peak_gb_per_s"] = figure(limits.bytes / 1e9);
+/// A spreadsheet drops the last digits of a scale.
+std::string to_six_digits(const std::string& value) {
+  double real = 0;
+  const char* const end = value.data() + value.size();
+  const bool is_real = value.size() > 7 && value.find('.') != std::string::npos &&
+                       std::from_chars(value.data(), end, real).ptr == end;
+  return is_real ? fmt::format("{:.6g}", real) : value;
 }
 
 }  // namespace
 
-const std::vector<std::string>& result_columns() {
-  static const std::vector<std::string> columns = make_columns();
-  return columns;
+Row::Row(const Cells& cells) : sweep_cells_(sweep_places().size()) {
+  for (const auto& [name, text] : cells) set_cell(name, text);
 }
 
-Row row_heading(const Point& point, Phase phase) {
-  Row row = to_settings(point);
-  row["phase"] = name_of(phase);
-  return row;
+void Row::erase(const AnyColumn& column) {
+  const auto place = sweep_places().find(column.name);
+  if (place != sweep_places().end()) sweep_cells_[place->second].reset();
+  other_cells_.erase(column.name);
 }
 
-Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance,
-             const Limits& limits) {
-  Row row = row_heading(point, result.phase);
-  row["schema"] = to_text(results_schema);
-  row["status"] = std::array{"ok", "wrong", "skipped"}[static_cast<size_t>(result.status)];
-  row["reason"] = one_line(result.reason);
-  row["variant"] = one_line(result.phase == Phase::append && result.status != Status::skipped
-                                ? "append"
-                                : join(result.variants, " + "));
-  row["hardware"] = provenance.device.hardware;
-  row["toolchain"] = provenance.device.toolchain;
-  row["commit"] = build_commit;
-  row["seed"] = to_text(provenance.seed);
-  row["cache_bytes"] = to_text(cache_for(point).bytes);
-  row["rows_checked"] = to_text(result.verification.rows_checked);
-  if (result.verification.rows_checked == 0) return row;
+int64_t Row::operator[](const Column<int64_t>& column) const {
+  return std::llround(number(column));
+}
 
-  row["error_ratio"] = fmt::format("{:.4g}", result.verification.error_ratio);
-  if (const Verification& checked = result.verification; checked.exact_squares > 0) {
-    row["quantization_error_pct"] = fmt::format(
-        "{:.4g}", 100 * std::sqrt(checked.quantization_squares / checked.exact_squares));
+std::optional<Phase> Row::operator[](const Column<Phase>& column) const {
+  return enumerator_named<Phase>(text(column), phase_names);
+}
+
+std::optional<Status> Row::operator[](const Column<Status>& column) const {
+  return enumerator_named<Status>(text(column), status_names);
+}
+
+double Row::number(const AnyColumn& column) const {
+  return std::strtod(text(column).c_str(), nullptr);
+}
+
+const std::string& Row::cell(const std::string& name) const {
+  static const std::string empty;
+  if (const auto place = sweep_places().find(name); place != sweep_places().end()) {
+    return sweep_cells_[place->second] ? *sweep_cells_[place->second] : empty;
   }
-  row["flops"] = fmt::format("{:.0f}", result.effort.flops);
-  row["kv_bytes"] = fmt::format("{:.0f}", result.effort.kv_bytes);
-  row["workspace_bytes"] = to_text(result.workspace_bytes);
-  if (!result.seconds.empty()) add_speed(row, point, result, limits);
-  if (const auto& counters = result.counters) {
-    for (const CounterField& each : counter_fields)
-      row[each.name] = std::to_string((*counters).*each.field);
-  }
-  return row;
+  return other_cells_.contains(name) ? other_cells_.at(name) : empty;
 }
 
-std::string row_key(const Row& row) {
-  std::string key = cell(row, "phase");
-  for (const Axis& axis : axes()) extend_key(key, cell(row, axis.name));
-  return key;
+void Row::set_cell(const std::string& name, std::string text) {
+  if (const auto place = sweep_places().find(name); place != sweep_places().end()) {
+    sweep_cells_[place->second] = std::move(text);
+  } else {
+    other_cells_[name] = std::move(text);
+  }
+}
+
+Cells Row::cells() const {
+  Cells all = other_cells_;
+  for (const auto& [name, place] : sweep_places()) {
+    if (sweep_cells_[place]) all[name] = *sweep_cells_[place];
+  }
+  return all;
+}
+
+std::string format_rows(std::span<const Row> rows, std::span<const std::string> columns) {
+  std::string text = format_csv(columns);
+  for (const Row& row : rows) text += format_row(row, columns);
+  return text;
 }
 
 std::string format_row(const Row& row, std::span<const std::string> columns) {
   CsvRecord record;
-  for (const std::string& column : columns) record.push_back(cell(row, column));
+  for (const std::string& name : columns) record.push_back(row.cell(name));
   return format_csv(record);
 }
 
-void extend_key(std::string& key, const std::string& value) {
-  key += '\0';
-  double real = 0;
-  const char* const end = value.data() + value.size();
-  // A spreadsheet drops the last digits of a scale.
-  const bool is_real = value.size() > 7 && value.find('.') != std::string::npos &&
-                       std::from_chars(value.data(), end, real).ptr == end;
-  key += is_real ? figure(real) : value;
+std::string row_key(const Row& row, std::span<const std::string> free_axes) {
+  std::string key = row.text(column::phase);
+  for (const Axis& axis : axes()) {
+    key += '\0';
+    if (std::ranges::count(free_axes, axis.name) == 0) key += to_six_digits(row.cell(axis.name));
+  }
+  return key;
 }
 
-std::optional<double> number_in(const std::string& cell) {
-  if (cell.empty()) return std::nullopt;
-  return std::strtod(cell.c_str(), nullptr);
+std::vector<std::string> distinguishing_labels(std::span<const Row* const> rows,
+                                               std::span<const std::string> names) {
+  std::vector<std::string> labels(rows.size());
+  // Rows whose labels are the same so far. An axis is named only where it tells them apart.
+  std::vector<std::vector<size_t>> alike(1, std::vector<size_t>(rows.size()));
+  std::iota(alike[0].begin(), alike[0].end(), 0);
+  for (const std::string& name : names) {
+    std::vector<std::vector<size_t>> finer;
+    for (const std::vector<size_t>& group : alike) {
+      std::map<std::string_view, std::vector<size_t>> parts;
+      for (const size_t row : group) parts[rows[row]->cell(name)].push_back(row);
+      for (auto& [value, part] : parts) {
+        for (const size_t row : part) {
+          if (parts.size() > 1)
+            labels[row] += fmt::format("{}{}={}", labels[row].empty() ? "" : " ", name, value);
+        }
+        if (part.size() > 1) finer.push_back(std::move(part));
+      }
+    }
+    alike = std::move(finer);
+  }
+  return labels;
 }
 
-double number(const Row& row, const std::string& column) {
-  return number_in(cell(row, column)).value_or(0);
+std::vector<std::string> distinguishing_labels(std::span<const Row> rows,
+                                               std::span<const std::string> names) {
+  std::vector<const Row*> pointers;
+  for (const Row& row : rows) pointers.push_back(&row);
+  return distinguishing_labels(pointers, names);
 }
 
-const std::string& cell(const Row& row, const std::string& column) {
-  static const std::string empty;
-  const auto found = row.find(column);
-  return found == row.end() ? empty : found->second;
+std::vector<std::string> labels_of(std::span<const Row> rows, FileKind file,
+                                   std::span<const std::string> free_axes) {
+  std::vector<std::string> names;
+  for (const AnyColumn& each : columns_of(file)) {
+    if (each.is_axis && std::ranges::count(free_axes, each.name) == 0) names.push_back(each.name);
+  }
+  names.push_back(column::hardware.name);
+  return distinguishing_labels(rows, names);
+}
+
+void Tally::add(const Row& row) {
+  const std::optional<Status> status = row[column::status];
+  ++(status == Status::ok ? ok : status == Status::wrong ? wrong : skipped);
+}
+
+std::string Tally::describe() const {
+  return fmt::format("{}: {} ok, {} wrong, {} skipped", counted(ok + wrong + skipped, "row"), ok,
+                     wrong, skipped);
+}
+
+Tally tally(std::span<const Row> rows) {
+  Tally counts;
+  for (const Row& row : rows) counts.add(row);
+  return counts;
 }
 
 }  // namespace attnlab

@@ -1,47 +1,83 @@
-// One row of a results file. docs/results.md explains the columns.
+// One row of any of attnlab's CSVs, and what tells rows apart.
 #pragma once
 
-#include "bench/sweep/limits.h"
-#include "bench/sweep/measure.h"
+#include "bench/results/columns.h"
 #include "scenarios/axes.h"
 
 namespace attnlab {
 
-/// Cells by column name. An absent cell is empty.
-using Row = std::map<std::string, std::string>;
-
 inline constexpr int results_schema = 1;
 
-const std::vector<std::string>& result_columns();
+/// The text of cells, by the names of their columns.
+using Cells = std::map<std::string, std::string>;
 
-/// Where and how a row was made.
-struct Provenance {
-  DeviceInfo device;
-  int64_t seed = 0;
+/// Holds each cell as the text that a file has for it, so that a row which is read and written
+/// again keeps its bytes. A cell that was never set reads as empty, as 0, or as no enumerator.
+class Row {
+ public:
+  Row(const Cells& cells = {});
+
+  template <class Value>
+  void set(const Column<Value>& column, const std::type_identity_t<Value>& value) {
+    if constexpr (std::is_enum_v<Value>) {
+      set_cell(column.name, name_of(value));
+    } else {
+      set_cell(column.name, fmt::format(fmt::runtime(column.format), value));
+    }
+  }
+  void erase(const AnyColumn& column);
+
+  const std::string& operator[](const Column<std::string>& column) const { return text(column); }
+  double operator[](const Column<double>& column) const { return number(column); }
+  int64_t operator[](const Column<int64_t>& column) const;
+  std::optional<Phase> operator[](const Column<Phase>& column) const;
+  std::optional<Status> operator[](const Column<Status>& column) const;
+
+  bool has(const AnyColumn& column) const { return !text(column).empty(); }
+  const std::string& text(const AnyColumn& column) const { return cell(column.name); }
+  double number(const AnyColumn& column) const;
+
+  // By a name that is known only at run time: an axis's, or one from a file.
+  const std::string& cell(const std::string& name) const;
+  void set_cell(const std::string& name, std::string text);
+  Cells cells() const;
+
+  bool operator==(const Row&) const = default;
+
+ private:
+  /// In the order of a sweep's columns. A map would take twice the memory for a large file.
+  std::vector<std::optional<std::string>> sweep_cells_;
+  Cells other_cells_;
 };
 
-/// Only the cells that make up its key.
-Row row_heading(const Point& point, Phase phase);
-
-/// `limits` are needed only if the result has times.
-Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance,
-             const Limits& limits);
-
-/// The resolved axes and the phase, which identify a row across files.
-std::string row_key(const Row& row);
-
-/// As a line of CSV.
+/// A header, and a line for each row.
+std::string format_rows(std::span<const Row> rows, std::span<const std::string> columns);
 std::string format_row(const Row& row, std::span<const std::string> columns);
 
-/// Adds the value of the next axis to a key.
-void extend_key(std::string& key, const std::string& value);
+/// The phase and the axes of a sweep, which identify a row across files, but for `free_axes`.
+std::string row_key(const Row& row, std::span<const std::string> free_axes = {});
 
-/// For a cell that make_row wrote or ResultsTable checked. Absent if it is empty.
-std::optional<double> number_in(const std::string& cell);
+/// For each row, "name=value ..." of those of the named columns in which the rows differ. It leaves
+/// out what follows from an earlier one, such as a model's heads or a layout's strides.
+std::vector<std::string> distinguishing_labels(
+    std::span<const Row* const> rows, std::span<const std::string> names = names_of(axes()));
+std::vector<std::string> distinguishing_labels(
+    std::span<const Row> rows, std::span<const std::string> names = names_of(axes()));
 
-/// 0 if the cell is empty.
-double number(const Row& row, const std::string& column);
+/// The same by the hardware and the axes of a file, but for `free_axes`.
+std::vector<std::string> labels_of(std::span<const Row> rows, FileKind file,
+                                   std::span<const std::string> free_axes = {});
 
-const std::string& cell(const Row& row, const std::string& column);
+struct Tally {
+  int64_t ok = 0;
+  int64_t wrong = 0;
+  int64_t skipped = 0;
+
+  void add(const Row& row);
+  /// "5 rows: 4 ok, 0 wrong, 1 skipped"
+  std::string describe() const;
+};
+
+Tally tally(std::span<const Row> rows);
 
 }  // namespace attnlab

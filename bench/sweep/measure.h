@@ -18,8 +18,6 @@ struct MeasureOptions {
   }
 };
 
-enum class Status { ok, wrong, skipped };
-
 /// Of a run that threw.
 inline Status status_for(Blame blame) {
   return blame == Blame::kernel ? Status::wrong : Status::skipped;

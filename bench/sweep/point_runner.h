@@ -1,7 +1,7 @@
 // What turns a point into rows: one kernel, the catalog's, or a worker process (worker/worker.h).
 #pragma once
 
-#include "bench/results/row.h"
+#include "bench/sweep/phase_row.h"
 #include "kernels/catalog.h"
 
 namespace attnlab {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <queue>
 
+#include "bench/sweep/workload.h"
 #include "core/support/random.h"
 
 namespace attnlab {
@@ -13,9 +14,7 @@ namespace {
 std::string sweep_id(std::span<const Point> points) {
   int64_t hash = 0;
   for (const Point& point : points) {
-    Row heading = to_settings(point);
-    heading.erase("threads");
-    for (const unsigned char letter : row_key(heading))
+    for (const unsigned char letter : row_key(to_settings(point), {&column::threads.name, 1}))
       hash = static_cast<int64_t>(Random{hash, letter}.bits());
   }
   // The letter keeps a spreadsheet from reading it as a number.
@@ -76,8 +75,11 @@ ShardPlan plan_shard(std::span<const Point> points, Shard shard) {
     plan.points.push_back(points[point]);
     rows += std::ssize(phases_of(points[point]));
   }
-  plan.stamp = {
-      {"sweep_id", sweep_id(points)}, {"shard", to_text(shard)}, {"shard_rows", to_text(rows)}};
+  Row stamp;
+  stamp.set(column::sweep_id, sweep_id(points));
+  stamp.set(column::shard, to_text(shard));
+  stamp.set(column::shard_rows, rows);
+  plan.stamp = stamp.cells();
   return plan;
 }
 

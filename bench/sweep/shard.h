@@ -1,7 +1,8 @@
-// One machine's part of a sweep.
+// Splits a sweep among machines, and joins their results.
 #pragma once
 
 #include "bench/results/row.h"
+#include "core/formats/file.h"
 
 namespace attnlab {
 
@@ -19,11 +20,23 @@ double rough_cost(const Point& point);
 
 struct ShardPlan {
   std::vector<Point> points;  ///< in the sweep's order
-  Row stamp;                  ///< the cells by which `merge` finds gaps
+  Cells stamp;                ///< the cells by which `merge` finds gaps
 };
 
 /// Deals the points out, dearest first, each to the shard with the least work so far. Every
 /// machine arrives at the same deal. Shards past the number of points stay empty.
 ShardPlan plan_shard(std::span<const Point> points, Shard shard);
+
+struct Merged {
+  std::string csv;
+  Tally rows;
+  std::vector<std::string> gaps;
+  /// Duplicates, and mixed hardware, toolchains, commits or seeds.
+  std::vector<std::string> warnings;
+};
+
+/// Keeps the order of the files and their rows. Of rows with one key it keeps a wrong one if there
+/// is any, and else the last that ran. Throws BadInput.
+Merged merge_results(std::span<const Path> inputs);
 
 }  // namespace attnlab

@@ -1,7 +1,6 @@
 #include "bench/sweep/summary.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace attnlab {
 namespace {
@@ -9,22 +8,24 @@ namespace {
 constexpr size_t max_table_lines = 24;
 constexpr size_t max_reasons = 5;
 
-/// Without the axes that the user is free to choose, as opposed to those that describe the work.
-Row workload_of(Row row) {
+/// The axes that the user is free to choose, as opposed to those that describe the work.
+std::vector<std::string> chosen_axes() {
+  std::vector<std::string> names{column::batch.name};
   for (const Axis& axis : axes()) {
-    if (axis.group == AxisGroup::kernel || axis.group == AxisGroup::cache) row.erase(axis.name);
+    if (axis.group == AxisGroup::kernel || axis.group == AxisGroup::cache)
+      names.push_back(axis.name);
   }
-  row.erase("batch");
-  return row;
+  return names;
 }
 
 /// The timed attend rows, grouped by phase and workload, in order of appearance.
 std::vector<std::vector<Row>> contests(std::span<const Row> rows) {
+  const std::vector<std::string> chosen = chosen_axes();
   std::map<std::string, size_t> index;
   std::vector<std::vector<Row>> groups;
   for (const Row& row : rows) {
-    if (number(row, "tokens_per_s") <= 0 || cell(row, "phase") == name_of(Phase::append)) continue;
-    const auto [entry, is_new] = index.try_emplace(row_key(workload_of(row)), groups.size());
+    if (row[column::tokens_per_s] <= 0 || row[column::phase] == Phase::append) continue;
+    const auto [entry, is_new] = index.try_emplace(row_key(row, chosen), groups.size());
     if (is_new) groups.emplace_back();
     groups[entry->second].push_back(row);
   }
@@ -33,23 +34,23 @@ std::vector<std::vector<Row>> contests(std::span<const Row> rows) {
 
 std::vector<std::string> describe_winner(const std::vector<Row>& group,
                                          const std::string& workload) {
-  const auto speed = [](const Row& row) { return number(row, "tokens_per_s"); };
+  const auto speed = [](const Row& row) { return row[column::tokens_per_s]; };
   const auto [slowest, fastest] = std::ranges::minmax_element(group, {}, speed);
   const double lead = speed(*fastest) / speed(*slowest);
-  const double noise = (number(*fastest, "noise_pct") + number(*slowest, "noise_pct")) / 100;
+  const double noise = ((*fastest)[column::noise_pct] + (*slowest)[column::noise_pct]) / 100;
   const bool alone = group.size() == 1;
   return {workload,
-          cell(*fastest, "phase"),
+          fastest->text(column::phase),
           alone ? "-" : distinguishing_labels(group)[fastest - group.begin()],
           fmt::format("{:.0f}", speed(*fastest)),
-          fmt::format("{:.0f}%", number(*fastest, "pct_of_limit")),
+          fmt::format("{:.0f}%", (*fastest)[column::pct_of_limit]),
           alone ? "-" : fmt::format("{:.2f}x{}", lead, lead - 1 < 2 * noise ? " (noise)" : "")};
 }
 
 std::string skip_reasons(std::span<const Row> rows) {
   std::map<std::string, int64_t> counts;
   for (const Row& row : rows) {
-    if (cell(row, "status") == "skipped") ++counts[cell(row, "reason")];
+    if (row[column::status] == Status::skipped) ++counts[row[column::reason]];
   }
   std::string text;
   size_t shown = 0;
@@ -62,59 +63,13 @@ std::string skip_reasons(std::span<const Row> rows) {
 
 }  // namespace
 
-void Tally::add(const std::string& status) {
-  ++(status == "ok" ? ok : status == "wrong" ? wrong : skipped);
-}
-
-std::string Tally::describe() const {
-  return fmt::format("{} rows: {} ok, {} wrong, {} skipped", ok + wrong + skipped, ok, wrong,
-                     skipped);
-}
-
-Tally tally(std::span<const Row> rows) {
-  Tally counts;
-  for (const Row& row : rows) counts.add(cell(row, "status"));
-  return counts;
-}
-
-std::vector<std::string> distinguishing_labels(std::span<const Row> rows,
-                                               const std::vector<std::string>& names) {
-  const auto value_of = [&](size_t row, const std::string& axis) -> auto& {
-    return cell(rows[row], axis);
-  };
-  return distinguishing_labels(rows.size(), value_of, names);
-}
-
-std::vector<std::string> distinguishing_labels(size_t rows, const AxisValue& value_of,
-                                               const std::vector<std::string>& names) {
-  std::vector<std::string> labels(rows);
-  // Rows whose labels are the same so far. An axis is named only where it tells them apart.
-  std::vector<std::vector<size_t>> alike(1, std::vector<size_t>(rows));
-  std::iota(alike[0].begin(), alike[0].end(), 0);
-  for (const std::string& name : names) {
-    std::vector<std::vector<size_t>> finer;
-    for (const std::vector<size_t>& group : alike) {
-      std::map<std::string_view, std::vector<size_t>> parts;
-      for (const size_t row : group) parts[value_of(row, name)].push_back(row);
-      for (auto& [value, part] : parts) {
-        for (const size_t row : part) {
-          if (parts.size() > 1)
-            labels[row] += fmt::format("{}{}={}", labels[row].empty() ? "" : " ", name, value);
-        }
-        if (part.size() > 1) finer.push_back(std::move(part));
-      }
-    }
-    alike = std::move(finer);
-  }
-  return labels;
-}
-
 Table winners(std::span<const Row> rows) {
   const std::vector<std::vector<Row>> groups = contests(rows);
-  std::vector<Row> workloads;
-  workloads.reserve(groups.size());
-  for (const std::vector<Row>& group : groups) workloads.push_back(workload_of(group[0]));
-  const std::vector<std::string> labels = distinguishing_labels(workloads);
+  std::vector<const Row*> workloads;
+  for (const std::vector<Row>& group : groups) workloads.push_back(&group.front());
+  std::vector<std::string> names = names_of(axes());
+  for (const std::string& name : chosen_axes()) std::erase(names, name);
+  const std::vector<std::string> labels = distinguishing_labels(workloads, names);
   Table table{{"workload", "phase", "fastest", "tokens/s", "of limit", "over slowest"}};
   for (size_t i = 0; i < groups.size(); ++i) {
     table.push_back(describe_winner(groups[i], labels[i].empty() ? "-" : labels[i]));

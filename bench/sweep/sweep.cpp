@@ -15,7 +15,7 @@ class Sweep {
       : plan_(std::move(plan)),
         runner_(runner),
         options_(options),
-        writer_(options.output, options.resume) {
+        writer_(of_sweep, options.output, options.resume) {
     for (const Row& row : writer_.earlier_rows()) {
       require_same_shard(row);
       finished_[row_key(row)] = row;
@@ -29,7 +29,7 @@ class Sweep {
     for (const Point& point : plan_.points) {
       if (rows_of(point).size() == phases_of(point).size()) continue;
       pending.push_back(point);
-      headings.push_back(to_settings(point));
+      headings.emplace_back(to_settings(point));
       total_cost += rough_cost(point);
     }
     const std::vector<std::string> labels = distinguishing_labels(headings);
@@ -42,9 +42,9 @@ class Sweep {
     for (size_t i = 0; i < pending.size(); ++i) {
       progress.begin(labels[i]);
       for (const Row& row : run_point(pending[i])) {
-        if (cell(row, "status") != "wrong") continue;
-        progress.note(
-            fmt::format("wrong {} {}: {}", cell(row, "phase"), labels[i], cell(row, "reason")));
+        if (row[column::status] != Status::wrong) continue;
+        progress.note(fmt::format("wrong {} {}: {}", row.text(column::phase), labels[i],
+                                  row[column::reason]));
       }
       progress.finish(rough_cost(pending[i]));
     }
@@ -59,17 +59,17 @@ class Sweep {
   /// Another shard's rows would spoil the count by which `merge` finds gaps.
   void require_same_shard(const Row& row) const {
     if (!options_.shard) return;
-    for (const auto& [column, value] : plan_.stamp) {
-      if (cell(row, column) == value) continue;
+    for (const auto& [name, value] : plan_.stamp) {
+      if (row.cell(name) == value) continue;
       throw BadInput("cannot resume {}: its {} is '{}', and this run's is '{}'",
-                     options_.output.value_or("").string(), column, cell(row, column), value);
+                     options_.output.value_or("").string(), name, row.cell(name), value);
     }
   }
 
   std::vector<Row> rows_of(const Point& point) const {
     std::vector<Row> rows;
     for (const Phase phase : phases_of(point)) {
-      const auto found = finished_.find(row_key(row_heading(point, phase)));
+      const auto found = finished_.find(row_key(row_heading(to_settings(point), phase)));
       if (found != finished_.end()) rows.push_back(found->second);
     }
     return rows;
@@ -78,7 +78,9 @@ class Sweep {
   /// Returns the rows that are new.
   std::vector<Row> run_point(const Point& point) {
     std::vector<Row> rows = runner_.run(point, options_.measure);
-    for (Row& row : rows) row.insert(plan_.stamp.begin(), plan_.stamp.end());
+    for (Row& row : rows) {
+      for (const auto& [name, value] : plan_.stamp) row.set_cell(name, value);
+    }
     std::erase_if(rows,
                   [&](const Row& row) { return !finished_.try_emplace(row_key(row), row).second; });
     write(rows);

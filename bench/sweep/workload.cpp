@@ -1,7 +1,6 @@
 #include "bench/sweep/workload.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
@@ -15,10 +14,6 @@ double flops_per_pair(const Layer& layer) {
 }
 
 }  // namespace
-
-std::string_view name_of(Phase phase) {
-  return std::array{"prefill", "decode", "append"}[static_cast<size_t>(phase)];
-}
 
 std::vector<Phase> phases_of(const Point& point) {
   std::vector<Phase> phases{Phase::prefill, Phase::decode, Phase::append};

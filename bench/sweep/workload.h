@@ -1,13 +1,10 @@
 // The size of a point's work, from its numbers alone.
 #pragma once
 
+#include "bench/results/columns.h"
 #include "scenarios/point.h"
 
 namespace attnlab {
-
-enum class Phase { prefill, decode, append };
-
-std::string_view name_of(Phase phase);
 
 /// Those that have tokens. The append phase covers the tokens of the other two.
 std::vector<Phase> phases_of(const Point& point);

@@ -33,6 +33,9 @@ void from_json(const Json& json, Judgement& judgement) {
 
 }  // namespace conformance
 
+void to_json(Json& json, const Row& row) { json = row.cells(); }
+void from_json(const Json& json, Row& row) { row = json.get<Cells>(); }
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerRequest, op, protocol, axes, seed, full,
                                                 repeats, poison, script)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerReply, protocol, commit, axes, kernel, device,

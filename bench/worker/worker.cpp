@@ -64,10 +64,8 @@ std::vector<Row> Worker::run(const Point& point, const MeasureOptions& options) 
   try {
     std::vector<Row> rows =
         ask(request_for(options.repeats == 0 ? "verify" : "measure", point, options)).rows;
-
-    if (std::ranges::any_of(rows, [](const Row& row) { return cell(row, "status") == "wrong"; })) {
-      process_.stop();
-    }
+    // A kernel that went wrong may have damaged the process, or its GPU context.
+    if (tally(rows).wrong > 0) process_.stop();
     return rows;
   } catch (const KernelFailure& error) {
     return unmeasured_rows(Status::wrong, error.what());

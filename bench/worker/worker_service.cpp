@@ -16,7 +16,7 @@ WorkerReply time_phases(CatalogRunner& runner, const Point& point, MeasureOption
   WorkerReply reply;
   for (const PhaseResult& result : runner.results_of(point, options)) {
     if (result.status == Status::wrong) throw KernelFailure("{}", result.reason);
-    if (!result.seconds.empty()) reply.seconds[std::string(name_of(result.phase))] = result.seconds;
+    if (!result.seconds.empty()) reply.seconds[name_of(result.phase)] = result.seconds;
   }
   return reply;
 }

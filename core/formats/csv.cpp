@@ -3,8 +3,9 @@
 #include <csv.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
+#include <set>
+#include <utility>
 
 #include "core/support/text.h"
 
@@ -28,19 +29,101 @@ std::string format_cell(std::string cell) {
   return quoted;
 }
 
-/// The last record is the one being read.
-using Records = std::vector<CsvRecord>;
+/// Feeds libcsv a line at a time, since it does not count lines itself.
+class RowParser {
+ public:
+  /// `text` is what follows `lines_before` lines of the file.
+  RowParser(std::string_view text, int64_t lines_before, char separator)
+      : rest_(text), lines_read_(lines_before) {
+    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI);
+    csv_set_delim(&parser_, separator);
+    csv_set_space_func(&parser_, [](unsigned char letter) { return letter == ' ' ? 1 : 0; });
+  }
+  RowParser(const RowParser&) = delete;
+  RowParser& operator=(const RowParser&) = delete;
+  ~RowParser() { csv_free(&parser_); }
 
-void add_cell(void* bytes, size_t size, void* records) {
-  std::string_view cell(static_cast<const char*>(bytes), size);
-  if (cell.starts_with(apostrophe)) cell.remove_prefix(1);
-  static_cast<Records*>(records)->back().emplace_back(cell);
+  bool is_done() const { return rest_.empty(); }
+
+  /// Absent if a quote is misplaced or never closed. A blank line has no cells.
+  std::optional<CsvRow> next() {
+    CsvRow row{next_line()};
+    bool in_quotes = false;
+    do {
+      const std::string_view line = take_line(rest_);
+      ++lines_read_;
+      if (csv_parse(&parser_, line.data(), line.size(), add_cell, nullptr, &row) < line.size()) {
+        return std::nullopt;
+      }
+      in_quotes ^= std::ranges::count(line, '"') % 2 != 0;
+    } while (in_quotes && !is_done());
+    if (csv_fini(&parser_, add_cell, nullptr, &row) != 0) return std::nullopt;
+    return row;
+  }
+
+  int64_t next_line() const { return lines_read_ + 1; }
+
+ private:
+  static void add_cell(void* bytes, size_t size, void* row) {
+    std::string_view cell(static_cast<const char*>(bytes), size);
+    if (cell.starts_with(apostrophe)) cell.remove_prefix(1);
+    static_cast<CsvRow*>(row)->cells.emplace_back(cell);
+  }
+
+  csv_parser parser_{};
+  std::string_view rest_;
+  int64_t lines_read_;
+};
+
+bool is_named(const std::string& heading, const ColumnNames& names) {
+  return std::ranges::count(names, bare_name(heading), bare_name) > 0;
 }
 
-void end_record(int /*line_end*/, void* records) {
-  Records& all = *static_cast<Records*>(records);
-  const size_t width = all.back().size();
-  all.emplace_back().reserve(width);
+/// Tries each of the first lines with each separator, and leaves `text` at the header's start.
+std::pair<CsvRow, char> find_header(std::string_view& text, std::span<const ColumnNames> needed) {
+  constexpr int most_title_lines = 20;
+  ColumnNames wanted;
+  for (const ColumnNames& names : needed) wanted.push_back(names.front());
+  std::string complaint =
+      fmt::format("line 1: expected a header with {}, as CSV in UTF-8", join(wanted, ", "));
+  size_t fewest_missing = needed.size();
+  for (int64_t lines_before = 0, titles = 0; !text.empty() && titles <= most_title_lines;
+       ++lines_before) {
+    for (const char separator : {',', ';', '\t'}) {
+      const CsvRow row = RowParser(text, lines_before, separator).next().value_or(CsvRow{});
+      ColumnNames missing;
+      for (const ColumnNames& names : needed) {
+        const auto matches = [&](const std::string& heading) { return is_named(heading, names); };
+        if (std::ranges::none_of(row.cells, matches)) missing.push_back(names.front());
+      }
+      if (missing.empty()) return {row, separator};
+      if (missing.size() >= fewest_missing) continue;
+      fewest_missing = missing.size();
+      complaint = fmt::format("{}: the header has no '{}' column", row.place(), missing.front());
+    }
+    titles += is_blank(take_line(text)) ? 0 : 1;
+  }
+  throw BadInput("{}", complaint);
+}
+
+/// The point or comma in a number such as -12,5 or 1.5E+03.
+struct DecimalMark {
+  size_t place = 0;
+  bool may_group_thousands = false;
+};
+
+/// Absent unless the cell is a number with exactly one mark.
+std::optional<DecimalMark> mark_in(std::string_view cell) {
+  constexpr auto digits = "0123456789";
+  const size_t start = cell.find_first_not_of("+-");
+  const size_t place = cell.find_first_not_of(digits, start);
+  if (place == std::string_view::npos || (cell[place] != '.' && cell[place] != ',')) return {};
+  const std::string_view tail = cell.substr(place + 1);
+  if (tail.find_first_not_of("0123456789eE+-") != std::string_view::npos) return {};
+  const bool leads_a_group = place > start && place - start <= 3 && cell[start] != '0';
+  const bool is_group =
+      tail.size() == 3 && tail.find_first_not_of(digits) == std::string_view::npos;
+  return DecimalMark{place, leads_a_group && is_group};
 }
 
 }  // namespace
@@ -51,28 +134,102 @@ std::string format_csv(std::span<const std::string> record) {
   return join(cells, ",") + "\r\n";
 }
 
-char separator_of(std::string_view text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  return std::ranges::max(std::array{',', ';', '\t'}, {},
-                          [&](char separator) { return std::ranges::count(line, separator); });
+std::string CsvRow::place() const { return fmt::format("line {}", line); }
+
+CsvTable::CsvTable(std::string_view text, std::span<const ColumnNames> needed) {
+  text = without_byte_order_mark(text);
+  std::tie(header, separator) = find_header(text, needed);
+  const size_t width = header.cells.size();
+  const bool ends_mid_line = !text.ends_with('\n') && !text.ends_with('\r');
+  for (RowParser parser(text, header.line - 1, separator); !parser.is_done();) {
+    const int64_t line = parser.next_line();
+    std::optional<CsvRow> row = parser.next();
+    if (!row) throw BadInput("line {}: a quote is misplaced or never closed", line);
+    CsvRecord& cells = row->cells;
+    if (std::ranges::all_of(cells, is_blank)) continue;
+    ends_mid_row = parser.is_done() && ends_mid_line && cells.size() < width;
+    while (cells.size() > width && is_blank(cells.back())) cells.pop_back();
+    if (cells.size() > width) {
+      throw BadInput("line {}: it has {} cells, but the header has {}", line, cells.size(), width);
+    }
+    cells.resize(width);
+    if (!std::ranges::equal(cells, header.cells, {}, bare_name, bare_name)) {
+      rows.push_back(std::move(*row));
+    }
+  }
 }
 
-std::vector<CsvRecord> parse_csv(std::string_view text, char separator) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  Records records(1);
-  csv_parser parser{};
-  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
-  csv_set_delim(&parser, separator);
-  csv_set_space_func(&parser, [](unsigned char letter) { return letter == ' ' ? 1 : 0; });
-  const size_t read = csv_parse(&parser, text.data(), text.size(), add_cell, end_record, &records);
-  const bool whole = read == text.size() && csv_fini(&parser, add_cell, end_record, &records) == 0;
-  csv_free(&parser);
-  if (!whole) {
-    throw BadInput("line {}: a quote is misplaced or never closed",
-                   1 + std::count(text.begin(), text.begin() + read, '\n'));
+std::optional<size_t> CsvTable::find(const ColumnNames& names) const {
+  std::optional<size_t> found;
+  for (size_t column = 0; column < header.cells.size(); ++column) {
+    if (!is_named(header.cells[column], names)) continue;
+    if (const auto earlier = std::exchange(found, column)) {
+      throw BadInput("{}: '{}' and '{}' are both the {} column", header.place(),
+                     header.cells[*earlier], header.cells[column], names.front());
+    }
   }
-  records.pop_back();
-  return records;
+  return found;
+}
+
+void CsvTable::use_decimal_points(std::span<const size_t> columns) {
+  std::set<char> decimal_marks;
+  for (const CsvRow& row : rows) {
+    for (const size_t column : columns) {
+      const auto mark = mark_in(row.cells[column]);
+      if (mark && !mark->may_group_thousands) decimal_marks.insert(row.cells[column][mark->place]);
+    }
+  }
+  // Spreadsheets separate with semicolons where the comma is taken.
+  if (decimal_marks.empty()) decimal_marks = {separator == ';' ? ',' : '.'};
+  for (CsvRow& row : rows) {
+    for (const size_t column : columns) {
+      std::string& cell = row.cells[column];
+      const auto mark = mark_in(cell);
+      if (!mark) continue;
+      const bool is_the_only_mark =
+          decimal_marks.size() == 1 && decimal_marks.contains(cell[mark->place]);
+      if (mark->may_group_thousands && !is_the_only_mark) {
+        throw BadInput(
+            "{}: {}: '{}' may be thousands or a decimal; save the file without thousands "
+            "separators, with decimal points and with commas between the cells",
+            row.place(), header.cells[column], cell);
+      }
+      cell[mark->place] = '.';
+    }
+  }
+}
+
+std::string bare_name(std::string_view heading) {
+  std::string name = lower_case(heading);
+  // Without its micro sign, whose last byte this is, a heading in microseconds would say seconds.
+  std::ranges::replace_if(
+      name, [](unsigned char byte) { return byte == 0xb5 || byte == 0xbc; }, 'u');
+  std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+  return name;
+}
+
+std::string without_exponent(const std::string& cell) {
+  if (lower_case(cell).find("e+") == std::string::npos) return cell;
+  char* end = nullptr;
+  const double value = std::strtod(cell.c_str(), &end);
+  return *end == '\0' ? fmt::format("{:.15g}", value) : cell;
+}
+
+std::string_view take_line(std::string_view& text) {
+  size_t size = std::ranges::find_if(text, [](char each) { return each == '\r' || each == '\n'; }) -
+                text.begin();
+  size += text.substr(size).starts_with("\r\n") ? 2 : 1;
+  const std::string_view line = text.substr(0, size);
+  text.remove_prefix(line.size());
+  return line;
+}
+
+bool is_blank(std::string_view text) {
+  return text.find_first_not_of(" \t\r\n") == std::string_view::npos;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
 }
 
 }  // namespace attnlab

@@ -2,6 +2,8 @@
 // leading apostrophe, which the reader takes off again.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,10 +15,46 @@ using CsvRecord = std::vector<std::string>;
 /// With its line end.
 std::string format_csv(std::span<const std::string> record);
 
-/// Whichever of comma, semicolon and tab the first line has most of.
-char separator_of(std::string_view text);
+struct CsvRow {
+  std::int64_t line = 0;  ///< where it starts in the file, from 1
+  CsvRecord cells;
 
-/// Leaves out blank lines and a byte-order mark. Throws BadInput for misplaced quotes.
-std::vector<CsvRecord> parse_csv(std::string_view text, char separator = ',');
+  /// "line 3", to put in front of a complaint.
+  std::string place() const;
+};
+
+/// The names that a column goes by. Messages use the first.
+using ColumnNames = std::vector<std::string>;
+
+/// A table as attnlab, a person or a spreadsheet saved it: with commas, semicolons or tabs between
+/// its cells, and maybe with a title, blank rows, or its header repeated where files were joined.
+/// Every function throws BadInput with the line and the cause.
+struct CsvTable {
+  /// The header is the first line that has all the `needed` columns.
+  CsvTable(std::string_view text, std::span<const ColumnNames> needed);
+
+  /// The column with one of these names, compared as bare_name. Throws if there are two.
+  std::optional<size_t> find(const ColumnNames& names) const;
+
+  /// Writes the numbers in these columns with a decimal point. Throws for one like 1,234 unless the
+  /// other numbers, or else the separator, show that its mark is the decimal mark.
+  void use_decimal_points(std::span<const size_t> columns);
+
+  char separator = ',';
+  CsvRow header;
+  std::vector<CsvRow> rows;   ///< each as wide as the header
+  bool ends_mid_row = false;  ///< the last row lacks cells and a line end
+};
+
+/// In lower case, without blanks and punctuation.
+std::string bare_name(std::string_view heading);
+
+/// "4808" for a spreadsheet's "4.808E+03". Any other text stays as it is.
+std::string without_exponent(const std::string& cell);
+
+/// Takes the first line off `text`, with its end: LF, CR or both.
+std::string_view take_line(std::string_view& text);
+bool is_blank(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 
 }  // namespace attnlab

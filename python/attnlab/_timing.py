@@ -39,10 +39,7 @@ def sweep(
             PagedAdapter(attend, append, arrays) if fn is None else FunctionAdapter(fn, arrays)
         )
     paths = to_settings({"scenario": scenario, "output": output})
-    columns, rows = _core.sweep(
-        adapter, paths.get("scenario"), to_settings(axes), paths.get("output"), seed
-    )
-    return [{column: row.get(column, "") for column in columns} for row in rows]
+    return _core.sweep(adapter, paths.get("scenario"), to_settings(axes), paths.get("output"), seed)
 
 
 @dataclass(frozen=True)

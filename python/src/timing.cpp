@@ -25,10 +25,12 @@ class AdapterRunner final : public PointRunner {
   std::vector<Row> run(const Point& point, const MeasureOptions& options) override {
     std::vector<Row> rows = runner_.run(point, options);
     for (Row& row : rows) {
-      row.erase("workspace_bytes");  // the function's own is unknown
+      row.erase(column::workspace_bytes);  // the function's own is unknown
       if (!gpu_) continue;
-      row["hardware"] = *gpu_;
-      for (const char* column : {"pct_of_limit", "peak_gflops", "peak_gb_per_s"}) row.erase(column);
+      row.set(column::hardware, *gpu_);
+      for (const auto& limit : {column::pct_of_limit, column::peak_gflops, column::peak_gb_per_s}) {
+        row.erase(limit);
+      }
     }
     return rows;
   }
@@ -39,9 +41,9 @@ class AdapterRunner final : public PointRunner {
   KernelRunner runner_;
 };
 
-std::pair<std::vector<std::string>, std::vector<Row>> sweep(
-    const nb::object& adapter, const std::optional<std::string>& scenario, const Settings& axes,
-    const std::optional<std::string>& output, int64_t seed) {
+/// Each row has every column, in the order of the file.
+nb::list sweep(const nb::object& adapter, const std::optional<std::string>& scenario,
+               const Settings& axes, const std::optional<std::string>& output, int64_t seed) {
   Grid flags;
   for (const auto& [name, list] : axes) set_axis(flags, find_axis(name), list);
   const std::vector<Point> points =
@@ -53,7 +55,14 @@ std::pair<std::vector<std::string>, std::vector<Row>> sweep(
   const InterruptionPoint point(check_signals);
   std::unique_ptr<PointRunner> runner = std::make_unique<CatalogRunner>();
   if (!adapter.is_none()) runner = std::make_unique<AdapterRunner>(adapter);
-  return {result_columns(), run_sweep(points, *runner, options)};
+  const std::vector<AnyColumn> columns = columns_of(of_sweep);
+  nb::list rows;
+  for (const Row& row : run_sweep(points, *runner, options)) {
+    const nb::dict cells;
+    for (const AnyColumn& each : columns) cells[each.name.c_str()] = row.text(each);
+    rows.append(cells);
+  }
+  return rows;
 }
 
 nb::tuple time_pairs(const nb::object& time_pair, double margin) {

@@ -22,7 +22,7 @@ class Server {
       : serving_(serving),
         trace_(trace),
         cache_(cache),
-        caches_({&cache}, {serving.max_caches, trace_block_tokens}),
+        caches_({&cache}, {serving.max_caches, tokens_per_prefix_id}),
         scheduler_(serving.scheduler, caches_),
         last_token_(trace.size()) {
     result_.clock = timed                     ? Clock::measured
@@ -152,7 +152,7 @@ ReplayResult replay(const Kernel* kernel, const ReplaySetting& setting, Trace tr
   if (setting.serving.rate) set_rate(trace, *setting.serving.rate);
   Trace served = trace;
   if (!setting.serving.prefix_reuse) {
-    for (Request& request : served) request.blocks.clear();
+    for (Request& request : served) request.prefix_ids.clear();
   }
   return kernel == nullptr ? replay_dry(setting, served, observe)
                            : replay_with(*kernel, setting, trace, served, options, observe);

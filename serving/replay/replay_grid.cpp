@@ -1,13 +1,11 @@
 #include "serving/replay/replay_grid.h"
 
 #include <algorithm>
-#include <iostream>
 
+#include "bench/results/results_file.h"
 #include "bench/sweep/point_runner.h"
 #include "bench/sweep/progress.h"
-#include "core/formats/csv.h"
 #include "core/support/integer.h"
-#include "serving/replay/replay_row.h"
 #include "serving/replay/sizing.h"
 
 namespace attnlab {
@@ -43,10 +41,11 @@ void apply_limit(Trace& trace, std::span<const ReplaySetting> settings,
 
 class ReplayGrid {
  public:
-  explicit ReplayGrid(const ReplayOptions& options) : options_(options), catalog_(options.plugin) {}
+  explicit ReplayGrid(const ReplayOptions& options)
+      : options_(options), catalog_(options.plugin), writer_(of_replay, options.output) {}
 
   std::vector<Row> run(std::vector<ReplaySetting> settings) {
-    const std::vector<std::string> labels = replay_labels(prepare(settings));
+    const std::vector<std::string> labels = labels_of(prepare(settings), of_replay);
     trace_ = open_trace(options_);
     apply_limit(trace_, settings, options_);
 
@@ -62,7 +61,8 @@ class ReplayGrid {
         progress.begin(fmt::format("{}{}step {}, {} of {} requests done", labels[i],
                                    labels[i].empty() ? "" : ": ", steps, ended, trace_.size()));
       };
-      write(rows.emplace_back(run_setting(settings[i], report)));
+      rows.push_back(run_setting(settings[i], report));
+      writer_.write({&rows.back(), 1});
       progress.finish(1);
     }
     return rows;
@@ -72,14 +72,14 @@ class ReplayGrid {
   /// Fills in each setting's kernel, device and seed, drops repeats, and gives the others' axes.
   std::vector<Row> prepare(std::vector<ReplaySetting>& settings) {
     std::vector<Row> headings;
-    std::set<Row> seen;
+    std::set<Settings> seen;
     std::vector<ReplaySetting> distinct;
     for (ReplaySetting& setting : settings) {
       Point& point = setting.point;
       point.kernel = catalog_.complete(point.kernel);
       point.run.cache.seed = options_.measure.seed;
       if (!seen.insert(to_settings(setting)).second) continue;
-      headings.push_back(to_settings(setting));
+      headings.emplace_back(to_settings(setting));
       distinct.push_back(setting);
     }
     settings = std::move(distinct);
@@ -113,7 +113,7 @@ class ReplayGrid {
       result = {Status::skipped, error.what()};
     }
     Row row = make_replay_row(setting, trace_, result, provenance);
-    row["trace"] = one_line(trace_name());
+    row.set(column::trace, one_line(trace_name()));
     return row;
   }
 
@@ -124,22 +124,10 @@ class ReplayGrid {
                        generator.mean_output, generator.sessions);
   }
 
-  void write(const Row& row) {
-    std::ostream& stream = options_.output ? file_ : std::cout;
-    if (!std::exchange(started_, true)) {
-      if (options_.output) file_ = open_output(*options_.output);
-      stream << format_csv(replay_columns());
-    }
-    CsvRecord record;
-    for (const std::string& column : replay_columns()) record.push_back(cell(row, column));
-    finish_writing(stream << format_csv(record), options_.output.value_or("standard output"));
-  }
-
   const ReplayOptions& options_;
   Catalog catalog_;
   Trace trace_;
-  std::ofstream file_;
-  bool started_ = false;
+  ResultsWriter writer_;
 };
 
 }  // namespace

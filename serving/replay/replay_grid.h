@@ -1,6 +1,7 @@
+// Replays a trace under each of a grid's settings, and makes a row for each.
 #pragma once
 
-#include "bench/sweep/summary.h"
+#include "bench/sweep/phase_row.h"
 #include "serving/replay/replay.h"
 
 namespace attnlab {
@@ -25,5 +26,12 @@ inline constexpr int64_t no_limit = INT64_MAX;
 /// Replays the trace under each setting, writes the rows as they finish, and reports on standard
 /// error. It throws BadInput before it touches the output.
 Tally run_replay(std::vector<ReplaySetting> settings, const ReplayOptions& options);
+
+/// All but the cell that names the trace.
+Row make_replay_row(const ReplaySetting& setting, const Trace& trace, const ReplayResult& result,
+                    const Provenance& provenance);
+
+/// A table of the main figures, what its times cover, and the reasons of the rows.
+std::string summarise_replay(std::span<const Row> rows);
 
 }  // namespace attnlab

@@ -1,12 +1,9 @@
-#include "serving/replay/replay_row.h"
-
+// One row of a replay's CSV. docs/serving.md explains the columns.
 #include <algorithm>
-#include <array>
 #include <cmath>
 
-#include "bench/results/build_info.h"
-#include "bench/sweep/summary.h"
 #include "core/support/integer.h"
+#include "serving/replay/replay_grid.h"
 #include "serving/replay/sizing.h"
 
 namespace attnlab {
@@ -22,107 +19,42 @@ std::string time_model(const ServingOptions& serving, Clock clock) {
     return fmt::format("no times: scheduled at an assumed {}", describe_cost(assumed_cost));
   }
   if (clock == Clock::given) return "not measured: the given " + describe_cost(serving.cost);
-  const std::string layers =
-      serving.num_layers == 1 ? "1 layer" : fmt::format("{} layers", serving.num_layers);
+  const std::string layers = counted(serving.num_layers, "layer");
   if (!serving.cost.is_given()) return "attention only, " + layers;
   return fmt::format("attention of {}, plus the given {}", layers, describe_cost(serving.cost));
 }
 
 void add_request_counts(Row& row, const Trace& trace, const ReplayResult& result) {
-  const auto total = [&](const char* column, const auto& count) {
+  const auto total = [&](const Column<int64_t>& figure, const auto& count) {
     int64_t sum = 0;
     for (const Result& request : result.requests) sum += std::invoke(count, request);
-    row[column] = to_text(sum);
+    row.set(figure, sum);
   };
-  total("completed", [](const Result& request) { return !request.refusal; });
-  total("refused", [](const Result& request) { return request.refusal.has_value(); });
-  total("prompt_tokens", [&](const Result& request) {
+  total(column::completed, [](const Result& request) { return !request.refusal; });
+  total(column::refused, [](const Result& request) { return request.refusal.has_value(); });
+  total(column::prompt_tokens, [&](const Result& request) {
     return request.refusal ? 0 : trace[request.id].prompt_tokens;
   });
-  total("generated_tokens", &Result::generated_tokens);
-  total("preemptions", &Result::preemptions);
-  total("recomputed_tokens", &Result::recomputed_tokens);
-  total("prefix_hits", [](const Result& request) { return request.reused_tokens > 0; });
-  total("prefix_hit_tokens", &Result::reused_tokens);
-  row["steps"] = to_text(result.steps);
-  row["largest_batch"] = to_text(result.largest_batch);
-  row["evictions"] = to_text(result.evictions);
+  total(column::generated_tokens, &Result::generated_tokens);
+  total(column::preemptions, &Result::preemptions);
+  total(column::recomputed_tokens, &Result::recomputed_tokens);
+  total(column::prefix_hits, [](const Result& request) { return request.reused_tokens > 0; });
+  total(column::prefix_hit_tokens, &Result::reused_tokens);
+  row.set(column::steps, result.steps);
+  row.set(column::largest_batch, result.largest_batch);
+  row.set(column::evictions, result.evictions);
 }
 
 void add_cache_use(Row& row, const ReplaySetting& setting, const ReplayResult& result) {
   const int64_t bytes = checked_product({page_bytes(setting.point), setting.serving.num_layers});
   const int64_t slots = result.peak.pages * setting.point.run.cache.page_size;
-  row["cache_bytes"] = to_text(checked_product({result.pool_pages, bytes}));
-  row["peak_cache_bytes"] = to_text(result.peak.pages * bytes);
-  row["fragmentation"] =
-      fmt::format("{:.4g}", static_cast<double>(result.peak.empty_slots) /
-                                static_cast<double>(std::max<int64_t>(1, slots)));
+  row.set(column::cache_bytes, checked_product({result.pool_pages, bytes}));
+  row.set(column::peak_cache_bytes, result.peak.pages * bytes);
+  row.set(column::fragmentation, static_cast<double>(result.peak.empty_slots) /
+                                     static_cast<double>(std::max<int64_t>(1, slots)));
 }
 
-void add_latencies(Row& row, const ReplayResult& result) {
-  const auto rate = [&](const char* count) {
-    return fmt::format("{:.6g}", parse_real(row.at(count)) / result.seconds);
-  };
-  row["duration_s"] = fmt::format("{:.6g}", result.seconds);
-  row["tokens_per_s"] = rate("generated_tokens");
-  row["prompt_tokens_per_s"] = rate("prompt_tokens");
-  row["requests_per_s"] = rate("completed");
-  const auto add = [&](const char* name, const std::vector<double>& seconds) {
-    if (seconds.empty()) return;
-    for (const int percent : {50, 99}) {
-      row[fmt::format("{}_p{}_ms", name, percent)] =
-          fmt::format("{:.3f}", 1e3 * percentile(seconds, percent));
-    }
-  };
-  add("ttft", result.to_first_token);
-  add("tbt", result.between_tokens);
-}
-
-}  // namespace
-
-const std::vector<std::string>& replay_columns() {
-  static const std::vector<std::string> columns = [] {
-    std::vector<std::string> all{"schema", "phase", "trace"};
-    for (const GridKey& axis : replay_keys()) all.push_back(axis.name);
-    const std::vector<std::string> figures = split(
-        "status, error_ratio, rows_checked, requests, completed, refused, prompt_tokens, "
-        "generated_tokens, duration_s, tokens_per_s, prompt_tokens_per_s, requests_per_s, "
-        "ttft_p50_ms, ttft_p99_ms, tbt_p50_ms, tbt_p99_ms, time_model, steps, largest_batch, "
-        "cache_bytes, peak_cache_bytes, fragmentation, evictions, preemptions, recomputed_tokens, "
-        "prefix_hits, prefix_hit_tokens, hardware, toolchain, commit, seed, reason",
-        ',');
-    all.insert(all.end(), figures.begin(), figures.end());
-    return all;
-  }();
-  return columns;
-}
-
-Row make_replay_row(const ReplaySetting& setting, const Trace& trace, const ReplayResult& result,
-                    const Provenance& provenance) {
-  Row row = to_settings(setting);
-  row["schema"] = to_text(results_schema);
-  row["phase"] = "replay";
-  row["status"] = std::array{"ok", "wrong", "skipped"}[static_cast<size_t>(result.status)];
-  row["reason"] = one_line(result.reason);
-  row["requests"] = to_text(std::ssize(trace));
-  row["rows_checked"] = to_text(result.verification.rows_checked);
-  row["hardware"] = provenance.device.hardware;
-  row["toolchain"] = provenance.device.toolchain;
-  row["commit"] = build_commit;
-  row["seed"] = to_text(provenance.seed);
-  if (result.verification.rows_checked > 0) {
-    row["error_ratio"] = fmt::format("{:.4g}", result.verification.error_ratio);
-  }
-  if (result.requests.empty()) return row;
-
-  add_request_counts(row, trace, result);
-  add_cache_use(row, setting, result);
-  row["time_model"] = time_model(setting.serving, result.clock);
-  const bool has_times = result.clock != Clock::assumed && result.seconds > 0;
-  if (result.status == Status::ok && has_times) add_latencies(row, result);
-  return row;
-}
-
+/// By nearest rank; `values` are not empty.
 double percentile(std::vector<double> values, double percent) {
   const double rank = std::ceil(percent * static_cast<double>(values.size()) / 100);
   const auto place = values.begin() + std::max<int64_t>(0, std::llround(rank) - 1);
@@ -130,23 +62,49 @@ double percentile(std::vector<double> values, double percent) {
   return *place;
 }
 
-std::vector<std::string> replay_labels(std::span<const Row> rows) {
-  std::vector<std::string> names{"trace"};
-  std::ranges::copy(names_of(replay_keys()), std::back_inserter(names));
-  names.emplace_back("hardware");
-  return distinguishing_labels(rows, names);
+void add_latencies(Row& row, const ReplayResult& result) {
+  row.set(column::duration_s, result.seconds);
+  row.set(column::generated_per_s, row.number(column::generated_tokens) / result.seconds);
+  row.set(column::prompt_tokens_per_s, row.number(column::prompt_tokens) / result.seconds);
+  row.set(column::requests_per_s, row.number(column::completed) / result.seconds);
+  if (!result.to_first_token.empty()) {
+    row.set(column::ttft_p50_ms, 1e3 * percentile(result.to_first_token, 50));
+    row.set(column::ttft_p99_ms, 1e3 * percentile(result.to_first_token, 99));
+  }
+  if (!result.between_tokens.empty()) {
+    row.set(column::tbt_p50_ms, 1e3 * percentile(result.between_tokens, 50));
+    row.set(column::tbt_p99_ms, 1e3 * percentile(result.between_tokens, 99));
+  }
+}
+
+}  // namespace
+
+Row make_replay_row(const ReplaySetting& setting, const Trace& trace, const ReplayResult& result,
+                    const Provenance& provenance) {
+  Row row = row_heading(to_settings(setting), Phase::replay);
+  add_outcome(row, result.status, result.reason, result.verification, provenance);
+  row.set(column::requests, std::ssize(trace));
+  if (result.requests.empty()) return row;
+
+  add_request_counts(row, trace, result);
+  add_cache_use(row, setting, result);
+  row.set(column::time_model, time_model(setting.serving, result.clock));
+  const bool has_times = result.clock != Clock::assumed && result.seconds > 0;
+  if (result.status == Status::ok && has_times) add_latencies(row, result);
+  return row;
 }
 
 std::string summarise_replay(std::span<const Row> rows) {
-  std::vector<std::string> columns = split(
-      "status, completed, refused, tokens_per_s, ttft_p50_ms, ttft_p99_ms, tbt_p50_ms, tbt_p99_ms, "
-      "peak_cache_bytes, evictions, recomputed_tokens, prefix_hits",
-      ',');
-  std::erase_if(columns, [&](const std::string& column) {
-    return std::ranges::all_of(rows, [&](const Row& row) { return cell(row, column).empty(); });
+  std::vector<AnyColumn> shown{
+      column::status,          column::completed,         column::refused,
+      column::generated_per_s, column::ttft_p50_ms,       column::ttft_p99_ms,
+      column::tbt_p50_ms,      column::tbt_p99_ms,        column::peak_cache_bytes,
+      column::evictions,       column::recomputed_tokens, column::prefix_hits};
+  std::erase_if(shown, [&](const AnyColumn& figure) {
+    return std::ranges::none_of(rows, [&](const Row& row) { return row.has(figure); });
   });
-  const std::vector<std::string> labels = replay_labels(rows);
-  Table table{columns};
+  const std::vector<std::string> labels = labels_of(rows, of_replay);
+  Table table{names_of(shown)};
   if (rows.size() > 1) table.front().insert(table.front().begin(), "setting");
   std::vector<std::string> notes;
   const auto note = [&](const std::string& text) {
@@ -155,15 +113,14 @@ std::string summarise_replay(std::span<const Row> rows) {
   for (size_t i = 0; i < rows.size(); ++i) {
     const Row& row = rows[i];
     std::vector<std::string>& line = table.emplace_back(rows.size() > 1 ? 1 : 0, labels[i]);
-    for (const std::string& column : columns) {
-      const std::string& text = cell(row, column);
-      const bool is_size = column.ends_with("_bytes") && !text.empty();
-      line.push_back(is_size ? format_bytes(parse_integer(text)) : text);
+    for (const AnyColumn& figure : shown) {
+      const bool is_size = figure.name == column::peak_cache_bytes.name && row.has(figure);
+      line.push_back(is_size ? format_bytes(row[column::peak_cache_bytes]) : row.text(figure));
     }
-    if (row.contains("time_model")) note("Clock: " + row.at("time_model") + "\n");
-    if (cell(row, "reason").empty()) continue;
+    if (row.has(column::time_model)) note("Clock: " + row[column::time_model] + "\n");
+    if (!row.has(column::reason)) continue;
     note(fmt::format("{}{}{}\n", one_line(labels[i]), labels[i].empty() ? "" : ": ",
-                     cell(row, "reason")));
+                     row[column::reason]));
   }
   return format_table(table) + join(notes, "");
 }

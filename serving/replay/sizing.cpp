@@ -27,7 +27,7 @@ std::vector<Need> needs_of(const ReplaySetting& setting, const Trace& trace) {
     const Capacity alone{.length = request.most_keys(), .chunk = chunk};
     if (alone.length > max_request_tokens) continue;
     const int64_t least = pages_per_request(setting.point.layer.spec, cache, alone);
-    const bool outlasts_window = cache.kind == CacheKind::paged && !request.blocks.empty();
+    const bool outlasts_window = cache.kind == CacheKind::paged && !request.prefix_ids.empty();
     needs.push_back(
         {least, outlasts_window ? pages_per_request({}, cache, alone) : least, alone.length});
   }
@@ -38,7 +38,7 @@ std::vector<Need> needs_of(const ReplaySetting& setting, const Trace& trace) {
 int64_t most_resident(const ServingOptions& serving, const Trace& trace) {
   const int64_t caches = serving.max_caches.value_or(max_position);
   const bool some_stay = std::ranges::any_of(
-      trace, [](const Request& request) { return request.session || !request.blocks.empty(); });
+      trace, [](const Request& request) { return request.session || !request.prefix_ids.empty(); });
   return some_stay ? caches : std::min(caches, serving.scheduler.max_batch);
 }
 

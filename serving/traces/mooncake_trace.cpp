@@ -1,3 +1,4 @@
+#include "core/formats/csv.h"
 #include "core/formats/json.h"
 #include "core/support/integer.h"
 #include "core/support/text.h"
@@ -21,16 +22,16 @@ int64_t mooncake_length(const Json& object, const char* key) {
   return static_cast<int64_t>(length);
 }
 
-PrefixIds mooncake_blocks(const Json& object, int64_t prompt_tokens) {
+PrefixIds mooncake_prefix_ids(const Json& object, int64_t prompt_tokens) {
   const auto ids = object.find("hash_ids");
   if (ids == object.end() || ids->is_null()) return {};
   const auto is_id = [](const Json& id) { return id.is_number_integer(); };
   if (!ids->is_array() || !std::all_of(ids->begin(), ids->end(), is_id)) {
     throw BadInput("hash_ids must be a list of whole numbers");
   }
-  if (std::ssize(*ids) > ceil_div(prompt_tokens, trace_block_tokens)) {
+  if (std::ssize(*ids) > ceil_div(prompt_tokens, tokens_per_prefix_id)) {
     throw BadInput("hash_ids has {} ids for {} tokens, but each stands for {}", ids->size(),
-                   prompt_tokens, trace_block_tokens);
+                   prompt_tokens, tokens_per_prefix_id);
   }
   return ids->get<PrefixIds>();
 }
@@ -49,17 +50,18 @@ Request mooncake_request(std::string_view line) {
                   .prompt_tokens = mooncake_length(object, "input_length"),
                   .max_new_tokens = mooncake_length(object, "output_length")};
   require_plausible_time(request.arrival);
-  request.blocks = mooncake_blocks(object, request.prompt_tokens);
+  request.prefix_ids = mooncake_prefix_ids(object, request.prompt_tokens);
   return request;
 }
 
 }  // namespace
 
-Trace read_mooncake_trace(std::span<const TraceLine> lines) {
+Trace read_mooncake_trace(std::string_view text) {
   Trace trace;
-  for (const TraceLine& line : lines) {
-    within(fmt::format("line {}", line.number),
-           [&] { trace.push_back(mooncake_request(line.text)); });
+  for (int64_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = take_line(text);
+    if (is_blank(line)) continue;
+    trace.push_back(within(fmt::format("line {}", number), [&] { return mooncake_request(line); }));
   }
   return trace;
 }

@@ -2,39 +2,23 @@
 
 #include <algorithm>
 
+#include "core/formats/csv.h"
 #include "core/support/text.h"
 #include "serving/traces/trace_formats.h"
 
 namespace attnlab {
 namespace {
 
-/// Those that are not blank.
-std::vector<TraceLine> numbered_lines(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  std::vector<TraceLine> lines;
-  for (int64_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    if (line.find_first_not_of(" \t") != std::string_view::npos) lines.push_back({number, line});
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
-  }
-  return lines;
-}
-
 /// Also with a comment or a bracket above the objects, so that the error names that line.
-bool is_json(std::span<const TraceLine> lines) {
-  const auto opens_object = [](const TraceLine& line) {
-    const size_t start = line.text.find_first_not_of(" \t[");
-    return start != std::string_view::npos && line.text[start] == '{';
+bool is_json(std::string_view text) {
+  text.remove_prefix(text.find_first_not_of(" \t\r\n"));
+  const auto opens_object = [&] {
+    const size_t start = text.find_first_not_of(" \t\r\n[");
+    return start != std::string_view::npos && text[start] == '{';
   };
-  const bool may_be_header = lines[0].text.find_first_of(",;\t") != std::string_view::npos;
-  return opens_object(lines[0]) || (!may_be_header && lines.size() > 1 && opens_object(lines[1]));
-}
-
-/// Numbers things in the order in which they are first asked for.
-template <class Key>
-int64_t number_of(std::map<Key, int64_t>& numbers, const Key& key) {
-  return numbers.try_emplace(key, std::ssize(numbers)).first->second;
+  if (opens_object()) return true;
+  const bool may_be_header = take_line(text).find_first_of(",;\t") != std::string_view::npos;
+  return !may_be_header && opens_object();
 }
 
 /// The result does not depend on the order of the file, but among equal times.
@@ -49,7 +33,7 @@ void put_in_order(Trace& trace) {
     request.arrival -= start;
     if (request.session) request.session = number_of(sessions, *request.session);
     int64_t before = -1;
-    for (int64_t& block : request.blocks) before = block = number_of(prefixes, {before, block});
+    for (int64_t& each : request.prefix_ids) before = each = number_of(prefixes, {before, each});
   }
 }
 
@@ -57,9 +41,9 @@ void put_in_order(Trace& trace) {
 
 Trace parse_trace(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) throw BadInput("not a text file in UTF-8");
-  const std::vector<TraceLine> lines = numbered_lines(text);
-  if (lines.empty()) throw BadInput("the trace is empty");
-  Trace trace = is_json(lines) ? read_mooncake_trace(lines) : read_csv_trace(lines);
+  text = without_byte_order_mark(text);
+  if (is_blank(text)) throw BadInput("the trace is empty");
+  Trace trace = is_json(text) ? read_mooncake_trace(text) : read_csv_trace(text);
   if (trace.empty()) throw BadInput("the trace has no requests");
   put_in_order(trace);
   return trace;

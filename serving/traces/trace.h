@@ -6,12 +6,13 @@
 
 namespace attnlab {
 
-/// In the order of arrival, which starts at 0. Each id is the request's index. Sessions and blocks
-/// are numbered from 0, and a block's number stands for the whole prompt up to its end.
+/// In the order of arrival, which starts at 0. Each id is the request's index. Sessions and prefix
+/// ids are numbered from 0, and a prefix id stands for the whole prompt up to the end of its
+/// tokens.
 using Trace = std::vector<Request>;
 
-/// What an id in Mooncake's hash_ids stands for.
-inline constexpr int64_t trace_block_tokens = 512;
+/// As in Mooncake's hash_ids.
+inline constexpr int64_t tokens_per_prefix_id = 512;
 inline constexpr int64_t max_trace_bytes = 256 << 20;
 inline constexpr int64_t max_generated_requests = 10'000'000;
 

@@ -9,10 +9,11 @@
 
 namespace attnlab {
 
-struct TraceLine {
-  int64_t number = 0;
-  std::string_view text;
-};
+/// Numbers things in the order in which they are first asked for.
+template <class Key>
+int64_t number_of(std::map<Key, int64_t>& numbers, const Key& key) {
+  return numbers.try_emplace(key, std::ssize(numbers)).first->second;
+}
 
 /// Beyond this, a clock in double precision could not count a step.
 inline void require_plausible_time(double seconds) {
@@ -21,7 +22,7 @@ inline void require_plausible_time(double seconds) {
   }
 }
 
-Trace read_csv_trace(std::span<const TraceLine> lines);
-Trace read_mooncake_trace(std::span<const TraceLine> lines);
+Trace read_csv_trace(std::string_view text);
+Trace read_mooncake_trace(std::string_view text);
 
 }  // namespace attnlab

@@ -24,13 +24,14 @@ class TraceTokens final : public TokenSource {
   }
 
  private:
-  /// Sessions, blocks and requests each have a third of the numbers.
+  /// Sessions, prefixes and requests each have a third of the numbers.
   int64_t content(RequestId id, int64_t position) const {
     const Request& request = trace_[id];
     if (request.session) return 3 * *request.session;
-    const int64_t block = position / trace_block_tokens;
-    const bool in_block = position < request.prompt_tokens && block < std::ssize(request.blocks);
-    return in_block ? 3 * request.blocks[block] + 1 : 3 * id + 2;
+    const int64_t index = position / tokens_per_prefix_id;
+    const bool in_prefix =
+        position < request.prompt_tokens && index < std::ssize(request.prefix_ids);
+    return in_prefix ? 3 * request.prefix_ids[index] + 1 : 3 * id + 2;
   }
 
   const Trace& trace_;

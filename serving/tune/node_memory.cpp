@@ -10,10 +10,10 @@ namespace attnlab {
 namespace {
 
 /// `count` times a size that is given or else estimated.
-MemoryItem estimate(const char* name, int64_t count, const char* unit, int64_t guess,
+MemoryItem estimate(const Column<int64_t>& item, int64_t count, const char* unit, int64_t guess,
                     const std::optional<Bytes>& given) {
   const int64_t each = given ? given->count : guess;
-  return {name, checked_product({count, each}), given ? "given" : "estimated",
+  return {item, checked_product({count, each}), given ? "given" : "estimated",
           fmt::format("{} {} x {}", count, unit, format_bytes(each))};
 }
 
@@ -58,7 +58,8 @@ std::vector<MemoryItem> Node::itemise(StepShape shape) const {
     workspace = std::max(workspace, workspace_bytes(each.point));
   }
   std::vector<MemoryItem> items = items_but_workspace(shape);
-  items.push_back({"workspace", workspace, "exact", "of the kernel " + kernel_.info().name});
+  items.push_back(
+      {column::workspace_bytes, workspace, "exact", "of the kernel " + kernel_.info().name});
   return items;
 }
 
@@ -103,23 +104,23 @@ std::vector<MemoryItem> Node::items_but_workspace(StepShape shape) const {
        checked_product({model_.gated ? 2 : 1, model_.intermediate, model_.active_experts})});
   const MemoryItem weights =
       options_.weights
-          ? MemoryItem{"weights", options_.weights->count, "given"}
-          : MemoryItem{"weights", checked_product({parameters(), element}), "estimated",
+          ? MemoryItem{column::weights_bytes, options_.weights->count, "given"}
+          : MemoryItem{column::weights_bytes, checked_product({parameters(), element}), "estimated",
                        fmt::format("{:.3g} billion parameters in {}",
                                    static_cast<double>(parameters()) / 1e9, name_of(layer.dtype))};
   return {weights,
           kv_item(true, shape),
           kv_item(false, shape),
-          estimate("activations", tokens, "tokens", checked_product({activations, element}),
-                   options_.activations_per_token),
-          estimate("logits", holds_last_layer() ? tokens : 0, "tokens",
+          estimate(column::activations_bytes, tokens, "tokens",
+                   checked_product({activations, element}), options_.activations_per_token),
+          estimate(column::logits_bytes, holds_last_layer() ? tokens : 0, "tokens",
                    model_.vocabulary * size_of(DType::f32), options_.logits_per_token),
           scores_item(shape)};
 }
 
 MemoryItem Node::kv_item(bool local, StepShape shape) const {
   const LayerGroup layers = group(local, shape);
-  MemoryItem item{local ? "kv_local" : "kv_global", 0, "exact", "0 layers"};
+  MemoryItem item{local ? column::kv_local_bytes : column::kv_global_bytes, 0, "exact", "0 layers"};
   if (layers.layers == 0) return item;
   const int64_t each = cache_for(layers.point).bytes;
   item.bytes = checked_product({layers.layers, each});
@@ -128,7 +129,8 @@ MemoryItem Node::kv_item(bool local, StepShape shape) const {
 }
 
 MemoryItem Node::scores_item(StepShape shape) const {
-  if (!options_.unfused) return {"scores", 0, "exact", "a fused kernel builds no matrix"};
+  if (!options_.unfused)
+    return {column::scores_bytes, 0, "exact", "a fused kernel builds no matrix"};
   const int64_t end = point_.context + point_.prompt;
   int64_t keys = 0;
   for (const LayerGroup& each : groups(shape)) {
@@ -138,8 +140,9 @@ MemoryItem Node::scores_item(StepShape shape) const {
     spec.local_block.reset();
     keys = std::max(keys, count_visible_keys(spec, {0, end, end - shape.chunk, shape.chunk}));
   }
-  return estimate("scores", checked_product({shape.batch, point_.layer.q_heads, shape.chunk, keys}),
-                  "scores", size_of(DType::f32), options_.bytes_per_score);
+  return estimate(column::scores_bytes,
+                  checked_product({shape.batch, point_.layer.q_heads, shape.chunk, keys}), "scores",
+                  size_of(DType::f32), options_.bytes_per_score);
 }
 
 /// The largest of the first and the last whole chunk, the rest of the prompt, and a decode step.

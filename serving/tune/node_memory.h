@@ -1,6 +1,7 @@
 // The memory that one node needs to serve its layers of a model. docs/tune.md has the formulas.
 #pragma once
 
+#include "bench/results/columns.h"
 #include "core/support/quantity.h"
 #include "scenarios/models.h"
 
@@ -25,10 +26,13 @@ struct NodeOptions {
 };
 
 struct MemoryItem {
-  std::string name;  ///< as a CSV column has it, without "_bytes"
+  Column<int64_t> column;
   int64_t bytes = 0;
   std::string source;  ///< "exact", "given" or "estimated"
   std::string detail;
+
+  /// Its column's, without "_bytes".
+  std::string name() const { return column.name.substr(0, column.name.rfind('_')); }
 };
 
 int64_t total_bytes(std::span<const MemoryItem> items);

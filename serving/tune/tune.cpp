@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "bench/sweep/progress.h"
-#include "bench/sweep/timer.h"
 #include "core/support/integer.h"
 
 namespace attnlab {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/sweep/measure.h"
+#include "core/formats/file.h"
 #include "serving/settings.h"
 #include "serving/tune/node_memory.h"
 
@@ -45,5 +46,10 @@ const Candidate* choose_chunk(std::span<const Candidate> candidates,
 
 /// Reports progress on standard error. Throws KernelFailure if a timed step is wrong.
 Advice tune(const Kernel& kernel, const Node& node, const TuneOptions& options);
+
+/// Tunes for a point's model and lengths, and prints the advice with the memory itemised. `output`
+/// gets a CSV row for each chunk size. After printing, it throws Unsupported if it has nothing to
+/// recommend, and says by how much the best fell short.
+void run_tune(Point point, const TuneOptions& options, const std::optional<Path>& output);
 
 }  // namespace attnlab

@@ -1,15 +1,14 @@
-#include "serving/tune/tune_report.h"
-
+// What `tune` prints and writes.
 #include <algorithm>
 
 #include "bench/sweep/point_runner.h"
-#include "core/formats/csv.h"
 #include "core/support/integer.h"
+#include "serving/tune/tune.h"
 
 namespace attnlab {
 namespace {
 
-void validate_tuning_job(const Point& point, const TuneOptions& options) {
+void validate_for_tuning(const Point& point, const TuneOptions& options) {
   require_generative(point.layer.spec);
   require_range("prompt", point.prompt, 1, max_request_tokens);
   require_range("context + prompt + decode", point.length(), 1, max_request_tokens);
@@ -29,19 +28,11 @@ std::string item_table(std::span<const MemoryItem> items, int64_t budget) {
   Table table{{"item", "size", "bytes", "source", "from"}};
   for (const MemoryItem& item : items) {
     table.push_back(
-        {item.name, format_bytes(item.bytes), to_text(item.bytes), item.source, item.detail});
+        {item.name(), format_bytes(item.bytes), to_text(item.bytes), item.source, item.detail});
   }
   const int64_t total = total_bytes(items);
   table.push_back({"total", format_bytes(total), to_text(total), "", "of " + format_bytes(budget)});
   return format_table(table);
-}
-
-std::string speed_text(const Candidate& candidate) {
-  return candidate.speed ? fmt::format("{:.1f}", candidate.speed->tokens_per_s) : "";
-}
-
-std::string stall_text(const Candidate& candidate) {
-  return candidate.speed ? fmt::format("{:.3f}", candidate.speed->stall_seconds * 1e3) : "";
 }
 
 class TuneReport {
@@ -66,23 +57,9 @@ class TuneReport {
   }
 
   std::string csv() const {
-    CsvRecord header{"chunk",         "batch",        "fits",    "recommended",
-                     "largest_batch", "tokens_per_s", "stall_ms"};
-    for (const MemoryItem& item : node_.itemise(smallest())) header.push_back(item.name + "_bytes");
-    header.emplace_back("total_bytes");
-    std::string text = format_csv(header);
-    for (const Candidate& each : advice_.candidates) {
-      const bool recommended = advice_.recommended && advice_.recommended->chunk == each.chunk;
-      CsvRecord record{
-          to_text(each.chunk),  to_text(least_batch()),      to_text(each.largest_batch > 0),
-          to_text(recommended), to_text(each.largest_batch), speed_text(each),
-          stall_text(each)};
-      const std::vector<MemoryItem> items = node_.itemise({each.chunk, least_batch()});
-      for (const MemoryItem& item : items) record.push_back(to_text(item.bytes));
-      record.push_back(to_text(total_bytes(items)));
-      text += format_csv(record);
-    }
-    return text;
+    std::vector<Row> rows;
+    for (const Candidate& each : advice_.candidates) rows.push_back(row_of(each));
+    return format_rows(rows, names_of(columns_of(of_tune)));
   }
 
   void require_recommendation() const {
@@ -91,7 +68,7 @@ class TuneReport {
     if (anything_fits()) {
       throw Unsupported("nothing keeps the limit of {} ms: chunk {} stalls decoding for {} ms",
                         to_text(options_.max_stall), shape.chunk,
-                        stall_text(advice_.candidates.front()));
+                        row_of(advice_.candidates.front()).text(column::stall_ms));
     }
     const int64_t excess = total_bytes(node_.itemise(shape)) - options_.memory.count;
     throw Unsupported("nothing fits: chunk {} at batch {} needs {} ({} bytes) more than {}",
@@ -104,6 +81,24 @@ class TuneReport {
   StepShape smallest() const { return {advice_.candidates.front().chunk, least_batch()}; }
   bool anything_fits() const { return advice_.candidates.front().largest_batch > 0; }
 
+  Row row_of(const Candidate& candidate) const {
+    Row row;
+    row.set(column::chunk, candidate.chunk);
+    row.set(column::batch, least_batch());
+    row.set(column::fits, candidate.largest_batch > 0);
+    row.set(column::recommended,
+            advice_.recommended && advice_.recommended->chunk == candidate.chunk);
+    row.set(column::batch_that_fits, candidate.largest_batch);
+    if (candidate.speed) {
+      row.set(column::tokens_per_s, candidate.speed->tokens_per_s);
+      row.set(column::stall_ms, candidate.speed->stall_seconds * 1e3);
+    }
+    const std::vector<MemoryItem> items = node_.itemise({candidate.chunk, least_batch()});
+    for (const MemoryItem& item : items) row.set(item.column, item.bytes);
+    row.set(column::total_bytes, total_bytes(items));
+    return row;
+  }
+
   std::string rule() const {
     if (options_.memory_only) return "by memory alone";
     return fmt::format("the smallest chunk within 5% of the best speed{}",
@@ -114,10 +109,12 @@ class TuneReport {
     Table table{{"chunk", fmt::format("memory at batch {}", least_batch()), "largest batch"}};
     if (!options_.memory_only) table[0].insert(table[0].end(), {"prefill tokens/s", "stall ms"});
     for (const Candidate& each : advice_.candidates) {
-      table.push_back({to_text(each.chunk),
-                       format_bytes(total_bytes(node_.itemise({each.chunk, least_batch()}))),
+      const Row row = row_of(each);
+      table.push_back({to_text(each.chunk), format_bytes(row[column::total_bytes]),
                        each.largest_batch > 0 ? to_text(each.largest_batch) : "does not fit"});
-      if (each.speed) table.back().insert(table.back().end(), {speed_text(each), stall_text(each)});
+      if (!each.speed) continue;
+      table.back().push_back(row.text(column::tokens_per_s));
+      table.back().push_back(row.text(column::stall_ms));
     }
     if (options_.memory_only) return format_table(table);
     return format_table(table) +
@@ -137,7 +134,7 @@ void run_tune(Point point, const TuneOptions& options, const std::optional<Path>
   Catalog catalog;
   point.kernel = catalog.complete(point.kernel);
   const Architecture model = model_architecture(point.model);
-  validate_tuning_job(point, options);
+  validate_for_tuning(point, options);
   const Kernel& kernel = catalog.open(point.kernel);
   KernelRunner(kernel).require_runnable(point);
   const Node node(kernel, point, model, options.node);

@@ -2,11 +2,12 @@
 
 #include <cmath>
 
-#include "bench/results/row.h"
+#include "bench/sweep/phase_row.h"
 #include "bench/sweep/timer.h"
 #include "core/attention/seeded_tokens.h"
 #include "kernels/reference/reference_kernel.h"
 #include "tests/support/assertions.h"
+#include "tests/support/cells.h"
 
 namespace attnlab {
 namespace {

@@ -1,6 +1,6 @@
-#include "bench/results/results_file.h"
 #include "kernels/registry.h"
 #include "tests/support/assertions.h"
+#include "tests/support/cells.h"
 #include "tests/support/command.h"
 
 namespace attnlab {

@@ -16,7 +16,8 @@ class CompareCommand : public testing::Test {
   }
 
   /// One of two rows changes its cells.
-  CommandResult compare_cells(const Row& before, const Row& after, const std::string& flags = "") {
+  CommandResult compare_cells(const Cells& before, const Cells& after,
+                              const std::string& flags = "") {
     const Row other = sample_row({{"chunk", "8"}});
     return compare_files({sample_row({}, before), other}, {other, sample_row({}, after)}, flags);
   }
@@ -42,7 +43,7 @@ TEST_F(CompareCommand, FailsOnGrowthPastTheMarginInEachExactFigure) {
 }
 
 TEST_F(CompareCommand, FailsOnWrongMissingAndNewlySkippedRows) {
-  const Row skipped{{"status", "skipped"}};
+  const Cells skipped{{"status", "skipped"}};
   EXPECT_EQ(compare_cells({}, {{"status", "wrong"}}).status, 1);
   EXPECT_EQ(compare_cells({{"status", "wrong"}}, {{"status", "wrong"}}).status, 1);
   EXPECT_EQ(compare_cells({{"status", "wrong"}}, {}).status, 0);
@@ -60,7 +61,7 @@ TEST_F(CompareCommand, FailsOnWrongMissingAndNewlySkippedRows) {
 }
 
 TEST_F(CompareCommand, GatesTheCompilersFiguresWithinOneToolchain) {
-  const Row before{{"instructions", "100"}, {"sectors_read", "100"}};
+  const Cells before{{"instructions", "100"}, {"sectors_read", "100"}};
   const CommandResult result = compare_cells(
       before, {{"instructions", "200"}, {"sectors_read", "100"}, {"toolchain", "g++ 14"}});
   EXPECT_EQ(result.status, 0);
@@ -71,14 +72,14 @@ TEST_F(CompareCommand, GatesTheCompilersFiguresWithinOneToolchain) {
 }
 
 TEST_F(CompareCommand, AnotherProcessorsCodePathMayNeedMoreWorkspace) {
-  Row after{{"workspace_bytes", "2000"}, {"variant", "narrow"}};
+  Cells after{{"workspace_bytes", "2000"}, {"variant", "narrow"}};
   EXPECT_EQ(compare_cells({}, after).status, 1);
   after["hardware"] = "Graviton";
   EXPECT_EQ(compare_cells({}, after).status, 0);
 }
 
 TEST_F(CompareCommand, GatesTimesOnlyWhenAskedAndOnTheSameHardware) {
-  Row slower{{"time_us", "201"}};
+  Cells slower{{"time_us", "201"}};
   const CommandResult shown = compare_cells({}, slower);
   EXPECT_EQ(shown.status, 0);
   EXPECT_THAT(shown.out, ContainsRegex("100.5 +201 +2.00x"));
@@ -106,7 +107,7 @@ TEST_F(CompareCommand, RefusesWhatCouldOnlyPassByAccident) {
   const Row row = sample_row({});
   const Row skipped = sample_row({}, {{"status", "skipped"}});
   EXPECT_THAT(compare_files({}, {row}).err, HasSubstr("the old file has no rows"));
-  EXPECT_THAT(compare_files({row}, {row, row}).err, HasSubstr("rows 1 and 2 of the new file"));
+  EXPECT_THAT(compare_files({row}, {row, row}).err, HasSubstr("lines 2 and 3 of the new file"));
   EXPECT_EQ(compare_files({skipped}, {skipped}).status, 3);
   EXPECT_EQ(compare_files({row}, {row}, "--markdown old.csv").status, 2);
   EXPECT_EQ(folder.read("old.csv"), csv_of({row}));

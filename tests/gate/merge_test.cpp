@@ -57,6 +57,16 @@ TEST_F(MergeCommand, FindsAnAbsentShardAndAKilledOneUntilTheyAreRun) {
   EXPECT_EQ(complete.err, "12 rows: 6 ok, 0 wrong, 6 skipped\n");
 }
 
+TEST_F(MergeCommand, KeepsALastRowThatLacksOnlyItsLineEnd) {
+  const std::string whole = csv_of(
+      {sample_row({}), sample_row({{"batch", "2"}}, {{"status", "wrong"}, {"reason", "a, b"}})});
+  folder.write("edited.csv", whole.substr(0, whole.size() - 2));
+  EXPECT_EQ(merge("edited.csv").status, 1);
+  EXPECT_EQ(folder.read("all.csv"), whole);
+  folder.write("torn.csv", whole.substr(0, whole.size() - 4));
+  EXPECT_EQ(merge("torn.csv").err, "1 row: 1 ok, 0 wrong, 0 skipped\n");
+}
+
 TEST_F(MergeCommand, ShardsPastThePointsAreEmptyAndBadOnesAreRefused) {
   EXPECT_EQ(sweep_shard("7/9", "-o 7.csv").status, 0);
   EXPECT_EQ(folder.read("7.csv"), csv_of({}));

@@ -1,18 +1,25 @@
 // Results files made up for tests.
 #pragma once
 
-#include "bench/results/results_file.h"
+#include "core/formats/csv.h"
 #include "tests/support/assertions.h"
+#include "tests/support/cells.h"
 #include "tests/support/command.h"
 
 namespace attnlab {
 
+inline const std::vector<std::string>& result_columns() {
+  static const std::vector<std::string> names = names_of(columns_of(of_sweep));
+  return names;
+}
+
 /// A plausible timed row at these axes, with `cells` over it.
-inline Row sample_row(Settings settings, const Row& cells = {}) {
+inline Row sample_row(Settings settings, const Cells& cells = {}) {
   settings.insert({{"kernel", "cpu"}, {"device", "cpu"}, {"threads", "2"}, {"prompt", "64"}});
-  Row row = cells;
-  row.merge(row_heading(to_point(settings), Phase::prefill));
+  Cells row = cells;
+  row.merge(to_settings(to_point(settings)));
   row.insert({{"schema", "1"},
+              {"phase", "prefill"},
               {"status", "ok"},
               {"error_ratio", "0.25"},
               {"time_us", "100.5"},
@@ -33,9 +40,7 @@ inline Row sample_row(Settings settings, const Row& cells = {}) {
 
 inline std::string csv_of(const std::vector<Row>& rows,
                           const std::vector<std::string>& columns = result_columns()) {
-  std::string text = format_csv(columns);
-  for (const Row& row : rows) text += format_row(row, columns);
-  return text;
+  return format_rows(rows, columns);
 }
 
 inline std::string replaced(std::string text, const std::string& from, const std::string& to) {

@@ -27,7 +27,7 @@ TEST_F(GateCommand, FailsAgainstAFasterBaseline) {
   EXPECT_THAT(result.out, ContainsRegex("regressed +cpu +prefill +batch=2 .* 30\n"));
   EXPECT_THAT(result.out, HasSubstr("the baseline is skipped: no append"));
   EXPECT_THAT(folder.read("gate.md"), HasSubstr("| regressed | cpu | mean |"));
-  EXPECT_EQ(parse_csv(folder.read("gate.csv")).size(), 1 + 1 + 4);
+  EXPECT_EQ(std::ranges::count(folder.read("gate.csv"), '\n'), 1 + 1 + 4);
 }
 
 TEST_F(GateCommand, PassesAgainstASlowerOneAndSkipsAxesThatItLacks) {

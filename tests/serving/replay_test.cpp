@@ -1,8 +1,8 @@
-#include "core/formats/csv.h"
-#include "serving/replay/replay_row.h"
+#include "serving/replay/replay_grid.h"
 #include "serving/replay/sizing.h"
 #include "tests/serving/checksum_model.h"
 #include "tests/support/assertions.h"
+#include "tests/support/cells.h"
 #include "tests/support/command.h"
 
 namespace attnlab {
@@ -13,27 +13,15 @@ using testing::HasSubstr;
 /// A token takes 64 bytes, and a page 1 KiB.
 constexpr auto small_layer = " --q-heads 2 --kv-heads 1 --head-dim 16";
 
-std::vector<Row> csv_rows(const std::string& text) {
-  const std::vector<CsvRecord> records = parse_csv(text);
-  std::vector<Row> rows;
-  for (size_t index = 1; index < records.size(); ++index) {
-    Row& row = rows.emplace_back();
-    for (size_t column = 0; column < records[0].size(); ++column) {
-      row[records[0][column]] = records[index].at(column);
-    }
-  }
-  return rows;
-}
-
 std::vector<Row> replay_rows(const std::string& trace, const std::string& flags) {
   const ScratchFolder folder;
   folder.write("trace", trace);
   const CommandResult result = run_attnlab(folder, "replay trace " + flags + small_layer);
   EXPECT_EQ(result.status, 0) << result.err;
-  return csv_rows(result.out);
+  return parse_results(result.out);
 }
 
-void expect_cells(const Row& row, const Row& wanted) {
+void expect_cells(const Row& row, const Cells& wanted) {
   for (const auto& [column, text] : wanted) EXPECT_EQ(cell(row, column), text) << column;
 }
 
@@ -81,7 +69,7 @@ TEST(Replay, EveryTokenMatchesTheOracleUnderEveryPolicyWithEvictionAndPreemption
                           "--page-size 4 --memory 8KiB --max-caches 4 --verify full") +
                   small_layer);
   ASSERT_EQ(result.status, 0) << result.err;
-  const std::vector<Row> rows = csv_rows(result.out);
+  const std::vector<Row> rows = parse_results(result.out);
   ASSERT_EQ(rows.size(), 9);
   std::map<std::string, int64_t> totals;
   for (const Row& row : rows) {
@@ -128,7 +116,8 @@ TEST(Replay, LargeTraceIsSampledAndCutToWhatIsAffordable) {
 TEST(Replay, ScenarioCrossesAxesAndFlagsWin) {
   const ScratchFolder folder;
   folder.write("s.toml", "\xef\xbb\xbfmax-batch = [1, 2]\r\nchunk = [8, 16]\r\nrate = 3\r\n");
-  const auto rows = csv_rows(run_attnlab(folder, "replay generated s.toml --dry-run --rate 5").out);
+  const auto rows =
+      parse_results(run_attnlab(folder, "replay generated s.toml --dry-run --rate 5").out);
   ASSERT_EQ(rows.size(), 4);
   expect_cells(rows[1], {{"chunk", "8"}, {"max_batch", "2"}, {"rate", "5"}, {"requests", "200"}});
   EXPECT_THAT(run_attnlab(folder, "sweep s.toml").err, HasSubstr("unknown key 'max-batch'"));

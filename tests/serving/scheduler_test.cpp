@@ -118,7 +118,8 @@ TEST(Scheduler, RefusesWhatCanNeverFitAndServesTheRest) {
 
 TEST(Scheduler, RefusesAnIdWhoseKeysMayStillBeCached) {
   DryServer server({});
-  server.scheduler.submit({.id = 7, .prompt_tokens = 3, .max_new_tokens = 1, .blocks = {1, 2, 3}});
+  server.scheduler.submit(
+      {.id = 7, .prompt_tokens = 3, .max_new_tokens = 1, .prefix_ids = {1, 2, 3}});
   server.drain();
   EXPECT_THROWS(BadInput, server.scheduler.submit({7, 0, 5, 1}), "request 7 was submitted before");
   EXPECT_TRUE(server.scheduler.is_done());
@@ -193,7 +194,7 @@ class Generation {
       text.push_back(static_cast<float>(random_.below(256)));
     }
     request.prompt_tokens = std::ssize(text);
-    if (request.id % 3 == 0) request.blocks.assign(text.begin(), text.end());
+    if (request.id % 3 == 0) request.prefix_ids.assign(text.begin(), text.end());
     texts_.of[request.id] = text;
 
     int64_t left = request.max_new_tokens;

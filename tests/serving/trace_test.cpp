@@ -13,7 +13,7 @@ std::string outline(const Trace& trace) {
     text +=
         fmt::format("{:.3f} {}>{}", request.arrival, request.prompt_tokens, request.max_new_tokens);
     if (request.session) text += fmt::format(" [{}]", *request.session);
-    for (const int64_t block : request.blocks) text += fmt::format(" {}", block);
+    for (const int64_t block : request.prefix_ids) text += fmt::format(" {}", block);
     text += "; ";
   }
   return text;
@@ -31,6 +31,10 @@ TEST(TraceFile, PlainCsvReadsTheSameHoweverItWasSaved) {
            "\"12\",, 40 ,2,x\n",
            "time,prompt,output,session\n2024-02-29T23:59:59Z,30,4,a\n"
            "2024-03-01T00:59:59.5+01:00,12,1,\n2024-03-01 00:00:01,40,2,a\n",
+           "Output\ntime\tprompt\toutput\tsession\n10\t30,0\t4\ta\n10,5\t12\t1\n"
+           "time\tprompt\toutput\tsession\n12\t40\t2\ta\n",
+           "time;prompt;output;session\n2016/12/31 23:59:60;30;4;a\n"
+           "2016/12/31 19:00:00,5000000000-05:00;12;1\n2017/1/1 0:00:02;40;2;a\n",
        }) {
     EXPECT_EQ(outline(parse_trace(text)), "0.000 30>4 [0]; 0.500 12>1; 2.000 40>2 [0]; ") << text;
   }
@@ -72,6 +76,11 @@ TEST(TraceFile, NamesTheLineAndTheCause) {
       {header + "0,4,808,1\n", "line 3: it has 4 cells"},
       {header + "01/02/2024 10:00:00,5,1\n", "line 3: time: expected a number or a time such as"},
       {header + "2023-02-30 10:00:00,5,1\n", "line 3: time: expected"},
+      {header + "01/02/24 10:00:00,5,1\n", "line 3: time: expected a number or a time such as"},
+      {header + "2023-02-03 24:00:00,5,1\n", "line 3: time: expected"},
+      {header + "2023-02-03 10:00:00 PM,5,1\n", "line 3: time: expected"},
+      {"time (\u00b5s),prompt,output\n", "line 1: the header has no 'time' column"},
+      {"time_ms;prompt;output\n0;5;1\n1.500;5;1\n", "line 3: time_ms: '1.500' may be thousands"},
       {header + "1e300,5,1\n", "line 3: time"},
       {header + "3,5,1\n2023-02-03 10:00:00,5,1\n", "line 4: time: '2023-02-03 10:00:00' mixes"},
       {header + "0,\"5,1\n1,2,3\n", "line 3: a quote"},

@@ -22,7 +22,7 @@ Node node_of(const std::string& model, Grid axes, const NodeOptions& options = {
 
 std::map<std::string, int64_t> bytes_by_item(const Node& node, StepShape shape) {
   std::map<std::string, int64_t> bytes;
-  for (const MemoryItem& item : node.itemise(shape)) bytes[item.name] = item.bytes;
+  for (const MemoryItem& item : node.itemise(shape)) bytes[item.name()] = item.bytes;
   return bytes;
 }
 

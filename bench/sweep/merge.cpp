@@ -1,9 +1,8 @@
-#include "bench/results/merge.h"
-
+// Joins the results of a sweep's shards.
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
-#include "bench/gate/document.h"
 #include "bench/results/results_file.h"
 #include "bench/sweep/shard.h"
 
@@ -13,12 +12,12 @@ namespace {
 /// Counts the distinct rows of each shard against what the shard says of itself.
 class ShardLedger {
  public:
-  void add(const ResultsTable& table, size_t index, size_t merged_row) {
-    if (table.cell(index, "shard").empty()) return;
+  void add(const Row& row, size_t merged_row) {
+    if (!row.has(column::shard)) return;
     Shard shard;
-    within("shard", [&] { from_text(table.cell(index, "shard"), shard); });
-    Tracked& tracked = sweeps_[{table.cell(index, "sweep_id"), shard.count}][shard.index];
-    tracked.expected = static_cast<size_t>(number_in(table.cell(index, "shard_rows")).value_or(0));
+    within(column::shard.name, [&] { from_text(row[column::shard], shard); });
+    Tracked& tracked = sweeps_[{row[column::sweep_id], shard.count}][shard.index];
+    tracked.expected = static_cast<size_t>(row[column::shard_rows]);
     tracked.rows.insert(merged_row);
   }
 
@@ -56,21 +55,17 @@ class ShardLedger {
   std::map<std::pair<std::string, int64_t>, std::map<int64_t, Tracked>> sweeps_;
 };
 
-struct Source {
-  const ResultsTable* table;
-  size_t index;
-
-  const std::string& cell(const std::string& column) const { return table->cell(index, column); }
-  /// A second run must not hide a fault, nor a skip a measurement.
-  int precedence() const { return cell("status") == "wrong" ? 2 : cell("status") == "ok" ? 1 : 0; }
-};
+/// A second run must not hide a fault, nor a skip a measurement.
+int precedence(const Row& row) {
+  return row[column::status] == Status::wrong ? 2 : row[column::status] == Status::ok ? 1 : 0;
+}
 
 /// Rows of different devices differ in hardware and toolchain by nature.
-void warn_of_mixtures(std::span<const Source> rows, std::vector<std::string>& warnings) {
-  for (const std::string column : {"hardware", "toolchain", "commit", "seed"}) {
+void warn_of_mixtures(std::span<const Row> rows, std::vector<std::string>& warnings) {
+  for (const auto& origin : {column::hardware, column::toolchain, column::commit, column::seed}) {
     std::map<std::string, std::map<std::string, size_t>> counts_by_device;
-    for (const Source& row : rows) {
-      if (!row.cell(column).empty()) ++counts_by_device[row.cell("device")][row.cell(column)];
+    for (const Row& row : rows) {
+      if (row.has(origin)) ++counts_by_device[row[column::device]][row[origin]];
     }
     for (const auto& [device, counts] : counts_by_device) {
       if (counts.size() < 2) continue;
@@ -78,7 +73,8 @@ void warn_of_mixtures(std::span<const Source> rows, std::vector<std::string>& wa
       for (const auto& [value, count] : counts) {
         parts.push_back(fmt::format("{} ({})", value, counted(count, "row")));
       }
-      warnings.push_back(fmt::format("mixed {} on the {}: {}", column, device, join(parts, ", ")));
+      warnings.push_back(
+          fmt::format("mixed {} on the {}: {}", origin.name, device, join(parts, ", ")));
     }
   }
 }
@@ -87,7 +83,7 @@ ResultsTable read_piece(const Path& path) {
   const std::string text = read_file(path, max_results_bytes);
   return within(path.string(), [&] {
     ResultsTable table(without_torn_row(text));
-    if (table.is_replay()) throw BadInput("it is from replay; merge reads sweeps");
+    if (table.is_replay) throw BadInput("it is from replay; merge reads sweeps");
     return table;
   });
 }
@@ -96,23 +92,23 @@ ResultsTable read_piece(const Path& path) {
 
 Merged merge_results(std::span<const Path> inputs) {
   Merged merged;
-  std::vector<ResultsTable> tables;
-  tables.reserve(inputs.size());  // Source points into it
-  std::vector<std::string> columns = result_columns();
+  std::vector<std::string> columns = names_of(columns_of(of_sweep));
   std::unordered_map<std::string, size_t> indices;
-  std::vector<Source> rows;
+  std::vector<Row> rows;
   ShardLedger ledger;
   for (const Path& path : inputs) {
-    const ResultsTable& table = tables.emplace_back(read_piece(path));
-    adopt_columns(columns, table);
-    size_t duplicates = 0;
-    for (size_t index = 0; index < table.size(); ++index) {
-      const Source row{&table, index};
-      const auto [entry, is_new] = indices.try_emplace(table.key(index), rows.size());
-      if (is_new) rows.push_back(row);
-      if (row.precedence() >= rows[entry->second].precedence()) rows[entry->second] = row;
-      duplicates += is_new ? 0 : 1;
-      within(path.string(), [&, at = entry->second] { ledger.add(table, index, at); });
+    ResultsTable table = read_piece(path);
+    table.add_columns_to(columns);
+    int64_t duplicates = 0;
+    for (Row& row : table.rows) {
+      const size_t index = indices.try_emplace(row_key(row), rows.size()).first->second;
+      within(path.string(), [&] { ledger.add(row, index); });
+      if (index == rows.size()) {
+        rows.push_back(std::move(row));
+        continue;
+      }
+      ++duplicates;
+      if (precedence(row) >= precedence(rows[index])) rows[index] = std::move(row);
     }
     if (duplicates == 0) continue;
     merged.warnings.push_back(fmt::format("{} in {}; one of each is kept",
@@ -122,14 +118,8 @@ Merged merge_results(std::span<const Path> inputs) {
 
   merged.gaps = ledger.gaps();
   warn_of_mixtures(rows, merged.warnings);
-  merged.csv = format_csv(columns);
-  CsvRecord record(columns.size());
-  for (const Source& row : rows) {
-    std::ranges::transform(columns, record.begin(),
-                           [&](const std::string& column) { return row.cell(column); });
-    merged.csv += format_csv(record);
-    merged.rows.add(row.cell("status"));
-  }
+  merged.csv = format_rows(rows, columns);
+  merged.rows = tally(rows);
   return merged;
 }
 
