@@ -1,4 +1,4 @@
-#include "check/kernel_subject.h"
+#include "check/subject.h"
 
 #include <algorithm>
 

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "check/files/case_folder.h"
+#include "check/files/files.h"
 
 #include "check/attempt.h"
-#include "check/files/dump.h"
-#include "check/files/replay_command.h"
-#include "check/kernel_subject.h"
-#include "check/masks/mask_check.h"
-#include "check/suite/pins.h"
+#include "check/masks/masks.h"
+#include "check/subject.h"
+#include "check/suite/scope.h"
 
 namespace attnlab::conformance {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/check.h"
+#include "check/run_check.h"
 #include "core/formats/file.h"
 #include "scenarios/axes.h"
 
@@ -36,5 +37,13 @@ Report check_mask_file(const Path& path, const CheckRequest& request,
 
 /// Writes a diagnosis' case into the folder, and returns its path.
 Path save_case(const CheckResult& result, const Path& folder);
+
+/// A shell command that runs the request's kernel on a saved case, as it was run when it failed.
+std::string replay_case_command(const CheckRequest& request, const std::string& kernel,
+                                const Path& case_file, const Diagnosis& diagnosis);
+
+/// One that runs a single entry of the same suite again.
+std::string replay_entry_command(const CheckRequest& request, const std::string& kernel,
+                                 const std::string& name);
 
 }  // namespace attnlab::conformance

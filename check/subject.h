@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/judgement.h"
+#include "check/subject.h"
 #include "check/suite/cache_script.h"
 #include "core/attention/case.h"
 #include "core/run/executor.h"
@@ -45,6 +46,21 @@ class Subject {
 
   /// play_script on a fresh cache.
   virtual Judgement play(const Script& /*script*/) { throw Unsupported("it has no cache"); }
+};
+
+/// A kernel on attnlab's own cache, which it fills with its own append. A cache that is small
+/// enough is audited after every step.
+class KernelSubject final : public Subject {
+ public:
+  explicit KernelSubject(const Kernel& kernel) : kernel_(kernel) {}
+
+  Abilities abilities() const override;
+  Output attend(const Case& item, const RunOptions& run) override;
+  Output merge(const Output& parts) override;
+  Judgement play(const Script& script) override;
+
+ private:
+  const Kernel& kernel_;
 };
 
 }  // namespace attnlab::conformance

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "cli/axis_flags.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "core/formats/case_file.h"
 #include "kernels/attend.h"
 #include "kernels/catalog.h"
@@ -18,10 +18,8 @@ struct AttendArguments {
 };
 
 void attend_case(const AttendArguments& arguments) {
-  if (arguments.output) {
-    require_distinct(arguments.case_file, *arguments.output);
-    require_writable(*arguments.output);
-  } else if (isatty(STDOUT_FILENO) != 0) {
+  require_safe_output(arguments.output, {arguments.case_file});
+  if (!arguments.output && isatty(STDOUT_FILENO) != 0) {
     throw BadInput("the output is a binary file: name it with -o");
   }
   Point how = to_point(arguments.execution);
@@ -50,10 +48,8 @@ void add_attend_command(CLI::App& app) {
       ->required();
   add_path(command, "-o,--output", arguments->output, "The safetensors file to write");
   add_path(command, "--plugin", arguments->plugin, "A shared library with kernels of your own");
-  command.add_option_function<std::string>(
-      "--q-offset",
-      [arguments](const std::string& text) { arguments->attention["q_offset"] = text; },
-      "The position of each sequence's first query");
+  add_setting(command, "q_offset", "The position of each sequence's first query",
+              arguments->attention);
   add_axis_flags(command, {AxisGroup::attention}, arguments->attention);
   add_axis_flags(command, {AxisGroup::kernel, AxisGroup::cache}, arguments->execution);
   command.callback([arguments] { attend_case(*arguments); });

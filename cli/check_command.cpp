@@ -1,11 +1,11 @@
 #include <unistd.h>
 
 #include "bench/worker/isolated_subject.h"
-#include "check/kernel_subject.h"
 #include "check/run_check.h"
+#include "check/subject.h"
 
-#include "cli/axis_flags.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "kernels/catalog.h"
 
 namespace attnlab::conformance {
@@ -17,7 +17,7 @@ struct CheckArguments {
   std::string level = "standard";
   std::optional<std::string> features;
   std::string true_means;
-  std::vector<std::string> fail_on;
+  FailOn fail_on;
   double timeout = 10;
 };
 
@@ -68,10 +68,8 @@ ExitStatus run_check(const CheckArguments& arguments) {
     return ExitStatus::fine;
   }
   for (const auto& output : {arguments.junit, arguments.json}) {
-    if (!output) continue;
-    require_writable(*output);
-    for (const auto& input : {arguments.files, arguments.mask, request.plugin})
-      require_distinct(input.value_or(""), *output);
+    require_safe_output(output, {arguments.files.value_or(""), arguments.mask.value_or(""),
+                                 request.plugin.value_or("")});
   }
   const Report report = report_for(arguments, request);
   if (request.options.on_progress) fmt::print(stderr, "\x1b[K");
@@ -79,8 +77,7 @@ ExitStatus run_check(const CheckArguments& arguments) {
   if (arguments.junit) write_file(*arguments.junit, format_junit(report));
   if (arguments.json) write_file(*arguments.json, format_json(report));
 
-  const bool skips_fail = std::ranges::count(arguments.fail_on, "skipped") > 0;
-  if (report.failures() > 0 || (skips_fail && report.count(Verdict::skipped) > 0))
+  if (report.failures() > 0 || arguments.fail_on.fails(report.count(Verdict::skipped)))
     return ExitStatus::wrong;
   return report.ok() ? ExitStatus::fine : ExitStatus::cannot_run;
 }
@@ -141,10 +138,7 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
             "Seconds after which a plugin hangs, on a small case")
       ->needs(plugin);
   command.add_flag("--strict", options.strict, "Imprecise results fail too");
-  command.add_option("--fail-on", arguments->fail_on, "Verdicts that also give exit status 1")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(CLI::IsMember({"skipped", "inconclusive"}));
+  add_fail_on(command, arguments->fail_on);
   add_path(command, "--save", arguments->save_folder,
            "Where failing cases go; by default attnlab-failures")
       ->type_name("FOLDER");

@@ -6,9 +6,9 @@
 #include "bench/gate/timing_gate.h"
 #include "bench/report/report.h"
 #include "bench/sweep/shard.h"
-#include "bench/worker/worker_service.h"
+#include "bench/worker/worker.h"
 #include "cli/commands.h"
-#include "cli/shared_flags.h"
+#include "cli/flags.h"
 
 namespace attnlab {
 namespace {

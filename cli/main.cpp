@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "bench/results/build_info.h"
-#include "cli/axis_flags.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 
 namespace attnlab {
 namespace {

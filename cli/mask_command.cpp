@@ -1,6 +1,6 @@
-#include "check/masks/mask_listing.h"
-#include "cli/axis_flags.h"
+#include "check/masks/masks.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "core/support/integer.h"
 #include "scenarios/models.h"
 

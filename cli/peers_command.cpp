@@ -1,7 +1,7 @@
 #include "bench/gate/timing_gate.h"
 #include "bench/peers/race.h"
 #include "cli/commands.h"
-#include "cli/shared_flags.h"
+#include "cli/flags.h"
 
 namespace attnlab {
 namespace {

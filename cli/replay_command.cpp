@@ -1,7 +1,5 @@
-#include <unistd.h>
-
 #include "cli/commands.h"
-#include "cli/shared_flags.h"
+#include "cli/flags.h"
 #include "scenarios/scenario.h"
 #include "serving/replay/replay_grid.h"
 
@@ -14,15 +12,8 @@ struct ReplayArguments {
   std::string scenario;
   Settings axes;
   ReplayOptions options;
-  std::string verify = "sample";
   FailOn fail_on;
 };
-
-Path unused_replay_path() {
-  Path path = "replay.csv";
-  for (int number = 2; exists(path); ++number) path = fmt::format("replay-{}.csv", number);
-  return path;
-}
 
 std::vector<ReplaySetting> settings_of(const ReplayArguments& arguments) {
   Grid flags;
@@ -35,8 +26,7 @@ std::vector<ReplaySetting> settings_of(const ReplayArguments& arguments) {
 
 ExitStatus replay_trace(const ReplayArguments& arguments) {
   ReplayOptions options = arguments.options;
-  options.measure.verify = arguments.verify == "full" ? Verify::full : Verify::sample;
-  if (!options.output && isatty(STDOUT_FILENO) != 0) options.output = unused_replay_path();
+  if (!options.output) options.output = default_output("replay");
   require_safe_output(options.output,
                       {options.trace, arguments.scenario, options.plugin.value_or("")});
   const Tally rows = run_replay(settings_of(arguments), options);
@@ -45,17 +35,6 @@ ExitStatus replay_trace(const ReplayArguments& arguments) {
   }
   if (rows.wrong > 0 || arguments.fail_on.fails(rows.skipped)) return ExitStatus::wrong;
   return rows.ok > 0 ? ExitStatus::fine : ExitStatus::cannot_run;
-}
-
-void add_serving_axis_flags(CLI::App& command, Settings& given) {
-  for (const Option<ServingOptions>& axis : serving_axes()) {
-    std::string flag = "--" + axis.name;
-    std::ranges::replace(flag, '_', '-');
-    const auto store = [&given, &axis](const std::string& text) { given[axis.name] = text; };
-    command.add_option_function<std::string>(flag, store, axis.help)
-        ->type_name("VALUE")
-        ->group("Serving");
-  }
 }
 
 void add_generator_flags(CLI::App& command, GeneratorOptions& generator) {
@@ -96,13 +75,13 @@ void add_replay_command(CLI::App& app, ExitStatus& status) {
       ->type_name("N");
   command.add_flag("--dry-run", options.dry_run,
                    "Schedule the whole trace without kernels: counts and memory");
-  command.add_option("--verify", arguments->verify, "Which tokens the oracle checks")
-      ->check(CLI::IsMember({"sample", "full"}));
+  add_verify(command, options.measure.verify, "Which tokens the oracle checks");
   add_value(command, "--seed", options.measure.seed,
             "Of the data, the page order, the sample and the generated trace");
   add_fail_on(command, arguments->fail_on);
   add_path(command, "--plugin", options.plugin, "A shared library with kernels of your own");
-  add_serving_axis_flags(command, arguments->axes);
+  for (const auto& axis : serving_axes())
+    add_setting(command, axis.name, axis.help, arguments->axes)->group("Serving");
   add_generator_flags(command, options.generator);
   add_axis_flags(command,
                  {AxisGroup::model, AxisGroup::attention, AxisGroup::kernel, AxisGroup::cache},

@@ -1,9 +1,7 @@
-#include <unistd.h>
-
 #include "bench/sweep/sweep.h"
 #include "bench/worker/worker.h"
 #include "cli/commands.h"
-#include "cli/shared_flags.h"
+#include "cli/flags.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
@@ -12,20 +10,11 @@ namespace {
 struct SweepArguments {
   GridArguments grid;
   SweepOptions options;
-  std::string verify = "sample";
   FailOn fail_on;
   std::optional<Path> plugin;
   bool strict = false;
   std::optional<double> timeout;
 };
-
-/// Sixty columns are unreadable on a terminal, so there the rows go to a file that is not in use.
-Path unused_results_path() {
-  Path path = "sweep.csv";
-  for (int number = 2; std::filesystem::exists(path); ++number)
-    path = fmt::format("sweep-{}.csv", number);
-  return path;
-}
 
 std::unique_ptr<PointRunner> runner_for(const SweepArguments& arguments) {
   if (!arguments.plugin && !arguments.timeout) return std::make_unique<CatalogRunner>();
@@ -37,10 +26,8 @@ std::unique_ptr<PointRunner> runner_for(const SweepArguments& arguments) {
 
 ExitStatus sweep(const SweepArguments& arguments) {
   SweepOptions options = arguments.options;
-  options.measure.verify = arguments.verify == "full" ? Verify::full : Verify::sample;
   require_range("--repeats", options.measure.repeats.value_or(1), 1, 10'000);
-  if (!options.output && !options.resume && isatty(STDOUT_FILENO) != 0)
-    options.output = unused_results_path();
+  if (!options.output && !options.resume) options.output = default_output("sweep");
   require_safe_output(options.output, {arguments.grid.scenario, arguments.plugin.value_or("")});
 
   std::vector<Point> points = arguments.grid.points("default");
@@ -66,8 +53,7 @@ void add_sweep_command(CLI::App& app, ExitStatus& status) {
                    "Keep the output's rows, and run only the missing points");
   add_value(command, "--shard", options.shard, "Run part I of N, for 'merge' to join")
       ->type_name("I/N");
-  command.add_option("--verify", arguments->verify, "Which rows the oracle checks")
-      ->check(CLI::IsMember({"sample", "full"}));
+  add_verify(command, options.measure.verify, "Which rows the oracle checks");
   add_value(command, "--seed", options.measure.seed, "Of the data, the page order and the sample");
   add_value(command, "--repeats", options.measure.repeats,
             "Timed runs of each point; by default 3 to 25");

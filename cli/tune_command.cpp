@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/shared_flags.h"
+#include "cli/flags.h"
 #include "serving/tune/tune.h"
 
 namespace attnlab {

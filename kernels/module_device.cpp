@@ -1,10 +1,9 @@
-#include "kernels/module_device.h"
+#include "kernels/module.h"
 
 #include <algorithm>
 
 #include "core/support/host.h"
 #include "core/support/text.h"
-#include "kernels/module.h"
 
 namespace attnlab {
 

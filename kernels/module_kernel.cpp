@@ -1,8 +1,7 @@
-#include "kernels/module_kernel.h"
+#include "kernels/module.h"
 
 #include "core/run/plugin_spec.h"
 #include "core/support/error.h"
-#include "kernels/module.h"
 
 namespace attnlab {
 namespace {

@@ -4,10 +4,7 @@
 #include "core/support/child_process.h"
 #include "core/support/error.h"
 #include "kernels/cpu/cpu_kernel.h"
-#include "kernels/cpu/limits.h"
 #include "kernels/module.h"
-#include "kernels/module_device.h"
-#include "kernels/module_kernel.h"
 
 namespace attnlab {
 namespace {

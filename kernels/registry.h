@@ -25,4 +25,8 @@ std::vector<std::unique_ptr<Kernel>> make_plugin_kernels(const Path& path);
 double measure_peak_flops(DeviceKind kind, DType dtype, const KernelOptions& options);
 double measure_peak_bandwidth(DeviceKind kind, int threads);
 
+/// The oracle behind the kernel interface: it reads and writes a real cache, and rounds its results
+/// to the dtype. Unlike other kernels, it allocates as it runs.
+std::unique_ptr<Kernel> make_reference_kernel();
+
 }  // namespace attnlab

@@ -1,4 +1,4 @@
-#include "reference/bound.h"
+#include "reference/oracle.h"
 
 #include <algorithm>
 #include <cmath>

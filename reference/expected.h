@@ -2,8 +2,8 @@
 #pragma once
 
 #include <string>
-
 #include "core/attention/case.h"
+#include "reference/expected.h"
 #include "reference/sequence_data.h"
 
 namespace attnlab {
@@ -52,5 +52,10 @@ struct Discrepancy {
 /// `lse` may be empty, for kernels that do not give it.
 Discrepancy compare(const Expected& expected, std::span<const double> out,
                     std::span<const double> lse);
+
+/// Joins results over disjoint sets of keys: out [parts, rows, v_dim] and lse [parts, rows]. The
+/// result has one head. Its bounds are for a kernel that works in float32 and rounds to out's
+/// dtype.
+Expected expect_merge(const Tensor& part_out, const Tensor& part_lse);
 
 }  // namespace attnlab

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <Eigen/Core>
-
+#include "reference/expected.h"
+#include "reference/oracle.h"
 #include "reference/sequence_data.h"
 
 namespace attnlab {
@@ -30,5 +31,14 @@ OracleTile attend_tile(const Layer& layer, const SequenceData& data,
 // Out of line, because Eigen's products are slow to compile.
 Matrix product(const Matrix& left, const Matrix& right);
 Matrix product_with_transpose(const Matrix& left, const Matrix& right);
+
+// How far rounding alone can move a result from the oracle's. docs/semantics.md has the formula.
+
+struct TileBound {
+  Matrix out;  ///< [rows, v_dim]
+  Eigen::VectorXd lse;
+};
+
+TileBound error_bound(const Layer& layer, const OracleTile& tile, Tolerance tolerance);
 
 }  // namespace attnlab

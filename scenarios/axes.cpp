@@ -79,6 +79,11 @@ const std::vector<Axis>& axes() {
   return table;
 }
 
+const std::vector<std::string>& axis_names() {
+  static const std::vector<std::string> names = names_of(axes());
+  return names;
+}
+
 Point to_point(Settings settings) {
   const auto given = [&](const char* name) { return settings.contains(name); };
   if (!given("context") && !given("prompt") && !given("decode")) {

@@ -23,6 +23,7 @@ struct Axis : Option<Point> {
 };
 
 const std::vector<Axis>& axes();
+const std::vector<std::string>& axis_names();
 
 /// By its name, with dashes or underscores. Throws BadInput.
 template <class Named>

@@ -67,7 +67,7 @@ std::vector<Point> expand(const std::vector<Grid>& grids, const Grid& flags) {
   std::map<std::string, Settings> models;
   std::vector<Point> points;
   for (const Grid& grid : overridden(grids, flags)) {
-    for (Settings& settings : combinations(grid, names_of(axes()))) {
+    for (Settings& settings : combinations(grid, axis_names())) {
       drop_foreign_strides(settings, grid);
       const std::string& model = settings.try_emplace("model", "none").first->second;
       if (!models.contains(model)) models[model] = model_settings(model);

@@ -1,4 +1,4 @@
-#include "scenarios/model_config.h"
+#include "scenarios/models.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/formats/file.h"
-#include "scenarios/model_config.h"
 
 namespace attnlab {
 namespace {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "scenarios/axes.h"
+#include "scenarios/models.h"
 
 namespace attnlab {
 
@@ -38,5 +39,12 @@ bool is_preset(const std::string& model);
 Settings model_settings(const std::string& model);
 /// Likewise, but not for "none".
 Architecture model_architecture(const std::string& model);
+
+inline constexpr int64_t max_config_bytes = 16 << 20;
+
+/// The attention settings in the text of a Hugging Face config.json. Throws BadInput.
+Settings parse_model_config(const std::string& text);
+/// The rest of the model in it.
+Architecture parse_architecture(const std::string& text);
 
 }  // namespace attnlab

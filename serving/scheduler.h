@@ -15,7 +15,7 @@
 #include <unordered_set>
 
 #include "core/cache/cache_set.h"
-#include "core/support/quantity.h"
+#include "core/support/option.h"
 
 namespace attnlab {
 

@@ -4,7 +4,7 @@
 
 #include "bench/gate/document.h"
 #include "bench/report/section.h"
-#include "bench/sweep/summary.h"
+#include "bench/sweep/sweep.h"
 
 namespace attnlab {
 namespace {

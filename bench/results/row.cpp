@@ -100,11 +100,12 @@ std::string format_row(const Row& row, std::span<const std::string> columns) {
   return format_csv(record);
 }
 
-std::string row_key(const Row& row, std::span<const std::string> free_axes) {
+std::string row_key(const Row& row, std::span<const std::string> free_axes,
+                    std::span<const std::string> names) {
   std::string key = row.text(column::phase);
-  for (const Axis& axis : axes()) {
+  for (const std::string& name : names) {
     key += '\0';
-    if (std::ranges::count(free_axes, axis.name) == 0) key += to_six_digits(row.cell(axis.name));
+    if (std::ranges::count(free_axes, name) == 0) key += to_six_digits(row.cell(name));
   }
   return key;
 }

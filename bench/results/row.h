@@ -55,14 +55,15 @@ std::string format_rows(std::span<const Row> rows, std::span<const std::string> 
 std::string format_row(const Row& row, std::span<const std::string> columns);
 
 /// The phase and the axes of a sweep, which identify a row across files, but for `free_axes`.
-std::string row_key(const Row& row, std::span<const std::string> free_axes = {});
+std::string row_key(const Row& row, std::span<const std::string> free_axes = {},
+                    std::span<const std::string> names = axis_names());
 
 /// For each row, "name=value ..." of those of the named columns in which the rows differ. It leaves
 /// out what follows from an earlier one, such as a model's heads or a layout's strides.
-std::vector<std::string> distinguishing_labels(
-    std::span<const Row* const> rows, std::span<const std::string> names = names_of(axes()));
-std::vector<std::string> distinguishing_labels(
-    std::span<const Row> rows, std::span<const std::string> names = names_of(axes()));
+std::vector<std::string> distinguishing_labels(std::span<const Row* const> rows,
+                                               std::span<const std::string> names = axis_names());
+std::vector<std::string> distinguishing_labels(std::span<const Row> rows,
+                                               std::span<const std::string> names = axis_names());
 
 /// The same by the hardware and the axes of a file, but for `free_axes`.
 std::vector<std::string> labels_of(std::span<const Row> rows, FileKind file,

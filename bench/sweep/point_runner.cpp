@@ -1,9 +1,8 @@
 #include "bench/sweep/point_runner.h"
 
 namespace attnlab {
-namespace {
 
-/// Planning the smallest step makes a kernel read its tuning options.
+// Planning the smallest step makes a kernel read its tuning options.
 void require_valid_tuning(const Kernel& kernel, const Point& point) try {
   if (point.run.kernel.tuning.empty()) return;
   const Problem problem{.layer = point.layer,
@@ -26,19 +25,6 @@ std::vector<Row> make_rows(const Point& point, const std::vector<PhaseResult>& r
     rows.push_back(make_row(point, result, provenance, limits));
   }
   return rows;
-}
-
-}  // namespace
-
-KernelChoice KernelRunner::complete(const KernelChoice& /*choice*/) {
-  return {kernel_.info().name, kernel_.device().info().kind};
-}
-
-void KernelRunner::require_runnable(const Point& point) { require_valid_tuning(kernel_, point); }
-
-std::vector<Row> KernelRunner::run(const Point& point, const MeasureOptions& options) {
-  return make_rows(point, measure(kernel_, point, options), {kernel_.device().info(), options.seed},
-                   limits_);
 }
 
 void CatalogRunner::require_runnable(const Point& point) {

@@ -18,19 +18,12 @@ class PointRunner {
   virtual std::vector<Row> run(const Point& point, const MeasureOptions& options) = 0;
 };
 
-/// Runs every point on one kernel, which must outlive it.
-class KernelRunner final : public PointRunner {
- public:
-  explicit KernelRunner(const Kernel& kernel) : kernel_(kernel) {}
+/// Throws BadInput unless the kernel takes the point's tuning options.
+void require_valid_tuning(const Kernel& kernel, const Point& point);
 
-  KernelChoice complete(const KernelChoice& choice) override;
-  void require_runnable(const Point& point) override;
-  std::vector<Row> run(const Point& point, const MeasureOptions& options) override;
-
- private:
-  const Kernel& kernel_;
-  MachineLimits limits_;
-};
+/// A row for each result.
+std::vector<Row> make_rows(const Point& point, const std::vector<PhaseResult>& results,
+                           const Provenance& provenance, MachineLimits& machine);
 
 /// Runs each point on the kernel that it names, in this process.
 class CatalogRunner final : public PointRunner {

@@ -10,11 +10,26 @@
 namespace attnlab {
 namespace {
 
+/// Every release must give a sweep the same id, or it could not finish another's shards. So axes
+/// that came after these count only where they are not at their defaults.
+constexpr auto original_axes =
+    "model,q_heads,kv_heads,head_dim,v_dim,dtype,alibi,sink_logits,causal,prefix,window,"
+    "sink_tokens,lookahead,local_block,scale,softcap,kv_dtype,k_scale,v_scale,batch,context,prompt,"
+    "decode,kernel,device,threads,tuning,batch_invariant,chunk,cache,layout,page_size,token_pad,"
+    "page_pad,k_strides,v_strides";
+
 /// Leaves out the threads, whose default differs between machines.
 std::string sweep_id(std::span<const Point> points) {
+  const std::vector<std::string> original = split(original_axes, ',');
   int64_t hash = 0;
   for (const Point& point : points) {
-    for (const unsigned char letter : row_key(to_settings(point), {&column::threads.name, 1}))
+    std::vector<std::string> names = original;
+    for (const Axis& axis : axes()) {
+      const bool is_later = std::ranges::count(original, axis.name) == 0;
+      if (is_later && axis.get(point) != axis.get({})) names.push_back(axis.name);
+    }
+    for (const unsigned char letter :
+         row_key(to_settings(point), {&column::threads.name, 1}, names))
       hash = static_cast<int64_t>(Random{hash, letter}.bits());
   }
   // The letter keeps a spreadsheet from reading it as a number.

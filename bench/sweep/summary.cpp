@@ -1,4 +1,4 @@
-#include "bench/sweep/summary.h"
+#include "bench/sweep/sweep.h"
 
 #include <algorithm>
 
@@ -67,7 +67,7 @@ Table winners(std::span<const Row> rows) {
   const std::vector<std::vector<Row>> groups = contests(rows);
   std::vector<const Row*> workloads;
   for (const std::vector<Row>& group : groups) workloads.push_back(&group.front());
-  std::vector<std::string> names = names_of(axes());
+  std::vector<std::string> names = axis_names();
   for (const std::string& name : chosen_axes()) std::erase(names, name);
   const std::vector<std::string> labels = distinguishing_labels(workloads, names);
   Table table{{"workload", "phase", "fastest", "tokens/s", "of limit", "over slowest"}};

@@ -1,10 +1,19 @@
 #pragma once
 
+#include "bench/results/row.h"
 #include "bench/sweep/point_runner.h"
 #include "bench/sweep/shard.h"
-#include "bench/sweep/summary.h"
 
 namespace attnlab {
+
+// What a sweep tells its reader at the end.
+
+/// The settings that won each workload and phase, under a header.
+Table winners(std::span<const Row> rows);
+
+/// A table of the settings that won each workload and phase, then the counts of the rows with the
+/// reasons for skips.
+std::string summarise(std::span<const Row> rows);
 
 struct SweepOptions {
   std::optional<Path> output;

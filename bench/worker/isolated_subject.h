@@ -1,7 +1,7 @@
 // A plugin's kernel in a worker process, so that a crash or a hang fails one case.
 #pragma once
 
-#include "bench/worker/worker_process.h"
+#include "bench/worker/worker.h"
 
 namespace attnlab::conformance {
 

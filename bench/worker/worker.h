@@ -1,10 +1,43 @@
-// A sweep's or a gate's points, run in a worker process.
+// A process in which a kernel may crash or hang without harm. Worker runs a sweep's points in one,
+// and IsolatedSubject a check's cases.
 #pragma once
 
+#include <optional>
 #include "bench/sweep/point_runner.h"
-#include "bench/worker/worker_process.h"
+#include "bench/worker/protocol.h"
+#include "core/formats/file.h"
+#include "core/support/child_process.h"
 
 namespace attnlab {
+
+inline constexpr double default_timeout_seconds = 300;
+
+struct WorkerOptions {
+  Path program = this_program();
+  std::optional<Path> plugin;
+  bool strict = false;
+  double timeout_seconds = default_timeout_seconds;  ///< for one point, or one small case
+};
+
+class WorkerProcess {
+ public:
+  explicit WorkerProcess(WorkerOptions options) : options_(std::move(options)) {}
+
+  const WorkerOptions& options() const { return options_; }
+
+  /// Starts a process in place of any other, and returns its reply to `hello`. Throws what the
+  /// worker threw, or ChildDied.
+  WorkerReply start();
+  /// A kernel that went wrong may have damaged the process, or its GPU context.
+  void stop() { process_.reset(); }
+
+  /// Starts a process if there is none. Throws like `start`, and stops it after a KernelFailure.
+  WorkerReply ask(const WorkerRequest& request, double seconds);
+
+ private:
+  WorkerOptions options_;
+  std::optional<ChildProcess> process_;
+};
 
 /// Starts a new process whenever it needs one.
 class Worker final : public PointRunner {
@@ -40,5 +73,8 @@ class Worker final : public PointRunner {
   WorkerReply hello_;
   std::map<Settings, WorkerReply> resolved_;
 };
+
+/// `attnlab gate-worker`: answers the requests of protocol.h until its driver goes away.
+void serve_as_worker(const std::optional<Path>& plugin, bool strict);
 
 }  // namespace attnlab

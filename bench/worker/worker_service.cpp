@@ -1,9 +1,9 @@
-#include "bench/worker/worker_service.h"
+#include "bench/worker/worker.h"
 
 #include "bench/results/build_info.h"
 #include "bench/sweep/point_runner.h"
 #include "bench/worker/protocol.h"
-#include "check/kernel_subject.h"
+#include "check/subject.h"
 #include "core/formats/case_file.h"
 #include "core/support/child_process.h"
 #include "core/support/integer.h"
@@ -37,7 +37,7 @@ WorkerReply answer_check(CatalogRunner& runner, WorkerRequest request) {
 }
 
 WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request) {
-  if (request.op == "hello") return {.commit = build_commit, .axes = names_of(axes())};
+  if (request.op == "hello") return {.commit = build_commit, .axes = axis_names()};
 
   for (const char* op : {"describe", "attend", "merge", "play"}) {
     if (request.op == op) return answer_check(runner, std::move(request));

@@ -4,8 +4,6 @@
 #include <cmath>
 
 #include "check/diagnosis/reading.h"
-#include "check/diagnosis/recover_mask.h"
-#include "check/diagnosis/shrink.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {

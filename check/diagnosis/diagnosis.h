@@ -1,5 +1,8 @@
+// From a failure to its smallest case and its cause.
 #pragma once
 
+#include "check/masks/mask_rows.h"
+#include "check/suite/probe.h"
 #include "check/suite/scope.h"
 #include "core/support/deadline.h"
 
@@ -22,5 +25,28 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
 /// The same for a cache script.
 Diagnosis diagnose(Subject& subject, const Script& script, const Judgement& failure,
                    const Deadline& deadline);
+
+struct Shrunk {
+  Trial trial;
+  Judgement judgement;
+  /// What the failure needs: without any one of these, such as "a window", the trial passes.
+  std::vector<std::string> needs;
+};
+
+/// Takes options away and sizes down for as long as the trial fails in the same way, or until the
+/// deadline.
+Shrunk shrink(Subject& subject, const Scope& scope, Shrunk failure, const Deadline& deadline);
+
+/// The trial in one step, on a cache that drops no key and holds no poison.
+Trial tamed(Trial trial);
+
+/// `out` for the case with the probe as the values of the sequence in question, if it can be had.
+using AskProbe = std::function<std::optional<Tensor>(const Probe&)>;
+
+/// The mask that was really applied to the rows around one element of a probe case, beside the
+/// right one. It bisects the keys, so a few dozen calls settle any length. Empty if the answers are
+/// no mean of marks, as when the subject reads memory that holds no key.
+std::optional<MaskPair> recover_mask(const Case& item, const Discrepancy& place,
+                                     const AskProbe& ask);
 
 }  // namespace attnlab::conformance

@@ -20,16 +20,6 @@ void shift_queries(SequenceData& data, int64_t back) {
   };
 }
 
-Tensor gather_rows(const Tensor& tensor, std::span<const int64_t> rows) {
-  if (tensor.elements() == 0) return tensor;
-  Shape shape = tensor.shape();
-  shape[0] = std::ssize(rows);
-  Tensor part(tensor.dtype(), shape);
-  for (int64_t i = 0; i < shape[0]; ++i)
-    std::copy_n(tensor.row(rows[i]), tensor.row_bytes(), part.row(i));
-  return part;
-}
-
 }  // namespace
 
 QueryPlace place_of(const Case& item, int64_t token) {
@@ -66,7 +56,7 @@ Expected expect_rows(const Case& item, const Reading& reading, std::span<const i
 }
 
 Output select_rows(const Output& output, std::span<const int64_t> tokens) {
-  return {gather_rows(output.out, tokens), gather_rows(output.lse, tokens)};
+  return {output.out.select(tokens), output.lse.select(tokens)};
 }
 
 std::vector<int64_t> sample_rows(const Case& item, int64_t wanted) {

@@ -1,4 +1,4 @@
-#include "check/diagnosis/recover_mask.h"
+#include "check/diagnosis/diagnosis.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "check/diagnosis/shrink.h"
+#include "check/diagnosis/diagnosis.h"
 
 #include <algorithm>
 

@@ -1,10 +1,9 @@
-#include "check/files/case_folder.h"
+#include "check/files/files.h"
 
 #include <algorithm>
 #include <set>
 
 #include "check/diagnosis/reading.h"
-#include "check/files/dump.h"
 #include "check/suite/probe.h"
 #include "check/suite/suite.h"
 #include "core/support/option.h"

@@ -1,10 +1,10 @@
-#include "check/files/dump.h"
+#include "check/files/files.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "check/diagnosis/diagnosis.h"
 #include "check/diagnosis/reading.h"
-#include "check/diagnosis/recover_mask.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {

@@ -1,4 +1,4 @@
-#include "check/files/replay_command.h"
+#include "check/run_check.h"
 
 #include <algorithm>
 

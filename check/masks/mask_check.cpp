@@ -1,4 +1,4 @@
-#include "check/masks/mask_check.h"
+#include "check/masks/masks.h"
 
 #include <algorithm>
 

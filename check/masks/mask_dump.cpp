@@ -1,4 +1,4 @@
-#include "check/masks/mask_dump.h"
+#include "check/masks/masks.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "check/masks/mask_listing.h"
+#include "check/masks/masks.h"
 
 #include "check/masks/mask_rows.h"
 #include "core/support/integer.h"

@@ -1,9 +1,8 @@
-#include "check/masks/mask_suite.h"
+#include "check/masks/masks.h"
 
 #include <algorithm>
 #include <set>
 
-#include "check/masks/mask_check.h"
 #include "check/suite/suite.h"
 
 namespace attnlab::conformance {

@@ -1,4 +1,4 @@
-#include "check/suite/merge_trial.h"
+#include "check/suite/suite.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 
 #include "core/support/random.h"
 #include "core/support/text.h"
-#include "reference/merge.h"
+#include "reference/expected.h"
 
 namespace attnlab::conformance {
 namespace {

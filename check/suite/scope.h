@@ -2,7 +2,9 @@
 #pragma once
 
 #include "check/subject.h"
+#include "check/suite/scope.h"
 #include "check/suite/trial.h"
+#include "scenarios/axes.h"
 
 namespace attnlab::conformance {
 
@@ -34,5 +36,10 @@ Features pinned_features(const Scope& scope);
 
 /// Throws BadInput if the pins are wrong in themselves, and Unsupported if the subject lacks them.
 void validate(const Scope& scope);
+
+/// Fixes the given axes for every case of a check. dtype and head_dim take lists, and a model
+/// stands for its own settings. Throws BadInput, and Unsupported for a dtype that the subject
+/// lacks.
+void pin_axes(Scope& scope, Settings given);
 
 }  // namespace attnlab::conformance

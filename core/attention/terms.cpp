@@ -1,8 +1,8 @@
 #include "core/attention/terms.h"
-
 #include <algorithm>
 #include <cmath>
-
+#include <map>
+#include "core/attention/features.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
@@ -43,6 +43,22 @@ void require_in_range(const ScalarTerm& row, double value) {
 template <class T>
 void require_in_range(const ScalarTerm& row, const std::optional<T>& value) {
   if (value) require_in_range(row, *value);
+}
+
+const std::map<Features, std::string>& names_by_bit() {
+  static const std::map<Features, std::string> all = [] {
+    // These follow from the shapes, or are promises of the kernel. The rest belong to terms.
+    std::map<Features, std::string> names{{ATTNLAB_V_DIM, "v_dim"},
+                                          {ATTNLAB_Q_OFFSET, "q_offset"},
+                                          {ATTNLAB_EMPTY_ROWS, "empty_rows"},
+                                          {ATTNLAB_BATCH_INVARIANT, "batch_invariant"},
+                                          {ATTNLAB_LSE, "lse"}};
+    for (const Term* term : all_terms()) {
+      if (term->feature != 0) names.emplace(term->feature, term->feature_name);
+    }
+    return names;
+  }();
+  return all;
 }
 
 }  // namespace
@@ -105,6 +121,34 @@ void validate_terms(const Layer& layer) {
       require_finite("each of " + row.term.name, value);
     }
   }
+}
+
+Features known_features() {
+  Features features = 0;
+  for (const auto& [bit, name] : names_by_bit()) features |= bit;
+  return features;
+}
+
+std::vector<std::string> feature_names(Features features) {
+  std::vector<std::string> names;
+  for (const auto& [bit, name] : names_by_bit()) {
+    if ((features & bit) != 0) names.push_back(name);
+  }
+  return names;
+}
+
+Features parse_features(std::string_view list) {
+  const auto& names = names_by_bit();
+  Features features = 0;
+  for (std::string name : split(list, ',')) {
+    std::ranges::replace(name, '-', '_');
+    const auto found = std::ranges::find(names, name, [](const auto& each) { return each.second; });
+    if (found == names.end() && name != "all") {
+      throw unknown_name("feature", name, feature_names(known_features()));
+    }
+    features |= name == "all" ? original_features : found->first;
+  }
+  return (features & ATTNLAB_LOOKAHEAD) != 0 ? features | ATTNLAB_NON_CAUSAL : features;
 }
 
 }  // namespace attnlab

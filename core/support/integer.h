@@ -18,11 +18,6 @@ constexpr int64_t ceil_div(int64_t count, int64_t divisor) {
   return count / divisor + (count % divisor != 0 ? 1 : 0);
 }
 
-/// Rounds towards -inf; divisor > 0.
-constexpr int64_t floor_div(int64_t value, int64_t divisor) {
-  return value / divisor - (value % divisor < 0 ? 1 : 0);
-}
-
 inline int64_t checked_product(std::initializer_list<int64_t> factors) {
   int64_t product = 1;
   for (const int64_t factor : factors) {

@@ -37,6 +37,16 @@ Tensor Tensor::rows(int64_t first, int64_t count) const {
   return part;
 }
 
+Tensor Tensor::select(std::span<const int64_t> indices, int64_t offset) const {
+  if (bytes_.empty()) return *this;
+  Shape shape = shape_;
+  shape[0] = std::ssize(indices);
+  Tensor part(dtype_, shape);
+  for (int64_t i = 0; i < shape[0]; ++i)
+    std::copy_n(row(indices[i] + offset), row_bytes_, part.row(i));
+  return part;
+}
+
 std::vector<double> Tensor::values() const {
   std::vector<double> values(elements());
   widen(dtype_, bytes_.data(), values);

@@ -39,6 +39,8 @@ class Tensor {
   const std::byte* row(int64_t index) const { return bytes_.data() + index * row_bytes_; }
   /// A copy of `count` rows.
   Tensor rows(int64_t first, int64_t count) const;
+  /// A copy of the listed rows, each moved by `offset`. A tensor with no elements stays so.
+  Tensor select(std::span<const int64_t> indices, int64_t offset = 0) const;
 
   std::vector<double> values() const;
   Tensor as(DType dtype) const;

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "emulator/decode/frame.h"
-#include "emulator/decode/reconvergence.h"
 #include "emulator/instructions/family.h"
 
 namespace attnlab::emulator {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "emulator/decode/frame.h"
-#include "emulator/decode/special_registers.h"
 
 namespace attnlab::emulator {
 namespace {

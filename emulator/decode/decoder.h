@@ -4,7 +4,6 @@
 #include <optional>
 #include <string_view>
 #include <vector>
-
 #include "emulator/machine/program.h"
 #include "emulator/ptx/syntax.h"
 
@@ -98,5 +97,10 @@ class Decoder {
   Flow flow_;
   RegisterUse use_;
 };
+
+/// How to read a special register that is fixed for a thread's life, or null for any other name.
+ReadSpecial special_register_named(std::string_view name);
+
+uint64_t read_dynamic_shared_offset(const Warp& warp, int lane);
 
 }  // namespace attnlab::emulator

@@ -1,4 +1,4 @@
-#include "emulator/decode/reconvergence.h"
+#include "emulator/decode/compiler.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "emulator/decode/special_registers.h"
+#include "emulator/decode/decoder.h"
 
 #include "emulator/machine/block.h"
 

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "emulator/instructions/family.h"
-#include "emulator/instructions/memory_modifiers.h"
 #include "emulator/machine/access.h"
 #include "emulator/machine/block.h"
 

@@ -1,9 +1,9 @@
 // `atom`, `red` and fences. Lanes take their turns in rising order.
 #include <cstring>
 
+#include "emulator/instructions/family.h"
 #include "emulator/instructions/float_formats.h"
 #include "emulator/instructions/lanewise.h"
-#include "emulator/instructions/memory_modifiers.h"
 #include "emulator/machine/access.h"
 #include "emulator/machine/block.h"
 

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "emulator/instructions/family.h"
-#include "emulator/instructions/memory_modifiers.h"
 #include "emulator/machine/access.h"
 
 namespace attnlab::emulator {

@@ -1,7 +1,6 @@
 // `mbarrier`. A wait that comes too early returns false once, which exposes code that ignores the
 // result. The next such wait suspends its lanes, and returns false only when no warp can run.
 #include "emulator/instructions/family.h"
-#include "emulator/instructions/memory_modifiers.h"
 #include "emulator/machine/block.h"
 
 namespace attnlab::emulator {

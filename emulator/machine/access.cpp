@@ -6,7 +6,6 @@
 #include <span>
 
 #include "emulator/machine/block.h"
-#include "emulator/machine/traffic.h"
 
 namespace attnlab::emulator {
 namespace {

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
-
+#include "emulator/machine/lanes.h"
 #include "emulator/machine/race_checker.h"
 #include "emulator/machine/warp.h"
 
@@ -69,5 +70,14 @@ std::string describe_author(const Warp& warp, RaceChecker::Event event);
 
 /// Reads bytes for one lane from a generic address, as the device's library functions do.
 void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size);
+
+// What a warp's access costs in the memory system.
+
+/// The distinct 32-byte sectors under aligned accesses at `addresses`.
+int count_sectors(const PerLane<uint64_t>& addresses, LaneMask lanes);
+
+/// Shared memory's 32 banks of 4 bytes serve lanes in groups: 32 lanes at up to 4 bytes each, 16 at
+/// 8 bytes, 8 at 16. Returns the passes that the groups need beyond one each.
+int count_bank_conflicts(const PerLane<uint64_t>& offsets, LaneMask lanes, uint32_t size);
 
 }  // namespace attnlab::emulator

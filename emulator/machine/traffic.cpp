@@ -1,4 +1,4 @@
-#include "emulator/machine/traffic.h"
+#include "emulator/machine/access.h"
 
 #include <algorithm>
 

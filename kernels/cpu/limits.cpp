@@ -1,5 +1,5 @@
 // Each ceiling comes from the faster of many short trials, since most noise slows a trial down.
-#include "kernels/cpu/limits.h"
+#include "kernels/cpu/cpu_kernel.h"
 
 #include <algorithm>
 #include <ctime>

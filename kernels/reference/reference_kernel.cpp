@@ -1,10 +1,10 @@
-#include "kernels/reference/reference_kernel.h"
+#include "kernels/registry.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "core/support/error.h"
-#include "reference/merge.h"
+#include "reference/expected.h"
 
 namespace attnlab {
 namespace {

@@ -1,4 +1,4 @@
-"""Users' functions as the append and attend of a kernel; see python/src/python_kernel.h."""
+"""Users' functions as the append and attend of a kernel; see python/src/calls.h."""
 
 import time
 from collections.abc import Callable

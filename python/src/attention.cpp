@@ -1,6 +1,6 @@
 #include <mutex>
 
-#include "check/files/dump.h"
+#include "check/files/files.h"
 #include "core/attention/terms.h"
 #include "kernels/attend.h"
 #include "kernels/catalog.h"

@@ -1,10 +1,9 @@
-#include "check/kernel_subject.h"
-#include "check/masks/mask_suite.h"
+#include "check/masks/masks.h"
 #include "check/run_check.h"
-#include "check/suite/pins.h"
+#include "check/subject.h"
+#include "check/suite/scope.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
-#include "python/src/python_kernel.h"
 
 namespace attnlab::python {
 namespace {

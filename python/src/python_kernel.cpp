@@ -1,10 +1,9 @@
-#include "python/src/python_kernel.h"
+#include "python/src/calls.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "kernels/registry.h"
-#include "python/src/calls.h"
 
 namespace attnlab::python {
 namespace {

@@ -2,7 +2,6 @@
 #include "bench/sweep/sweep.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
-#include "python/src/python_kernel.h"
 #include "scenarios/scenario.h"
 
 namespace attnlab::python {
@@ -13,8 +12,7 @@ class AdapterRunner final : public PointRunner {
  public:
   explicit AdapterRunner(const nb::object& adapter)
       : gpu_(nb::cast<std::optional<std::string>>(adapter.attr("gpu_name"))),
-        kernel_(make_python_kernel(adapter, original_features & ~Features{ATTNLAB_KV_DTYPE})),
-        runner_(*kernel_) {}
+        kernel_(make_python_kernel(adapter, original_features & ~Features{ATTNLAB_KV_DTYPE})) {}
 
   KernelChoice complete(const KernelChoice& /*choice*/) override {
     return {kernel_->info().name, gpu_ ? DeviceKind::gpu : DeviceKind::cpu};
@@ -23,7 +21,8 @@ class AdapterRunner final : public PointRunner {
   void require_runnable(const Point& /*point*/) override {}
 
   std::vector<Row> run(const Point& point, const MeasureOptions& options) override {
-    std::vector<Row> rows = runner_.run(point, options);
+    std::vector<Row> rows = make_rows(point, measure(*kernel_, point, options),
+                                      {kernel_->device().info(), options.seed}, limits_);
     for (Row& row : rows) {
       row.erase(column::workspace_bytes);  // the function's own is unknown
       if (!gpu_) continue;
@@ -38,7 +37,7 @@ class AdapterRunner final : public PointRunner {
  private:
   std::optional<std::string> gpu_;
   std::unique_ptr<Kernel> kernel_;
-  KernelRunner runner_;
+  MachineLimits limits_;
 };
 
 /// Each row has every column, in the order of the file.

@@ -7,7 +7,6 @@
 #include "core/support/integer.h"
 #include "core/support/text.h"
 #include "serving/replay/request_verifier.h"
-#include "serving/replay/sizing.h"
 #include "serving/traces/trace_tokens.h"
 
 namespace attnlab {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/sweep/measure.h"
+#include "bench/sweep/workload.h"
 #include "serving/settings.h"
 #include "serving/traces/trace.h"
 
@@ -42,5 +43,21 @@ using ReplayObserver = std::function<void(int64_t ended)>;
 /// kernel that faults is wrong.
 ReplayResult replay(const Kernel* kernel, const ReplaySetting& setting, Trace trace,
                     const MeasureOptions& options, const ReplayObserver& observe = {});
+
+// What a trace needs, from its numbers alone.
+
+/// The keys and values in a page of one layer, without padding.
+int64_t page_bytes(const Point& point);
+
+/// A cache within the setting's memory, or else within `default_bytes` a layer. It is no larger
+/// than the trace can fill.
+Capacity capacity_for(const ReplaySetting& setting, const Trace& trace, int64_t default_bytes);
+
+/// With nothing reused or recomputed.
+Effort rough_effort(const ReplaySetting& setting, const Request& request);
+
+/// How many of the first requests the device runs in about half a minute; at least one. It goes by
+/// nominal speeds, so that every machine replays the same ones.
+int64_t affordable_requests(const ReplaySetting& setting, const Trace& trace);
 
 }  // namespace attnlab

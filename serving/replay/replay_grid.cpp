@@ -6,7 +6,7 @@
 #include "bench/sweep/point_runner.h"
 #include "bench/sweep/progress.h"
 #include "core/support/integer.h"
-#include "serving/replay/sizing.h"
+#include "serving/replay/replay.h"
 
 namespace attnlab {
 namespace {
@@ -92,7 +92,7 @@ class ReplayGrid {
     bool any_can_run = false;
     for (const ReplaySetting& setting : settings) {
       try {
-        KernelRunner(catalog_.open(setting.point.kernel)).require_runnable(setting.point);
+        require_valid_tuning(catalog_.open(setting.point.kernel), setting.point);
         any_can_run = true;
       } catch (const Unsupported& error) {
         obstacle = error;

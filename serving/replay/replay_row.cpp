@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/support/integer.h"
+#include "serving/replay/replay.h"
 #include "serving/replay/replay_grid.h"
-#include "serving/replay/sizing.h"
 
 namespace attnlab {
 namespace {

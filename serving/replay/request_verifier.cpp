@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/support/random.h"
-#include "serving/replay/sizing.h"
+#include "serving/replay/replay.h"
 
 namespace attnlab {
 namespace {

@@ -1,4 +1,4 @@
-#include "serving/replay/sizing.h"
+#include "serving/replay/replay.h"
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 #include "core/formats/json.h"
 #include "core/support/integer.h"
 #include "core/support/text.h"
-#include "serving/traces/trace_formats.h"
+#include "serving/traces/trace.h"
 
 namespace attnlab {
 namespace {

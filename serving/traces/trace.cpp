@@ -4,7 +4,6 @@
 
 #include "core/formats/csv.h"
 #include "core/support/text.h"
-#include "serving/traces/trace_formats.h"
 
 namespace attnlab {
 namespace {

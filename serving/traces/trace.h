@@ -1,8 +1,11 @@
 // Requests as a server met them. docs/serving.md gives the formats.
 #pragma once
 
+#include <cmath>
 #include "core/formats/file.h"
+#include "core/support/error.h"
 #include "serving/scheduler.h"
+#include "serving/traces/trace.h"
 
 namespace attnlab {
 
@@ -31,5 +34,24 @@ Trace generate_trace(const GeneratorOptions& options, int64_t requests, int64_t 
 
 /// Stretches the arrival times to a mean rate. Requests that all come at once are spaced evenly.
 void set_rate(Trace& trace, double requests_per_second);
+
+// The readers behind parse_trace. Each gives the requests in the file's order, with its own times
+// and hash ids, and throws BadInput with the line.
+
+/// Numbers things in the order in which they are first asked for.
+template <class Key>
+int64_t number_of(std::map<Key, int64_t>& numbers, const Key& key) {
+  return numbers.try_emplace(key, std::ssize(numbers)).first->second;
+}
+
+/// Beyond this, a clock in double precision could not count a step.
+inline void require_plausible_time(double seconds) {
+  if (std::abs(seconds) > 1e11) {
+    throw BadInput("a time of {:g} s is over 3,000 years: is it in another unit?", seconds);
+  }
+}
+
+Trace read_csv_trace(std::string_view text);
+Trace read_mooncake_trace(std::string_view text);
 
 }  // namespace attnlab

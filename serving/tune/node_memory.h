@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/results/columns.h"
-#include "core/support/quantity.h"
+#include "core/support/option.h"
 #include "scenarios/models.h"
 
 namespace attnlab {

@@ -136,7 +136,7 @@ void run_tune(Point point, const TuneOptions& options, const std::optional<Path>
   const Architecture model = model_architecture(point.model);
   validate_for_tuning(point, options);
   const Kernel& kernel = catalog.open(point.kernel);
-  KernelRunner(kernel).require_runnable(point);
+  require_valid_tuning(kernel, point);
   const Node node(kernel, point, model, options.node);
 
   const TuneReport report(node, options, tune(kernel, node, options));

@@ -5,7 +5,7 @@
 #include "bench/sweep/phase_row.h"
 #include "bench/sweep/timer.h"
 #include "core/attention/seeded_tokens.h"
-#include "kernels/reference/reference_kernel.h"
+#include "kernels/registry.h"
 #include "tests/support/assertions.h"
 #include "tests/support/cells.h"
 

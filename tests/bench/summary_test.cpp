@@ -1,4 +1,4 @@
-#include "bench/sweep/summary.h"
+#include "bench/sweep/sweep.h"
 
 #include "tests/support/assertions.h"
 

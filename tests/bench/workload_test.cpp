@@ -1,6 +1,6 @@
 #include "bench/sweep/workload.h"
 
-#include "bench/sweep/sample.h"
+#include "bench/sweep/verify.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

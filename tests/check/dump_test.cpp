@@ -1,4 +1,4 @@
-#include "check/files/dump.h"
+#include "check/files/files.h"
 
 #include "tests/check/misreader.h"
 #include "tests/support/assertions.h"

@@ -2,7 +2,7 @@
 // bound.
 #include "check/attempt.h"
 #include "check/check.h"
-#include "check/kernel_subject.h"
+#include "check/subject.h"
 #include "check/suite/suite.h"
 #include "core/support/option.h"
 #include "kernels/catalog.h"
@@ -22,7 +22,7 @@ namespace {
 std::vector<KernelChoice> own_kernels() {
   std::vector<KernelChoice> choices;
   const Catalog catalog;
-  for (const CatalogEntry& entry : catalog.entries()) {
+  for (const KernelInfo& entry : catalog.entries()) {
     for (const DeviceKind device : entry.devices) choices.push_back({entry.name, device});
   }
   return choices;

@@ -1,5 +1,4 @@
-#include "check/masks/mask_check.h"
-#include "check/masks/mask_listing.h"
+#include "check/masks/masks.h"
 #include "tests/support/assertions.h"
 #include "tests/support/scratch_folder.h"
 

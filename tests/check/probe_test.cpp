@@ -1,6 +1,6 @@
 #include "check/suite/probe.h"
 
-#include "check/diagnosis/recover_mask.h"
+#include "check/diagnosis/diagnosis.h"
 #include "check/suite/trial.h"
 #include "tests/check/misreader.h"
 #include "tests/support/assertions.h"

@@ -1,7 +1,7 @@
 #include "check/suite/suite.h"
 
 #include "check/check.h"
-#include "check/suite/pins.h"
+#include "check/suite/scope.h"
 #include "tests/check/misreader.h"
 #include "tests/support/assertions.h"
 

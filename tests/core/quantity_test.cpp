@@ -1,4 +1,4 @@
-#include "core/support/quantity.h"
+#include "core/support/option.h"
 
 #include "tests/support/assertions.h"
 

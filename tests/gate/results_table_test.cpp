@@ -90,7 +90,7 @@ TEST(Columns, ThoseThatStandForAxesNameOne) {
        std::vector<AnyColumn>{column::dtype, column::window, column::kernel, column::device,
                               column::tuning, column::context, column::prompt, column::decode,
                               column::threads, column::chunk, column::batch}) {
-    EXPECT_THAT(names_of(axes()), testing::Contains(axis.name));
+    EXPECT_THAT(axis_names(), testing::Contains(axis.name));
   }
 }
 

@@ -1,7 +1,7 @@
 #include "bench/worker/worker.h"
 
 #include "bench/sweep/sweep.h"
-#include "kernels/reference/reference_kernel.h"
+
 #include "scenarios/grid.h"
 #include "tests/gate/sample_rows.h"
 
@@ -43,8 +43,7 @@ TEST(Worker, RunsTheSamePointAsThisProcessWould) {
   const MeasureOptions untimed{.seed = 5, .repeats = 0};
   const SweepOptions options{.quiet = true, .measure = untimed};
   Worker worker({.program = ATTNLAB_PROGRAM});
-  const auto reference = make_reference_kernel();
-  KernelRunner here(*reference);
+  CatalogRunner here;
   const std::vector<Row> rows = run_sweep({point}, here, options);
   EXPECT_EQ(cell(rows.at(0), "rows_checked"), "5");
   EXPECT_EQ(run_sweep({point}, worker, options), rows);

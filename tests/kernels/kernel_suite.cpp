@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/attention/terms.h"
-#include "kernels/reference/reference_kernel.h"
 #include "kernels/registry.h"
 
 namespace attnlab {

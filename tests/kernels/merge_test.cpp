@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "core/support/random.h"
-#include "reference/merge.h"
+#include "reference/expected.h"
 #include "tests/kernels/kernel_suite.h"
 
 namespace attnlab {

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "check/suite/plain_cache.h"
-#include "reference/merge.h"
+#include "reference/expected.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

@@ -1,6 +1,5 @@
 #include "scenarios/models.h"
 
-#include "scenarios/model_config.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

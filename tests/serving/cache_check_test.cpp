@@ -1,5 +1,5 @@
 // The bounded set of caches under the stateful part of `check`, with the tuned kernel.
-#include "check/kernel_subject.h"
+#include "check/subject.h"
 #include "check/suite/suite.h"
 #include "core/cache/cache_set.h"
 #include "kernels/cpu/cpu_kernel.h"

@@ -1,5 +1,5 @@
+#include "serving/replay/replay.h"
 #include "serving/replay/replay_grid.h"
-#include "serving/replay/sizing.h"
 #include "tests/serving/checksum_model.h"
 #include "tests/support/assertions.h"
 #include "tests/support/cells.h"

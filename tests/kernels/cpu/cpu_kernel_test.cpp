@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/run/run_case.h"
-#include "kernels/cpu/limits.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {

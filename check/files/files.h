@@ -1,10 +1,17 @@
-// The suite as files, for programs in any language.
+// Results that were computed elsewhere: one dump, or the suite as a folder of case files.
 #pragma once
 
 #include "check/report.h"
 #include "core/formats/case_file.h"
 
 namespace attnlab::conformance {
+
+/// The verdict on the case's own `out`, which it must have, and `lse`.
+///
+/// One key in thousands moves a result by less than the rounding bound, but in a known direction.
+/// So the results are also scored against misreadings of the mask. They are wrong if one of those
+/// fits clearly better, and the diagnosis says which ones the data cannot exclude.
+CheckResult judge_dump(const Case& item);
 
 /// Writes the scope's attend cases into a folder, which must hold no cases yet, and says what it
 /// wrote.
