@@ -2,22 +2,40 @@
 
 attnlab_check_includes(core reference kernels scenarios check bench serving)
 
-find_package(Python 3.10 REQUIRED GLOBAL COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED GLOBAL COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 set(Python_EXECUTABLE ${Python_EXECUTABLE} PARENT_SCOPE)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN attnlab
+# STABLE_ABI takes effect only when scripts/make-wheel asks for it.
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN attnlab
   src/arrays.cpp src/attention.cpp src/calls.cpp src/checks.cpp src/module.cpp src/python_kernel.cpp
   src/serving.cpp src/timing.cpp)
+get_target_property(nanobind _core LINK_LIBRARIES)
 target_link_libraries(_core PRIVATE attnlab_serving)
 attnlab_optimise(-Og _core)
-target_compile_options(nanobind-static PRIVATE -w)
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(${nanobind} PRIVATE -w)
+set_target_properties(${nanobind} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 if(LINUX)
   # PyTorch has other versions of fmt and more in the same process.
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+
+# A process keeps the first libstdc++ that it loads, so that must be the newest. conda's Python names
+# its environment's in an RPATH, which the loader applies to this module unless the module has a
+# RUNPATH. So the module gets a RUNPATH only where the environment's is older than the compiler's.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6
+  OUTPUT_VARIABLE compilers OUTPUT_STRIP_TRAILING_WHITESPACE)
+file(REAL_PATH ${compilers} compilers)
+cmake_path(REPLACE_FILENAME Python_STDLIB libstdc++.so.6 OUTPUT_VARIABLE environments)
+file(REAL_PATH ${environments} environments)
+string(REGEX MATCH "6\\.0\\.[0-9]+$" compilers ${compilers})
+string(REGEX MATCH "6\\.0\\.[0-9]+$" environments ${environments})
+if(environments AND environments VERSION_LESS compilers)
+  target_link_options(_core PRIVATE LINKER:--enable-new-dtags)
+elseif(LINUX)
+  target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
 endif()
 
 # With build/python on PYTHONPATH, the build tree imports as the package.
@@ -34,6 +52,9 @@ endforeach()
 if(SKBUILD)
   set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib)
   set_property(TARGET attnlab APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
+  if(ATTNLAB_HAS_CUDA)
+    set_property(TARGET attnlab_emulator APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+  endif()
   install(TARGETS _core attnlab RUNTIME_DEPENDENCY_SET carried
     LIBRARY DESTINATION . RUNTIME DESTINATION bin)
   # The compiler's runtimes stay the machine's own, and a process should have only one OpenMP.
