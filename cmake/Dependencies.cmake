@@ -12,9 +12,14 @@ macro(attnlab_dependency package url)
 endmacro()
 
 macro(attnlab_fetch package url)
-  message(NOTICE "attnlab: ${package} is not installed; fetching its source")
+  message(NOTICE "attnlab: ${package} is not taken from the system; using its source")
   FetchContent_Declare(${package} URL ${url} DOWNLOAD_EXTRACT_TIMESTAMP ON SYSTEM ${ARGN})
   FetchContent_MakeAvailable(${package})
+  # Only what attnlab links is built, and nothing is installed.
+  FetchContent_GetProperties(${package} SOURCE_DIR source BINARY_DIR binary)
+  if(EXISTS ${binary}/CMakeFiles)
+    set_property(DIRECTORY ${source} PROPERTY EXCLUDE_FROM_ALL ON)
+  endif()
 endmacro()
 
 # Fetched libraries build without their tests, examples and install rules.
