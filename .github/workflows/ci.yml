@@ -15,11 +15,11 @@ concurrency:
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # the timing gate builds the merge base
+          fetch-depth: 0 # the timing gate builds an earlier commit
 
       - uses: actions/cache@v4
         with:
@@ -29,15 +29,12 @@ jobs:
 
       - run: docker build --tag attnlab-ci .github
 
-      # Pull requests get a tier for ten minutes; main gets every stage.
+      # Pull requests get the checks that guard every change; main gets the long ones too.
       - name: .ci/run
-        env:
-          STAGES: ${{ github.event_name == 'pull_request' && 'format python test gate' || '' }}
-        run: |
-          read -ra stages <<<"$STAGES"
-          docker run --rm --env GITHUB_BASE_REF --volume "$PWD:/source" --volume "$HOME/ccache:/ccache" \
-            attnlab-ci .ci/run "${stages[@]}"
+        run: >-
+          docker run --rm --env GITHUB_BASE_REF --volume "$PWD:/source" --volume "$HOME/ccache:/ccache"
+          attnlab-ci .ci/run ${{ github.event_name == 'push' && 'all' || '' }}
 
       - name: Show the gates' summary
-        if: ${{ !cancelled() && hashFiles('build/gate/summary.md') != '' }}
-        run: cat build/gate/summary.md >>"$GITHUB_STEP_SUMMARY"
+        if: ${{ !cancelled() && hashFiles('build/gate/exact.md') != '' }}
+        run: cat build/gate/*.md >>"$GITHUB_STEP_SUMMARY"
