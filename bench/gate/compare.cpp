@@ -113,6 +113,7 @@ class Comparison {
       gated = false;
       caveat(figure.name + " is not gated, because other hardware took another code path");
     }
+    if (before.text(figure) == after.text(figure)) return;
     const double old_value = before.number(figure);
     const double new_value = after.number(figure);
     // A spreadsheet keeps six digits of a large count.

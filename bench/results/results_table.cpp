@@ -51,16 +51,27 @@ void check_figure(const AnyColumn& column, const std::string& cell) {
   if (column.type == CellType::count && !is_rounded) parse_integer(cell);
 }
 
-/// Checks the cells of one column, and spells them as attnlab does.
+/// Checks the cells of one column, and puts them into rows as attnlab spells them.
 class Respeller {
  public:
-  explicit Respeller(const AnyColumn& column) : column_(column) {
+  explicit Respeller(const AnyColumn& column)
+      : column_(column), place_(Row::place_of(column.name)) {
     const auto found = std::ranges::find(axes(), column.name, &Axis::name);
     if (found != axes().end()) axis_ = &*found;
   }
 
-  std::string operator()(std::string cell) {
-    if (axis_ != nullptr) return axis_value(cell);  // whose complaints name the axis
+  void put(std::string& cell, Row& row) {
+    respell(cell);
+    if (cell.empty()) return;
+    place_ ? row.set_cell(*place_, std::move(cell)) : row.set_cell(column_.name, std::move(cell));
+  }
+
+ private:
+  void respell(std::string& cell) {
+    if (axis_ != nullptr) {
+      cell = axis_value(cell);  // whose complaints name the axis
+      return;
+    }
     within(column_.name, [&] {
       if (column_.type == CellType::phase) {
         cell = phase_names[parse_choice(cell, phase_names)];
@@ -70,31 +81,24 @@ class Respeller {
         check_figure(column_, cell);
       }
     });
-    return cell;
   }
 
- private:
   const std::string& axis_value(const std::string& cell) {
-    if (!spellings_.contains(cell)) {
-      Point scratch;
-      axis_->set(scratch, without_exponent(cell));
-      spellings_[cell] = axis_->get(scratch);
-    }
-    return spellings_.at(cell);
+    if (const auto known = spellings_.find(cell); known != spellings_.end()) return known->second;
+    Point scratch;
+    axis_->set(scratch, without_exponent(cell));
+    return spellings_[cell] = axis_->get(scratch);
   }
 
   const AnyColumn& column_;
+  std::optional<size_t> place_;
   const Axis* axis_ = nullptr;
   std::unordered_map<std::string, std::string> spellings_;  ///< an axis has few values
 };
 
-Row respelled_row(CsvRecord cells, std::span<const AnyColumn> columns,
-                  std::span<Respeller> respellers) {
+Row respelled_row(CsvRecord cells, std::span<Respeller> respellers) {
   Row row;
-  for (size_t place = 0; place < cells.size(); ++place) {
-    std::string cell = respellers[place](std::move(cells[place]));
-    if (!cell.empty()) row.set_cell(columns[place].name, std::move(cell));
-  }
+  for (size_t place = 0; place < cells.size(); ++place) respellers[place].put(cells[place], row);
   if (row.number(column::schema) > results_schema) {
     throw BadInput("it has schema {}, and this release reads up to {}", row.text(column::schema),
                    results_schema);
@@ -176,8 +180,8 @@ ResultsTable::ResultsTable(std::string_view text) {
 
   std::vector<Respeller> respellers(found.begin(), found.end());
   for (CsvRow& row : csv.rows) {
-    rows.push_back(within(row.place(),
-                          [&] { return respelled_row(std::move(row.cells), found, respellers); }));
+    rows.push_back(
+        within(row.place(), [&] { return respelled_row(std::move(row.cells), respellers); }));
     lines.push_back(row.line);
   }
   if (!is_replay) add_missing_axes(*this);

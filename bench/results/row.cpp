@@ -42,9 +42,14 @@ Row::Row(const Cells& cells) : sweep_cells_(sweep_places().size()) {
   for (const auto& [name, text] : cells) set_cell(name, text);
 }
 
+std::optional<size_t> Row::place_of(const std::string& name) {
+  static const auto& places = sweep_places();
+  const auto found = places.find(name);
+  return found == places.end() ? std::nullopt : std::optional(found->second);
+}
+
 void Row::erase(const AnyColumn& column) {
-  const auto place = sweep_places().find(column.name);
-  if (place != sweep_places().end()) sweep_cells_[place->second].reset();
+  if (const auto place = place_of(column.name)) sweep_cells_[*place].reset();
   other_cells_.erase(column.name);
 }
 
@@ -66,18 +71,16 @@ double Row::number(const AnyColumn& column) const {
 
 const std::string& Row::cell(const std::string& name) const {
   static const std::string empty;
-  if (const auto place = sweep_places().find(name); place != sweep_places().end()) {
-    return sweep_cells_[place->second] ? *sweep_cells_[place->second] : empty;
+  if (const auto place = place_of(name)) {
+    const std::optional<std::string>& text = sweep_cells_[*place];
+    return text ? *text : empty;
   }
   return other_cells_.contains(name) ? other_cells_.at(name) : empty;
 }
 
 void Row::set_cell(const std::string& name, std::string text) {
-  if (const auto place = sweep_places().find(name); place != sweep_places().end()) {
-    sweep_cells_[place->second] = std::move(text);
-  } else {
-    other_cells_[name] = std::move(text);
-  }
+  if (const auto place = place_of(name)) return set_cell(*place, std::move(text));
+  other_cells_[name] = std::move(text);
 }
 
 Cells Row::cells() const {

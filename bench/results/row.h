@@ -42,6 +42,10 @@ class Row {
   void set_cell(const std::string& name, std::string text);
   Cells cells() const;
 
+  /// Where a sweep's column stands in a row. Loops over many rows look that up once.
+  static std::optional<size_t> place_of(const std::string& name);
+  void set_cell(size_t place, std::string&& text) { sweep_cells_[place] = std::move(text); }
+
   bool operator==(const Row&) const = default;
 
  private:

@@ -48,6 +48,7 @@ class RowParser {
   /// Absent if a quote is misplaced or never closed. A blank line has no cells.
   std::optional<CsvRow> next() {
     CsvRow row{next_line()};
+    row.cells.reserve(width_);
     bool in_quotes = false;
     do {
       const std::string_view line = take_line(rest_);
@@ -58,6 +59,7 @@ class RowParser {
       in_quotes ^= std::ranges::count(line, '"') % 2 != 0;
     } while (in_quotes && !is_done());
     if (csv_fini(&parser_, add_cell, nullptr, &row) != 0) return std::nullopt;
+    width_ = row.cells.size();
     return row;
   }
 
@@ -73,6 +75,7 @@ class RowParser {
   csv_parser parser_{};
   std::string_view rest_;
   int64_t lines_read_;
+  size_t width_ = 0;  ///< of the last row, as a guess at the next
 };
 
 bool is_named(const std::string& heading, const ColumnNames& names) {
@@ -114,16 +117,15 @@ struct DecimalMark {
 
 /// Absent unless the cell is a number with exactly one mark.
 std::optional<DecimalMark> mark_in(std::string_view cell) {
-  constexpr auto digits = "0123456789";
-  const size_t start = cell.find_first_not_of("+-");
-  const size_t place = cell.find_first_not_of(digits, start);
-  if (place == std::string_view::npos || (cell[place] != '.' && cell[place] != ',')) return {};
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  const size_t start = cell.starts_with('+') || cell.starts_with('-') ? 1 : 0;
+  const size_t place = std::find_if_not(cell.begin() + start, cell.end(), is_digit) - cell.begin();
+  if (place == cell.size() || (cell[place] != '.' && cell[place] != ',')) return {};
   const std::string_view tail = cell.substr(place + 1);
-  if (tail.find_first_not_of("0123456789eE+-") != std::string_view::npos) return {};
+  const bool only_digits = std::ranges::all_of(tail, is_digit);
+  if (!only_digits && tail.find_first_not_of("0123456789eE+-") != std::string_view::npos) return {};
   const bool leads_a_group = place > start && place - start <= 3 && cell[start] != '0';
-  const bool is_group =
-      tail.size() == 3 && tail.find_first_not_of(digits) == std::string_view::npos;
-  return DecimalMark{place, leads_a_group && is_group};
+  return DecimalMark{place, leads_a_group && only_digits && tail.size() == 3};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include <sstream>
 #include "core/support/text.h"
 
 namespace attnlab {
@@ -30,7 +31,9 @@ std::ifstream open_input(const Path& path, int64_t max_bytes) {
 
 std::string read_file(const Path& path, int64_t max_bytes) {
   std::ifstream stream = open_input(path, max_bytes);
-  return {std::istreambuf_iterator<char>(stream), {}};
+  std::ostringstream text;
+  text << stream.rdbuf();
+  return std::move(text).str();
 }
 
 void require_writable(const Path& path) {
