@@ -20,7 +20,9 @@ EXPECTED = [
 
 def commands_with_output(page):
     for block in re.findall(r"```console\n(.*?)```", page, re.DOTALL):
-        for command, shown in re.findall(r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        for command, shown in re.findall(
+            r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", block, re.MULTILINE
+        ):
             yield command.replace("\n> ", "\n"), shown
 
 
