@@ -108,8 +108,10 @@ Report check(Subject& subject, CheckOptions options) {
     const Deadline deadline(*options.fuzz_seconds);
     for (int64_t number = 1; !deadline.passed() && checker.report.failures() == 0; ++number) {
       // The suite's own random problems have the indices from 0 up.
-      if (const auto trial = random_trial(options.scope, -number))
-        checker.run({"fuzz", number, *trial}, 0);
+      std::optional<Trial> trial = random_trial(options.scope, -number);
+      if (!trial) continue;
+      trial->unusual_values = number % 2 == 0;
+      checker.run({"fuzz", number, *trial}, 0);
     }
   } else {
     const std::vector<SuiteEntry> suite = select_entries(make_suite(options.scope), options.only);

@@ -68,9 +68,10 @@ std::string last_line(const Report& report) {
     if (report.count(verdict) > 0)
       counts.push_back(fmt::format("{} {}", report.count(verdict), name_of(verdict)));
   }
-  const char* verdict = report.ok()             ? "ok"
-                        : report.failures() > 0 ? "FAILED"
-                                                : "nothing was checked";
+  const char* verdict = report.ok()                  ? "ok"
+                        : report.failures() > 0      ? "FAILED"
+                        : report.ran_out_of_memory() ? "undecided, because memory ran out"
+                                                     : "nothing was checked";
   return fmt::format("{}: {} ({})\n", one_line(report.subject), verdict,
                      counts.empty() ? "no case" : join(counts, ", "));
 }
@@ -80,6 +81,11 @@ std::string last_line(const Report& report) {
 int64_t Report::count(Verdict verdict) const {
   return std::ranges::count(results, verdict,
                             [](const CheckResult& result) { return result.judgement.verdict; });
+}
+
+bool Report::ran_out_of_memory() const {
+  return std::ranges::any_of(
+      results, [](const CheckResult& result) { return result.judgement.message == out_of_memory; });
 }
 
 int64_t Report::failures() const {

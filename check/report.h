@@ -24,7 +24,8 @@ struct Report {
   int64_t count(Verdict verdict) const;
   int64_t failures() const;
   int64_t checked() const { return std::ssize(results) - count(Verdict::skipped); }
-  bool ok() const { return failures() == 0 && checked() > 0; }
+  bool ran_out_of_memory() const;
+  bool ok() const { return failures() == 0 && checked() > 0 && !ran_out_of_memory(); }
 };
 
 /// A table by group, the diagnoses, and a last line with the verdict.

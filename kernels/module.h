@@ -41,6 +41,8 @@ void call_module(Function function, Args... args) {
   attnlab_status status = ATTNLAB_FAILED;
   try {
     status = function(args..., &message);
+  } catch (const std::bad_array_new_length&) {
+    throw KernelFailure("it asked for an array of a negative or impossible length");
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {

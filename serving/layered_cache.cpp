@@ -77,7 +77,11 @@ LayeredCache::LayeredCache(std::span<const CacheLayer> layers, int64_t max_len, 
   std::vector<Cache*> caches;
   for (const CacheLayer& fields : layers) {
     const Point& point = points_.emplace_back(to_layer_point(fields));
-    const Capacity capacity{max_caches, max_len, point.run.chunk, pages};
+    Capacity capacity{max_caches, max_len, point.run.chunk, pages};
+    // Local blocks do not shrink the pool, since a caller may give a whole prompt in one step.
+    Spec without_blocks = point.layer.spec;
+    without_blocks.local_block.reset();
+    if (!pages) capacity.pages = pages_to_allocate(without_blocks, point.run.cache, capacity) - 1;
     executors_.push_back(
         std::make_unique<Executor>(catalog_.open(point.kernel), point.layer, point.run, capacity));
     caches.push_back(executors_.back().get());
@@ -90,7 +94,15 @@ Tensor LayeredCache::attend(int64_t layer, const PackedStep& packed) {
   const std::vector<Work> step = step_at(layer, packed);
   const PackedTokens tokens(points_[layer].layer, step, packed);
   Output output;
-  const auto run = [&] { output = executors_[layer]->run(step, tokens); };
+  const auto run = [&] {
+    // Callers cannot ask to keep keys for a rollback, so earlier local blocks stay while pages
+    // last.
+    const Spec& spec = points_[layer].layer.spec;
+    if (spec.local_block && !spec.window) {
+      for (const Work& work : step) executors_[layer]->keep(work.request, max_position);
+    }
+    output = executors_[layer]->run(step, tokens);
+  };
   if (layer == 0) {
     begin(step, run);
   } else {

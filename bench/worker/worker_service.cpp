@@ -21,6 +21,13 @@ WorkerReply time_phases(CatalogRunner& runner, const Point& point, MeasureOption
   return reply;
 }
 
+/// An exception of an unknown kind comes from the plugin, as when its entry point throws.
+Failure failure_in_worker(const std::exception& error) try {
+  return current_failure();
+} catch (const std::exception&) {
+  return {Blame::kernel, error.what()};
+}
+
 WorkerReply answer_check(CatalogRunner& runner, WorkerRequest request) {
   Point point = to_point(request.axes);
   point.run.cache.seed = request.seed;
@@ -80,8 +87,8 @@ void serve_as_worker(const std::optional<Path>& plugin, bool strict) {
     try {
       if (!runner) runner.emplace(plugin, strict);
       return encode(answer_request(*runner, decode_request(request)));
-    } catch (const std::exception&) {
-      return encode(WorkerReply{.failure = current_failure()});
+    } catch (const std::exception& error) {
+      return encode(WorkerReply{.failure = failure_in_worker(error)});
     }
   });
 }

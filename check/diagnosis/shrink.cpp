@@ -46,8 +46,7 @@ std::vector<Simplification> simpler_runs(const Trial& now) {
 
 /// Backwards through the table, so that a term goes before those that it depends on.
 std::vector<Simplification> simpler_options() {
-  // Strong values go on failing at sizes where the usual ones would stop.
-  std::vector<Simplification> all{{"", [](Trial& t) { t.standard_values = false; }}};
+  std::vector<Simplification> all;
   const auto add_tensor = [&](const Term& term) {
     all.push_back({term.phrase, [&term](Trial& t) { t.generated &= ~term.feature; }});
   };
@@ -125,9 +124,9 @@ class Shrinker {
   enum class Outcome { adopted, mended, no_use };
 
   static std::string signature(const Trial& trial) {
-    return fmt::format("{} {} {} {} {} {}", describe(trial), describe(trial.run),
+    return fmt::format("{} {} {} {} {}", describe(trial), describe(trial.run),
                        static_cast<int>(trial.twin), static_cast<int>(trial.run.cache.filler),
-                       trial.run.kernel.threads, trial.standard_values && trial.generated != 0);
+                       trial.run.kernel.threads);
   }
 
   Outcome try_change(const Change& change) {

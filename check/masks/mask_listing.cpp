@@ -1,6 +1,7 @@
 #include "check/masks/masks.h"
 
 #include "check/masks/mask_rows.h"
+#include "core/attention/terms.h"
 #include "core/support/integer.h"
 #include "core/support/text.h"
 
@@ -18,7 +19,7 @@ class Dialects {
         sinks_(spec.window ? spec.sink_tokens : 0),
         left_(spec.window.value_or(0) - 1),
         right_(spec.causal ? 0 : spec.lookahead.value_or(-1)),
-        band_(sinks_ == 0 && spec.prefix == 0 && !spec.local_block),
+        band_(uses_only(ATTNLAB_WINDOW | ATTNLAB_NON_CAUSAL | ATTNLAB_LOOKAHEAD)),
         anywhere_(band_ && left_ < 0 && right_ < 0),
         bottom_right_(anywhere_ || lengths.q_offset == lengths.kv_len - lengths.q_len),
         top_left_(anywhere_ || lengths.q_offset == 0) {}
@@ -47,6 +48,11 @@ class Dialects {
  private:
   using Row = std::vector<std::string>;
 
+  /// A softcap changes no mask. Any other term might, so it must be listed.
+  bool uses_only(Features features) const {
+    return (features_of({.spec = spec_}) & ~(features | ATTNLAB_SOFTCAP)) == 0;
+  }
+
   static const char* python(bool value) { return value ? "True" : "False"; }
 
   template <class... Args>
@@ -55,8 +61,7 @@ class Dialects {
   }
 
   Row by_position(const char* library, const char* window, const char* block) const {
-    const bool blocks_alone =
-        spec_.causal && spec_.local_block && !spec_.window && spec_.prefix == 0;
+    const bool blocks_alone = spec_.local_block && uses_only(ATTNLAB_LOCAL_BLOCK);
     return {library,
             blocks_alone
                 ? fmt::format("{}={}", block, *spec_.local_block)
@@ -66,7 +71,7 @@ class Dialects {
   }
 
   Row mlx_lm() const {
-    if (sinks_ > 0 && spec_.causal && spec_.prefix == 0 && !spec_.local_block) {
+    if (sinks_ > 0 && uses_only(ATTNLAB_WINDOW | ATTNLAB_SINK_TOKENS)) {
       return {"mlx-lm",
               fmt::format("RotatingKVCache(max_size={}, keep={})", left_ + 1 + sinks_, sinks_),
               "while decoding"};

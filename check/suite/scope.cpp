@@ -38,7 +38,6 @@ Trial Scope::base(int64_t turn) const {
                     .v_dim = dim,
                     .dtype = dtype,
                     .kv_dtype = dtype},
-          .standard_values = turn % 2 == 0,
           .run = {.cache = {.seed = seed + turn, .filler = poison},
                   .kernel = kernel,
                   .chunk = whole_chunk},
@@ -94,9 +93,8 @@ void pin_axes(Scope& scope, Settings given) {
   }
   if (!dtypes.empty()) subject.dtypes = dtypes;
   if (given.contains("head_dim")) subject.head_dims = take_list<int64_t>(given, "head_dim");
-  const Point pinned = to_point(given);
-  scope.kernel = pinned.run.kernel;
-  scope.pin = [given, switched_on = pinned.generated](Trial& trial) {
+  scope.kernel = to_point(given).run.kernel;
+  scope.pin = [given](Trial& trial) {
     Point point{.layer = trial.layer, .generated = trial.generated, .run = trial.run};
     for (const auto& [name, text] : given) find_axis(name).set(point, text);
     if (given.contains("kv_heads") && !given.contains("q_heads")) {
@@ -104,11 +102,6 @@ void pin_axes(Scope& scope, Settings given) {
     }
     trial.layer = point.layer;
     trial.generated = point.generated;
-    // A switch such as --alibi means the same values here as in a sweep.
-    const auto is_pinned_standard = [&](const HeadTerm& row) {
-      return row.usual_is_standard && (switched_on & row.term.feature) != 0;
-    };
-    if (std::ranges::any_of(head_terms(), is_pinned_standard)) trial.standard_values = true;
     trial.run = point.run;
   };
 }

@@ -24,7 +24,7 @@ struct Scope {
   bool has(Features features) const { return (features & ~subject.features) == 0; }
   bool thorough() const { return level == Level::thorough; }
 
-  /// A trial with no sequences, whose dtype, dim, seed and kind of slopes change with `turn`.
+  /// A trial with no sequences, whose dtype, dim and seed change with `turn`.
   Trial base(int64_t turn) const;
 
   /// The trial with the user's fixed options applied, if it is then valid and the subject takes it.

@@ -19,14 +19,26 @@ std::vector<SuiteEntry> make_suite(const Scope& scope) {
 
   if (scope.subject.attends) {
     std::set<std::pair<std::string, Twin>> seen;  // pins make some trials the same
-    design_trials(scope, [&](const char* group, Trial designed) {
+    std::vector<Trial> with_slopes;
+    const auto add_trial = [&](const char* group, Trial designed) {
       const std::optional<Trial> trial = scope.fit(std::move(designed));
       if (trial && seen.emplace(describe(*trial) + describe(trial->run), trial->twin).second) {
         add(group, *trial);
       }
+    };
+    design_trials(scope, [&](const char* group, const Trial& designed) {
+      add_trial(group, designed);
+      if (designed.has_standard_term()) with_slopes.push_back(designed);
     });
     for (int64_t index = 0; index < (scope.thorough() ? 2000 : 60); ++index) {
-      if (const std::optional<Trial> trial = random_trial(scope, index)) add("random", *trial);
+      const std::optional<Trial> trial = random_trial(scope, index);
+      if (trial) add("random", *trial);
+      if (trial && trial->has_standard_term()) with_slopes.push_back(*trial);
+    }
+    // Code that computes the usual slopes for itself passes every other group.
+    for (Trial& trial : with_slopes) {
+      trial.unusual_values = true;
+      if (scope.fit(trial).value_or(Trial{}).has_standard_term()) add_trial("slopes", trial);
     }
   }
   if (scope.subject.merges) {

@@ -22,6 +22,11 @@ std::string describe_tensors(Features features, Features per_head) {
 
 int64_t Trial::longest_kv_len() const { return Case{.sequences = sequences}.longest_kv_len(); }
 
+bool Trial::has_standard_term() const {
+  return std::ranges::any_of(
+      head_terms(), [&](const HeadTerm& row) { return row.usual_is_standard && has(row.term); });
+}
+
 Features Trial::features() const {
   Problem problem{.layer = layer, .options = run.kernel};
   bool in_chunks = false;
@@ -80,10 +85,11 @@ std::string describe(const Trial& trial) {
   static constexpr std::array scores{"equal", "normal", "sharp", "hugely positive",
                                      "hugely negative"};
   static constexpr std::array values{"probe", "mixed", "steady", "large"};
-  return fmt::format("{}; {}{}; {} scores, {} values", describe_lengths(trial.sequences),
+  return fmt::format("{}; {}{}; {} scores, {} values{}", describe_lengths(trial.sequences),
                      describe(trial.layer), describe_tensors(trial.generated, trial.per_head),
                      scores[static_cast<size_t>(trial.scores)],
-                     values[static_cast<size_t>(trial.values)]);
+                     values[static_cast<size_t>(trial.values)],
+                     trial.unusual_values && trial.has_standard_term() ? ", unusual slopes" : "");
 }
 
 std::string describe(const RunOptions& run) {

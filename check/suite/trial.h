@@ -35,14 +35,17 @@ struct Trial {
   Values values = Values::mixed;
   Features generated = 0;  ///< the head terms and query terms that it has
   Features per_head = 0;   ///< the query terms that differ from head to head
-  /// Head terms whose usual values are a standard get those, in place of their strong ones.
-  bool standard_values = false;
+  /// Head terms whose usual values are a standard get their strong ones instead. Other head terms
+  /// always do.
+  bool unusual_values = false;
   /// Its cache's filler is also the poison for the keys left of the window.
   RunOptions run{.chunk = whole_chunk};
   Twin twin = Twin::none;
   int64_t seed = 0;
 
   bool has(const Term& term) const { return (generated & term.feature) != 0; }
+  /// Whether `unusual_values` would change its data.
+  bool has_standard_term() const;
   int64_t longest_kv_len() const;
   /// What a subject must declare to be given it.
   Features features() const;

@@ -96,7 +96,7 @@ void add_head_terms(Layer& layer, const Trial& trial) {
   const int64_t keys = std::min(longest, layer.spec.window.value_or(longest));
   for (const HeadTerm& row : head_terms()) {
     if (!trial.has(row.term)) continue;
-    const bool usual = trial.standard_values && row.usual_is_standard;
+    const bool usual = row.usual_is_standard && !trial.unusual_values;
     for (int64_t head = 0; head < layer.q_heads; ++head) {
       (layer.*row.field)
           .push_back(static_cast<float>(usual ? row.usual(head, layer.q_heads)

@@ -203,9 +203,11 @@ void CsvTable::use_decimal_points(std::span<const size_t> columns) {
 
 std::string bare_name(std::string_view heading) {
   std::string name = lower_case(heading);
-  // Without its micro sign, whose last byte this is, a heading in microseconds would say seconds.
-  std::ranges::replace_if(
-      name, [](unsigned char byte) { return byte == 0xb5 || byte == 0xbc; }, 'u');
+  // Without its micro sign or Greek mu, a heading in microseconds would say seconds.
+  for (const std::string_view micro : {"\u00b5", "\u03bc"}) {
+    if (const size_t at = name.find(micro); at != std::string::npos)
+      name.replace(at, micro.size(), "u");
+  }
   std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
   return name;
 }

@@ -13,7 +13,7 @@ Failure current_failure() try { throw; } catch (const CacheFull& error) {
 } catch (const Unsupported& error) {
   return {Blame::nobody, error.what()};
 } catch (const std::bad_alloc&) {
-  return {Blame::nobody, "out of memory"};
+  return {Blame::nobody, std::string(out_of_memory)};
 } catch (const BadInput& error) {
   return {Blame::input, error.what()};
 } catch (const KernelFailure& error) {

@@ -51,6 +51,9 @@ enum class Blame {
   kernel,  ///< the run is wrong
 };
 
+/// The reason for bad_alloc. A wrong size can cause that too, so a check that meets it is not ok.
+inline constexpr std::string_view out_of_memory = "out of memory";
+
 struct Failure {
   Blame blame;
   std::string reason;

@@ -24,6 +24,10 @@ const ColumnNames session_names{"session", "session_id"};
 std::optional<double> parse_date(std::string text) {
   using namespace std::chrono_literals;
   if (text.find(':') == std::string::npos) return std::nullopt;
+  // The library would overflow on whole seconds of many digits.
+  const size_t seconds = text.find(':', text.find(':') + 1) + 1;
+  if (std::min(text.find_first_not_of("0123456789", seconds), text.size()) > seconds + 2)
+    return std::nullopt;
   std::ranges::replace(text, '/', '-');
   std::ranges::replace(text, 'T', ' ');
   std::ranges::replace(text, ',', '.');
@@ -50,6 +54,13 @@ class CsvTrace {
  public:
   explicit CsvTrace(std::string_view text)
       : table_(text, std::array{time_names, prompt_names, output_names}) {
+    // A unit in another alphabet is lost from the bare name, and must not be taken for seconds.
+    const bool is_ascii =
+        std::ranges::all_of(heading(time_), [](unsigned char byte) { return byte < 0x80; });
+    if (!is_ascii && !bare_name(heading(time_)).ends_with('s')) {
+      throw BadInput("the unit of '{}' is not understood: name the column time_s or time_ms",
+                     heading(time_));
+    }
     table_.use_decimal_points(std::array{time_, prompt_, output_});
   }
 

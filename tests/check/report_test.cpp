@@ -19,6 +19,14 @@ TEST(Report, ImpreciseFailsOnlyWhenStrictAndSkipsAloneAreNotOk) {
               testing::HasSubstr("skipped 1: no f16\n<mine>: nothing was checked"));
 }
 
+TEST(Report, IsNotOkIfMemoryRanOutInAnyCase) {
+  Report report = report_with(Verdict::skipped, std::string(out_of_memory));
+  report.results.push_back({"group", "group-002"});
+  EXPECT_FALSE(report.ok());
+  EXPECT_THAT(format_text(report),
+              testing::HasSubstr("undecided, because memory ran out (1 pass, 1 skipped)"));
+}
+
 TEST(Report, UsersTextStaysText) {
   const Report report = report_with(Verdict::wrong, "\"a\" & <b>\x1b\xff\ufffe");
   EXPECT_THAT(format_junit(report),

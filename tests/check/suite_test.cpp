@@ -1,5 +1,6 @@
 #include "check/suite/suite.h"
 
+#include <set>
 #include "check/check.h"
 #include "check/suite/scope.h"
 #include "tests/check/misreader.h"
@@ -56,24 +57,27 @@ TEST(Suite, ASeedFixesTheData) {
 
 const std::vector<float> usual_slopes_of_two{0x1p-4F, 0x1p-8F};
 
-/// How many of the suite's trials with two heads and ALiBi have the usual slopes, and how many not.
-std::pair<int, int> count_slopes(const Settings& pins) {
-  Scope scope{{.dtypes = {DType::f32}, .features = ATTNLAB_WINDOW | ATTNLAB_ALIBI, .max_len = 100}};
-  pin_axes(scope, pins);
-  std::pair<int, int> counts;
-  for (const Trial& trial : trials_of(scope)) {
-    const std::vector<float> slopes = make_case(trial).layer.alibi_slopes;
-    if (slopes.size() == 2) ++(slopes == usual_slopes_of_two ? counts.first : counts.second);
-  }
-  return counts;
-}
-
-TEST(Suite, TriesTheSlopesOfASweepAndOthersUnlessAlibiIsPinned) {
+TEST(Suite, TriesTheSlopesOfASweepAndOthersInEveryDtypeAndDim) {
   Point point = to_point({{"alibi", "true"}, {"q_heads", "2"}});
   fill_head_terms(point);
   EXPECT_EQ(point.layer.alibi_slopes, usual_slopes_of_two);
-  EXPECT_THAT(count_slopes({}), testing::Pair(testing::Gt(2), testing::Gt(2)));
-  EXPECT_THAT(count_slopes({{"alibi", "true"}}), testing::Pair(testing::Gt(50), 0));
+
+  for (const Settings& pins : {Settings{}, Settings{{"alibi", "true"}}}) {
+    Scope scope{{.dtypes = {DType::f16, DType::bf16},
+                 .features = ATTNLAB_WINDOW | ATTNLAB_ALIBI,
+                 .head_dims = {8, 16},
+                 .max_len = 100}};
+    pin_axes(scope, pins);
+    std::set<std::tuple<DType, int64_t, bool>> tried;
+    for (const SuiteEntry& entry : make_suite(scope)) {
+      const Layer layer = make_case(std::get<Trial>(entry.test)).layer;
+      if (layer.alibi_slopes.size() != 2) continue;
+      const bool usual = layer.alibi_slopes == usual_slopes_of_two;
+      EXPECT_EQ(usual, entry.group != "slopes") << entry.name();
+      tried.emplace(layer.dtype, layer.head_dim, usual);
+    }
+    EXPECT_EQ(tried.size(), 8);
+  }
 }
 
 class ComputesItsOwnSlopes final : public Subject {
@@ -95,7 +99,7 @@ class ComputesItsOwnSlopes final : public Subject {
 TEST(Check, NamesCodeThatNeverReadsItsSlopes) {
   ComputesItsOwnSlopes subject;
   const Report report = check(
-      subject, {.scope = {subject.abilities()}, .only = {"options"}, .diagnosis_seconds = 600});
+      subject, {.scope = {subject.abilities()}, .only = {"slopes"}, .diagnosis_seconds = 600});
   EXPECT_THAT(format_text(report),
               testing::HasSubstr("the given alibi_slopes are ignored for the usual ones"));
 }

@@ -56,6 +56,7 @@ TEST(CheckCommand, AgreesWithSweepAndReplayOnWhatAPluginThrows) {
     const CommandResult skipped = run("no-memory");
     EXPECT_EQ(skipped.status, 3) << command << skipped.out << skipped.err;
     EXPECT_THAT(skipped.out, testing::AllOf(HasSubstr("skipped"), HasSubstr("out of memory")));
+    EXPECT_EQ(run("bad-length").status, 1) << command;
     const CommandResult wrong = run("bad-index");
     EXPECT_EQ(wrong.status, 1) << command << wrong.out << wrong.err;
     EXPECT_THAT(wrong.out, testing::AllOf(HasSubstr("wrong"), HasSubstr("index 7")));

@@ -159,8 +159,10 @@ def test_spec_has_a_field_for_each_term():
 
 def test_running_out_of_memory_is_no_verdict():
     def greedy(q, k, v, spec):
-        raise MemoryError
+        if len(k) > 1:
+            raise MemoryError
+        return attend(q, k, v, spec)
 
-    report = attnlab.check(greedy, only="window-001")
+    report = attnlab.check(greedy, only="window-001,window-002")
     assert not report.ok
     assert "skipped 1: out of memory" in str(report)

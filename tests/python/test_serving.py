@@ -69,3 +69,18 @@ def test_misuse_is_named():
         cache.fork(0, 1)
     with pytest.raises(ValueError, match="policy"):
         attnlab.Scheduler(cache, policy="fifo")
+
+
+def test_local_blocks_can_be_prefilled_whole_and_rolled_back():
+    cache = attnlab.KVCache(max_len=64, max_caches=1, local_block=8, chunk=4, **SHAPES)
+    cache.attend(*tokens(0, range(48)), {0: 48})
+    cache.rollback(0, 9)
+    expected, _ = attnlab.attention(*tokens(0, range(40)), local_block=8)
+    np.testing.assert_allclose(cache.attend(*tokens(0, [39]), {0: 1}), expected[39:], atol=1e-5)
+
+
+def test_earlier_local_blocks_are_freed_when_pages_run_out():
+    cache = attnlab.KVCache(max_len=64, pages=3, local_block=8, **SHAPES)
+    expected, _ = attnlab.attention(*tokens(0, range(64)), local_block=8)
+    outs = [cache.attend(*tokens(0, [position]), {0: 1}) for position in range(64)]
+    np.testing.assert_allclose(np.concatenate(outs), expected, atol=1e-5)
