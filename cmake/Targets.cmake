@@ -38,19 +38,24 @@ function(attnlab_check_includes)
   endforeach()
 endfunction()
 
-# attnlab_test(NAME SOURCES files... LIBRARIES libraries...)
+# attnlab_test(NAME SOURCES files... LIBRARIES libraries... [LONG filter])
 #
 # The googletest program NAME_test. Its sources compile as one unit, so that googletest's headers
 # are parsed once: helpers in anonymous namespaces need names that are unique in the program.
+# The tests that match the googletest filter LONG have the label `long` in place of NAME.
 function(attnlab_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LONG" "SOURCES;LIBRARIES")
   include(GoogleTest)
   add_executable(${name}_test ${arg_SOURCES})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     # Tests run side by side, so idle OpenMP threads must not spin.
-    PROPERTIES TIMEOUT 600 LABELS "${name}" ENVIRONMENT OMP_WAIT_POLICY=passive)
+    PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
+  gtest_discover_tests(${name}_test TEST_FILTER "*-${arg_LONG}" ${discovery} LABELS "${name}")
+  if(arg_LONG)
+    gtest_discover_tests(${name}_test TEST_FILTER "${arg_LONG}" ${discovery} LABELS long)
+  endif()
 endfunction()

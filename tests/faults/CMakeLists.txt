@@ -19,7 +19,8 @@ target_compile_definitions(fault_subjects INTERFACE ATTNLAB_PROGRAM="$<TARGET_FI
   FAULTY_KERNELS="$<TARGET_FILE:faulty_kernels>" FAULTY_BARRIERS="${barriers}"
   THROWING_KERNELS="$<TARGET_FILE:throwing_kernels>")
 
-attnlab_test(faults SOURCES command_test.cpp faults_test.cpp LIBRARIES fault_subjects)
+attnlab_test(faults SOURCES command_test.cpp faults_test.cpp LIBRARIES fault_subjects
+  LONG *TheSameCodePasses/tiles)
 
 add_executable(fault_table fault_table.cpp)
 target_link_libraries(fault_table PRIVATE fault_subjects)
