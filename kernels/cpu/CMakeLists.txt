@@ -10,11 +10,15 @@ function(attnlab_simd_sources target)
     list(APPEND simd_targets NEON)
   endif()
   foreach(simd ${simd_targets})
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_${simd}>)
+  endforeach()
+  # The widest takes longest to compile, so it starts first.
+  list(REVERSE simd_targets)
+  foreach(simd ${simd_targets})
     add_library(${target}_${simd} OBJECT ${ARGN})
     target_link_libraries(${target}_${simd} PRIVATE attnlab_core hwy::hwy)
     target_compile_definitions(${target}_${simd} PRIVATE
       HWY_COMPILE_ONLY_STATIC HWY_BASELINE_TARGETS=HWY_${simd})
-    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_${simd}>)
   endforeach()
 endfunction()
 
