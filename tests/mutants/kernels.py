@@ -1,0 +1,46 @@
+"""Wrong kernels from a seed: right attention, and one effect under one or two conditions."""
+
+from dataclasses import dataclass
+from random import Random
+
+from conditions import Condition, draw_conditions, rows_where
+from declarations import DECLARATIONS, Declaration, Kernel
+from effects import Effect, draw_effect, draw_kind
+from facts import Request
+from witness import Witness, find_witness
+
+
+@dataclass(frozen=True)
+class Mutant:
+    index: int
+    declaration: Declaration
+    kind: str
+    effect: Effect
+    conditions: tuple[Condition, ...]
+    witness: Witness
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.declaration.kernel(self.effect, self.conditions + self.effect.needs)
+
+    def can_err_on(self, request: Request) -> bool:
+        return rows_where(self.conditions + self.effect.needs, request) is not None
+
+    def __str__(self) -> str:
+        when = " and ".join(condition.text for condition in self.conditions)
+        return (
+            f"{self.index} ({self.declaration}): if {when}, {self.effect.text}. "
+            f"Witness: {self.witness.request}"
+        )
+
+
+def draw(seed: int, index: int) -> Mutant:
+    """A draw without a witness is repeated, with its declaration, kind and number of conditions."""
+    random = Random(f"{seed}/{index}")
+    declaration = DECLARATIONS[index % len(DECLARATIONS)]
+    kind, count = draw_kind(random, declaration.paged), random.choice((1, 2))
+    while True:
+        effect = draw_effect(random, kind)
+        conditions = draw_conditions(random, count, declaration.dtypes, declaration.paged)
+        if witness := find_witness(random, declaration, effect, conditions + effect.needs):
+            return Mutant(index, declaration, kind, effect, conditions, witness)
