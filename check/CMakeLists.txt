@@ -1,4 +1,4 @@
 attnlab_library(check
   FOLDERS . diagnosis files masks suite
-  USES core reference scenarios
+  USES core reference kernels scenarios
   PRIVATE nlohmann_json::nlohmann_json pugixml::pugixml)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "check/diagnosis/reading.h"
+#include "check/screen.h"
 
 namespace attnlab::conformance {
 namespace {
@@ -31,13 +31,13 @@ Judgement compare_alone(Subject& subject, const Case& item, const RunOptions& ru
   return {};
 }
 
-Judgement compare_twin(Subject& subject, const Case& item, RunOptions run, Twin twin,
-                       const Output& first) {
+Judgement compare_twin(Subject& subject, const Case& item, const Reading& right, RunOptions run,
+                       Twin twin, const Output& first) {
   if (twin == Twin::alone) return compare_alone(subject, item, run, first);
   if (twin == Twin::page_order) ++run.cache.seed;
   const Output second = subject.attend(item, run);
   if (same_bits(first, second)) return {};
-  if (Judgement judgement = judge(item, second); judgement.fails(true)) return judgement;
+  if (Judgement judgement = judge(item, second, right); judgement.fails(true)) return judgement;
   return {Verdict::imprecise, twin == Twin::repeat
                                   ? "a second run gives different bits"
                                   : "the same pages in another order give different bits"};
@@ -57,13 +57,38 @@ Tensor narrowed(const Tensor& tensor, int64_t width) {
 
 }  // namespace
 
-Judgement attempt(Subject& subject, const Case& item, const RunOptions& run, Twin twin) {
+Judgement judge_screened(const Case& item, const Output& output, const Reading& right) {
+  return judge(item, output, right, rows_to_judge(item, output, right.conventions.has_usual_lse()));
+}
+
+Reading right_reading(const Trial& trial, const Case& item) {
+  return {
+      .layer = item.layer, .conventions = trial.conventions, .probe_mark = probe_mark_of(trial)};
+}
+
+std::optional<Output> try_attend(Subject& subject, const Case& item, const RunOptions& run) {
+  std::optional<Output> output;
+  catching([&] { return output = subject.attend(item, run), Judgement{}; });
+  return output;
+}
+
+Judgement attempt(Subject& subject, const Trial& trial) {
+  return catching([&] {
+    const Case item = make_case(trial);
+    return attempt(subject, item, right_reading(trial, item), trial.run, trial.twin);
+  });
+}
+
+Judgement attempt(Subject& subject, const Case& item, const Reading& right, const RunOptions& run,
+                  Twin twin) {
   return catching([&] {
     const Output output = subject.attend(item, run);
-    Judgement judgement = judge(item, output);
-    if (twin == Twin::none || judgement.verdict == Verdict::wrong) return judgement;
-    Judgement second = compare_twin(subject, item, run, twin, output);
+    Judgement judgement = subject.abilities().is_screen ? judge(item, output, right)
+                                                        : judge_screened(item, output, right);
+    if (twin == Twin::none || judgement.verdict >= Verdict::wrong) return judgement;
+    Judgement second = compare_twin(subject, item, right, run, twin, output);
     second.error_ratio = std::max(second.error_ratio, judgement.error_ratio);
+    second.exercised = judgement.exercised;
     return second.verdict > judgement.verdict ? second : judgement;
   });
 }

@@ -4,135 +4,241 @@
 #include <set>
 
 #include "check/attempt.h"
-#include "check/suite/suite.h"
+#include "check/explain.h"
+#include "check/gaps.h"
+#include "check/stand_in.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {
 namespace {
 
-/// Each hang costs a whole timeout, so after this many the remaining cases are skipped.
+/// Each hang costs a whole timeout, so the check ends after this many.
 constexpr int most_hangs = 3;
+/// If so many cases raise at one line before any has run through, the rest would too.
+constexpr size_t most_opening_exceptions = 5;
 
-/// Most cases use one dim. This picks the first common one that the subject does not refuse.
-void find_usual_dim(Subject& subject, Scope& scope) {
-  if (!scope.subject.attends || !scope.subject.head_dims.empty()) return;
-  for (const int64_t dim : {64, 128, 96, 256, 32, 80, 16}) {
-    Trial trial = scope.base(0);
-    trial.layer.head_dim = trial.layer.v_dim = dim;
-    trial.sequences = {{1, 1}};
-    const std::optional<Trial> fitted = scope.fit(trial);
-    if (!fitted || attempt(subject, *fitted).verdict == Verdict::skipped) continue;
-    scope.usual_dim = dim;
-    return;
-  }
-}
-
-class Checker {
+/// Runs entries until something stops it, and keeps the account of what was judged.
+class CheckRun {
  public:
-  Checker(Subject& subject, const CheckOptions& options)
-      : subject_(subject), options_(options), seconds_left_(options.diagnosis_seconds) {
+  CheckRun(const CheckOptions& options, JudgeEntry judge_entry)
+      : options_(options), judge_entry_(std::move(judge_entry)), ledger_(options.scope) {
     report.subject = options.scope.subject.name;
     report.strict = options.strict;
   }
 
-  void run(const SuiteEntry& entry, int64_t total) {
-    if (options_.on_progress) options_.on_progress(std::ssize(report.results), total);
-    const Deadline clock(0);
-    CheckResult result{entry.group, entry.name(),
-                       std::visit([&](const auto& test) { return summary_of(test); }, entry.test)};
-    result.judgement =
-        hangs_ < most_hangs
-            ? std::visit([&](const auto& test) { return verdict_on(test); }, entry.test)
-            : Judgement{Verdict::skipped, fmt::format("not run after {} hangs", most_hangs)};
-    result.seconds = clock.elapsed();
-    hangs_ += result.judgement.hung ? 1 : 0;
-    if (result.judgement.fails(options_.strict)) explain(entry, result);
-    report.results.push_back(std::move(result));
+  /// Gives an entry to run in the place of a refused one. May be empty.
+  std::function<std::optional<SuiteEntry>(const SuiteEntry&)> stand_in;
+
+  void run_suite(const Suite& suite) {
+    const std::vector<SuiteEntry> chosen = select_entries(suite.entries, options_.only);
+    total_ = std::ssize(chosen);
+    for (const SuiteEntry& entry : chosen) {
+      if (!run(entry)) break;
+    }
+    const int64_t all = std::ssize(suite.entries) + suite.unselected;
+    const bool whole = total_ == all;
+    if (!whole)
+      report.gaps.push_back(
+          {"only", "only",
+           fmt::format("only {} of the suite's {} cases were asked for", total_, all)});
+    if (whole && done_ == total_) report.gaps = ledger_.of_design(suite);
+    report.left_out = suite.too_costly;
+    std::ranges::copy(suite.past_the_variants, std::back_inserter(report.left_out));
+    if (whole && !report.left_out.empty()) {
+      report.notes.push_back(fmt::format("the level leaves out {} for cost, such as {}",
+                                         counted(std::ssize(report.left_out), "combination"),
+                                         report.left_out[0]));
+    }
   }
+
+  void fuzz(double seconds) {
+    const Deadline deadline(seconds);
+    for (int64_t number = 1; !deadline.passed() && failures_ == 0; ++number) {
+      // The suite's own random problems have the indices from 0 up.
+      std::optional<Trial> trial = random_trial(options_.scope, -number);
+      if (!trial) continue;
+      trial->unusual_values = number % 2 == 0;
+      if (!run({"fuzz", number, *trial})) break;
+    }
+    report.gaps.push_back({"fuzz", "fuzz", "random problems ran in place of the suite"});
+  }
+
+  /// Runs `work`, and ends it quietly if the user interrupts.
+  void interruptibly(const std::function<void()>& work) try {
+    if (!report.interrupted) work();
+  } catch (const std::exception&) {
+    if (!was_interrupted()) throw;
+  }
+
+  Report finish() && {
+    if (report.interrupted && stop_.name.empty())
+      stop_ = {"interrupted", "the check was interrupted"};
+    if (!stop_.name.empty() && (done_ < total_ || report.interrupted)) {
+      const std::string rest =
+          done_ < total_ ? fmt::format(", with {} of {} cases to go", total_ - done_, total_) : "";
+      report.gaps.push_back({stop_.name, stop_.name, stop_.reason + rest});
+    }
+    std::ranges::move(ledger_.of_refusals(), std::back_inserter(report.gaps));
+    add_undeclared();
+    report.apply(options_.policy);
+    return std::move(report);
+  }
+
+  double elapsed() const { return clock_.elapsed(); }
 
   Report report;
+  std::vector<FailedEntry> failed;
 
  private:
-  std::string summary_of(const MergeTrial& trial) const { return describe(trial); }
-
-  template <class Test>
-  std::string summary_of(const Test& test) const {
-    return describe(test) + (options_.scope.subject.paged ? "; " + describe(test.run) : "");
+  bool was_interrupted() {
+    report.interrupted |= options_.is_interrupted && options_.is_interrupted();
+    return report.interrupted;
   }
 
-  Judgement verdict_on(const Script& script) {
-    return catching([&] { return subject_.play(script); });
-  }
-
-  template <class Test>
-  Judgement verdict_on(const Test& test) {
-    return attempt(subject_, test);
-  }
-
-  /// One fault fails many cases. So only a group's first failure is shrunk, and it is shown only if
-  /// its diagnosis differs from those shown before.
-  void explain(const SuiteEntry& entry, CheckResult& result) {
-    const bool first = kinds_.empty();
-    if ((seconds_left_ <= 0 && !first) ||
-        !groups_.emplace(entry.group, result.judgement.verdict).second)
-      return;
-    const Deadline deadline(seconds_left_ / 2);
-    Diagnosis diagnosis{result.judgement.message, result.description + "\n", entry.group};
-    if (const auto* trial = std::get_if<Trial>(&entry.test)) {
-      diagnosis = diagnose(subject_, options_.scope, *trial, result.judgement, deadline);
-      attend_fails_ = true;
-    } else if (const auto* script = std::get_if<Script>(&entry.test)) {
-      if (attend_fails_) return;  // the same fault would fail the scripts too
-      diagnosis = diagnose(subject_, *script, result.judgement, deadline);
+  /// False if the check is to end.
+  bool run(const SuiteEntry& entry) {
+    if (elapsed() > options_.time_limit.value_or(INFINITY))
+      stop_ = {"time_limit",
+               fmt::format("the time limit of {:g} s passed", options_.time_limit.value_or(0))};
+    if (!stop_.name.empty()) return false;
+    interruptibly([&] {
+      if (options_.on_progress) options_.on_progress({entry.name(), done_, total_, failures_});
+      const bool refused = judge(entry, entry.name());
+      const std::optional<SuiteEntry> other = refused && stand_in ? stand_in(entry) : std::nullopt;
+      if (other) judge(*other, entry.name() + "-instead");
+      done_ += report.interrupted ? 0 : 1;
+    });
+    if (options_.stop_at_failure && failures_ > 0)
+      stop_ = {"stopped", "the check stopped at its first failure"};
+    if (hangs_ >= most_hangs)
+      stop_ = {"stopped", fmt::format("the check stopped after {} hangs", most_hangs)};
+    if (always_raises()) {
+      report.results.resize(1);
+      failed.resize(1);
+      stop_ = {"stopped", "the check stopped, since every case raises the same exception"};
     }
-    seconds_left_ -= deadline.elapsed();
-    if (kinds_.insert(diagnosis.kind).second) result.diagnosis = std::move(diagnosis);
+    return !report.interrupted;
   }
 
-  Subject& subject_;
+  /// True if the subject refused.
+  bool judge(const SuiteEntry& entry, const std::string& name) {
+    const Deadline clock(0);
+    CheckResult result{entry.group, name};
+    judge_entry_(entry, result);
+    // The signal reaches a plugin's process too, and would be taken for its crash.
+    if (was_interrupted()) return false;
+    result.seconds = clock.elapsed();
+    const Judgement& judgement = report.results.emplace_back(std::move(result)).judgement;
+    ledger_.record(entry, judgement);
+    hangs_ += judgement.hung ? 1 : 0;
+    if (judgement.fails(options_.strict)) {
+      ++failures_;
+      failed.push_back({report.results.size() - 1, entry});
+    }
+    return judgement.verdict == Verdict::skipped && !judgement.undecided &&
+           judgement.message != out_of_memory;
+  }
+
+  bool always_raises() const {
+    const auto is_like_the_first = [&](const CheckResult& result) {
+      return !result.judgement.traceback.empty() &&
+             place_of_exception(result.judgement) ==
+                 place_of_exception(report.results[0].judgement);
+    };
+    return report.results.size() == most_opening_exceptions &&
+           std::ranges::all_of(report.results, is_like_the_first);
+  }
+
+  void add_undeclared() {
+    const Abilities& subject = options_.scope.subject;
+    Features missing = options_.named & ~subject.features;
+    const bool lacks_lse =
+        subject.gives_numbers && !ledger_.saw_lse() && report.checked() > report.failures();
+    if (lacks_lse &&
+        (!options_.scope.conventions.has_usual_lse() || (options_.named & ATTNLAB_LSE) != 0)) {
+      report.gaps.push_back({"lse", "lse", "it gave no lse to judge"});
+    } else if (lacks_lse) {
+      report.notes.emplace_back("it gave no lse, so none was checked");
+    }
+    missing &= ~Features{ATTNLAB_LSE};
+    for (const std::string& name : feature_names(missing))
+      report.gaps.push_back({name, name, "it was asked for, but the kernel does not declare it"});
+    if (const Features lacking =
+            subject.offered & ~subject.features & ~missing & ~Features{ATTNLAB_LSE};
+        lacking != 0)
+      report.notes.push_back("not declared, so not checked: " + join(feature_names(lacking), ", "));
+  }
+
   const CheckOptions& options_;
-  double seconds_left_;
+  JudgeEntry judge_entry_;
+  GapLedger ledger_;
+  Deadline clock_{0};
+  int64_t done_ = 0, total_ = 0, failures_ = 0;
   int hangs_ = 0;
-  bool attend_fails_ = false;
-  std::set<std::pair<std::string, Verdict>> groups_;
-  std::set<std::string> kinds_;
+  struct {
+    std::string name, reason;
+  } stop_;
 };
+
+void judge_on(Subject& subject, bool paged, const SuiteEntry& entry, CheckResult& result) {
+  if (const auto* trial = std::get_if<Trial>(&entry.test)) {
+    result.description = describe(*trial) + (paged ? "; " + describe(trial->run) : "");
+    result.judgement = attempt(subject, *trial);
+  } else if (const auto* script = std::get_if<Script>(&entry.test)) {
+    result.description = describe(*script) + (paged ? "; " + describe(script->run) : "");
+    result.judgement = catching([&] { return subject.play(*script); });
+  } else {
+    result.description = describe(std::get<MergeTrial>(entry.test));
+    result.judgement = attempt(subject, std::get<MergeTrial>(entry.test));
+  }
+}
+
+void validate_limits(const CheckOptions& options) {
+  if (options.time_limit && !(*options.time_limit > 0))
+    throw BadInput("the time limit must be a positive number of seconds, got {}",
+                   *options.time_limit);
+}
 
 }  // namespace
 
 Report check(Subject& subject, CheckOptions options) {
-  validate(options.scope);
-  find_usual_dim(subject, options.scope);
-  Checker checker(subject, options);
-  if (options.fuzz_seconds) {
-    const Deadline deadline(*options.fuzz_seconds);
-    for (int64_t number = 1; !deadline.passed() && checker.report.failures() == 0; ++number) {
-      // The suite's own random problems have the indices from 0 up.
-      std::optional<Trial> trial = random_trial(options.scope, -number);
-      if (!trial) continue;
-      trial->unusual_values = number % 2 == 0;
-      checker.run({"fuzz", number, *trial}, 0);
-    }
-  } else {
-    const std::vector<SuiteEntry> suite = select_entries(make_suite(options.scope), options.only);
-    for (const SuiteEntry& entry : suite) {
-      checker.run(entry, std::ssize(suite));
-      if (options.stop_at_failure && checker.report.failures() > 0) break;
-    }
-  }
-  const Abilities& abilities = options.scope.subject;
-  if (const Features lacking = known_features() & ~abilities.features;
-      lacking != 0 && abilities.attends) {
-    checker.report.notes.push_back("not declared, so not checked: " +
-                                   join(feature_names(lacking), ", "));
-  }
-  Trial pinned = options.scope.base(0);
-  if (options.scope.pin) options.scope.pin(pinned);
-  if (pinned.layer.spec.window >= abilities.max_len) {
-    checker.report.notes.emplace_back(
-        "the window was not checked: max_len keeps every sequence within it");
-  }
-  return std::move(checker.report);
+  validate_limits(options);
+  Scope& scope = options.scope;
+  validate(scope);
+  CheckRun run(options, [&](const SuiteEntry& entry, CheckResult& result) {
+    judge_on(subject, scope.subject.paged, entry, result);
+  });
+  StandIns stand_ins(subject, scope);
+  std::set<std::string> stood_in;
+  run.interruptibly([&] {
+    scope.usual_dim = find_usual_dim(subject, scope);
+    if (options.fuzz_seconds) return run.fuzz(*options.fuzz_seconds);
+    run.stand_in = [&](const SuiteEntry& entry) -> std::optional<SuiteEntry> {
+      const auto* trial = std::get_if<Trial>(&entry.test);
+      const std::optional<Trial> other =
+          trial != nullptr ? stand_ins.for_refused(*trial) : std::nullopt;
+      if (!other || !stood_in.insert(describe(*other) + describe(other->run)).second)
+        return std::nullopt;
+      return SuiteEntry{entry.group, entry.number, *other};
+    };
+    run.run_suite(make_suite(scope));
+  });
+  // A time limit leaves the diagnosis what remains of it, and at least a tenth.
+  const double limit = options.time_limit.value_or(INFINITY);
+  const double seconds =
+      std::min(options.diagnosis_seconds, std::max(limit - run.elapsed(), limit / 10));
+  if (seconds > 0)
+    run.interruptibly([&] { explain(subject, scope, run.failed, seconds, run.report); });
+  show_worst_if_unexplained(run.failed, run.report);
+  return std::move(run).finish();
+}
+
+Report check_entries(const Suite& suite, const CheckOptions& options,
+                     const JudgeEntry& judge_entry) {
+  validate_limits(options);
+  CheckRun run(options, judge_entry);
+  run.run_suite(suite);
+  return std::move(run).finish();
 }
 
 }  // namespace attnlab::conformance

@@ -2,7 +2,9 @@
 // here.
 #pragma once
 
+#include "check/progress.h"
 #include "check/report.h"
+#include "check/suite/suite.h"
 
 namespace attnlab::conformance {
 
@@ -12,15 +14,29 @@ struct CheckOptions {
   /// Groups, or cases by name. Empty: all.
   std::vector<std::string> only;
   bool stop_at_failure = false;
+  /// No case starts after this many seconds.
+  std::optional<double> time_limit;
+  FailurePolicy policy;
+  /// Features that the user named, and that are a gap if the subject turns out to lack them.
+  Features named = 0;
   /// Draws random problems for this long, in place of the suite, and stops at a failure.
   std::optional<double> fuzz_seconds;
-  /// The total time for shrinking. Once it is spent, failures are listed but not explained.
+  /// The total time for shrinking. With none, the worst failure is shown as it is.
   double diagnosis_seconds = 20;
-  /// Called before each case with its index and their number, which is 0 when fuzzing.
-  std::function<void(int64_t, int64_t)> on_progress;
+  OnProgress on_progress;
+  /// Asked after each case, and while an exception of an unknown kind is being handled. If it is
+  /// true, the check ends with a report of what it has.
+  std::function<bool()> is_interrupted;
 };
 
 /// Throws BadInput for options that are wrong, and Unsupported if the subject lacks what they ask.
 Report check(Subject& subject, CheckOptions options);
+
+/// Judges one entry, and fills in a result's judgement and perhaps its diagnosis.
+using JudgeEntry = std::function<void(const SuiteEntry&, CheckResult&)>;
+
+/// The same limits, progress and gaps for entries that need no subject, such as masks.
+Report check_entries(const Suite& suite, const CheckOptions& options,
+                     const JudgeEntry& judge_entry);
 
 }  // namespace attnlab::conformance

@@ -2,13 +2,21 @@
 
 #include <algorithm>
 
+#include "check/screen.h"
 #include "core/run/run_case.h"
 
 namespace attnlab::conformance {
 namespace {
 
+/// An lse that was never written still has the bits that it was poisoned with.
 Output as_declared(Output output, const Kernel& kernel) {
-  if ((kernel.info().features & ATTNLAB_LSE) == 0) output.lse = {};
+  const auto is_unwritten = [&] {
+    const auto* const first = reinterpret_cast<const std::uint32_t*>(output.lse.row(0));
+    return std::count(first, first + output.lse.elements(), UINT32_MAX) > 0;
+  };
+  const KernelInfo& info = kernel.info();
+  if ((info.features & ATTNLAB_LSE) == 0 || (info.lse_is_optional && is_unwritten()))
+    output.lse = {};
   return output;
 }
 
@@ -18,6 +26,7 @@ RunOptions with_audit(RunOptions run, int64_t cache_bytes, int64_t steps) {
   constexpr int64_t most_filled_bytes = int64_t{2} << 30;
   const bool poisoned = run.cache.filler == Filler::nan || run.cache.filler == Filler::large;
   run.cache.audit = poisoned && cache_bytes <= most_audited_bytes / std::max<int64_t>(steps, 16);
+  run.contract.compares_inputs = true;
   if (cache_bytes > most_filled_bytes) run.cache.filler = Filler::none;
   return run;
 }
@@ -46,16 +55,19 @@ class ExecutorCache final : public CacheUnderTest {
 
 Abilities KernelSubject::abilities() const {
   const KernelInfo& info = kernel_.info();
-  return {.name = info.name,
-          .dtypes = info.dtypes,
-          .features = info.features,
-          .origin = info.origin,
-          .batches = true,
-          .paged = true,
-          .merges = info.has_merge,
-          .runs_cache_scripts = true,
-          .forks = true,
-          .rolls_back = true};
+  return {
+      .name = info.name,
+      .dtypes = info.dtypes,
+      .features = info.features,
+      .origin = info.origin,
+      .tensor_cores = kernel_.may_use_tensor_cores(),
+      .is_screen = info.origin == Origin::attnlab && info.name == screening_kernel().info().name,
+      .batches = true,
+      .paged = true,
+      .merges = info.has_merge,
+      .runs_cache_scripts = true,
+      .forks = true,
+      .rolls_back = true};
 }
 
 Output KernelSubject::attend(const Case& item, const RunOptions& run) {

@@ -1,7 +1,6 @@
 #include "check/report.h"
 
 #include <algorithm>
-#include <map>
 
 #include "core/support/text.h"
 
@@ -34,8 +33,9 @@ std::string group_table(const Report& report) {
 std::string finding(const CheckResult& result) {
   const Diagnosis diagnosis =
       result.diagnosis.value_or(Diagnosis{result.judgement.message, result.description + "\n"});
-  std::string text = fmt::format("{} {}: {}\n", name_of(result.judgement.verdict),
-                                 one_line(result.name), one_line(diagnosis.summary));
+  std::string text = fmt::format(
+      "{} {}: {}\n", result.judgement.undecided ? "undecided" : name_of(result.judgement.verdict),
+      one_line(result.name), one_line(diagnosis.summary));
   for (std::string_view rest = diagnosis.details; !rest.empty();
        rest.remove_prefix(rest.find('\n') + 1)) {
     text += "    " + one_line(rest.substr(0, rest.find('\n'))) + "\n";
@@ -44,22 +44,17 @@ std::string finding(const CheckResult& result) {
   return text;
 }
 
-std::string skip_reasons(const Report& report) {
-  constexpr size_t most = 5;
-  std::map<std::string, int64_t> counts;
-  for (const CheckResult& result : report.results) {
-    if (result.judgement.verdict == Verdict::skipped) ++counts[result.judgement.message];
-  }
-  std::vector<std::pair<std::string, int64_t>> reasons(counts.begin(), counts.end());
-  std::ranges::stable_sort(reasons, std::greater{}, &std::pair<std::string, int64_t>::second);
-  std::string text;
-  for (const auto& [reason, count] : std::span(reasons).first(std::min(most, reasons.size()))) {
-    text += fmt::format("skipped {}: {}\n", count, one_line(reason));
-  }
-  if (reasons.size() > most)
-    text +=
-        fmt::format("skipped others, for {}\n", counted(std::ssize(reasons) - most, "more reason"));
-  return text;
+std::string outcome_of(const Report& report) {
+  const bool undecided = std::ranges::any_of(
+      report.results, [](const CheckResult& result) { return result.judgement.undecided; });
+  if (report.failures() > 0) return "FAILED";
+  if (report.interrupted) return "interrupted";
+  if (report.ran_out_of_memory()) return "undecided, because memory ran out";
+  if (report.checked() == 0)
+    return undecided ? "undecided, because this data cannot tell" : "nothing was checked";
+  if (report.failed()) return "FAILED, because it is incomplete";
+  if (!report.complete()) return "incomplete, though nothing failed";
+  return report.gaps.empty() ? "ok" : "ok, but for the gaps that are allowed";
 }
 
 std::string last_line(const Report& report) {
@@ -68,15 +63,30 @@ std::string last_line(const Report& report) {
     if (report.count(verdict) > 0)
       counts.push_back(fmt::format("{} {}", report.count(verdict), name_of(verdict)));
   }
-  const char* verdict = report.ok()                  ? "ok"
-                        : report.failures() > 0      ? "FAILED"
-                        : report.ran_out_of_memory() ? "undecided, because memory ran out"
-                                                     : "nothing was checked";
-  return fmt::format("{}: {} ({})\n", one_line(report.subject), verdict,
-                     counts.empty() ? "no case" : join(counts, ", "));
+  if (counts.empty()) counts.emplace_back("no case");
+  if (!report.gaps.empty() && report.failures() == 0)
+    counts.push_back(counted(std::ssize(report.gaps), "gap"));
+  return fmt::format("{}: {} ({})\n", one_line(report.subject), outcome_of(report),
+                     join(counts, ", "));
 }
 
 }  // namespace
+
+void Report::apply(const FailurePolicy& given) {
+  policy = given;
+  for (Gap& gap : gaps) {
+    gap.allowed = std::ranges::any_of(policy.allowed_gaps, [&](const std::string& name) {
+      return name == gap.name || name == gap.cause;
+    });
+  }
+}
+
+bool Report::complete() const { return std::ranges::all_of(gaps, &Gap::allowed); }
+
+bool Report::failed() const {
+  return failures() > 0 || (policy.on_skipped && count(Verdict::skipped) > 0) ||
+         (policy.on_incomplete && !complete());
+}
 
 int64_t Report::count(Verdict verdict) const {
   return std::ranges::count(results, verdict,
@@ -94,14 +104,21 @@ int64_t Report::failures() const {
 
 std::string format_text(const Report& report) {
   std::string text = report.results.size() > 1 ? group_table(report) + "\n" : "";
-  // Where nothing is diagnosed, the first imprecise result stands for the others.
-  bool show_imprecise = report.failures() == 0;
+  std::vector<const CheckResult*> shown;
   for (const CheckResult& result : report.results) {
-    const bool imprecise = result.judgement.verdict == Verdict::imprecise;
-    if (result.diagnosis || (imprecise && show_imprecise)) text += finding(result) + "\n";
-    if (imprecise) show_imprecise = false;
+    if (result.diagnosis) shown.push_back(&result);
   }
-  text += skip_reasons(report);
+  std::ranges::stable_sort(shown, {}, &CheckResult::rank);
+  // Where nothing failed, the first imprecise result stands for the others.
+  const auto imprecise =
+      std::ranges::find(report.results, Verdict::imprecise,
+                        [](const CheckResult& result) { return result.judgement.verdict; });
+  if (report.failures() == 0 && imprecise != report.results.end() && !imprecise->diagnosis)
+    shown.push_back(&*imprecise);
+  for (const CheckResult* result : shown) text += finding(*result) + "\n";
+  for (const Gap& gap : report.gaps)
+    text += fmt::format("{} {}: {}\n", gap.allowed ? "allowed gap" : "gap", gap.name,
+                        one_line(gap.reason));
   for (const std::string& note : report.notes) text += one_line(note) + "\n";
   return text + last_line(report);
 }

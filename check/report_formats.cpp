@@ -55,13 +55,24 @@ void add_verdict(pugi::xml_node test, const CheckResult& result, bool strict) {
 }  // namespace
 
 std::string format_json(const Report& report) {
-  OrderedJson json{
-      {"schema", 1}, {"subject", report.subject}, {"ok", report.ok()}, {"strict", report.strict}};
+  OrderedJson json{{"schema", 1},
+                   {"subject", report.subject},
+                   {"ok", report.ok()},
+                   {"complete", report.complete()},
+                   {"strict", report.strict}};
   for (const Verdict verdict :
        {Verdict::pass, Verdict::imprecise, Verdict::wrong, Verdict::skipped}) {
     json["counts"][name_of(verdict)] = report.count(verdict);
   }
   json["notes"] = report.notes;
+  json["left_out"] = report.left_out;
+  json["gaps"] = OrderedJson::array();
+  for (const Gap& gap : report.gaps) {
+    json["gaps"].push_back({{"name", gap.name},
+                            {"cause", gap.cause},
+                            {"reason", gap.reason},
+                            {"allowed", gap.allowed}});
+  }
   json["results"] = OrderedJson::array();
   for (const CheckResult& result : report.results) {
     json["results"].push_back({{"name", result.name},
@@ -81,10 +92,13 @@ std::string format_junit(const Report& report) {
   pugi::xml_document document;
   set_attributes(document.append_child(pugi::node_declaration),
                  {{"version", "1.0"}, {"encoding", "UTF-8"}});
+  // Gaps are cases of their own only where they fail, so that readers of this file see the failure.
+  std::vector<Gap> failing = report.policy.on_incomplete ? report.gaps : std::vector<Gap>();
+  std::erase_if(failing, [](const Gap& gap) { return gap.allowed; });
   pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
   set_attributes(suite, {{"name", report.subject},
-                         {"tests", std::to_string(report.results.size())},
-                         {"failures", std::to_string(report.failures())},
+                         {"tests", std::to_string(report.results.size() + failing.size())},
+                         {"failures", std::to_string(report.failures() + std::ssize(failing))},
                          {"errors", "0"},
                          {"skipped", std::to_string(report.count(Verdict::skipped))}});
   for (const CheckResult& result : report.results) {
@@ -94,6 +108,15 @@ std::string format_junit(const Report& report) {
                           {"time", fmt::format("{:.3f}", result.seconds)}});
     add_verdict(test, result, report.strict);
   }
+  for (const Gap& gap : failing) {
+    pugi::xml_node test = suite.append_child("testcase");
+    set_attributes(test, {{"classname", "gaps"}, {"name", gap.name}});
+    set_attributes(test.append_child("failure"), {{"type", "incomplete"}, {"message", gap.reason}});
+  }
+  std::string gap_lines;
+  for (const Gap& gap : report.gaps)
+    gap_lines += xml_text("gap " + gap.name + ": " + gap.reason) + "\n";
+  if (!gap_lines.empty()) suite.append_child("system-out").text() = gap_lines.c_str();
   std::ostringstream text;
   document.save(text, "");
   return std::move(text).str();

@@ -47,8 +47,17 @@ Scope scope_for(const CheckRequest& request, Abilities abilities) {
   scope.subject = std::move(abilities);
   scope.subject.max_len = request.max_len.value_or(max_position);
   scope.poison = request.poison.value_or(poison_for(scope.subject.origin));
-  pin_axes(scope, request.axes);
+  Settings given = request.axes;
+  given.insert(request.declarations.begin(), request.declarations.end());
+  pin_axes(scope, given);
   return scope;
+}
+
+Conventions conventions_of(const CheckRequest& request, bool tensor_cores) {
+  Settings declared = request.declarations;
+  Conventions conventions = take_conventions(declared);
+  conventions.precision.tensor_cores = tensor_cores;
+  return conventions;
 }
 
 CheckResult run_on_kernel(Case item, const CheckRequest& request, Subject& kernel) {
@@ -58,19 +67,27 @@ CheckResult run_on_kernel(Case item, const CheckRequest& request, Subject& kerne
   validate(run, item.layer.spec);
   item.out = item.lse = std::nullopt;
 
+  const Reading right =
+      right_reading(item, conventions_of(request, kernel.abilities().tensor_cores));
   CheckResult result{.description = describe(item)};
   for (const Twin twin :
        {Twin::repeat, run.kernel.batch_invariant ? Twin::alone : Twin::page_order}) {
     if (result.judgement.verdict == Verdict::pass)
-      result.judgement = attempt(kernel, item, run, twin);
+      result.judgement = attempt(kernel, item, right, run, twin);
+  }
+  if (result.judgement.verdict == Verdict::pass) {
+    run.contract.attends_twice = true;
+    result.judgement = attempt(kernel, item, right, run, Twin::none);
+    if (result.judgement.fails(true)) result.description += describe_options(run.contract);
   }
   if (result.judgement.worst) {
     Output output = kernel.attend(item, run);
     item.out = std::move(output.out);
     if (output.lse.elements() > 0) item.lse = std::move(output.lse);
-    if (CheckResult again = judge_dump(item); again.judgement.fails(true)) return again;
+    if (CheckResult again = judge_dump(item, right.conventions); again.judgement.fails(true))
+      return again;
   }
-  if (result.judgement.fails(true))
+  if (result.judgement.fails(true) || result.judgement.undecided)
     result.diagnosis = {result.judgement.message, "case: " + result.description + "\n"};
   return result;
 }
@@ -78,7 +95,7 @@ CheckResult run_on_kernel(Case item, const CheckRequest& request, Subject& kerne
 Report report_on(std::string subject, CheckResult result, const Path& path, bool strict) {
   result.group = "file";
   result.name = path.filename().string();
-  return {std::move(subject), strict, {std::move(result)}};
+  return report_of(std::move(subject), std::move(result), strict);
 }
 
 }  // namespace
@@ -90,13 +107,15 @@ Report check_kernel(const CheckRequest& request) {
   CheckOptions options = request.options;
   options.scope = scope_for(request, abilities);
   options.strict = is_strict(request, abilities);
+  if (request.features != original_features) options.named = request.features.value_or(0);
 
   Report report = check(*kernel, options);
   for (CheckResult& result : report.results) {
     if (!result.diagnosis) continue;
     try {
       result.replay =
-          result.diagnosis->item
+          // No flag gives a saved case its page ids.
+          result.diagnosis->item && result.diagnosis->run.cache.spare_pages == 0
               ? replay_case_command(request, abilities.name, save_case(result, request.save_folder),
                                     *result.diagnosis)
               : replay_entry_command(request, abilities.name, result.name);
@@ -113,12 +132,13 @@ Report check_files(const Path& path, const CheckRequest& request) {
   const bool is_folder = std::filesystem::is_directory(path);
   if (!request.plugin && !request.axes.contains("kernel") && !request.axes.contains("device")) {
     require_only(request.axes, overrides, "the file has its own shapes and results");
-    if (is_folder) return judge_folder(path, overrides, request.options.strict);
+    const Conventions conventions = conventions_of(request, true);
+    if (is_folder) return judge_folder(path, overrides, conventions, request.options.strict);
     const Case item = read_answered_case(path, overrides);
     if (!item.out)
       throw BadInput("{} has no tensor 'out' to judge: add it, or name a kernel to run",
                      path.string());
-    return report_on(path.string(), judge_dump(item), path, request.options.strict);
+    return report_on(path.string(), judge_dump(item, conventions), path, request.options.strict);
   }
   if (is_folder)
     throw BadInput("{} is a folder: a kernel runs one case, or else the suite", path.string());
@@ -150,6 +170,7 @@ Report check_mask_file(const Path& path, const CheckRequest& request,
                        std::optional<bool> true_is_visible) {
   const Settings overrides = overrides_of(request);
   require_only(request.axes, overrides, "a mask has only the options of attention");
+  require_only(request.declarations, {}, "a mask has no numbers");
   const MaskDump dump = read_mask_dump(path);
   Layer layer;
   apply_settings(layer, dump.metadata, overrides);

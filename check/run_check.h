@@ -2,7 +2,6 @@
 #pragma once
 
 #include "check/check.h"
-#include "check/run_check.h"
 #include "core/formats/file.h"
 #include "scenarios/axes.h"
 
@@ -10,13 +9,14 @@ namespace attnlab::conformance {
 
 struct CheckRequest {
   Settings axes;
-  CheckOptions options;  ///< its scope's subject, poison and pins are filled in from the rest
+  Settings declarations;  ///< see conventions.h
+  CheckOptions options;   ///< its scope's subject, poison and pins are filled in from the rest
   std::optional<Filler> poison;
   std::optional<int64_t> max_len;
   std::optional<Features> features;
   std::optional<int64_t> q_offset;  ///< for files
   std::optional<Path> plugin;       ///< for the commands that replay failures
-                                    /// In this process or, for a plugin, in a worker.
+  /// In this process or, for a plugin, in a worker.
   std::function<std::unique_ptr<Subject>(const KernelChoice&)> open_kernel;
   Path save_folder = "attnlab-failures";
 };

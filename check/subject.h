@@ -2,7 +2,6 @@
 #pragma once
 
 #include "check/judgement.h"
-#include "check/subject.h"
 #include "check/suite/cache_script.h"
 #include "core/attention/case.h"
 #include "core/run/executor.h"
@@ -19,9 +18,13 @@ struct Abilities {
   int64_t max_len = max_position;  ///< of a sequence's keys
 
   Origin origin = Origin::user;
-  bool attends = true;   ///< takes whole cases
-  bool batches = false;  ///< takes several requests at once
-  bool paged = false;    ///< reads a cache that attnlab lays out, so RunOptions matter
+  Features offered = known_features();  ///< those that code of its kind could declare
+  bool tensor_cores = true;             ///< it may run on them
+  bool is_screen = false;     ///< it is the kernel that picks the rows of large cases to judge
+  bool gives_numbers = true;  ///< and not masks
+  bool attends = true;        ///< takes whole cases
+  bool batches = false;       ///< takes several requests at once
+  bool paged = false;         ///< reads a cache that attnlab lays out, so RunOptions matter
   bool merges = false;
   bool runs_cache_scripts = false;
   bool forks = false;               ///< in those scripts

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <csignal>
+
 #include "bench/worker/isolated_subject.h"
 #include "check/run_check.h"
 #include "check/subject.h"
@@ -21,14 +23,24 @@ struct CheckArguments {
   double timeout = 10;
 };
 
-void show_check_progress(int64_t done, int64_t total) {
-  fmt::print(stderr, "\rcase {}{}\x1b[K\r", done + 1,
-             total > 0 ? fmt::format(" of {}", total) : "");
+volatile std::sig_atomic_t stop_signal = 0;
+
+/// The first Ctrl-C or SIGTERM ends the check after its case, with a report. A second one kills it.
+void report_when_interrupted(CheckOptions& options) {
+  for (const int number : {SIGINT, SIGTERM}) {
+    struct sigaction action {};
+    action.sa_handler = [](int received) { stop_signal = received; };
+    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    sigaction(number, &action, nullptr);
+  }
+  options.is_interrupted = [] { return stop_signal != 0; };
 }
 
 CheckRequest request_of(const CheckArguments& arguments) {
   CheckRequest request = arguments.request;
-  request.options.scope.level = arguments.level == "thorough" ? Level::thorough : Level::standard;
+  from_text(arguments.level, request.options.scope.level);
+  request.options.policy.on_skipped = arguments.fail_on.has("skipped");
+  request.options.policy.on_incomplete = arguments.fail_on.has("incomplete");
   if (arguments.features) request.features = parse_features(*arguments.features);
   request.save_folder = arguments.save_folder.value_or(request.save_folder);
   if (request.q_offset && !arguments.files && !arguments.mask)
@@ -38,7 +50,11 @@ CheckRequest request_of(const CheckArguments& arguments) {
   if (request.options.fuzz_seconds <= 0.0 && request.options.fuzz_seconds) {
     throw BadInput("--fuzz takes a positive number of seconds");
   }
-  if (isatty(STDERR_FILENO) != 0) request.options.on_progress = show_check_progress;
+  if ((request.features.value_or(0) & ~known_features()) != 0)
+    throw BadInput("only Python's checks have {}",
+                   join(feature_names(request.features.value_or(0) & ~known_features()), " and "));
+  request.options.on_progress = print_progress(
+      isatty(STDERR_FILENO) != 0, [](const std::string& text) { fmt::print(stderr, "{}", text); });
   return request;
 }
 
@@ -71,14 +87,19 @@ ExitStatus run_check(const CheckArguments& arguments) {
     require_safe_output(output, {arguments.files.value_or(""), arguments.mask.value_or(""),
                                  request.plugin.value_or("")});
   }
-  const Report report = report_for(arguments, request);
-  if (request.options.on_progress) fmt::print(stderr, "\x1b[K");
+  if (!arguments.files && !arguments.mask) report_when_interrupted(request.options);
+  Report report = report_for(arguments, request);
+  report.apply(request.options.policy);
+  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "{}", clear_progress);
   fmt::print("{}", format_text(report));
   if (arguments.junit) write_file(*arguments.junit, format_junit(report));
   if (arguments.json) write_file(*arguments.json, format_json(report));
 
-  if (report.failures() > 0 || arguments.fail_on.fails(report.count(Verdict::skipped)))
-    return ExitStatus::wrong;
+  if (report.interrupted) {
+    std::fflush(stdout);
+    std::raise(stop_signal);  // so that a calling shell stops too
+  }
+  if (report.failed()) return ExitStatus::wrong;
   return report.ok() ? ExitStatus::fine : ExitStatus::cannot_run;
 }
 
@@ -94,8 +115,9 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
   CLI::App& command =
       *app.add_subcommand("check", "Find the fault in a kernel, a dumped result or a dumped mask");
   command.footer(
-      "With no file, the suite runs on a kernel. An axis that is given holds for every case; dtype "
-      "and head-dim take lists.");
+      "With no file, the suite runs on a kernel. An axis that is given holds for every case, and "
+      "may "
+      "be a list of what the kernel takes.");
   auto* files =
       add_path(command, "case", arguments->files,
                "A case with 'out' to judge, a folder of them, or a case for --kernel to run");
@@ -116,7 +138,7 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
                        ->excludes(files, mask, plugin);
 
   command.add_option("--level", arguments->level, "How much of the suite")
-      ->check(CLI::IsMember({"standard", "thorough"}))
+      ->check(CLI::IsMember({"quick", "standard", "thorough"}))
       ->excludes(files, mask);
   auto* only =
       command.add_option("--only", options.only, "Groups or cases, such as window,long-003")
@@ -135,10 +157,22 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
   add_value(command, "--poison", request.poison,
             "nan, large or zero, for memory that no query may see");
   add_value(command, "--timeout", arguments->timeout,
-            "Seconds after which a plugin hangs, on a small case")
+            "Seconds of its own after which a plugin hangs, on a small case")
       ->needs(plugin);
   command.add_flag("--strict", options.strict, "Imprecise results fail too");
-  add_fail_on(command, arguments->fail_on);
+  add_value(command, "--time-limit", options.time_limit, "Start no case after this many seconds")
+      ->excludes(files, mask, exported);
+  command
+      .add_flag("--stop-at-failure", options.stop_at_failure, "End the check at its first failure")
+      ->excludes(files, mask, exported);
+  add_fail_on(command, arguments->fail_on, {"incomplete"});
+  command
+      .add_option("--allow-gaps", options.policy.allowed_gaps,
+                  "Gaps that leave the check complete, such as max_len")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  for (const Option<conformance::Conventions>& each : conformance::declarations())
+    add_setting(command, each.name, each.help, request.declarations)->group("Declarations");
   add_path(command, "--save", arguments->save_folder,
            "Where failing cases go; by default attnlab-failures")
       ->type_name("FOLDER");

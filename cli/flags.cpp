@@ -88,16 +88,18 @@ void add_grid_flags(CLI::App& command, GridArguments& arguments, const std::stri
                  arguments.axes);
 }
 
+bool FailOn::has(std::string_view status) const { return std::ranges::count(statuses, status) > 0; }
+
 bool FailOn::fails(int64_t skipped, int64_t inconclusive) const {
-  return (skipped > 0 && std::ranges::count(statuses, "skipped") > 0) ||
-         (inconclusive > 0 && std::ranges::count(statuses, "inconclusive") > 0);
+  return (skipped > 0 && has("skipped")) || (inconclusive > 0 && has("inconclusive"));
 }
 
-void add_fail_on(CLI::App& command, FailOn& fail_on) {
+void add_fail_on(CLI::App& command, FailOn& fail_on, std::vector<std::string> further_statuses) {
+  further_statuses.insert(further_statuses.begin(), {"skipped", "inconclusive"});
   command.add_option("--fail-on", fail_on.statuses, "Statuses that also give exit status 1")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(CLI::IsMember({"skipped", "inconclusive"}));
+      ->check(CLI::IsMember(further_statuses));
 }
 
 void require_safe_output(const std::optional<Path>& output, const std::vector<Path>& inputs) {

@@ -49,10 +49,12 @@ void add_grid_flags(CLI::App& command, GridArguments& arguments, const std::stri
 struct FailOn {
   std::vector<std::string> statuses;
 
+  bool has(std::string_view status) const;
   bool fails(int64_t skipped, int64_t inconclusive = 0) const;
 };
 
-void add_fail_on(CLI::App& command, FailOn& fail_on);
+void add_fail_on(CLI::App& command, FailOn& fail_on,
+                 std::vector<std::string> further_statuses = {});
 
 /// Finds out, before the work, that an output cannot be written or is one of the inputs.
 void require_safe_output(const std::optional<std::filesystem::path>& output,

@@ -15,31 +15,27 @@ int64_t positions_per_tile(const Layer& layer, int64_t keys) {
   return std::max<int64_t>(1, rows / layer.group());
 }
 
-double error_ratio(double actual, double expected, double bound) {
-  if (actual == expected) return 0;
-  const double ratio = std::abs(actual - expected) / bound;
-  return std::isnan(ratio) ? INFINITY : ratio;
-}
-
 }  // namespace
 
 void Expected::append(const Expected& later_rows) {
-  for (const auto field :
-       {&Expected::out, &Expected::out_bound, &Expected::lse, &Expected::lse_bound}) {
+  for (const auto field : {&Expected::out, &Expected::out_bound, &Expected::lse,
+                           &Expected::lse_bound, &Expected::rounding_share}) {
     std::ranges::copy(later_rows.*field, std::back_inserter(this->*field));
   }
 }
 
 Expected expect(const Layer& layer, const SequenceData& data, std::span<const int64_t> positions,
-                Tolerance tolerance) {
+                const Allowance& allowance) {
+  const bool bounded = allowance.tolerance != Tolerance::none;
   const size_t rows = positions.size() * layer.q_heads;
-  const size_t bounded_rows = tolerance == Tolerance::none ? 0 : rows;
+  const size_t bounded_rows = bounded ? rows : 0;
   Expected expected{.q_heads = layer.q_heads,
                     .v_dim = layer.v_dim,
                     .out = std::vector<double>(rows * layer.v_dim),
                     .out_bound = std::vector<double>(bounded_rows * layer.v_dim),
                     .lse = std::vector<double>(rows),
-                    .lse_bound = std::vector<double>(bounded_rows)};
+                    .lse_bound = std::vector<double>(bounded_rows),
+                    .rounding_share = std::vector<double>(bounded_rows)};
   const int64_t height = positions_per_tile(layer, data.kv_len);
   const int64_t tiles = ceil_div(std::ssize(positions), height);
 
@@ -57,15 +53,16 @@ Expected expect(const Layer& layer, const SequenceData& data, std::span<const in
     const OracleTile tile = attend_tile(layer, data, positions.subspan(first, count), kv_head);
     store(tile.out, expected.out);
     store(tile.lse, expected.lse);
-    if (tolerance == Tolerance::none) return;
-    const TileBound bound = error_bound(layer, tile, tolerance);
+    if (!bounded) return;
+    const TileBound bound = error_bound(layer, tile, allowance);
     store(bound.out, expected.out_bound);
     store(bound.lse, expected.lse_bound);
+    store(bound.rounding_share, expected.rounding_share);
   });
   return expected;
 }
 
-Expected expect(const Case& item, Tolerance tolerance) {
+Expected expect(const Case& item, const Allowance& allowance) {
   const CaseTokens tokens(item);
   Expected whole{.q_heads = item.layer.q_heads, .v_dim = item.layer.v_dim};
   for (RequestId request = 0; request < std::ssize(item.sequences); ++request) {
@@ -73,46 +70,15 @@ Expected expect(const Case& item, Tolerance tolerance) {
     std::vector<int64_t> positions(lengths.q_len);
     std::iota(positions.begin(), positions.end(), lengths.q_offset);
     const SequenceData data = sequence_data(item.layer, tokens, request, lengths.kv_len);
-    whole.append(expect(item.layer, data, positions, tolerance));
+    whole.append(expect(item.layer, data, positions, allowance));
   }
   return whole;
 }
 
 int64_t oracle_bytes(const Layer& layer, int64_t keys) {
   const int64_t rows = positions_per_tile(layer, keys) * layer.group();
-  const int64_t doubles_per_key = 6 * rows + 2 * (layer.head_dim + layer.v_dim);
+  const int64_t doubles_per_key = 6 * rows + 3;
   return checked_product({keys, doubles_per_key, sizeof(double), hardware_threads()});
-}
-
-std::string Discrepancy::describe() const {
-  const std::string place = channel ? fmt::format("out at head {}, channel {}", head, *channel)
-                                    : fmt::format("lse at head {}", head);
-  return fmt::format("{} is {:.7g}, expected {:.7g} ± {:.2g}", place, actual, expected, bound);
-}
-
-Discrepancy compare(const Expected& expected, std::span<const double> out,
-                    std::span<const double> lse) {
-  if (out.size() != expected.out_bound.size() ||
-      (!lse.empty() && lse.size() != expected.lse.size())) {
-    throw BadInput("out and lse have {} and {} elements, expected {} and {}", out.size(),
-                   lse.size(), expected.out_bound.size(), expected.lse.size());
-  }
-  Discrepancy worst;
-  const auto consider = [&](int64_t row, std::optional<int64_t> channel, double actual,
-                            double right, double bound) {
-    if (const double ratio = error_ratio(actual, right, bound); ratio > worst.ratio) {
-      worst = {ratio, row / expected.q_heads, row % expected.q_heads, channel, actual, right,
-               bound};
-    }
-  };
-  for (int64_t i = 0; i < std::ssize(out); ++i) {
-    consider(i / expected.v_dim, i % expected.v_dim, out[i], expected.out[i],
-             expected.out_bound[i]);
-  }
-  for (int64_t row = 0; row < std::ssize(lse); ++row) {
-    consider(row, std::nullopt, lse[row], expected.lse[row], expected.lse_bound[row]);
-  }
-  return worst;
 }
 
 // A merge is attention with one key for each part, whose score is the part's lse.

@@ -54,7 +54,41 @@ void softmax(OracleTile& tile, int64_t row, double sink_logit) {
   tile.lse(row) = top + std::log(sum);
 }
 
+constexpr int64_t keys_in_a_block = 256;
+
+/// The block of rows that starts at `first`.
+void read_block(const KeyRows& rows, int64_t first, KeyRows::As form, Matrix& block) {
+  block.resize(std::min(keys_in_a_block, std::ssize(rows.keys) - first), rows.dim);
+  for (int64_t j = 0; j < block.rows(); ++j)
+    rows.read(rows.keys[first + j], rows.head, row_of(block, j));
+  if (form == KeyRows::As::magnitude) block = block.cwiseAbs();
+  if (form == KeyRows::As::square) block = block.cwiseAbs2();
+}
+
 }  // namespace
+
+Matrix KeyRows::dotted_with(const Matrix& left, As form) const {
+  Matrix result(left.rows(), std::ssize(keys));
+  Matrix block;
+  for (int64_t first = 0; first < result.cols(); first += keys_in_a_block) {
+    read_block(*this, first, form, block);
+    const Matrix part = left * block.transpose();
+    result.middleCols(first, block.rows()) = part;
+  }
+  return result;
+}
+
+Matrix KeyRows::weighted_by(const Matrix& weights, As form) const {
+  Matrix result = Matrix::Zero(weights.rows(), dim);
+  Matrix block;
+  for (int64_t first = 0; first < weights.cols(); first += keys_in_a_block) {
+    read_block(*this, first, form, block);
+    const Matrix columns = weights.middleCols(first, block.rows());
+    const Matrix part = columns * block;
+    result += part;
+  }
+  return result;
+}
 
 OracleTile attend_tile(const Layer& layer, const SequenceData& data,
                        std::span<const int64_t> positions, int64_t kv_head) {
@@ -68,38 +102,30 @@ OracleTile attend_tile(const Layer& layer, const SequenceData& data,
   const int64_t height = std::ssize(rows);
   const int64_t width = std::ssize(keys);
   OracleTile tile{.q = Matrix(height, layer.head_dim),
-                  .k = Matrix(width, layer.head_dim),
-                  .v = Matrix(width, layer.v_dim),
+                  .k = {data.key, keys, kv_head, layer.head_dim},
+                  .v = {data.value, keys, kv_head, layer.v_dim},
                   .bias = Matrix(height, width),
                   .alibi = Matrix(height, width),
                   .weights = Matrix(height, width),
-                  .lse = Eigen::VectorXd(height)};
+                  .lse = Eigen::VectorXd(height),
+                  .farthest_alibi = Eigen::VectorXd(height)};
   for (int64_t r = 0; r < height; ++r)
     data.query(rows[r].position, rows[r].head, row_of(tile.q, r));
-  for (int64_t j = 0; j < width; ++j) {
-    data.key(keys[j], kv_head, row_of(tile.k, j));
-    data.value(keys[j], kv_head, row_of(tile.v, j));
-  }
 
-  tile.logits = layer.scale() * product_with_transpose(tile.q, tile.k);
+  tile.logits = layer.scale() * tile.k.dotted_with(tile.q);
   if (const auto cap = layer.spec.softcap) tile.logits = *cap * (tile.logits.array() / *cap).tanh();
   for (int64_t r = 0; r < height; ++r) {
     const auto [position, head] = rows[r];
     const double slope = layer.alibi_slopes.empty() ? 0 : layer.alibi_slopes[head];
+    tile.farthest_alibi(r) = std::abs(slope) * static_cast<double>(data.kv_len);
     for (int64_t j = 0; j < width; ++j) {
       tile.bias(r, j) = bias_at(layer, data, rows[r], keys[j]);
       tile.alibi(r, j) = slope * static_cast<double>(std::abs(position - keys[j]));
     }
     softmax(tile, r, layer.sink_logits.empty() ? hidden : layer.sink_logits[head]);
   }
-  tile.out = product(tile.weights, tile.v);
+  tile.out = tile.v.weighted_by(tile.weights);
   return tile;
-}
-
-Matrix product(const Matrix& left, const Matrix& right) { return left * right; }
-
-Matrix product_with_transpose(const Matrix& left, const Matrix& right) {
-  return left * right.transpose();
 }
 
 }  // namespace attnlab

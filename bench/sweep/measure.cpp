@@ -95,7 +95,7 @@ class PointRun {
       const StepUnderTest step{executor_, problem, work, tokens_};
       const bool has_lse = (kernel_.info().features & ATTNLAB_LSE) != 0;
       if (!options_.verified_before) {
-        verify_attend(step, output, sample, {kv_len, options_.tolerance_for(kernel_), has_lse},
+        verify_attend(step, output, sample, {kv_len, options_.allowance_for(kernel_), has_lse},
                       result.verification);
         verify_append(step, append_sample_, append_.verification);
       }

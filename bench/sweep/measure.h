@@ -12,9 +12,10 @@ struct MeasureOptions {
   std::optional<int> repeats;    ///< by default, as many as fit in about half a second; 0: untimed
   bool verified_before = false;  ///< only time it
 
-  Tolerance tolerance_for(const Kernel& kernel) const {
-    return strict || needs_strict_bound(kernel.info().origin) ? Tolerance::strict
-                                                              : Tolerance::lenient;
+  Allowance allowance_for(const Kernel& kernel) const {
+    const bool is_strict = strict || needs_strict_bound(kernel.info().origin);
+    return {is_strict ? Tolerance::strict : Tolerance::lenient,
+            {.tensor_cores = kernel.may_use_tensor_cores()}};
   }
 };
 

@@ -116,7 +116,7 @@ void verify_queries(const Layer& layer, const TokenSource& tokens, const Queries
     const auto rows = [&](const Tensor& of) {
       return of.select(positions, queries.to_row).values();
     };
-    const Expected expected = expect(layer, data, positions, judgement.tolerance);
+    const Expected expected = expect(layer, data, positions, judgement.allowance);
     if (layer.converts_kv()) {
       const Layer exact = without_conversion(layer);
       const SequenceData given = sequence_data(exact, tokens, queries.request, judgement.kv_len);

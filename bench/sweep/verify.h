@@ -45,7 +45,7 @@ struct StepUnderTest {
 struct AttendJudgement {
   /// The keys that exist for the oracle. A step need not have appended those that it cannot see.
   int64_t kv_len = 0;
-  Tolerance tolerance = Tolerance::strict;
+  Allowance allowance;
   bool has_lse = true;
 };
 

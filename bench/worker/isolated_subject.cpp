@@ -8,9 +8,11 @@ namespace {
 /// A large case gets more time, as if the kernel ran at this many FLOP/s.
 constexpr double slowest_kernel = 2e7;
 
-double flops_of(const Layer& layer, int64_t queries, int64_t keys) {
-  return 2.0 * static_cast<double>(queries * layer.q_heads) *
-         static_cast<double>(keys * (layer.head_dim + layer.v_dim));
+/// A kernel pads a request to whole tiles, and each key has to be appended.
+double flops_of(const Layer& layer, const Lengths& lengths) {
+  constexpr int64_t tile = 64;
+  return 2.0 * static_cast<double>((lengths.q_len + tile / 4) * layer.q_heads) *
+         static_cast<double>((lengths.kv_len + tile) * (layer.head_dim + layer.v_dim));
 }
 
 }  // namespace
@@ -26,7 +28,9 @@ IsolatedSubject::IsolatedSubject(WorkerOptions options, KernelChoice kernel)
 }
 
 Output IsolatedSubject::attend(const Case& item, const RunOptions& run) {
-  const double flops = flops_of(item.layer, item.q.shape()[0], item.longest_kv_len());
+  double flops = 0;
+  for (const Lengths& lengths : item.sequences) flops += flops_of(item.layer, lengths);
+  if (run.contract.attends_twice) flops *= 2;
   return take_output(ask(request_for("attend", run, to_tensor_file(item)), flops).tensors);
 }
 
@@ -38,14 +42,21 @@ Judgement IsolatedSubject::play(const Script& script) {
   const Case layer_alone = random_case(script.layer, {{0, 0}}, 0);
   WorkerRequest request = request_for("play", script.run, to_tensor_file(layer_alone));
   request.script = script;
-  const int64_t tokens = script.room().length;
-  return ask(request, flops_of(script.layer, tokens, tokens)).judgement;
+  const int64_t longest = script.room().length;
+  double flops = 0;
+  for (const Operation& operation : script.operations)
+    flops += flops_of(script.layer, {operation.amount, longest});
+  return ask(request, flops).judgement;
 }
 
 WorkerRequest IsolatedSubject::request_for(const char* op, const RunOptions& run,
                                            TensorFile tensors) const {
-  WorkerRequest request{
-      .op = op, .seed = run.cache.seed, .poison = run.cache.filler, .tensors = std::move(tensors)};
+  WorkerRequest request{.op = op,
+                        .seed = run.cache.seed,
+                        .poison = run.cache.filler,
+                        .spare_pages = run.cache.spare_pages,
+                        .contract = run.contract,
+                        .tensors = std::move(tensors)};
   const Point point{.kernel = kernel_, .run = run};
   for (const Axis& axis : axes()) {
     if (axis.group >= AxisGroup::kernel) request.axes[axis.name] = axis.get(point);

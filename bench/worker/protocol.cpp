@@ -7,28 +7,55 @@
 #include "core/formats/json.h"
 
 namespace attnlab {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Contract, attends_twice)
+
 namespace conformance {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operation, kind, request, amount)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, name, dtypes, features, origin, attends, batches,
-                                   paged, merges, runs_cache_scripts, forks, rolls_back)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exercised, lse, fork, rollback, refusal)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, name, dtypes, features, origin, tensor_cores,
+                                   is_screen, attends, batches, paged, merges, runs_cache_scripts,
+                                   forks, rolls_back)
 
 void to_json(Json& json, const Script& script) {
-  json = {script.probe, script.seed, script.capacity.value_or(0), script.operations};
+  json = {script.probe,
+          script.seed,
+          script.capacity.value_or(0),
+          script.operations,
+          to_settings(script.conventions),
+          script.conventions.precision.tensor_cores};
 }
 
 void from_json(const Json& json, Script& script) {
-  script = {.probe = json.at(0), .seed = json.at(1), .operations = json.at(3)};
+  auto declared = json.at(4).get<Settings>();
+  script = {.probe = json.at(0),
+            .seed = json.at(1),
+            .operations = json.at(3),
+            .conventions = take_conventions(declared)};
   if (json.at(2) != 0) script.capacity = json.at(2).get<int64_t>();
+  script.conventions.precision.tensor_cores = json.at(5);
 }
 
+// Of the place of an error, only what decides its severity is sent.
 void to_json(Json& json, const Judgement& judgement) {
-  json = {judgement.verdict, judgement.message, judgement.error_ratio};
+  json = {judgement.verdict,   judgement.message,   judgement.error_ratio,
+          judgement.undecided, judgement.exercised, judgement.request};
+  if (judgement.worst) json.insert(json.end(), {judgement.worst->actual, judgement.worst->size});
 }
 
 // JSON has no infinity, and holds null in its place.
 void from_json(const Json& json, Judgement& judgement) {
-  judgement = {json.at(0), json.at(1), json.at(2).is_null() ? HUGE_VAL : json.at(2).get<double>()};
+  const auto number = [&](size_t at) {
+    return json.at(at).is_null() ? HUGE_VAL : json.at(at).get<double>();
+  };
+  judgement = {.verdict = json.at(0),
+               .message = json.at(1),
+               .error_ratio = number(2),
+               .undecided = json.at(3),
+               .exercised = json.at(4),
+               .request = json.at(5)};
+  if (json.size() > 6) judgement.worst = {.actual = number(6), .size = number(7)};
 }
 
 }  // namespace conformance
@@ -37,7 +64,7 @@ void to_json(Json& json, const Row& row) { json = row.cells(); }
 void from_json(const Json& json, Row& row) { row = json.get<Cells>(); }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerRequest, op, protocol, axes, seed, full,
-                                                repeats, poison, script)
+                                                repeats, poison, spare_pages, contract, script)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerReply, protocol, commit, axes, kernel, device,
                                                 hardware, toolchain, rows, seconds, abilities,
                                                 judgement)

@@ -22,6 +22,8 @@ struct WorkerRequest {
 
   // For `check`.
   Filler poison = Filler::large;
+  int64_t spare_pages = 0;
+  Contract contract;
   conformance::Script script;  ///< its layer travels in `tensors`, and its RunOptions in `axes`
   TensorFile tensors;
 };

@@ -32,6 +32,8 @@ WorkerReply answer_check(CatalogRunner& runner, WorkerRequest request) {
   Point point = to_point(request.axes);
   point.run.cache.seed = request.seed;
   point.run.cache.filler = request.poison;
+  point.run.cache.spare_pages = request.spare_pages;
+  point.run.contract = request.contract;
   conformance::KernelSubject subject(runner.open(point.kernel));
   if (request.op == "describe") return {.abilities = subject.abilities()};
   if (request.op == "merge")

@@ -3,72 +3,91 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/diagnosis/reading.h"
+#include "check/attempt.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {
 namespace {
 
-std::optional<Output> try_attend(Subject& subject, const Case& item, const RunOptions& run) {
-  std::optional<Output> output;
-  catching([&] { return output = subject.attend(item, run), Judgement{}; });
-  return output;
+/// Some rows of a case on which the subject is wrong.
+struct Witness {
+  Case item;
+  Reading right;
+  std::vector<int64_t> rows;
+  Output output;  ///< of those rows
+  Expected expected;
+};
+
+/// Absent if the trial says nothing: it passes, or cannot run.
+std::optional<Witness> witness_of(Subject& subject, const Scope& scope, const Trial& wanted) {
+  const std::optional<Trial> trial = scope.fit(tamed(wanted));
+  if (!trial) return std::nullopt;
+  Witness witness{make_case(*trial)};
+  witness.right = right_reading(*trial, witness.item);
+  const std::optional<Output> output = try_attend(subject, witness.item, trial->run);
+  if (!output) return std::nullopt;
+  const Judgement judgement = judge_screened(witness.item, *output, witness.right);
+  if (judgement.verdict != Verdict::wrong || !judgement.worst) return std::nullopt;
+  witness.rows = sample_rows(witness.item, judgement.worst->token);
+  witness.output = select_rows(*output, witness.rows);
+  witness.expected = expect_rows(witness.item, witness.right, witness.rows, Tolerance::lenient);
+  return witness;
 }
 
-/// The misreadings that predict what the subject does on a trial, where the right reading does not.
-/// Absent if the trial says nothing: it passes, or cannot run.
-std::optional<std::vector<std::string>> faults_that_fit(Subject& subject, const Trial& trial) {
-  const Case item = make_case(trial);
-  const std::optional<Output> output = try_attend(subject, item, trial.run);
-  if (!output) return std::nullopt;
-  const Judgement judgement = judge(item, *output);
-  if (judgement.verdict != Verdict::wrong || !judgement.worst) return std::nullopt;
+Trial with_more_room(Trial trial) {
+  for (Lengths& lengths : trial.sequences)
+    lengths = {lengths.q_len + 4, lengths.kv_len + 9, lengths.q_offset + 5};
+  return trial;
+}
 
-  const std::vector<int64_t> rows = sample_rows(item, judgement.worst->token);
-  const Output sampled = select_rows(*output, rows);
-  std::vector<std::string> faults;
-  for (const Reading& reading : misreadings(item)) {
-    const Expected expected = expect_rows(item, reading, rows, Tolerance::lenient);
-    if (compare(expected, sampled.out.values(), sampled.lse.values()).within_bound()) {
-      faults.push_back(reading.fault);
-    }
-  }
-  return faults;
+Trial with_real_scores(const Trial& trial) {
+  return with_data(trial, Scores::focused, Values::mixed);
 }
 
 /// Many misreadings give the same output on the smallest case. So one is named only if it also
-/// predicts the output of a larger case, as a probe and with random data, and of the first failure.
+/// predicts the output of a larger case, as it is and with real scores, and of the first failure.
 std::string known_misreading(Subject& subject, const Scope& scope, const Trial& first,
                              const Trial& smallest) {
-  Trial roomy = smallest;
-  for (Lengths& lengths : roomy.sequences)
-    lengths = {lengths.q_len + 4, lengths.kv_len + 9, lengths.q_offset + 5};
-  Trial with_data = roomy;
-  with_data.scores = Scores::normal;
-  with_data.values = Values::mixed;
-
+  const Trial roomy = with_more_room(smallest);
   std::optional<std::vector<std::string>> common;
-  for (const Trial& witness : {smallest, roomy, with_data, first}) {
-    const std::optional<Trial> trial = scope.fit(tamed(witness));
-    const auto faults = trial ? faults_that_fit(subject, *trial) : std::nullopt;
-    if (!faults) continue;
-    if (!common) common = faults;
-    std::erase_if(
-        *common, [&](const std::string& fault) { return std::ranges::count(*faults, fault) == 0; });
+  for (const Trial& trial : {smallest, roomy, with_real_scores(roomy), first}) {
+    const std::optional<Witness> witness = witness_of(subject, scope, trial);
+    if (!witness) continue;
+    std::vector<std::string> faults;
+    for (const Reading& reading : misreadings(witness->item, witness->right)) {
+      if (common && std::ranges::count(*common, reading.fault) == 0) continue;
+      const Expected misread =
+          expect_rows(witness->item, reading, witness->rows, Tolerance::lenient);
+      if (predicts(misread, witness->expected, witness->output)) faults.push_back(reading.fault);
+    }
+    common = std::move(faults);
     if (common->empty()) break;
   }
   return common ? join(*common, ", or ") : "";
 }
 
+std::string channels_at_fault(Subject& subject, const Scope& scope, const Trial& smallest) {
+  for (const Trial& trial : {with_more_room(smallest), smallest}) {
+    if (const std::optional<Witness> witness = witness_of(subject, scope, with_real_scores(trial)))
+      return wrong_channels(witness->expected, witness->output.out);
+  }
+  return "";
+}
+
+/// Only a mask that shows in both orders of the channels.
 std::optional<MaskPair> applied_mask(Subject& subject, const Trial& trial,
                                      const Discrepancy& place) {
   Case item = make_case(trial);
   const RequestId request = place_of(item, place.token).request;
-  return recover_mask(item, place, [&](const Probe& probe) -> std::optional<Tensor> {
+  const AskProbe ask = [&](const Probe& probe) -> std::optional<Tensor> {
     write_probe(item, request, probe);
     const std::optional<Output> output = try_attend(subject, item, trial.run);
     return output ? std::optional(output->out) : std::nullopt;
-  });
+  };
+  std::optional<MaskPair> masks = recover_mask(item, place, ask);
+  if (!masks || !masks->differs()) return std::nullopt;
+  const std::optional<MaskPair> again = recover_mask(item, place, ask, true);
+  return again && again->actual == masks->actual ? masks : std::nullopt;
 }
 
 std::string convention_missed(const Case& item, const Discrepancy& worst) {
@@ -76,7 +95,11 @@ std::string convention_missed(const Case& item, const Discrepancy& worst) {
   const MaskRow row =
       mask_row(item.layer.spec, place.position, item.sequences[place.request].kv_len);
   if (std::find(row.sees.begin(), row.sees.end(), true) != row.sees.end()) return "";
-  return "a query that sees no key has output 0 and, without a sink logit, lse -inf";
+  const std::string rule =
+      "a query that sees no key has output 0 and, without a sink logit, lse -inf";
+  if (worst.channel || std::isnan(worst.actual) || !item.layer.sink_logits.empty()) return rule;
+  return fmt::format("{} (declare empty_lse={} if that is meant)", rule,
+                     static_cast<float>(worst.actual));
 }
 
 }  // namespace
@@ -93,10 +116,12 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
   if (worst && failure.verdict == Verdict::wrong) {
     cause = known_misreading(subject, scope, trial, smallest.trial);
     if (cause.empty()) cause = convention_missed(*diagnosis.item, *worst);
-    if (const auto masks = applied_mask(subject, smallest.trial, *worst);
-        masks && masks->differs()) {
+    if (cause.empty()) cause = channels_at_fault(subject, scope, smallest.trial);
+    if (const auto masks = applied_mask(subject, smallest.trial, *worst)) {
       diagnosis.summary = masks->describe();
       drawing = masks->draw();
+    } else if (cause.empty()) {
+      cause = lower_precision(subject, scope, trial, smallest.trial);
     }
   } else if (!worst) {
     // A stray write is noticed only in a poisoned cache, so poison is no cause of this fault.
@@ -110,12 +135,15 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
   }
   if (!cause.empty()) diagnosis.summary += ": " + cause;
 
-  diagnosis.details = drawing + "smallest case: " + describe(smallest.trial) + "\n";
+  const std::string& traceback = smallest.judgement.traceback;
+  diagnosis.details = traceback + drawing + "smallest case: " + describe(smallest.trial) + "\n";
   if (scope.subject.paged) diagnosis.details += "run on: " + describe(smallest.trial.run) + "\n";
   if (!smallest.needs.empty()) {
     diagnosis.details += "it fails only with: " + join(smallest.needs, "; ") + "\n";
   }
-  diagnosis.kind = cause.empty() ? "needs " + join(smallest.needs, "; ") : cause;
+  diagnosis.kind = !traceback.empty() ? place_of_exception(smallest.judgement)
+                   : cause.empty()    ? "needs " + join(smallest.needs, "; ")
+                                      : cause;
   return diagnosis;
 }
 

@@ -1,6 +1,7 @@
 // From a failure to its smallest case and its cause.
 #pragma once
 
+#include "check/diagnosis/reading.h"
 #include "check/masks/mask_rows.h"
 #include "check/suite/probe.h"
 #include "check/suite/scope.h"
@@ -40,13 +41,23 @@ Shrunk shrink(Subject& subject, const Scope& scope, Shrunk failure, const Deadli
 /// The trial in one step, on a cache that drops no key and holds no poison.
 Trial tamed(Trial trial);
 
+/// Which lower precision the subject is shown by experiment to use, with the declaration that
+/// allows it. Empty unless that declaration would also let both failures pass.
+std::string lower_precision(Subject& subject, const Scope& scope, const Trial& first,
+                            const Trial& smallest);
+
+/// Such as "channels 64..127 of out are 0, and the others are right". Empty unless the wrong
+/// numbers lie in one run of channels.
+std::string wrong_channels(const Expected& expected, const Tensor& out);
+
 /// `out` for the case with the probe as the values of the sequence in question, if it can be had.
 using AskProbe = std::function<std::optional<Tensor>(const Probe&)>;
 
 /// The mask that was really applied to the rows around one element of a probe case, beside the
 /// right one. It bisects the keys, so a few dozen calls settle any length. Empty if the answers are
-/// no mean of marks, as when the subject reads memory that holds no key.
+/// no mean of marks, as when the subject reads memory that holds no key. The channels can be
+/// reversed for a second opinion, since a lost channel looks like a lost key.
 std::optional<MaskPair> recover_mask(const Case& item, const Discrepancy& place,
-                                     const AskProbe& ask);
+                                     const AskProbe& ask, bool reversed = false);
 
 }  // namespace attnlab::conformance

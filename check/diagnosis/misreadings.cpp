@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
+#include <set>
 
 #include "check/diagnosis/reading.h"
 #include "core/attention/terms.h"
@@ -10,7 +12,8 @@ namespace {
 
 class Misreadings {
  public:
-  explicit Misreadings(const Case& item) : item_(item), layer_(item.layer), spec_(layer_.spec) {}
+  Misreadings(const Case& item, const Reading& right)
+      : item_(item), right_(right), layer_(item.layer), spec_(layer_.spec) {}
 
   std::vector<Reading> all() && {
     add_windows();
@@ -20,13 +23,17 @@ class Misreadings {
     add_head_terms();
     add_head_maps();
     add_tensors();
-    add("lse is in base 2, not the natural log").lse_factor = std::numbers::log2e;
+    add_channels();
+    add_lse_forms();
     return std::move(readings_);
   }
 
  private:
   Reading& add(const std::string& fault, bool nearby = false) {
-    return readings_.emplace_back(Reading{.fault = fault, .layer = layer_, .nearby = nearby});
+    Reading& reading = readings_.emplace_back(right_);
+    reading.fault = fault;
+    reading.nearby = nearby;
+    return reading;
   }
 
   Spec& add_spec(const char* fault, bool nearby = false) { return add(fault, nearby).layer.spec; }
@@ -120,6 +127,47 @@ class Misreadings {
     }
   }
 
+  /// Loops over whole tiles of channels, or over a fixed number of them, leave the last ones out.
+  void add_channels() {
+    const int64_t dim = layer_.head_dim;
+    const auto power_below = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(dim - 1)));
+    for (const int64_t used : std::set<int64_t>{64, 128, 256, power_below, dim / 2, dim / 8 * 8,
+                                                dim / 16 * 16, dim / 32 * 32, dim - 1}) {
+      if (used < 1 || used >= dim) continue;
+      const auto cut = [used](SequenceData::Reader& read) {
+        read = [whole = read, used](int64_t position, int64_t head, std::span<double> to) {
+          whole(position, head, to);
+          for (int64_t channel = used; channel < std::ssize(to); ++channel) to[channel] = 0;
+        };
+      };
+      const std::string lost = used == dim - 1 ? fmt::format("channel {}", used)
+                                               : fmt::format("channels {}..{}", used, dim - 1);
+      add("q.k leaves out " + lost).distort = [cut](SequenceData& data) { cut(data.query); };
+      if (layer_.v_dim <= used) continue;
+      add("q.k and the values leave out " + lost).distort = [cut](SequenceData& data) {
+        cut(data.query), cut(data.value);
+      };
+    }
+  }
+
+  void add_lse_forms() {
+    const Conventions& declared = right_.conventions;
+    const bool in_base_2 = declared.lse_base == 2;
+    const std::string other_base =
+        in_base_2 ? "lse is a natural log, not in base 2 as declared"
+                  : "lse is in base 2, not the natural log (declare lse_base=2 if that is meant)";
+    add(other_base).conventions.lse_base = in_base_2 ? std::numbers::e : 2;
+    if (layer_.sink_logits.empty()) return;
+    const std::string other_sink =
+        declared.lse_has_sink
+            ? "lse leaves out the sink logit (declare lse_has_sink=false if that is meant)"
+            : "lse includes the sink logit, though it is declared not to";
+    add(other_sink).conventions.lse_has_sink = !declared.lse_has_sink;
+    Conventions& both = add(other_base + ", and " + other_sink).conventions;
+    both.lse_base = in_base_2 ? std::numbers::e : 2;
+    both.lse_has_sink = !declared.lse_has_sink;
+  }
+
   void add_tensors() {
     if (item_.mask || item_.bias) {
       add("the mask or bias tensor is ignored").distort = [](SequenceData& data) {
@@ -146,6 +194,7 @@ class Misreadings {
   }
 
   const Case& item_;
+  const Reading& right_;
   const Layer& layer_;
   const Spec& spec_;
   std::vector<Reading> readings_;
@@ -153,6 +202,8 @@ class Misreadings {
 
 }  // namespace
 
-std::vector<Reading> misreadings(const Case& item) { return Misreadings(item).all(); }
+std::vector<Reading> misreadings(const Case& item, const Reading& right) {
+  return Misreadings(item, right).all();
+}
 
 }  // namespace attnlab::conformance

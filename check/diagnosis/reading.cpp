@@ -1,6 +1,7 @@
 #include "check/diagnosis/reading.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -22,16 +23,37 @@ void shift_queries(SequenceData& data, int64_t back) {
 
 }  // namespace
 
+Reading right_reading(const Case& item, const Conventions& conventions) {
+  return {.layer = item.layer, .conventions = conventions, .probe_mark = probe_mark_of(item)};
+}
+
 QueryPlace place_of(const Case& item, int64_t token) {
   RequestId request = 0;
   for (; token >= item.sequences[request].q_len; ++request) token -= item.sequences[request].q_len;
   return {request, token, item.sequences[request].q_offset + token};
 }
 
+Expected expect_sequence(const Reading& reading, const SequenceData& data,
+                         std::span<const int64_t> positions, Tolerance tolerance) {
+  const Conventions& conventions = reading.conventions;
+  const Allowance allowance{tolerance, conventions.precision};
+  Expected expected = expect(reading.layer, data, positions, allowance);
+  if (reading.probe_mark && tolerance != Tolerance::none)
+    tighten_for_probe(expected, reading.layer, data, positions, *reading.probe_mark,
+                      conventions.precision);
+  if (!conventions.lse_has_sink && !reading.layer.sink_logits.empty()) {
+    Layer without_sink = reading.layer;
+    without_sink.sink_logits.clear();
+    Expected keys_alone = expect(without_sink, data, positions, allowance);
+    expected.lse = std::move(keys_alone.lse);
+    expected.lse_bound = std::move(keys_alone.lse_bound);
+  }
+  return in_own_form(std::move(expected), conventions);
+}
+
 Expected expect_rows(const Case& item, const Reading& reading, std::span<const int64_t> tokens,
                      Tolerance tolerance) {
   const CaseTokens source(item);
-  const bool exact = tolerance != Tolerance::none && is_probe(item);
   Expected whole{.q_heads = item.layer.q_heads, .v_dim = item.layer.v_dim};
   auto token = tokens.begin();
   int64_t first_token = 0;
@@ -42,16 +64,13 @@ Expected expect_rows(const Case& item, const Reading& reading, std::span<const i
       positions.push_back(reading.first_position(lengths) + *token - first_token);
     }
     first_token += lengths.q_len;
+    if (positions.empty()) continue;
 
     SequenceData data = sequence_data(item.layer, source, request, lengths.kv_len);
     if (reading.top_left) shift_queries(data, lengths.q_offset);
     if (reading.distort) reading.distort(data);
-    Expected part = expect(reading.layer, data, positions, tolerance);
-    if (exact) tighten_for_probe(part, reading.layer, data, positions);
-    whole.append(part);
+    whole.append(expect_sequence(reading, data, positions, tolerance));
   }
-  for (double& lse : whole.lse) lse *= reading.lse_factor;
-  for (double& bound : whole.lse_bound) bound *= reading.lse_factor;
   return whole;
 }
 
@@ -69,21 +88,49 @@ std::vector<int64_t> sample_rows(const Case& item, int64_t wanted) {
   return {rows.begin(), rows.end()};
 }
 
-Judgement judge(const Case& item, const Output& output) {
-  std::vector<int64_t> tokens(item.q.shape()[0]);
-  std::iota(tokens.begin(), tokens.end(), 0);
-  Judgement judgement = judge(
-      [&](Tolerance tolerance) {
-        return expect_rows(item, {.layer = item.layer}, tokens, tolerance);
-      },
-      output);
+Judgement judge(const Case& item, const Output& output, const Reading& reading,
+                std::span<const int64_t> tokens) {
+  const auto expect_with = [&](Tolerance tolerance) {
+    return expect_rows(item, reading, tokens, tolerance);
+  };
+  const bool whole = std::ssize(tokens) == item.q.shape()[0];
+  Judgement judgement =
+      whole ? judge(expect_with, output) : judge(expect_with, select_rows(output, tokens));
   if (judgement.worst) {
+    judgement.worst->token = tokens[judgement.worst->token];
     const QueryPlace place = place_of(item, judgement.worst->token);
     const std::string request =
         item.sequences.size() > 1 ? fmt::format("request {}, ", place.request) : "";
     judgement.message = fmt::format("{}query {}: {}", request, place.position, judgement.message);
   }
   return judgement;
+}
+
+Judgement judge(const Case& item, const Output& output, const Reading& reading) {
+  std::vector<int64_t> tokens(item.q.shape()[0]);
+  std::iota(tokens.begin(), tokens.end(), 0);
+  return judge(item, output, reading, tokens);
+}
+
+bool predicts(const Expected& misread, const Expected& right, const Output& rows) {
+  const std::vector<double> out = rows.out.values();
+  const std::vector<double> lse = rows.lse.values();
+  if (!compare(misread, out, lse).within_bound()) return false;
+  const auto squared_error = [](const std::vector<double>& actual,
+                                const std::vector<double>& expected) {
+    double sum = 0;
+    for (size_t i = 0; i < actual.size(); ++i)
+      sum += actual[i] == expected[i] ? 0 : std::pow(actual[i] - expected[i], 2);
+    return std::isnan(sum) ? INFINITY : sum;
+  };
+  const auto is_explained = [&](const std::vector<double>& actual,
+                                std::vector<double> Expected::*field) {
+    return 16 * squared_error(actual, misread.*field) < squared_error(actual, right.*field);
+  };
+  return compare(right, out, {}).within_bound() && !lse.empty() &&
+                 !compare(right, out, lse).within_bound()
+             ? is_explained(lse, &Expected::lse)
+             : is_explained(out, &Expected::out);
 }
 
 }  // namespace attnlab::conformance

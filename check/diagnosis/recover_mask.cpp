@@ -26,8 +26,9 @@ std::vector<int64_t> levels_of(std::span<const double> channels, double least) {
 
 class MaskRecovery {
  public:
-  MaskRecovery(const Case& item, const Discrepancy& place, const AskProbe& ask)
-      : ask_(ask), head_(place.head), v_dim_(item.layer.v_dim) {
+  MaskRecovery(const Case& item, const Discrepancy& place, const AskProbe& ask, double mark,
+               bool reversed)
+      : ask_(ask), mark_(mark), reversed_(reversed), head_(place.head), v_dim_(item.layer.v_dim) {
     const QueryPlace query = place_of(item, place.token);
     const Lengths& lengths = item.sequences[query.request];
     const CaseTokens tokens(item);
@@ -45,11 +46,12 @@ class MaskRecovery {
   }
 
   std::optional<MaskPair> run() {
-    return kv_len_ > 0 && settle({0, kv_len_, v_dim_}) ? std::optional(masks_) : std::nullopt;
+    return kv_len_ > 0 && settle(0, kv_len_) ? std::optional(masks_) : std::nullopt;
   }
 
  private:
-  bool settle(const Probe& probe) {
+  bool settle(int64_t begin, int64_t end) {
+    const Probe probe{begin, end, v_dim_, mark_, reversed_};
     const std::optional<Tensor> out = --calls_left_ >= 0 ? ask_(probe) : std::nullopt;
     if (!out) return false;
     bool settled = true;
@@ -59,13 +61,13 @@ class MaskRecovery {
       if (!std::ranges::all_of(channels, [](double value) { return std::isfinite(value); }))
         return false;
       const std::vector<int64_t> levels =
-          levels_of(channels, probe_mark / static_cast<double>(kv_len_) / 4);
-      if (levels.back() != 0) return false;
+          levels_of(channels, mark_ / static_cast<double>(kv_len_) / 4);
+      if ((reversed_ ? levels.front() : levels.back()) != 0) return false;
       settled = settle_row(probe, row, levels) && settled;
     }
     if (settled) return true;
-    const int64_t middle = (probe.begin + probe.end) / 2;
-    return settle({probe.begin, middle, v_dim_}) && settle({middle, probe.end, v_dim_});
+    const int64_t middle = (begin + end) / 2;
+    return settle(begin, middle) && settle(middle, end);
   }
 
   /// Tries three guesses at which keys of a long stretch the row saw: the right ones, none and all.
@@ -79,7 +81,7 @@ class MaskRecovery {
       return levels_of(sums, 0) == levels;
     };
     if (probe.is_one_hot()) {
-      adopt([&](int64_t key) { return levels[key - probe.begin] != 0; });
+      adopt([&](int64_t key) { return levels[probe.channel(key - probe.begin)] != 0; });
       return true;
     }
     return adopt([&](int64_t key) -> bool { return masks_.expected[row].sees[key]; }) ||
@@ -87,6 +89,8 @@ class MaskRecovery {
   }
 
   const AskProbe& ask_;
+  double mark_;
+  bool reversed_;
   int64_t head_, v_dim_, kv_len_ = 0;
   std::vector<int64_t> tokens_;
   MaskPair masks_;
@@ -96,9 +100,11 @@ class MaskRecovery {
 }  // namespace
 
 std::optional<MaskPair> recover_mask(const Case& item, const Discrepancy& place,
-                                     const AskProbe& ask) {
-  if (item.layer.v_dim < 8 || !is_probe(item)) return std::nullopt;
-  return MaskRecovery(item, place, ask).run();
+                                     const AskProbe& ask, bool reversed) {
+  const std::optional<double> mark = probe_mark_of(item);
+  // A sink logit would take an unknown share of each mark.
+  if (item.layer.v_dim < 8 || !mark || !item.layer.sink_logits.empty()) return std::nullopt;
+  return MaskRecovery(item, place, ask, *mark, reversed).run();
 }
 
 }  // namespace attnlab::conformance

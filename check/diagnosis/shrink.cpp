@@ -28,6 +28,11 @@ std::vector<Simplification> simpler_runs(const Trial& now) {
                                                    : "large values in memory that no query may see";
   return {
       {"", [](Trial& t) { t.twin = Twin::none; }},
+      {"a second call on one plan", [](Trial& t) { t.run.contract.attends_twice = false; }},
+      {"padded steps", [](Trial& t) { t.run.contract.padded = false; }},
+      {describe_options(Contract{.views = now.run.contract.views}).erase(0, 2),
+       [](Trial& t) { t.run.contract.views = Views::dense; }},
+      {"large page ids", [](Trial& t) { t.run.cache.spare_pages = 0; }},
       {"chunks", [](Trial& t) { t.run.chunk = whole_chunk; }},
       {now.twin == Twin::none ? "several threads" : "", [](Trial& t) { t.run.kernel.threads = 1; }},
       {"a " + to_text(cache.kind) + " cache",
@@ -40,7 +45,7 @@ std::vector<Simplification> simpler_runs(const Trial& now) {
          t.run.cache.layout = Layout::nhd;
          t.run.cache.k_strides = t.run.cache.v_strides = std::nullopt;
        }},
-      {"", [](Trial& t) { t.run.cache.page_size = 16; }},
+      {fmt::format("pages of {}", cache.page_size), [](Trial& t) { t.run.cache.page_size = 16; }},
       {poison, [](Trial& t) { t.run.cache.filler = Filler::zero; }}};
 }
 
@@ -63,38 +68,40 @@ std::vector<Simplification> simpler_options() {
   return all;
 }
 
-/// Null unless the term is an integer that has a value.
-int64_t* integer_of(const ScalarTerm& row, Layer& layer) {
-  return row.visit(layer, []<class T>(T& value) -> int64_t* {
-    if constexpr (std::same_as<T, int64_t>) return &value;
-    if constexpr (std::same_as<T, std::optional<int64_t>>) return value ? &*value : nullptr;
-    return nullptr;
-  });
-}
-
 std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
-  const auto use_base_dim = [dim = base.layer.head_dim](Trial& t) {
-    if (t.layer.v_dim == t.layer.head_dim) t.layer.v_dim = dim;
-    t.layer.head_dim = dim;
+  const Layer& layer = now.layer;
+  const auto two_groups = [](Trial& t) { set_heads(t, t.layer.q_heads / t.layer.kv_heads * 2, 2); };
+  const auto calm_scores = [](Trial& t) {
+    if (t.scores > Scores::focused)
+      t.scores = t.values == Values::probe ? Scores::equal : Scores::focused;
   };
-  const auto use_base_dtype = [dtype = base.layer.dtype](Trial& t) {
-    if (t.layer.kv_dtype == t.layer.dtype) t.layer.kv_dtype = dtype;
-    t.layer.dtype = dtype;
+  const auto replace_values = [](Values from, Values to) -> Change {
+    return [=](Trial& t) { t.values = t.values == from ? to : t.values; };
   };
-  const char* extreme =
-      now.scores == Scores::high ? "hugely positive scores" : "hugely negative scores";
+  static constexpr std::array scores_needed{"",
+                                            "",
+                                            "",
+                                            "a spike in the scores",
+                                            "a spike in the scores",
+                                            "a high score on a hidden key",
+                                            "a sink key over many quiet ones",
+                                            "hugely positive scores",
+                                            "hugely negative scores"};
   return {
       {"several heads", [](Trial& t) { set_heads(t, 1, 1); }},
       {"several KV heads", [](Trial& t) { set_heads(t, 2, 1); }},
       {"grouped heads", [](Trial& t) { set_heads(t, t.layer.kv_heads, t.layer.kv_heads); }},
       {"", [](Trial& t) { set_heads(t, 4, 2); }},
-      {fmt::format("dim {}", now.layer.head_dim), use_base_dim},
-      {to_text(now.layer.dtype), use_base_dtype},
+      {"", two_groups},
+      {"", [](Trial& t) { set_heads(t, t.layer.group(), 1); }},
+      {fmt::format("dim {}", layer.head_dim),
+       [dim = base.layer.head_dim](Trial& t) { set_dim(t.layer, dim); }},
+      {to_text(layer.dtype), [dtype = base.layer.dtype](Trial& t) { set_dtype(t.layer, dtype); }},
       // A probe is exact, so it goes on failing at sizes where other data would stop.
-      {"", [](Trial& t) { t.scores = Scores::equal, t.values = Values::probe; }},
-      {extreme, [](Trial& t) { t.scores = t.scores >= Scores::high ? Scores::normal : t.scores; }},
-      {"large values",
-       [](Trial& t) { t.values = t.values == Values::large ? Values::steady : t.values; }}};
+      {"", [](Trial& t) { t = as_probe(t); }},
+      {scores_needed.at(static_cast<size_t>(now.scores)), calm_scores},
+      {"large values", replace_values(Values::large, Values::steady)},
+      {"numbers past 65,504", replace_values(Values::huge, Values::mixed)}};
 }
 
 /// Moves a sequence's end and its number of queries back, and keeps its alignment.
@@ -105,7 +112,11 @@ void shorten(Lengths& lengths, int64_t queries, int64_t keys) {
 class Shrinker {
  public:
   Shrinker(Subject& subject, const Scope& scope, Shrunk failure, const Deadline& deadline)
-      : subject_(subject), scope_(scope), best_(std::move(failure)), deadline_(deadline) {}
+      : subject_(subject),
+        scope_(scope),
+        best_(std::move(failure)),
+        first_(best_.judgement),
+        deadline_(deadline) {}
 
   Shrunk run() && {
     for (std::string before; before != signature(best_.trial) && !deadline_.passed();) {
@@ -130,17 +141,20 @@ class Shrinker {
   }
 
   Outcome try_change(const Change& change) {
+    if (deadline_.passed()) return Outcome::no_use;
     Trial changed = best_.trial;
     change(changed);
     const std::optional<Trial> trial = scope_.fit(changed);
-    if (!trial || signature(*trial) == signature(best_.trial) || deadline_.passed())
-      return Outcome::no_use;
+    if (!trial || signature(*trial) == signature(best_.trial)) return Outcome::no_use;
     const Judgement judgement = attempt(subject_, *trial);
-    const Judgement& failure = best_.judgement;
-    if (judgement.verdict != failure.verdict || judgement.hung != failure.hung ||
-        judgement.worst.has_value() != failure.worst.has_value()) {
-      return judgement.verdict < failure.verdict ? Outcome::mended : Outcome::no_use;
-    }
+    // Without NaN in the memory that it reads by mistake, a fault gives a finite wrong number.
+    const bool lost_its_nan = best_.trial.run.cache.filler == Filler::nan &&
+                              trial->run.cache.filler != Filler::nan &&
+                              first_.severity() == Severity::not_finite &&
+                              judgement.verdict == Verdict::wrong && judgement.worst;
+    if (lost_its_nan) first_ = judgement;
+    if (!is_same_fault(first_, judgement))
+      return judgement.verdict < first_.verdict ? Outcome::mended : Outcome::no_use;
     best_.trial = *trial;
     best_.judgement = judgement;
     return Outcome::adopted;
@@ -154,14 +168,19 @@ class Shrinker {
 
   void drop_sequences() {
     for (int64_t count = std::ssize(best_.trial.sequences) / 2; count > 0; count /= 2) {
-      for (int64_t first = 0; first + count <= std::ssize(best_.trial.sequences);) {
+      // If no large part of a crowd can go, its size is the cause, and each request need not be
+      // tried.
+      constexpr int most_refusals = 12;
+      for (int64_t first = 0;
+           first + count <= std::ssize(best_.trial.sequences) && first < most_refusals * count;) {
         const auto drop = [&](Trial& t) {
           t.sequences.erase(t.sequences.begin() + first, t.sequences.begin() + first + count);
         };
         if (try_change(drop) != Outcome::adopted) first += count;
       }
     }
-    if (best_.trial.sequences.size() > 1) best_.needs.emplace_back("several requests in one batch");
+    if (best_.trial.sequences.size() > 1 && !deadline_.passed())
+      best_.needs.emplace_back("several requests in one batch");
   }
 
   /// Takes away as much of `room` as it can: all of it, then a half, a quarter and so on.
@@ -174,14 +193,15 @@ class Shrinker {
 
   void reduce_sizes() {
     for (const ScalarTerm& row : scalar_terms()) {
-      if (const int64_t* value = integer_of(row, best_.trial.layer)) {
-        reduce(*value - 1, [&](Trial& t, int64_t by) { *integer_of(row, t.layer) -= by; });
+      if (const int64_t* value = row.integer(best_.trial.layer)) {
+        reduce(*value - 1, [&](Trial& t, int64_t by) { *row.integer(t.layer) -= by; });
       }
     }
     if (best_.trial.run.chunk != whole_chunk) {
       reduce(best_.trial.run.chunk - 1, [](Trial& t, int64_t by) { t.run.chunk -= by; });
     }
-    for (size_t i = 0; i < best_.trial.sequences.size(); ++i) {
+    constexpr size_t most_shortened = 16;
+    for (size_t i = 0; i < std::min(best_.trial.sequences.size(), most_shortened); ++i) {
       const auto now = [&] { return best_.trial.sequences[i]; };
       reduce(now().q_len - 1, [&](Trial& t, int64_t by) { shorten(t.sequences[i], by, 0); });
       reduce(now().kv_len - now().q_len,
@@ -194,6 +214,7 @@ class Shrinker {
   Subject& subject_;
   const Scope& scope_;
   Shrunk best_;
+  Judgement first_;  ///< what each smaller case is compared with, so that the fault cannot drift
   const Deadline& deadline_;
 };
 

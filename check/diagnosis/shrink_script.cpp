@@ -1,4 +1,4 @@
-#include <set>
+#include <algorithm>
 
 #include "check/diagnosis/diagnosis.h"
 #include "core/support/text.h"
@@ -11,6 +11,7 @@ class ScriptShrinker {
   ScriptShrinker(Subject& subject, Script failing, Judgement failure, const Deadline& deadline)
       : script(std::move(failing)),
         judgement(std::move(failure)),
+        first_(judgement),
         subject_(subject),
         deadline_(deadline) {}
 
@@ -29,7 +30,7 @@ class ScriptShrinker {
     Script changed = script;
     change(changed.operations);
     Judgement again = catching([&] { return subject_.play(changed); });
-    if (again.verdict != judgement.verdict) return false;
+    if (!is_same_fault(first_, again)) return false;
     script = std::move(changed);
     judgement = std::move(again);
     return true;
@@ -61,23 +62,52 @@ class ScriptShrinker {
     return changed;
   }
 
+  Judgement first_;
   Subject& subject_;
   const Deadline& deadline_;
 };
 
-/// What a smallest script's operations say about the fault.
-std::string needs_of(const Script& script) {
-  std::set<RequestId> requests;
-  std::set<std::string> needs;
-  for (const Operation& operation : script.operations) {
-    requests.insert(operation.request);
-    if (operation.kind == Operation::Kind::same_step) needs.insert("a batch");
-    if (operation.kind == Operation::Kind::release) needs.insert("a release");
-    if (operation.kind == Operation::Kind::fork) needs.insert("a fork");
-    if (operation.kind == Operation::Kind::rollback) needs.insert("a rollback");
+/// What the smallest script passes without, by a clear margin: another order of rounding can tip a
+/// result that lies at its bound.
+std::string needs_of(Subject& subject, const Script& script, const Judgement& failure) {
+  std::vector<std::string> needs;
+  const auto try_without = [&](const char* need, const std::function<void(Script&)>& change) {
+    Script changed = script;
+    change(changed);
+    const Judgement again = catching([&] { return subject.play(changed); });
+    const bool clearly = !failure.worst || again.error_ratio <= failure.error_ratio / 2;
+    if (again.verdict < failure.verdict && clearly) needs.emplace_back(need);
+  };
+  using Kind = Operation::Kind;
+  const auto has = [&](Kind kind) {
+    return std::ranges::count(script.operations, kind, &Operation::kind) > 0;
+  };
+  if (has(Kind::same_step)) {
+    try_without("a batch", [](Script& changed) {
+      for (Operation& each : changed.operations)
+        each.kind = each.kind == Kind::same_step ? Kind::step : each.kind;
+    });
   }
-  if (requests.size() > 1) needs.insert("several requests, so one disturbs another");
-  return join(std::vector(needs.begin(), needs.end()), "; ");
+  for (const auto& [need, kind] : {std::pair{"a fork", Kind::fork},
+                                   {"a release", Kind::release},
+                                   {"a rollback", Kind::rollback}}) {
+    const auto is_of_kind = [kind = kind](const Operation& each) { return each.kind == kind; };
+    if (has(kind))
+      try_without(need, [&](Script& changed) { std::erase_if(changed.operations, is_of_kind); });
+  }
+  const auto is_of_another = [&](const Operation& each) { return each.request != failure.request; };
+  if (failure.worst && !has(Kind::fork) && std::ranges::any_of(script.operations, is_of_another)) {
+    try_without("several requests, so one disturbs another",
+                [&](Script& changed) { std::erase_if(changed.operations, is_of_another); });
+  }
+  if (script.run.contract.views != Views::dense)
+    try_without("strided inputs",
+                [](Script& changed) { changed.run.contract.views = Views::dense; });
+  if (script.run.contract.padded)
+    try_without("padded steps", [](Script& changed) { changed.run.contract.padded = false; });
+  try_without("a caller that reuses its arrays, so the cache keeps them instead of copies",
+              [](Script& changed) { changed.reuses_buffers = false; });
+  return join(needs, "; ");
 }
 
 }  // namespace
@@ -86,13 +116,19 @@ Diagnosis diagnose(Subject& subject, const Script& script, const Judgement& fail
                    const Deadline& deadline) {
   ScriptShrinker smallest(subject, script, failure, deadline);
   smallest.run();
-  const std::string needs = needs_of(smallest.script);
+  const std::string needs = needs_of(subject, smallest.script, smallest.judgement);
   Diagnosis diagnosis{.summary = smallest.judgement.message, .kind = "steps need " + needs};
-  diagnosis.details = "smallest script: " + describe(smallest.script) + "\n";
+  if (!failure.traceback.empty()) diagnosis.kind = place_of_exception(failure);
+  diagnosis.details =
+      smallest.judgement.traceback + "smallest script: " + describe(smallest.script) + "\n";
   int number = 0;
+  constexpr int most_listed = 60;
   for (const Operation& operation : smallest.script.operations) {
-    diagnosis.details += fmt::format("  {}. {}\n", ++number, describe(operation));
+    if (++number <= most_listed)
+      diagnosis.details += fmt::format("  {}. {}\n", number, describe(operation));
   }
+  if (number > most_listed)
+    diagnosis.details += fmt::format("  and {} more\n", number - most_listed);
   if (subject.abilities().paged) diagnosis.details += "run on: " + describe(script.run) + "\n";
   if (!needs.empty()) diagnosis.details += "it fails only with: " + needs + "\n";
   return diagnosis;

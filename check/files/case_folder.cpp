@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "check/diagnosis/reading.h"
-#include "check/suite/probe.h"
+#include "check/attempt.h"
+#include "check/gaps.h"
 #include "check/suite/suite.h"
 #include "core/support/option.h"
 
@@ -38,15 +38,15 @@ void take_answer(Case& item, const Path& path) {
 
 /// The smallest failure of each kind gets its explanation.
 void explain_smallest(Report& report, std::vector<std::pair<int64_t, size_t>> failures,
-                      const std::function<Case(size_t)>& read) {
+                      const Conventions& conventions, const std::function<Case(size_t)>& read) {
   constexpr size_t most_tried = 12;
   std::ranges::sort(failures);
   std::set<std::string> groups;
   std::set<std::string> kinds;
-  for (const auto& [bytes, index] : failures) {
+  for (const auto& [size, index] : failures) {
     CheckResult& result = report.results[index];
     if (groups.size() == most_tried || !groups.insert(result.group).second) continue;
-    const std::optional<Diagnosis> diagnosis = judge_dump(read(index)).diagnosis;
+    const std::optional<Diagnosis> diagnosis = judge_dump(read(index), conventions).diagnosis;
     if (diagnosis && kinds.insert(diagnosis->kind).second) result.diagnosis = diagnosis;
   }
 }
@@ -54,7 +54,7 @@ void explain_smallest(Report& report, std::vector<std::pair<int64_t, size_t>> fa
 }  // namespace
 
 std::string export_cases(const Scope& scope, const Path& folder) {
-  const std::vector<SuiteEntry> suite = make_suite(scope);
+  const std::vector<SuiteEntry> suite = make_suite(scope).entries;
   std::filesystem::create_directories(folder);
   if (!cases_in(folder).empty())
     throw BadInput("{} already holds cases: name another folder", folder.string());
@@ -84,11 +84,12 @@ Case read_answered_case(const Path& path, const LayerSettings& overrides) {
   return item;
 }
 
-Report judge_folder(const Path& folder, const LayerSettings& overrides, bool strict) {
+Report judge_folder(const Path& folder, const LayerSettings& overrides,
+                    const Conventions& conventions, bool strict) {
   const std::vector<Path> paths = cases_in(folder);
   if (paths.empty()) throw BadInput("{} holds no .safetensors case", folder.string());
   Report report{.subject = folder.string(), .strict = strict};
-  std::vector<std::pair<int64_t, size_t>> failures;  // by size
+  std::vector<std::pair<int64_t, size_t>> failures;  // by keys and heads
   for (const Path& path : paths) {
     const Case item = read_answered_case(path, overrides);
     const std::string name = path.stem().string();
@@ -96,15 +97,20 @@ Report judge_folder(const Path& folder, const LayerSettings& overrides, bool str
                        name,
                        describe(item),
                        {Verdict::skipped, "it has no results yet"}};
-    // A probe is judged exactly. Other data is also tested against the misreadings.
-    if (item.out)
-      result.judgement = is_probe(item) ? judge(item, {*item.out, item.lse.value_or(Tensor())})
-                                        : judge_dump(item).judgement;
+    // A probe is judged exactly. Other data is also tested against the misreadings, if it is small.
+    if (item.out) {
+      const Reading right = right_reading(item, conventions);
+      const bool is_large = item.q.elements() * item.longest_kv_len() > 1 << 22;
+      result.judgement = right.probe_mark || is_large
+                             ? judge_screened(item, {*item.out, item.lse.value_or(Tensor())}, right)
+                             : judge_dump(item, conventions).judgement;
+    }
     if (result.judgement.fails(strict))
-      failures.emplace_back(std::ssize(item.k.bytes()), report.results.size());
+      failures.emplace_back(item.longest_kv_len() * item.layer.q_heads, report.results.size());
     report.results.push_back(std::move(result));
   }
-  explain_smallest(report, failures,
+  report.gaps = gaps_of_skips(report);
+  explain_smallest(report, failures, conventions,
                    [&](size_t index) { return read_answered_case(paths[index], overrides); });
   return report;
 }

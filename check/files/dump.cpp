@@ -5,6 +5,7 @@
 
 #include "check/diagnosis/diagnosis.h"
 #include "check/diagnosis/reading.h"
+#include "check/gaps.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {
@@ -26,12 +27,12 @@ std::vector<double> joined(std::vector<double> out, const std::vector<double>& l
 }
 
 /// The right reading first.
-std::vector<Fit> fit_readings(const Case& item, const Output& output, std::span<const int64_t> rows,
-                              bool masks_only) {
-  std::vector<Reading> readings = misreadings(item);
+std::vector<Fit> fit_readings(const Case& item, const Output& output, const Reading& as_given,
+                              std::span<const int64_t> rows, bool masks_only) {
+  std::vector<Reading> readings = misreadings(item, as_given);
   std::erase_if(readings,
                 [&](const Reading& reading) { return masks_only && !reading.about_mask; });
-  readings.insert(readings.begin(), {.layer = item.layer});
+  readings.insert(readings.begin(), as_given);
 
   const Output sampled = select_rows(output, rows);
   const std::vector<double> out = sampled.out.values();
@@ -40,11 +41,14 @@ std::vector<Fit> fit_readings(const Case& item, const Output& output, std::span<
   const Expected right = expect_rows(item, readings[0], rows, Tolerance::strict);
   const std::vector<double> units = joined(right.out_bound, right.lse_bound, !lse.empty());
 
+  const Expected widest = expect_rows(item, as_given, rows, Tolerance::lenient);
   std::vector<Fit> fits;
   for (const Reading& reading : readings) {
     const Expected expected = expect_rows(item, reading, rows, Tolerance::lenient);
     const std::vector<double> predicted = joined(expected.out, expected.lse, !lse.empty());
     Fit& fit = fits.emplace_back(Fit{reading, compare(expected, out, lse).within_bound()});
+    // A wide bound fits any error, so a reading that is to explain a wrong result must predict it.
+    if (!masks_only && fits.size() > 1) fit.within_bound = predicts(expected, widest, sampled);
     for (size_t i = 0; i < actual.size(); ++i) {
       const double error = actual[i] == predicted[i] ? 0 : (actual[i] - predicted[i]) / units[i];
       // Rounded, so that readings which agree here give the very same numbers.
@@ -138,11 +142,26 @@ std::string coarser_dtype_hint(const Case& item, const Tensor& out) {
     const auto fits = [&](const Tensor& tensor) {
       return tensor.as(dtype).as(tensor.dtype()) == tensor;
     };
-    if (fits(out) && fits(item.q) && fits(item.v) && !is_probe(item)) {
+    if (fits(out) && fits(item.q) && fits(item.v) && !probe_mark_of(item)) {
       return fmt::format(
           "its numbers are all {0} values: if it was computed in {0}, give that as its dtype\n",
           name_of(dtype));
     }
+  }
+  return "";
+}
+
+/// A dump allows no experiment, so this says only what would let it pass.
+std::string precision_hint(const Case& item, const Output& output, const Reading& right,
+                           std::span<const int64_t> rows) {
+  for (const auto& [name, format] :
+       {std::pair{"products", "tf32"}, {"accumulator", "f16"}, {"weights", "fp8"}}) {
+    Reading declared = right;
+    find_axis(declarations(), name).set(declared.conventions, format);
+    if (judge(item, output, declared, rows).verdict <= Verdict::imprecise)
+      return fmt::format(
+          "the error is no larger than {}={} would allow: declare that if the kernel has it\n",
+          name, format);
   }
   return "";
 }
@@ -159,16 +178,29 @@ std::vector<std::string> rivals_of(const std::vector<Fit>& fits, const Fit& best
 
 }  // namespace
 
-CheckResult judge_dump(const Case& item) {
+Report report_of(std::string subject, CheckResult result, bool strict) {
+  Report report{std::move(subject), strict, {std::move(result)}};
+  report.gaps = gaps_of_skips(report);
+  return report;
+}
+
+CheckResult judge_dump(const Case& item, const Conventions& conventions) {
   if (!item.out) throw BadInput("it has no tensor 'out' to judge");
   const Output output{*item.out, item.lse.value_or(Tensor())};
-  CheckResult result{.description = describe(item), .judgement = judge(item, output)};
+  const Reading right = right_reading(item, conventions);
+  CheckResult result{.description = describe(item), .judgement = judge(item, output, right)};
   if (item.q.shape()[0] == 0) return {.judgement = {Verdict::skipped, "it has no query"}};
   Judgement& judgement = result.judgement;
+  if (judgement.undecided) {
+    result.diagnosis = {judgement.message,
+                        "case: " + result.description +
+                            "\nsmaller scores, fewer keys or a finer dtype would tell\n"};
+    return result;
+  }
   const bool outside_bound = judgement.verdict == Verdict::wrong;
   const Discrepancy place = judgement.worst.value_or(Discrepancy{});
   const std::vector<int64_t> rows = sample_rows(item, place.token);
-  const std::vector<Fit> fits = fit_readings(item, output, rows, !outside_bound);
+  const std::vector<Fit> fits = fit_readings(item, output, right, rows, !outside_bound);
   const Fit& best = best_fit(fits);
 
   Diagnosis diagnosis{.summary = judgement.message, .kind = best.reading.fault};
@@ -186,9 +218,18 @@ CheckResult judge_dump(const Case& item) {
       judgement = {Verdict::wrong, diagnosis.summary, judgement.error_ratio};
     }
   } else if (outside_bound) {
-    masks = mask_in_probe(item, place, output.out);
-    if (masks && masks->differs()) diagnosis.summary = masks->describe();
-    diagnosis.details = "no known misreading fits\n" + coarser_dtype_hint(item, output.out);
+    diagnosis.kind = swapped_axes(item, conventions);
+    if (diagnosis.kind.empty() && !right.probe_mark)
+      diagnosis.kind = wrong_channels(expect_rows(item, right, rows, Tolerance::lenient),
+                                      output.out.select(rows));
+    if (diagnosis.kind.empty()) {
+      masks = mask_in_probe(item, place, output.out);
+      if (masks && masks->differs()) diagnosis.summary = masks->describe();
+      diagnosis.details = "no known misreading fits\n" + coarser_dtype_hint(item, output.out) +
+                          precision_hint(item, output, right, rows);
+    } else {
+      diagnosis.summary += ": " + diagnosis.kind;
+    }
   } else {
     const std::vector<std::string> rivals = rivals_of(fits, best, true);
     diagnosis.summary += judgement.message.empty() ? "right" : "; otherwise right";

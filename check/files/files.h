@@ -11,7 +11,13 @@ namespace attnlab::conformance {
 /// One key in thousands moves a result by less than the rounding bound, but in a known direction.
 /// So the results are also scored against misreadings of the mask. They are wrong if one of those
 /// fits clearly better, and the diagnosis says which ones the data cannot exclude.
-CheckResult judge_dump(const Case& item);
+CheckResult judge_dump(const Case& item, const Conventions& conventions = {});
+
+/// A report of one result, with its gap if it is skipped.
+Report report_of(std::string subject, CheckResult result, bool strict);
+
+/// How the axes of a wrong dump would have to be read for it to be right. Empty if there is no way.
+std::string swapped_axes(const Case& item, const Conventions& conventions);
 
 /// Writes the scope's attend cases into a folder, which must hold no cases yet, and says what it
 /// wrote.
@@ -23,6 +29,7 @@ Case read_rounded_case(const Path& path, LayerSettings overrides);
 Case read_answered_case(const Path& path, const LayerSettings& overrides);
 
 /// Judges each case of a folder. One with no results is skipped.
-Report judge_folder(const Path& folder, const LayerSettings& overrides, bool strict);
+Report judge_folder(const Path& folder, const LayerSettings& overrides,
+                    const Conventions& conventions, bool strict);
 
 }  // namespace attnlab::conformance

@@ -21,6 +21,7 @@ std::string command_with(std::string command, const CheckRequest& request,
                          const std::string& kernel, Settings flags) {
   if (request.plugin) command += " --plugin " + shell_word(request.plugin->string());
   flags["kernel"] = kernel;
+  flags.insert(request.declarations.begin(), request.declarations.end());
   for (const auto& [name, text] : flags) {
     std::string flag = name;
     std::ranges::replace(flag, '_', '-');
@@ -55,9 +56,9 @@ std::string replay_entry_command(const CheckRequest& request, const std::string&
                                  const std::string& name) {
   const Scope& scope = request.options.scope;
   Settings flags = request.axes;
-  flags["only"] = name;
+  flags["only"] = name.substr(0, name.rfind("-instead"));
   if (scope.seed != 0) flags["seed"] = to_text(scope.seed);
-  if (scope.thorough()) flags["level"] = "thorough";
+  if (scope.level != Level::standard) flags["level"] = to_text(scope.level);
   if (request.poison) flags["poison"] = to_text(*request.poison);
   if (request.max_len) flags["max_len"] = to_text(*request.max_len);
   if (request.features) flags["features"] = join(feature_names(*request.features), ",");

@@ -16,7 +16,7 @@ class MaskJudge {
       : dump_(dump),
         lengths_{dump.queries, dump.keys, rules.q_offset.value_or(dump.keys - dump.queries)},
         right_{.layer = {.spec = rules.spec}},
-        misreadings_(misreadings({.layer = right_.layer})) {
+        misreadings_(misreadings({.layer = right_.layer}, right_)) {
     std::erase_if(misreadings_, [](const Reading& reading) { return !reading.about_mask; });
     flag_shows_ = dump.additive           ? false
                   : rules.true_is_visible ? *rules.true_is_visible

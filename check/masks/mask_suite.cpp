@@ -8,14 +8,18 @@
 namespace attnlab::conformance {
 namespace {
 
-/// One for each distinct mask that has entries.
+constexpr int64_t most_entries = 1 << 21;
+
+/// One for each distinct mask that has entries, and not too many.
 std::vector<SuiteEntry> distinct_masks(std::vector<SuiteEntry> suite) {
   std::set<std::string> seen;
   std::erase_if(suite, [&](SuiteEntry& entry) {
     Trial& trial = std::get<Trial>(entry.test);
     trial = {.layer = {.spec = trial.layer.spec}, .sequences = trial.sequences};
     trial.layer.spec.scale.reset();
-    return trial.sequences[0].kv_len == 0 || !seen.insert(describe(trial)).second;
+    const Lengths& lengths = trial.sequences[0];
+    return lengths.kv_len == 0 || lengths.q_len * lengths.kv_len > most_entries ||
+           !seen.insert(describe(trial)).second;
   });
   return suite;
 }
@@ -41,7 +45,7 @@ CheckResult judge_entry(const BuildMask& build, const SuiteEntry& entry, MaskFor
   const std::string options = describe_options(trial.layer);
   result.description = describe_lengths(trial.sequences) + options;
   if (!result.diagnosis) result.diagnosis = {result.judgement.message};
-  result.diagnosis->details += "case: " + result.description + "\n";
+  result.diagnosis->details += result.judgement.traceback + "case: " + result.description + "\n";
   return result;
 }
 
@@ -85,14 +89,19 @@ Report check_mask_builder(const BuildMask& build, const CheckOptions& options,
   if (options.fuzz_seconds)
     throw BadInput("a check of masks cannot fuzz: use the level 'thorough'");
   validate(options.scope);
-  const std::vector<SuiteEntry> whole = make_suite(options.scope);
-  const MaskForm form = form_of(build, distinct_masks(whole), true_is_visible);
-  const std::vector<SuiteEntry> suite = distinct_masks(select_entries(whole, options.only));
-  Report report{.subject = options.scope.subject.name};
-  for (const SuiteEntry& entry : suite) {
-    if (options.on_progress) options.on_progress(std::ssize(report.results), std::ssize(suite));
-    report.results.push_back(judge_entry(build, entry, form));
-  }
+  Suite suite = make_suite(options.scope);
+  const MaskForm form = form_of(build, distinct_masks(suite.entries), true_is_visible);
+  // Chosen first, so that a case's twin in another group does not take its place.
+  suite.unselected = std::ssize(distinct_masks(suite.entries));
+  suite.entries = distinct_masks(select_entries(suite.entries, options.only));
+  suite.too_costly.clear();
+  suite.past_the_variants.clear();
+  suite.unselected -= std::ssize(suite.entries);
+  CheckOptions on_all = options;
+  on_all.only.clear();
+  Report report = check_entries(suite, on_all, [&](const SuiteEntry& entry, CheckResult& result) {
+    result = judge_entry(build, entry, form);
+  });
   keep_best_diagnosis(report);
   if (form != MaskForm::additive) {
     report.notes.push_back(fmt::format("true was taken to mean {}",

@@ -1,13 +1,12 @@
 #include "check/suite/cache_script.h"
 
 #include <algorithm>
-#include <numeric>
-#include <set>
+#include <map>
 
 #include "check/diagnosis/reading.h"
 #include "check/suite/plain_cache.h"
-#include "check/suite/probe.h"
 #include "check/suite/trial.h"
+#include "core/support/random.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {
@@ -15,46 +14,57 @@ namespace {
 
 using OperationKind = Operation::Kind;
 
-char letter_of(RequestId request) { return static_cast<char>('A' + request % 26); }
-
 bool appends(const Operation& operation) {
   return operation.kind == OperationKind::step || operation.kind == OperationKind::same_step;
 }
 
-/// Each request's tokens, as rows of one pool. No row is used twice, so a token that was rolled
-/// back or released differs from the one that takes its place. A probe's rows go by position.
+/// Each request's tokens, as rows of one pool. They are drawn afresh for each token, so one that
+/// was rolled back or released differs from the one that takes its place, and they do not depend on
+/// the other requests, so deleting those changes no data. A probe's rows go by position.
 class History final : public TokenSource {
  public:
   explicit History(const Script& script) : by_position_(script.probe) {
-    const int64_t tokens = script.room().length;
-    pool_ = make_case({.layer = script.layer,
-                       .sequences = {{tokens, tokens}},
-                       .values = script.probe ? Values::probe : Values::mixed,
-                       .seed = script.seed});
+    const int64_t tokens = script.probe ? script.room().length : pool_rows;
+    const Trial trial{.layer = script.layer,
+                      .sequences = {{tokens, tokens}},
+                      .scores = script.probe ? Scores::equal : Scores::normal,
+                      .values = script.probe ? Values::probe : Values::mixed,
+                      .seed = script.seed,
+                      .conventions = script.conventions};
+    pool_ = make_case(trial);
+    reading = {.layer = script.layer,
+               .conventions = script.conventions,
+               .probe_mark = probe_mark_of(trial)};
   }
 
   const std::byte* query(RequestId id, int64_t at) const override {
-    return pool_.q.row(rows.at(id)[at]);
+    return pool_.q.row(row(id, at, 0));
   }
   const std::byte* key(RequestId id, int64_t at) const override {
-    return pool_.k.row(rows.at(id)[at]);
+    return pool_.k.row(row(id, at, 1));
   }
   const std::byte* value(RequestId id, int64_t at) const override {
-    return pool_.v.row(rows.at(id)[at]);
+    return pool_.v.row(row(id, at, 2));
   }
 
   void extend(RequestId request, int64_t tokens) {
-    std::vector<int64_t>& own = rows[request];
     for (int64_t i = 0; i < tokens; ++i)
-      own.push_back(by_position_ ? std::ssize(own) : next_row_++);
+      draws[request].push_back(Random{request, drawn_[request]++}.bits());
   }
 
-  std::map<RequestId, std::vector<int64_t>> rows;  ///< of the live requests
+  std::map<RequestId, std::vector<std::uint64_t>> draws;  ///< of the live requests' tokens
+  Reading reading;
 
  private:
+  static constexpr int64_t pool_rows = 256;
+
+  int64_t row(RequestId id, int64_t at, int role) const {
+    return by_position_ ? at : static_cast<int64_t>((draws.at(id)[at] >> 16 * role) % pool_rows);
+  }
+
   Case pool_;
   bool by_position_;
-  int64_t next_row_ = 0;
+  std::map<RequestId, int64_t> drawn_;
 };
 
 class Player {
@@ -77,40 +87,47 @@ class Player {
                std::ranges::count(batch, next->request, &Work::request) == 0);
       step(batch);
     }
-    if (refusal_.empty() || result_.fails(false)) return result_;
-    return {script_.capacity ? Verdict::wrong : Verdict::skipped, refusal_};
+    if (!refusal_.empty() && !result_.fails(false))
+      result_ = {script_.capacity ? Verdict::wrong : Verdict::skipped, refusal_};
+    result_.exercised = exercised_;
+    return result_;
   }
 
  private:
   void manage(const Operation& operation) try {
     const auto [kind, request, amount] = operation;
-    if (!history_.rows.contains(request)) return;
+    if (!history_.draws.contains(request)) return;
     if (kind == OperationKind::release) {
       cache_.release(request);
       plain_.release(request);
-      history_.rows.erase(request);
-    } else if (kind == OperationKind::fork && !history_.rows.contains(amount)) {
-      note_live_requests(std::ssize(history_.rows) + 1);
+      history_.draws.erase(request);
+    } else if (kind == OperationKind::fork && !history_.draws.contains(amount)) {
+      note_live_requests(std::ssize(history_.draws) + 1);
       cache_.fork(request, amount);
+      exercised_.fork = true;
       plain_.fork(request, amount);
-      history_.rows[amount] = history_.rows[request];
+      history_.draws[amount] = history_.draws[request];
     } else if (kind == OperationKind::rollback && amount < plain_.length(request)) {
       cache_.rollback(request, amount);
+      exercised_.rollback = true;
       plain_.rollback(request, amount);
-      history_.rows[request].resize(plain_.length(request));
+      history_.draws[request].resize(plain_.length(request));
     }
-  } catch (const CacheFull&) {  // a cache may refuse any fork or rollback
+  } catch (const CacheFull& refusal) {  // a cache may refuse any fork or rollback
+    exercised_.refusal = refusal.what();
   }
 
   void step(const std::vector<Work>& batch) {
-    const auto before = history_.rows;
     for (const Work& work : batch) history_.extend(work.request, work.append);
-    note_live_requests(std::ssize(history_.rows));
+    note_live_requests(std::ssize(history_.draws));
     Output output;
     try {
       output = cache_.step(batch, history_);
     } catch (const CacheFull& refusal) {
-      history_.rows = before;
+      for (const Work& work : batch) {
+        history_.draws[work.request].resize(work.q_offset);
+        if (work.q_offset == 0) history_.draws.erase(work.request);
+      }
       if (!overfilled_)
         refusal_ = fmt::format("it refused a step{}: {}",
                                script_.capacity ? " within its capacity" : "", refusal.what());
@@ -119,34 +136,35 @@ class Player {
     int64_t first_row = 0;
     for (const Work& work : batch) {
       plain_.run(std::vector<Work>{{work.request, work.append}}, history_);
-      // To save time, only the two ends of a long chunk are judged.
-      constexpr int64_t most = 48;
-      judge_rows(work, output, first_row, 0, std::min(most, work.q_len));
-      const int64_t tail = std::max(most, work.q_len - most);
-      if (tail < work.q_len) judge_rows(work, output, first_row, tail, work.q_len);
+      judge_rows(work, output, first_row);
       first_row += work.q_len;
     }
   }
 
-  void judge_rows(const Work& work, const Output& output, int64_t first_row, int64_t begin,
-                  int64_t end) {
-    std::vector<int64_t> rows(end - begin);
-    std::vector<int64_t> positions(end - begin);
-    std::iota(rows.begin(), rows.end(), first_row + begin);
-    std::iota(positions.begin(), positions.end(), work.q_offset + begin);
+  /// To save time, a long chunk is judged at its two ends and at every seventh row between them.
+  void judge_rows(const Work& work, const Output& output, int64_t first_row) {
+    constexpr int64_t end_rows = 20;
+    std::vector<int64_t> rows;
+    std::vector<int64_t> positions;
+    for (int64_t index = 0; index < work.q_len; ++index) {
+      if (index >= end_rows && index < work.q_len - end_rows && index % 7 != 0) continue;
+      rows.push_back(first_row + index);
+      positions.push_back(work.q_offset + index);
+    }
+    const SequenceData data = plain_.data(work.request, history_);
     const auto expect_with = [&](Tolerance tolerance) {
-      const std::vector<Work> queries{{work.request, 0, positions[0], end - begin}};
-      Expected expected = plain_.run(queries, history_, tolerance)[0];
-      if (script_.probe)
-        tighten_for_probe(expected, script_.layer, {plain_.length(work.request)}, positions);
-      return expected;
+      return expect_sequence(history_.reading, data, positions, tolerance);
     };
     Judgement judgement = judge(expect_with, select_rows(output, rows));
     const double ratio = std::max(judgement.error_ratio, result_.error_ratio);
-    if (judgement.worst && judgement.verdict > result_.verdict) {
+    exercised_.lse = exercised_.lse || judgement.exercised.lse;
+    const bool is_worse =
+        judgement.verdict > result_.verdict || judgement.verdict == Verdict::wrong;
+    if (judgement.worst && is_worse && result_.verdict != Verdict::wrong) {
+      judgement.request = work.request;
       judgement.message = fmt::format(
-          "request {}, query {}: {}{}", letter_of(work.request), positions[judgement.worst->token],
-          judgement.message,
+          "request {}, query {}: {}{}", name_of_request(work.request),
+          positions[judgement.worst->token], judgement.message,
           overfilled_ ? ": given more live requests than it holds, it must refuse or be right"
                       : "");
       result_ = judgement;
@@ -165,18 +183,28 @@ class Player {
   Judgement result_;
   bool overfilled_ = false;
   std::string refusal_;
+  Exercised exercised_;
 };
 
 }  // namespace
 
+// The cache may refuse any fork or rollback, so this counts the longer outcome of each.
 Capacity Script::room() const {
-  std::set<RequestId> requests;
-  int64_t tokens = 0;
-  for (const Operation& operation : operations) {
-    requests.insert(operation.kind == OperationKind::fork ? operation.amount : operation.request);
-    if (appends(operation)) tokens += operation.amount;
+  std::map<RequestId, int64_t> lengths;
+  int64_t longest = 1;
+  for (const auto& [kind, request, amount] : operations) {
+    int64_t& length = lengths[request];
+    if (kind == OperationKind::release) length = 0;
+    if (kind == OperationKind::fork) lengths[amount] = std::max(lengths[amount], length);
+    if (appends({kind})) length += amount;
+    longest = std::max(longest, length);
   }
-  return {capacity.value_or(std::ssize(requests)), tokens, run.chunk};
+  return {capacity.value_or(std::ssize(lengths)), longest, run.chunk};
+}
+
+std::string name_of_request(RequestId request) {
+  const std::string letter(1, static_cast<char>('A' + request % 26));
+  return request < 26 ? letter : letter + std::to_string(request / 26);
 }
 
 Judgement play_script(const Script& script, CacheUnderTest& cache) {
@@ -184,7 +212,7 @@ Judgement play_script(const Script& script, CacheUnderTest& cache) {
 }
 
 std::string describe(const Operation& operation) {
-  const char request = letter_of(operation.request);
+  const std::string request = name_of_request(operation.request);
   const std::string tokens = counted(operation.amount, "token");
   switch (operation.kind) {
     case OperationKind::step:
@@ -194,15 +222,15 @@ std::string describe(const Operation& operation) {
     case OperationKind::release:
       return fmt::format("{} is released", request);
     case OperationKind::fork:
-      return fmt::format("{} is forked into {}", request, letter_of(operation.amount));
+      return fmt::format("{} is forked into {}", request, name_of_request(operation.amount));
     default:
       return fmt::format("{} is rolled back by {}", request, tokens);
   }
 }
 
 std::string describe(const Script& script) {
-  return fmt::format("{}; {}{}", counted(std::ssize(script.operations), "operation"),
-                     describe(script.layer),
+  return fmt::format("{}; {}{}{}", counted(std::ssize(script.operations), "operation"),
+                     describe(script.layer), describe_options(script.run.contract),
                      script.capacity ? "; room for " + counted(*script.capacity, "request") : "");
 }
 

@@ -32,6 +32,9 @@ struct Script {
   /// refuse any operation.
   std::optional<int64_t> capacity;
   std::vector<Operation> operations;
+  Conventions conventions;
+  /// A Python cache finds the arrays of each step overwritten when it is next called.
+  bool reuses_buffers = true;
 
   /// The size of cache that the script needs, for at most `capacity` requests.
   Capacity room() const;
@@ -54,7 +57,8 @@ class CacheUnderTest {
 /// Refusing a step within the capacity is wrong. With no capacity, it makes the script a skip.
 Judgement play_script(const Script& script, CacheUnderTest& cache);
 
-/// Requests are called A, B, C and so on.
+/// Requests are called A to Z, then A1 to Z1 and so on.
+std::string name_of_request(RequestId request);
 std::string describe(const Operation& operation);
 std::string describe(const Script& script);
 

@@ -1,27 +1,20 @@
+// The groups that follow a rule of their own: lengths on both sides of an edge, each option against
+// each class of keys, and each axis past 2^16. They use plain shapes, so they need few variants.
 #include <algorithm>
 
+#include "check/suite/factors.h"
 #include "check/suite/suite.h"
+#include "core/support/random.h"
 
 namespace attnlab::conformance {
 namespace {
 
 using Sizes = std::vector<int64_t>;
-using Windows = std::vector<std::optional<int64_t>>;
-using Offer = std::function<void(const char*, Trial)>;
+using Window = std::optional<int64_t>;
+using Windows = std::vector<Window>;
+using Batch = std::vector<Lengths>;
 
-/// The examples of every scalar term.
-std::vector<Spec> example_specs() {
-  // Cases take their numbers and seeds from this order. Terms that it leaves out come last.
-  static constexpr std::array<std::string_view, 5> first{"scale", "softcap", "sink_tokens",
-                                                         "causal", "lookahead"};
-  std::vector<ScalarTerm> rows = scalar_terms();
-  std::ranges::stable_sort(
-      rows, {}, [](const ScalarTerm& row) { return std::ranges::find(first, row.term.name); });
-  std::vector<Spec> specs;
-  for (const ScalarTerm& row : rows)
-    specs.insert(specs.end(), row.examples.begin(), row.examples.end());
-  return specs;
-}
+constexpr int64_t past_16_bits = 65'540;
 
 /// Each member function is one group.
 class TrialDesign {
@@ -29,17 +22,135 @@ class TrialDesign {
   TrialDesign(const Scope& scope, const Offer& offer) : scope_(scope), offer_(offer) {}
 
   void windows() {
-    Sizes sizes{2, 1, 3, 4, 7, 16, 17, 32, 63, 64, 65, 128};
-    if (scope_.thorough()) sizes.insert(sizes.end(), {8, 15, 31, 33, 127, 129, 255, 256, 257, 512});
-    for (const Lengths lengths : {Lengths{1, 1}, {3, 3}, {2, 3}, {1, 5}, {5, 40}}) {
-      add("window", probe({}, {lengths}));
-    }
-    for (const int64_t w : sizes) {
+    Windows sizes = scope_.quick() ? Windows{2, 17} : Windows{2, 1, 3, 16, 17, 64, 128};
+    if (scope_.thorough())
+      sizes.insert(sizes.end(), {4, 7, 8, 15, 31, 32, 33, 63, 65, 127, 129, 255, 256, 257, 512});
+    for (const Lengths lengths : {Lengths{1, 1}, {3, 3}, {2, 3}, {1, 5}, {5, 40}})
+      add("window", as_probe(plain({}, {lengths})));
+    for (const Window window : unless_pinned(sizes)) {
+      const int64_t w = window.value_or(8);
       for (const Lengths lengths :
-           {Lengths{w + 1, w + 1}, {1, w}, {1, w + 1}, {3, w + 5}, {w + 3, 3 * w + 4}}) {
-        add("window", probe({.window = w}, {lengths}));
+           {Lengths{w + 1, w + 1}, {1, w}, {1, w + 1}, {3, w + 5}, {w + 3, 3 * w + 4}})
+        add("window", as_probe(plain(window, {lengths})));
+      add("window", plain(window, {{2, 2 * w + 3}}));
+    }
+  }
+
+  /// Lengths cost no compilation, so each option meets a decode and a chunk at every class of keys.
+  void options_at_every_length() {
+    std::vector<Setter> options{[](Draft&) {}};
+    for (const Window window : unless_pinned({17, 1024}))
+      options.emplace_back([window](Draft& draft) { draft.trial.layer.spec.window = window; });
+    for (const Factor& factor : make_factors(scope_)) {
+      if (factor.kind == Factor::Kind::option) options.push_back(factor.classes[1].values[0]);
+    }
+    const Sizes chunks{6, 33, 17, 64, 70};
+    for (const Sizes& keys : key_classes(scope_)) {
+      for (size_t turn = 0; turn < 2 * options.size(); ++turn) {
+        const int64_t kv_len = keys[(turn + turn / keys.size()) % keys.size()];
+        const int64_t chunk =
+            std::min({chunks[turn / 2 % chunks.size()], kv_len, kv_len > 9000 ? 9 : kv_len});
+        Draft draft{plain({}, {{turn % 2 == 0 ? 1 : chunk, kv_len}})};
+        options[turn / 2](draft);
+        add_both(keys.back() > 1000 ? "long" : "options", draft.trial);
       }
-      add("window", trial({.window = w}, {{2, 2 * w + 3}}));
+    }
+  }
+
+  void positions() {
+    constexpr int64_t far = (int64_t{1} << 32) + 3;
+    std::vector<Spec> specs{{}, {.window = 3}};
+    if (scope_.quick()) specs = {{}};
+    for (const ScalarTerm& row : scalar_terms()) {
+      if (!row.shapes_mask() || row.examples.empty() || scope_.quick()) continue;
+      Layer layer;
+      row.turn_on(layer, row.examples[0]);
+      specs.push_back(layer.spec);
+    }
+    for (const Spec& spec : specs) {
+      for (const Lengths lengths :
+           {Lengths{2, 1}, {1, 0}, {70, 5}, {3, 9, 0}, {20, 90, 31}, {9, 20, 17}, {3, 50, far}}) {
+        Trial each = as_probe(plain({}, {lengths}));
+        each.layer.spec = spec;
+        add("positions", each);
+      }
+    }
+    for (const HeadTerm& row : head_terms()) {
+      Trial each = plain({}, {{3, 1}});
+      each.generated = row.term.feature;
+      if (!scope_.quick()) add("positions", each);
+    }
+  }
+
+  void batches() {
+    const std::vector<Batch> batches{
+        {{1, 2}, {1, 5}},         {{3, 6}, {3, 8}},
+        {{0, 0}, {1, 3}},         {{1, 0}, {1, 3}},
+        {{2, 9}, {0, 4}, {5, 5}}, {{1, 200}, {40, 40}, {1, 1}, {70, 150}, {2, 17}}};
+    for (const Window window : {Window{}, Window{3}, Window{17}}) {
+      for (const Batch& batch : batches) add_both("batches", plain(window, batch));
+    }
+  }
+
+  /// Decodes whose lengths, or whose windows' first keys, lie on both sides of a page, tile or
+  /// split.
+  void straddling_batches() {
+    for (const Window window : unless_pinned({{}, 17, 128, 1024})) {
+      for (const int64_t edge : {16, 64, 256, 512, 1024, 2048, 4096}) {
+        for (const int64_t at : {edge, edge + window.value_or(0)}) {
+          if (at <= window.value_or(1) - 1) continue;
+          add_both(at > 1000 ? "long" : "batches",
+                   plain(window, {{1, at}, {1, at + 1}, {1, at - 1}, {1, at / 3}}));
+        }
+      }
+    }
+  }
+
+  void caches() {
+    const auto on_cache = [&](CacheOptions cache, int64_t chunk, Window window) {
+      Trial each = plain(window, {{9, 13}});
+      if (scope_.subject.batches) each.sequences.push_back({21, 55});
+      each.layer.q_heads = 4, each.layer.kv_heads = 2;
+      cache.seed = each.run.cache.seed, cache.filler = each.run.cache.filler;
+      each.run.cache = cache, each.run.chunk = chunk;
+      if (cache.layout == Layout::custom) {
+        go_round(each);
+        scope_.pin(each);
+        if (!scope_.is_pinned("layout")) set_custom_strides(each);
+      }
+      add("caches", each);
+    };
+    for (const int64_t page_size : {16, 3}) {
+      for (const CacheKind kind : {CacheKind::paged, CacheKind::contiguous, CacheKind::rotating}) {
+        for (const int64_t chunk : {1, 4, 7})
+          on_cache({.kind = kind, .page_size = page_size}, chunk, 7);
+      }
+    }
+    for (const Layout layout :
+         {Layout::nhd, Layout::hnd, Layout::fused, Layout::layered, Layout::custom}) {
+      on_cache({.layout = layout}, 8, 7);
+      on_cache({.layout = layout, .page_pad = 2048}, whole_chunk, 7);
+      on_cache({.layout = layout, .token_pad = 8}, whole_chunk, 7);
+      on_cache({.layout = layout, .page_size = 3, .token_pad = 3, .page_pad = 1}, 4, 7);
+    }
+  }
+
+  /// Every kind of data in every dtype, on a chunk and on a long decode.
+  void values() {
+    const std::vector<Factor> factors = make_factors(scope_);
+    std::vector<Setter> kinds{[](Draft& draft) { draft.trial.scores = Scores::normal; }};
+    for (const ValueClass& each : std::ranges::find(factors, "data", &Factor::name)->classes)
+      kinds.insert(kinds.end(), each.values.begin(), each.values.end());
+    for (const DType dtype : scope_.subject.dtypes) {
+      for (const Setter& kind : kinds) {
+        for (const Lengths lengths : {Lengths{20, 70}, {130, 300}, {1, 1500}, {2, 8200}}) {
+          Draft draft{plain(lengths.kv_len == 70 ? Window{17} : Window{}, {lengths})};
+          kind(draft);
+          go_round(draft.trial);
+          set_dtype(draft.trial.layer, dtype);
+          offer_("values", draft.trial, Essential::no);
+        }
+      }
     }
   }
 
@@ -48,265 +159,179 @@ class TrialDesign {
     if (scope_.thorough()) tiles.insert(tiles.end(), {24, 48, 96, 112, 176, 192, 384, 2048, 4096});
     for (const int64_t tile : tiles) {
       for (const int64_t n : {tile - 1, tile, tile + 1}) {
-        add("edges", probe({}, {{1, n}}));
-        add("edges", sharp(trial({}, {{std::min<int64_t>(n, 5), n}})));
-        if (tile > (scope_.thorough() ? 1024 : 256)) continue;
-        add("edges", probe({}, {{n, n}}));
-        add("edges", probe({.window = tile / 2 + 1}, {{n, n + tile}}));
+        add_both("edges", plain({}, {{1, n}}));
+        add_both("edges", plain({}, {{std::min<int64_t>(n, 5), n}}));
+        if (tile > (scope_.thorough() ? 1024 : 512)) continue;
+        add_both("edges", plain({}, {{n, n}}));
+        add_both("edges", plain(tile > 64 ? 128 : tile > 16 ? 17 : 3, {{n, n + tile}}));
       }
     }
-  }
-
-  void values() {
-    for (const DType dtype : scope_.subject.dtypes) {
-      for (const Scores scores :
-           {Scores::equal, Scores::normal, Scores::sharp, Scores::high, Scores::low}) {
-        for (const Values values : {Values::mixed, Values::large, Values::probe}) {
-          if (values == Values::probe && scores != Scores::high && scores != Scores::low) continue;
-          for (const Lengths lengths : {Lengths{20, 70}, {1, 1500}}) {
-            Trial each = trial({}, {lengths});
-            each.layer.dtype = each.layer.kv_dtype = dtype;
-            if (lengths.q_len > 1 && scope_.has(ATTNLAB_WINDOW)) each.layer.spec.window = 33;
-            each.scores = scores;
-            each.values = values;
-            add("values", each);
-          }
-        }
-      }
-    }
-  }
-
-  void shapes() {
-    using Heads = std::pair<int64_t, int64_t>;
-    const auto decode_and_prefill = [&](const auto& change) {
-      for (const Lengths lengths : {Lengths{1, 70}, {19, 37}}) {
-        Trial each = sharp(trial({}, {lengths}));
-        change(each.layer);
-        add("shapes", each);
-      }
-    };
-    for (const Heads& heads :
-         {Heads{1, 1}, {2, 2}, {4, 2}, {6, 2}, {5, 1}, {9, 3}, {8, 8}, {28, 4}, {32, 8}, {17, 1}}) {
-      decode_and_prefill([&](Layer& layer) { std::tie(layer.q_heads, layer.kv_heads) = heads; });
-    }
-    for (const int64_t dim : {8, 16, 32, 40, 80, 96, 100, 128, 192, 256}) {
-      decode_and_prefill([&](Layer& layer) { layer.head_dim = layer.v_dim = dim; });
-    }
-    for (const int64_t v_dim : {16, 40, 160}) {
-      decode_and_prefill([&](Layer& layer) { layer.v_dim = v_dim; });
-    }
-  }
-
-  void options() {
-    for (const Spec& spec : example_specs())
-      on_three_sizes([&](Trial& each) { each.layer.spec = spec; });
-    for (const std::optional<int64_t> window : Windows{std::nullopt, 24}) {
-      const auto with = [&](const auto& change) {
-        on_three_sizes([&](Trial& each) { each.layer.spec.window = window, change(each); });
-      };
-      for (const HeadTerm& row : head_terms())
-        with([&](Trial& each) { each.generated = row.term.feature; });
-      // Each is per head on one of the two rounds, and shared on the other.
-      for (const QueryTerm& row : query_terms()) {
-        with([&](Trial& each) {
-          each.generated = row.term.feature;
-          if (window.has_value() == row.only_hides) each.per_head = row.term.feature;
-        });
-      }
-      with([](Trial& each) {
-        each.layer.kv_dtype = DType::fp8, each.layer.k_scale = 0.25, each.layer.v_scale = 0.5;
-      });
-    }
-  }
-
-  void positions() {
-    constexpr int64_t far = (int64_t{1} << 32) + 3;
-    for (const Spec& spec :
-         {Spec{}, {.window = 3}, {.window = 40, .sink_tokens = 2}, {.local_block = 8}}) {
-      for (const Lengths lengths :
-           {Lengths{2, 1}, {1, 0}, {70, 5}, {3, 9, 0}, {20, 90, 31}, {9, 20, 17}, {3, 50, far}}) {
-        add("positions", probe(spec, {lengths}));
-      }
-    }
-    Trial sunk = trial({}, {{3, 1}});
-    sunk.generated = ATTNLAB_SINK_LOGITS;
-    add("positions", sunk);
-  }
-
-  void batches() {
-    const std::vector<std::vector<Lengths>> batches{
-        {{1, 2}, {1, 5}},
-        {{3, 6}, {3, 8}},
-        {{0, 0}, {1, 3}},
-        {{1, 0}, {1, 3}},
-        {{2, 9}, {0, 4}, {5, 5}},
-        {{1, 200}, {40, 40}, {1, 1}, {70, 150}, {2, 17}},
-        {{1, 16}, {1, 17}, {1, 15}, {1, 700}}};
-    for (const std::optional<int64_t> window : Windows{std::nullopt, 4, 33}) {
-      for (const std::vector<Lengths>& batch : batches) {
-        add("batches", probe({.window = window}, batch));
-        add("batches", sharp(trial({.window = window}, batch)));
-      }
-      Trial crowd = sharp(trial({.window = window}, {}));
-      for (int64_t request = 0; request < 70; ++request)
-        crowd.sequences.push_back({1, 1 + request * 7 % 45});
-      add("batches", crowd);
-    }
-  }
-
-  void caches() {
-    if (!scope_.subject.paged) return;
-    const auto on_cache = [&](CacheOptions cache, int64_t chunk, std::optional<int64_t> window) {
-      Trial each = sharp(trial({.window = window}, {{9, 13}}));
-      if (scope_.subject.batches) each.sequences.push_back({21, 55});
-      each.layer.q_heads = 4, each.layer.kv_heads = 2;
-      cache.seed = each.run.cache.seed, cache.filler = each.run.cache.filler;
-      each.run.cache = cache, each.run.chunk = chunk;
-      add("caches", each);
-    };
-    for (const int64_t page_size : {4, 1, 2, 3, 16, 32, 48, 256}) {
-      on_cache({.page_size = page_size}, whole_chunk, std::nullopt);
-      for (const CacheKind kind : {CacheKind::paged, CacheKind::contiguous, CacheKind::rotating}) {
-        on_cache({.kind = kind, .page_size = page_size}, 1 + turn_ % 7, 2 + turn_ % 11);
-      }
-    }
-    for (const Layout layout : {Layout::nhd, Layout::hnd, Layout::fused, Layout::layered}) {
-      on_cache({.layout = layout}, 8, std::nullopt);
-      on_cache({.layout = layout, .page_pad = 2048}, whole_chunk, std::nullopt);
-      on_cache({.layout = layout, .token_pad = 8}, whole_chunk, std::nullopt);
-      on_cache({.layout = layout, .page_size = 5, .token_pad = 3, .page_pad = 1}, 4, 7);
-    }
-    // K by token and V by head, with room for the widest dim.
-    on_cache({.layout = Layout::custom,
-              .k_strides = Strides{8192, 512, 256},
-              .v_strides = Strides{9216, 256, 4608}},
-             whole_chunk, std::nullopt);
   }
 
   void invariance() {
+    const int64_t long_row = std::min<int64_t>(scope_.quick() ? 300 : 3000, scope_.subject.max_len);
     for (const Twin twin : {Twin::repeat, Twin::page_order}) {
-      for (const Lengths lengths : {Lengths{70, 130}, {1, 3000}}) {
-        Trial each = trial({}, {lengths});
+      for (const Lengths lengths : {Lengths{70, 130}, {1, long_row}}) {
+        Trial each = with_data(plain({}, {lengths}), Scores::normal, Values::mixed);
         each.twin = twin;
         add("invariance", each);
       }
     }
     for (const int64_t neighbours : {1, 3, 12}) {
-      Trial each = trial({}, {{1, 2500}, {5, 300}});
-      each.sequences.insert(each.sequences.end(), neighbours, {1, 900});
+      Trial each = with_data(plain({}, {{1, long_row * 5 / 6}, {5, long_row / 10}}), Scores::normal,
+                             Values::mixed);
+      each.sequences.insert(each.sequences.end(), neighbours, {1, long_row * 3 / 10});
       each.run.kernel.batch_invariant = true;
       each.twin = Twin::alone;
+      go_round(each);
       // Rounding to a coarse dtype could hide a difference, so this takes the finest.
-      each.layer.dtype = each.layer.kv_dtype = *std::ranges::min_element(scope_.subject.dtypes);
-      add("invariance", each);
+      set_dtype(each.layer, *std::ranges::min_element(scope_.subject.dtypes));
+      offer_("invariance", each, Essential::no);
     }
-    for (const int64_t chunk : {1, 7, 16, 33}) {
-      for (const std::optional<int64_t> window : Windows{std::nullopt, 24}) {
-        Trial each = probe({.window = window}, {{70, 100}});
+    for (const int64_t chunk : scope_.quick() ? Sizes{} : Sizes{1, 7, 16, 33}) {
+      for (const Window window : {Window{}, Window{17}}) {
+        Trial each = as_probe(plain(window, {{70, 100}}));
         each.run.chunk = chunk;
         add("invariance", each);
       }
     }
   }
 
-  void real_sizes() {
-    const auto add_clipped = [&](Trial each) {
-      const int64_t most = scope_.subject.max_len;
-      for (Lengths& lengths : each.sequences) {
-        lengths = {std::min(lengths.q_len, most), std::min(lengths.kv_len, most)};
-      }
-      std::optional<int64_t>& window = each.layer.spec.window;
-      if (window >= most) window = (most + 1) / 2;
-      add("long", each);
-    };
-    for (const int64_t w :
-         scope_.thorough() ? Sizes{1024, 2047, 2048, 4096, 8192} : Sizes{1024, 2047, 4096}) {
-      for (const Lengths lengths : {Lengths{1, w}, {1, w + 905}, {4, w + 2}})
-        add_clipped(probe({.window = w}, {lengths}));
+  void long_windows() {
+    for (const Window window : unless_pinned(
+             scope_.thorough() ? Windows{1024, 2047, 2048, 4096, 8192} : Windows{1024, 4096})) {
+      const int64_t w = window.value_or(1024);
+      for (const Lengths lengths :
+           {Lengths{1, w}, {1, w + 1}, {1, w + 905}, {4, w + 2}, {130, 2 * w + 108}})
+        add_both("long", clipped(plain(window, {lengths})));
     }
-    add_clipped(probe({}, {{1100, 1100}}));
-    add_clipped(probe({.window = 1024}, {{1100, 1100}}));
-    add_clipped(probe({.window = 4096}, {{130, 8300}}));
-    add_clipped(probe({.window = 4096}, {{1, 9000}, {3, 4098}, {1, 70}}));
-    add_clipped(probe({.window = 4096, .sink_tokens = 4}, {{2, 9000}}));
-    add_clipped(probe({.local_block = 8192}, {{3, 8194}}));
-    for (const std::optional<int64_t> window : Windows{std::nullopt, 600}) {
-      for (const bool alibi : {false, true}) {
-        Trial each = trial({.window = window}, {{1, 5000}});
-        each.values = alibi ? Values::mixed : Values::steady;
-        each.generated = alibi ? ATTNLAB_ALIBI : ATTNLAB_SINK_LOGITS;
-        add_clipped(each);
+    add_both("long", clipped(plain({}, {{1100, 1100}})));
+    add_both("long", clipped(plain(1024, {{1100, 1100}})));
+    if (scope_.thorough()) add_both("long", clipped(plain(4096, {{4200, 4200}})), Essential::yes);
+  }
+
+  /// Each axis past 2^15 and 2^16, where the others can be tiny.
+  void extremes() {
+    const auto add_extreme = [&](const Trial& each) { add("extremes", each, Essential::yes); };
+    add_extreme(as_probe(plain(past_16_bits, {{2, past_16_bits + 300}})));
+    add_extreme(as_probe(plain({}, {{1, 32'770}})));
+    add_extreme(as_probe(plain({}, {{1, past_16_bits}})));
+    add_extreme(plain({}, {{1, past_16_bits}}));
+    if (scope_.thorough())
+      add_both("extremes", plain({}, {{2, longest_at(Level::thorough)}}), Essential::yes);
+    for (const ScalarTerm& row : scalar_terms()) {
+      if (row.examples.empty()) continue;
+      for (const Lengths lengths : {Lengths{9, past_16_bits - 1}, {2, past_16_bits + 300}}) {
+        Trial each = as_probe(plain({}, {lengths}));
+        row.turn_on(each.layer, row.examples[0]);
+        if (int64_t* value = row.integer(each.layer)) *value = past_16_bits, add("extremes", each);
       }
     }
-    add_clipped(sharp(trial({}, {{1, 20'000}})));
-    add_clipped(probe({.window = 4096}, {{3, 32'770}}));
-    add_clipped(probe({.window = 32'768}, {{2, 33'000}}));
-    add_clipped(probe({.window = 4096}, {{3, 65'538}}));
-    add_clipped(probe({}, {{1, 65'600}}));
-    if (!scope_.thorough()) return;
-    add_clipped(probe({.window = 4096}, {{4200, 4200}}));
-    add_clipped(probe({.window = 65'536}, {{40, 131'100}}));
-    add_clipped(sharp(trial({}, {{1, 131'100}})));
+    many_queries_and_requests();
+    if (!scope_.subject.paged) return;
+    Trial one_page = plain({}, {{1, past_16_bits + 300}});
+    one_page.run.cache.page_size = past_16_bits;
+    if (!scope_.is_pinned("page_size")) add("extremes", one_page);
+    for (const int64_t spare : {int64_t{32'768}, past_16_bits}) {
+      Trial each = on_smallest_pages(plain({}, {{5, 40}}));
+      each.run.cache.spare_pages = spare;
+      add_extreme(each);
+    }
   }
 
   /// Pages so far apart that the last live one lies past element 2^31, or 2^32. They are full,
   /// since such a cache is too large to be filled with poison.
   void offsets() {
-    if (!scope_.subject.paged) return;
     for (const int64_t pages : scope_.thorough() ? Sizes{3, 5} : Sizes{3}) {
       for (const int64_t q_len : {1, 40}) {
-        Trial each = sharp(trial({}, {{q_len, pages * 16}}));
-        each.layer.dtype = each.layer.kv_dtype = *std::ranges::max_element(scope_.subject.dtypes);
+        Trial each = plain({}, {{q_len, pages * 16}});
+        go_round(each);
+        set_dtype(each.layer, *std::ranges::max_element(scope_.subject.dtypes));
         each.run.cache.layout = Layout::fused;
         each.run.cache.page_pad = int64_t{1} << 30;
-        add("offsets", each);
+        offer_("offsets", each, Essential::sparse);
       }
     }
   }
 
  private:
-  Trial trial(const Spec& spec, std::vector<Lengths> sequences) {
+  Trial plain(Window window, Batch sequences) {
     Trial each = scope_.base(turn_++);
-    each.layer.spec = spec;
+    each.layer.spec.window = window;
     each.sequences = std::move(sequences);
     return each;
   }
 
-  Trial probe(const Spec& spec, std::vector<Lengths> sequences) {
-    Trial each = trial(spec, std::move(sequences));
-    each.scores = Scores::equal;
-    each.values = Values::probe;
-    return each;
-  }
-
-  static Trial sharp(Trial each) {
-    each.scores = Scores::sharp;
-    return each;
-  }
-
-  /// A tiny case, a prefill and a decode, each as a probe and with random data.
-  template <class Change>
-  void on_three_sizes(const Change& change) {
-    for (const Lengths lengths : {Lengths{6, 7}, {70, 100}, {1, 300}}) {
-      Trial data = trial({}, {lengths});
-      change(data);
-      if (data.layer.spec.softcap > 1) data.scores = Scores::sharp;
-      add("options", data);
-      Trial exact = probe({}, {lengths});
-      change(exact);
-      if (!exact.layer.converts_kv()) add("options", exact);
+  /// The user's windows, if there are any, since lengths are chosen to suit the window.
+  Windows unless_pinned(Windows usual) const {
+    if (!scope_.is_pinned("window")) return usual;
+    Windows pinned;
+    for (const Pin& pin : scope_.pins) {
+      for (const Pin::Choice& choice : pin.choices) {
+        Trial trial = scope_.base(0);
+        choice.apply(trial);
+        scope_.pin(trial);
+        if (std::ranges::count(pinned, trial.layer.spec.window) == 0)
+          pinned.push_back(trial.layer.spec.window);
+      }
     }
+    return pinned;
+  }
+
+  Trial clipped(Trial each) const {
+    const int64_t most = scope_.subject.max_len;
+    for (Lengths& lengths : each.sequences)
+      lengths = {std::min(lengths.q_len, most), std::min(lengths.kv_len, most)};
+    Window& window = each.layer.spec.window;
+    if (window >= most) window = (most + 1) / 2;
+    return each;
+  }
+
+  Trial on_smallest_pages(Trial each) const {
+    each.run.cache.page_size = 1;
+    return each;
+  }
+
+  /// More queries than keys need features. With as many keys, the scores alone would take 16 GiB.
+  void many_queries_and_requests() {
+    if (scope_.subject.max_len < past_16_bits) return;
+    Trial crossing = plain({}, {{past_16_bits, 3}});
+    crossing.layer.spec.causal = false;
+    add("extremes", crossing, Essential::yes);
+    add("extremes", plain({}, {{past_16_bits, 3, 0}}), Essential::yes);
+    if (!scope_.subject.batches) return;
+    Trial crowd = on_smallest_pages(plain({}, {}));
+    for (int64_t request = 0; request < past_16_bits; ++request)
+      crowd.sequences.push_back({1, request % 4 == 3 ? 2 : 1});
+    add("extremes", crowd, Essential::yes);
+  }
+
+  /// Goes round the subject's dtypes and dims, but gives trials that are alike in all else the
+  /// same.
+  void go_round(Trial& each) const {
+    scope_.pin(each);
+    const auto features = static_cast<int64_t>(features_of(each.layer) | each.generated);
+    const int64_t window = each.layer.spec.window.value_or(0);
+    const Layer turn =
+        scope_.base(features == 0 ? 0 : Random{features, window}.below(1 << 20)).layer;
+    set_dtype(each.layer, turn.dtype);
+    if (!scope_.is_pinned("head_dim")) set_dim(each.layer, turn.head_dim);
   }
 
   /// The thorough level takes every trial in every dtype.
-  void add(const char* group, Trial each) {
-    offer_(group, each);
-    if (!scope_.thorough() || each.run.cache.page_pad > INT16_MAX) return;
+  void add(const char* group, Trial each, Essential essential = Essential::no) {
+    go_round(each);
+    offer_(group, each, essential);
+    if (!scope_.thorough()) return;
     for (const DType dtype : scope_.subject.dtypes) {
-      if (each.layer.kv_dtype == each.layer.dtype) each.layer.kv_dtype = dtype;
-      each.layer.dtype = dtype;
-      offer_(group, each);
+      set_dtype(each.layer, dtype);
+      offer_(group, each, essential);
     }
+  }
+
+  void add_both(const char* group, const Trial& each, Essential essential = Essential::no) {
+    add(group, as_probe(each), essential);
+    add(group, each, essential);
   }
 
   const Scope& scope_;
@@ -319,16 +344,18 @@ class TrialDesign {
 void design_trials(const Scope& scope, const Offer& offer) {
   TrialDesign design(scope, offer);
   design.windows();
-  design.shapes();
-  design.options();
   design.positions();
+  design.invariance();
+  if (scope.quick()) return;
+  design.options_at_every_length();
   design.batches();
-  design.caches();
+  design.straddling_batches();
+  if (scope.subject.paged) design.caches();
   design.values();
   design.edges();
-  design.invariance();
-  design.real_sizes();
-  design.offsets();
+  design.long_windows();
+  design.extremes();
+  if (scope.subject.paged) design.offsets();
 }
 
 }  // namespace attnlab::conformance

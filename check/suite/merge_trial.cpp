@@ -41,10 +41,11 @@ std::vector<MergeTrial> design_merges(const Scope& scope) {
     for (const auto& [mean_lse, empty_share] :
          {std::pair{0.0, 0.0}, {0, 1}, {0, 0.5}, {3e4, 0}, {-3e4, 0.3}}) {
       Trial base = scope.base(std::ssize(trials));
-      if (scope.pin) scope.pin(base);
-      trials.push_back(
-          {base.layer.dtype, parts, rows, base.layer.v_dim, mean_lse, empty_share, base.seed});
+      scope.pin(base);
+      trials.push_back({base.layer.dtype, parts, rows, base.layer.v_dim, mean_lse, empty_share,
+                        base.seed, scope.conventions});
     }
+    if (scope.quick()) break;
   }
   return trials;
 }
@@ -58,16 +59,20 @@ std::string describe(const MergeTrial& trial) {
 Judgement attempt(Subject& subject, const MergeTrial& trial) {
   return catching([&] {
     const Output parts = make_parts(trial);
-    const Output merged = subject.merge(parts);
-    Judgement judgement =
-        judge([&](Tolerance) { return expect_merge(parts.out, parts.lse); }, merged);
+    const Conventions& conventions = trial.conventions;
+    std::vector<double> own_lse = parts.lse.values();
+    for (double& lse : own_lse) lse = conventions.own_lse(lse);
+    const Output merged = subject.merge({parts.out, {DType::f32, parts.lse.shape(), own_lse}});
+    Judgement judgement = judge(
+        [&](Tolerance) { return in_own_form(expect_merge(parts.out, parts.lse), conventions); },
+        merged);
     if (!judgement.worst) return judgement;
     const int64_t row = judgement.worst->token;
     std::vector<double> row_lse;
     for (int64_t part = 0; part < std::min<int64_t>(trial.parts, 8); ++part) {
       row_lse.push_back(parts.lse.rows(part, 1).values()[row]);
     }
-    const bool base_2 = fits_base_2(parts, merged);
+    const bool base_2 = conventions.has_usual_lse() && fits_base_2(parts, merged);
     judgement.message =
         fmt::format("row {}, whose parts have lse {:.4g}{}: {}{}", row, fmt::join(row_lse, ", "),
                     trial.parts > 8 ? " and more" : "", judgement.message,

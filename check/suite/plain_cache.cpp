@@ -10,7 +10,7 @@ std::vector<Expected> PlainCache::run(std::span<const Work> step, const TokenSou
   std::vector<Expected> results;
   for (const Work& work : step) {
     std::vector<Token>& cached = requests_[work.request];
-    SequenceData data =
+    const SequenceData given =
         sequence_data(layer_, tokens, work.request, std::ssize(cached) + work.append);
     const auto all_heads = [&](const SequenceData::Reader& read, int64_t dim) {
       std::vector<double> vectors(layer_.kv_heads * dim);
@@ -19,22 +19,28 @@ std::vector<Expected> PlainCache::run(std::span<const Work> step, const TokenSou
       }
       return vectors;
     };
-    while (std::ssize(cached) < data.kv_len) {
-      cached.push_back({all_heads(data.key, layer_.head_dim), all_heads(data.value, layer_.v_dim)});
+    while (std::ssize(cached) < given.kv_len) {
+      cached.push_back(
+          {all_heads(given.key, layer_.head_dim), all_heads(given.value, layer_.v_dim)});
     }
-
-    const auto from_cache = [&](std::vector<double> Token::*side) {
-      return [&cached, side](int64_t position, int64_t head, std::span<double> vector) {
-        std::copy_n(&(cached[position].*side)[head * vector.size()], vector.size(), vector.begin());
-      };
-    };
-    data.key = from_cache(&Token::key);
-    data.value = from_cache(&Token::value);
     std::vector<int64_t> positions(work.q_len);
     std::iota(positions.begin(), positions.end(), work.q_offset);
-    results.push_back(expect(layer_, data, positions, tolerance));
+    results.push_back(expect(layer_, data(work.request, tokens), positions, tolerance));
   }
   return results;
+}
+
+SequenceData PlainCache::data(RequestId request, const TokenSource& tokens) const {
+  const std::vector<Token>& cached = requests_.at(request);
+  const auto from_cache = [&](std::vector<double> Token::*side) {
+    return [&cached, side](int64_t position, int64_t head, std::span<double> vector) {
+      std::copy_n(&(cached[position].*side)[head * vector.size()], vector.size(), vector.begin());
+    };
+  };
+  SequenceData stored = sequence_data(layer_, tokens, request, std::ssize(cached));
+  stored.key = from_cache(&Token::key);
+  stored.value = from_cache(&Token::value);
+  return stored;
 }
 
 int64_t PlainCache::length(RequestId request) const {

@@ -16,6 +16,9 @@ class PlainCache {
   std::vector<Expected> run(std::span<const Work> step, const TokenSource& tokens,
                             Tolerance tolerance = Tolerance::strict);
 
+  /// A request's keys and values as they were appended, with the queries of `tokens`.
+  SequenceData data(RequestId request, const TokenSource& tokens) const;
+
   void release(RequestId request) { requests_.erase(request); }
   void fork(RequestId source, RequestId copy) { requests_[copy] = requests_.at(source); }
   void rollback(RequestId request, int64_t tokens) {

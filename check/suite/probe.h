@@ -7,7 +7,9 @@
 namespace attnlab::conformance {
 
 /// Clear of f16's subnormals even when divided by a million keys.
-inline constexpr double probe_mark = 1024;
+inline constexpr double usual_probe_mark = 1024;
+/// For code that rounds its values to fp8.
+inline constexpr double fp8_probe_mark = 256;
 
 /// The marks for keys begin ... end-1; other keys get none, and nor does the last channel.
 ///
@@ -18,21 +20,25 @@ struct Probe {
   int64_t begin = 0;
   int64_t end = 0;
   int64_t v_dim = 0;
+  double size = usual_probe_mark;
+  bool reversed = false;  ///< the channels are taken from the last to the first
 
   bool is_one_hot() const { return end - begin < v_dim; }
+  int64_t channel(int64_t index) const { return reversed ? v_dim - 1 - index : index; }
 
   /// Adds the key's marks to a vector of v_dim channels.
   void mark(int64_t key, std::span<double> channels) const;
 };
 
-/// Gives one sequence of a case the probe's marks as its values, in every head.
+/// Gives a sequence's rows of v the probe's marks, in every head.
+void write_probe(Tensor& v, int64_t first_row, int64_t keys, const Probe& probe);
 void write_probe(Case& item, RequestId request, const Probe& probe);
 
-/// Whether every row has equal scores and all the values are marks.
-bool is_probe(const Case& item);
+/// The size of the marks, if every row has equal scores and all the values are marks.
+std::optional<double> probe_mark_of(const Case& item);
 
 /// Narrows the bounds of a probe's rows to a quarter of one key's share.
 void tighten_for_probe(Expected& expected, const Layer& layer, const SequenceData& data,
-                       std::span<const int64_t> positions);
+                       std::span<const int64_t> positions, double mark, const Precision& precision);
 
 }  // namespace attnlab::conformance

@@ -14,10 +14,17 @@ class TrialDraw {
         random_{scope.seed, index, attempt},
         trial_(scope.base(random_.below(1 << 30))) {}
 
-  Trial draw() && {
-    draw_shape();
-    draw_mask();
-    draw_scores();
+  Trial draw(const Trial* variant) && {
+    if (variant != nullptr) {
+      trial_.layer = variant->layer;
+      trial_.generated = variant->generated;
+      trial_.per_head = variant->per_head;
+      trial_.run.cache.page_size = variant->run.cache.page_size;
+    } else {
+      draw_shape();
+      draw_options();
+    }
+    draw_data();
     const int64_t requests = scope_.subject.batches && one_in(2) ? 2 + random_.below(3) : 1;
     for (int64_t request = 0; request < requests; ++request) draw_sequence();
     draw_cache();
@@ -48,48 +55,39 @@ class TrialDraw {
       layer.head_dim = layer.v_dim = pick({8, 24, 32, 72, 96, 128, 256});
     }
     if (uses(ATTNLAB_V_DIM, 8)) layer.v_dim = pick({8, 48, 128});
+    trial_.run.cache.page_size = one_in(2) ? 16 : size(128);
   }
 
-  void draw_mask() {
-    Spec& spec = trial_.layer.spec;
-    if (scope_.has(ATTNLAB_WINDOW) && !one_in(3)) spec.window = size(512);
-    if (spec.window && uses(ATTNLAB_SINK_TOKENS, 3)) spec.sink_tokens = size(32);
-    spec.causal = !uses(ATTNLAB_NON_CAUSAL, 6);
-    if (!spec.causal && uses(ATTNLAB_LOOKAHEAD, 2)) spec.lookahead = size(64) - 1;
-    if (spec.causal && uses(ATTNLAB_PREFIX, 8)) spec.prefix = size(128);
-    if (uses(ATTNLAB_LOCAL_BLOCK, 8)) spec.local_block = size(256);
-    for (const QueryTerm& row : query_terms()) {
-      if (row.only_hides) draw_query_term(row.term, 10);
+  void draw_options() {
+    if (scope_.has(ATTNLAB_WINDOW) && !one_in(3)) trial_.layer.spec.window = size(512);
+    for (const ScalarTerm& row : scalar_terms()) {
+      const int64_t chances = row.needs.name.empty() ? 6 : 10;
+      if (row.examples.empty() || !uses(row.term.feature, chances)) continue;
+      row.turn_on(trial_.layer, row.examples[random_.below(std::ssize(row.examples))]);
+      if (int64_t* value = row.integer(trial_.layer)) *value = size(128);
     }
-  }
-
-  void draw_query_term(const Term& term, int64_t chances) {
-    if (!uses(term.feature, chances)) return;
-    trial_.generated |= term.feature;
-    if (pick({false, true})) trial_.per_head |= term.feature;
-  }
-
-  void draw_scores() {
-    Spec& spec = trial_.layer.spec;
-    if (one_in(4)) spec.scale = pick({1.0, 0.25, 0.03});
-    if (uses(ATTNLAB_SOFTCAP, 5)) spec.softcap = pick({1.0, 5.0, 50.0});
-    trial_.scores = pick(
-        {Scores::equal, Scores::normal, Scores::sharp, Scores::sharp, Scores::high, Scores::low});
-    trial_.values = pick({Values::probe, Values::probe, Values::mixed, Values::mixed,
-                          Values::steady, Values::large});
-    if (trial_.values == Values::probe) return;
     for (const HeadTerm& row : head_terms()) {
-      if (uses(row.term.feature, 4)) trial_.generated |= row.term.feature;
+      if (uses(row.term.feature, 5)) trial_.generated |= row.term.feature;
     }
     for (const QueryTerm& row : query_terms()) {
-      if (!row.only_hides) draw_query_term(row.term, 8);
+      if (!uses(row.term.feature, 9)) continue;
+      trial_.generated |= row.term.feature;
+      if (one_in(2)) trial_.per_head |= row.term.feature;
     }
-    if (trial_.values != Values::large && trial_.scores < Scores::high &&
-        uses(ATTNLAB_KV_DTYPE, 8)) {
-      trial_.layer.kv_dtype = DType::fp8;
-      trial_.layer.k_scale = pick({0.125, 1.0});
-      trial_.layer.v_scale = pick({0.5, 2.0});
+  }
+
+  void draw_data() {
+    if (one_in(3)) {
+      trial_ = with_data(trial_, pick({Scores::equal, Scores::equal, Scores::high, Scores::low}),
+                         Values::probe);
+      return;
     }
+    trial_.scores = pick({Scores::focused, Scores::focused, Scores::normal, Scores::early_spike,
+                          Scores::late_spike, Scores::hidden_spike, Scores::sink_key});
+    trial_.values =
+        trial_.scores == Scores::sink_key
+            ? Values::steady
+            : pick({Values::mixed, Values::mixed, Values::steady, Values::large, Values::huge});
   }
 
   void draw_sequence() {
@@ -109,10 +107,14 @@ class TrialDraw {
     cache.kind = pick({CacheKind::paged, CacheKind::contiguous,
                        can_rotate ? CacheKind::rotating : CacheKind::paged});
     cache.layout = pick({Layout::nhd, Layout::hnd, Layout::fused, Layout::layered});
-    cache.page_size = one_in(2) ? 16 : size(128);
     if (one_in(4)) cache.token_pad = pick({8, 8, 24, 1});
     if (one_in(4)) cache.page_pad = pick({8, 64, 1024, 3});
     if (one_in(3)) trial_.run.chunk = std::max(size(128), trial_.longest_kv_len() / 16);
+    Contract& contract = trial_.run.contract;
+    contract.attends_twice = one_in(8);
+    contract.padded = uses(padded_steps, 3);
+    if (uses(strided_inputs, 2))
+      contract.views = pick({Views::transposed, Views::sliced, Views::unit_strides});
   }
 
   const Scope& scope_;
@@ -122,9 +124,9 @@ class TrialDraw {
 
 }  // namespace
 
-std::optional<Trial> random_trial(const Scope& scope, int64_t index) {
+std::optional<Trial> random_trial(const Scope& scope, int64_t index, const Trial* variant) {
   for (int64_t attempt = 0; attempt < 20; ++attempt) {
-    if (std::optional<Trial> trial = scope.fit(TrialDraw(scope, index, attempt).draw()))
+    if (std::optional<Trial> trial = scope.fit(TrialDraw(scope, index, attempt).draw(variant)))
       return trial;
   }
   return std::nullopt;

@@ -1,5 +1,9 @@
 #include "check/suite/scope.h"
+
 #include <algorithm>
+#include <filesystem>
+#include <numeric>
+
 #include "core/support/random.h"
 #include "core/support/text.h"
 #include "scenarios/models.h"
@@ -8,7 +12,7 @@ namespace attnlab::conformance {
 namespace {
 
 void pin_and_validate(const Scope& scope, Trial& trial) {
-  if (scope.pin) scope.pin(trial);
+  scope.pin(trial);
   validate(trial.layer);
   validate(trial.run, trial.layer.spec);
   lay_out(trial.layer, trial.run.cache, 2);
@@ -25,7 +29,95 @@ std::vector<T> take_list(Settings& given, const std::string& name) {
   return list;
 }
 
+Point point_of(const Trial& trial) {
+  return {.layer = trial.layer, .generated = trial.generated, .run = trial.run};
+}
+
+bool sets(const Pin::Choice& choice, std::string_view axis) {
+  return std::ranges::any_of(choice.settings,
+                             [&](const auto& each) { return each.first->name == axis; });
+}
+
+/// With each text as the axis itself would write it, so that values can be compared as text.
+Pin::Choice choice_of(const std::string& text, const Settings& settings) {
+  Pin::Choice choice{text};
+  for (const auto& [name, value] : settings) {
+    const Axis& axis = find_axis(name);
+    Point point;
+    axis.set(point, value);
+    choice.settings.emplace_back(&axis, axis.get(point));
+  }
+  return choice;
+}
+
+/// One model's settings join those given. Several become a pin of their own.
+std::optional<Pin> take_models(Settings& given) {
+  if (!given.contains("model")) return std::nullopt;
+  const std::string list = given.extract("model").mapped();
+  if (list.find(',') == std::string::npos || std::filesystem::exists(list)) {
+    given.merge(model_settings(list));
+    return std::nullopt;
+  }
+  Pin pin{"model"};
+  for (const std::string& model : split(list, ',')) {
+    Settings settings = model_settings(model);
+    std::erase_if(settings, [&](const auto& each) {
+      return given.contains(each.first) || each.first == "dtype";
+    });
+    pin.choices.push_back(choice_of(model, settings));
+  }
+  return pin;
+}
+
 }  // namespace
+
+void set_dtype(Layer& layer, DType dtype) {
+  if (layer.kv_dtype == layer.dtype) layer.kv_dtype = dtype;
+  layer.dtype = dtype;
+}
+
+void set_dim(Layer& layer, int64_t dim) {
+  if (layer.v_dim == layer.head_dim) layer.v_dim = dim;
+  layer.head_dim = dim;
+}
+
+void Pin::Choice::apply(Trial& trial) const {
+  Point point = point_of(trial);
+  for (const auto& [axis, value] : settings) axis->set(point, value);
+  if (trial.layer.v_dim == trial.layer.head_dim && !sets(*this, "v_dim"))
+    point.layer.v_dim = point.layer.head_dim;
+  trial.layer = std::move(point.layer);
+  trial.generated = point.generated;
+  trial.run = std::move(point.run);
+}
+
+bool Scope::is_pinned(std::string_view axis) const {
+  return std::ranges::any_of(pins, [&](const Pin& each) {
+    return std::ranges::any_of(each.choices,
+                               [&](const Pin::Choice& one) { return sets(one, axis); });
+  });
+}
+
+void Scope::pin(Trial& trial) const {
+  if (pins.empty()) return;
+  const int64_t group = std::max<int64_t>(trial.layer.group(), 1);
+  const Point point = point_of(trial);
+  const auto is_met = [&](const Pin::Choice& choice) {
+    return std::ranges::all_of(
+        choice.settings, [&](const auto& each) { return each.first->get(point) == each.second; });
+  };
+  for (const Pin& each : pins) {
+    if (std::ranges::none_of(each.choices, is_met)) each.choices[0].apply(trial);
+  }
+  Layer& layer = trial.layer;
+  if (is_pinned("q_heads") == is_pinned("kv_heads") || std::min(layer.q_heads, layer.kv_heads) < 1)
+    return;
+  if (is_pinned("q_heads")) {
+    layer.kv_heads = std::gcd(layer.q_heads, layer.kv_heads);
+  } else {
+    layer.q_heads = checked_product({layer.kv_heads, group});
+  }
+}
 
 Trial Scope::base(int64_t turn) const {
   const int64_t dtypes = std::ssize(subject.dtypes);
@@ -41,12 +133,15 @@ Trial Scope::base(int64_t turn) const {
           .run = {.cache = {.seed = seed + turn, .filler = poison},
                   .kernel = kernel,
                   .chunk = whole_chunk},
-          .seed = Random{seed, turn}.below(max_position)};
+          .seed = Random{seed, turn}.below(max_position),
+          .conventions = conventions};
 }
 
 std::optional<Trial> Scope::fit(Trial trial) const try {
   if (!subject.paged)
-    trial.run = {.cache = {.filler = trial.run.cache.filler}, .chunk = whole_chunk};
+    trial.run = {.cache = {.filler = trial.run.cache.filler},
+                 .chunk = whole_chunk,
+                 .contract = {.views = trial.run.contract.views}};
   pin_and_validate(*this, trial);
   const auto is_idle = [](const Lengths& lengths) { return lengths.q_len == 0; };
   const bool dim_listed =
@@ -56,17 +151,24 @@ std::optional<Trial> Scope::fit(Trial trial) const try {
                     std::ranges::count(subject.dtypes, trial.layer.dtype) > 0 &&
                     (subject.batches || trial.sequences.size() == 1) &&
                     (subject.paged || trial.twin != Twin::page_order) &&
-                    !std::ranges::all_of(trial.sequences, is_idle);
+                    !std::ranges::all_of(trial.sequences, is_idle) && has_fitting_data(trial);
   return fits ? std::optional(std::move(trial)) : std::nullopt;
 } catch (const BadInput&) {
   return std::nullopt;
 }
 
 Features pinned_features(const Scope& scope) {
-  Trial trial = scope.base(0);
-  if (scope.has(ATTNLAB_WINDOW)) trial.layer.spec.window = 1;  // which a rotating cache needs
-  pin_and_validate(scope, trial);
-  return trial.features();
+  Features features = 0;
+  const auto add = [&](const Pin::Choice& choice) {
+    Trial trial = scope.base(0);
+    if (scope.has(ATTNLAB_WINDOW)) trial.layer.spec.window = 1;  // which a rotating cache needs
+    choice.apply(trial);
+    pin_and_validate(scope, trial);
+    features |= trial.features();
+  };
+  add({});
+  for (const Pin& pin : scope.pins) std::ranges::for_each(pin.choices, add);
+  return features;
 }
 
 void validate(const Scope& scope) {
@@ -80,7 +182,9 @@ void validate(const Scope& scope) {
 }
 
 void pin_axes(Scope& scope, Settings given) {
-  if (given.contains("model")) given.merge(model_settings(given.extract("model").mapped()));
+  scope.conventions = take_conventions(given);
+  scope.conventions.precision.tensor_cores = scope.subject.tensor_cores;
+  if (std::optional<Pin> models = take_models(given)) scope.pins.push_back(std::move(*models));
   if (given.contains("k_strides") || given.contains("v_strides"))
     given.try_emplace("layout", "custom");
 
@@ -93,17 +197,14 @@ void pin_axes(Scope& scope, Settings given) {
   }
   if (!dtypes.empty()) subject.dtypes = dtypes;
   if (given.contains("head_dim")) subject.head_dims = take_list<int64_t>(given, "head_dim");
+  for (auto& [name, list] : given) {
+    Pin pin{find_axis(name).name};
+    for (const std::string& text : split(list, ','))
+      pin.choices.push_back(choice_of(text, {{name, text}}));
+    list = pin.choices[0].text;
+    scope.pins.push_back(std::move(pin));
+  }
   scope.kernel = to_point(given).run.kernel;
-  scope.pin = [given](Trial& trial) {
-    Point point{.layer = trial.layer, .generated = trial.generated, .run = trial.run};
-    for (const auto& [name, text] : given) find_axis(name).set(point, text);
-    if (given.contains("kv_heads") && !given.contains("q_heads")) {
-      point.layer.q_heads = checked_product({point.layer.kv_heads, trial.layer.group()});
-    }
-    trial.layer = point.layer;
-    trial.generated = point.generated;
-    trial.run = point.run;
-  };
 }
 
 }  // namespace attnlab::conformance

@@ -2,13 +2,27 @@
 #pragma once
 
 #include "check/subject.h"
-#include "check/suite/scope.h"
 #include "check/suite/trial.h"
 #include "scenarios/axes.h"
 
 namespace attnlab::conformance {
 
-enum class Level { standard, thorough };
+enum class Level { quick, standard, thorough };
+constexpr auto choices(Level) { return std::array{"quick", "standard", "thorough"}; }
+
+/// An axis that the user has fixed, or given a list for.
+struct Pin {
+  /// One value of the axis, or for a model all that it sets.
+  struct Choice {
+    std::string text;
+    std::vector<std::pair<const Axis*, std::string>> settings;
+
+    void apply(Trial& trial) const;
+  };
+
+  std::string axis;
+  std::vector<Choice> choices;
+};
 
 struct Scope {
   Abilities subject;
@@ -16,20 +30,29 @@ struct Scope {
   int64_t seed = 0;
   Filler poison = Filler::large;
   KernelOptions kernel;
-  /// Overrides what the user has fixed for every case. May be empty.
-  std::function<void(Trial&)> pin;
-  /// The dim of most cases, where the subject lists none.
+  Conventions conventions;
+  std::vector<Pin> pins;
+  /// The dim of plain cases, where the subject lists none.
   int64_t usual_dim = 64;
 
   bool has(Features features) const { return (features & ~subject.features) == 0; }
+  bool quick() const { return level == Level::quick; }
   bool thorough() const { return level == Level::thorough; }
+  bool is_pinned(std::string_view axis) const;
 
-  /// A trial with no sequences, whose dtype, dim and seed change with `turn`.
+  /// A plain trial with no sequences, whose dtype, dim and seed change with `turn`.
   Trial base(int64_t turn) const;
 
-  /// The trial with the user's fixed options applied, if it is then valid and the subject takes it.
+  /// Gives each pinned axis its first value, unless the trial has one of its others.
+  void pin(Trial& trial) const;
+
+  /// The trial with the pins applied, if it is then valid and the subject takes it.
   std::optional<Trial> fit(Trial trial) const;
 };
+
+// Each also changes kv_dtype or v_dim, unless that differed before.
+void set_dtype(Layer& layer, DType dtype);
+void set_dim(Layer& layer, int64_t dim);
 
 /// The features that the user's fixed options need, whatever the trial. Throws BadInput.
 Features pinned_features(const Scope& scope);
@@ -37,9 +60,9 @@ Features pinned_features(const Scope& scope);
 /// Throws BadInput if the pins are wrong in themselves, and Unsupported if the subject lacks them.
 void validate(const Scope& scope);
 
-/// Fixes the given axes for every case of a check. dtype and head_dim take lists, and a model
-/// stands for its own settings. Throws BadInput, and Unsupported for a dtype that the subject
-/// lacks.
+/// Fixes the given axes and declarations for every case of a check. An axis may be a comma list,
+/// and a model stands for its own settings. Throws BadInput, and Unsupported for a dtype that the
+/// subject lacks.
 void pin_axes(Scope& scope, Settings given);
 
 }  // namespace attnlab::conformance

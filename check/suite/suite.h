@@ -2,7 +2,8 @@
 #pragma once
 
 #include <variant>
-#include "check/suite/scope.h"
+
+#include "check/suite/budget.h"
 
 namespace attnlab::conformance {
 
@@ -16,6 +17,7 @@ struct MergeTrial {
   double mean_lse = 0;
   double empty_share = 0;  ///< of the parts that saw no key
   int64_t seed = 0;
+  Conventions conventions;
 };
 
 /// In rising size, so that the first failure is small already and needs no shrinking.
@@ -34,20 +36,44 @@ struct SuiteEntry {
   std::string name() const { return fmt::format("{}-{:03}", group, number); }
 };
 
-/// Small cases first. The same scope always gives the same suite.
-std::vector<SuiteEntry> make_suite(const Scope& scope);
+struct Suite {
+  std::vector<SuiteEntry> entries;  ///< small cases first
+  int64_t unselected = 0;           ///< further entries that the user did not ask for
+  /// The groups that max_len has left with no case.
+  std::vector<std::string> lost_groups;
+  /// Combinations of classes that are left out for their cost, or for the limit on variants.
+  std::vector<std::string> too_costly, past_the_variants;
+};
+
+/// The same scope always gives the same suite.
+Suite make_suite(const Scope& scope);
 
 /// Those of the named groups and cases; all, if none is named. Throws BadInput.
 std::vector<SuiteEntry> select_entries(std::vector<SuiteEntry> suite,
                                        const std::vector<std::string>& only);
 
-/// The trials of the suite's fixed groups, before they are fitted to the scope.
-void design_trials(const Scope& scope, const std::function<void(const char* group, Trial)>& offer);
+/// Whether a trial may cost more than the budget's most.
+enum class Essential {
+  no,
+  yes,     ///< it is all that tests its size, so it may cost many times that
+  sparse,  ///< its cache is never filled, so its size is no cost
+};
 
-/// One of an endless series of random problems, if the draw fits the scope.
-std::optional<Trial> random_trial(const Scope& scope, int64_t index);
+using Offer = std::function<void(const char* group, const Trial&, Essential)>;
 
-/// Scripts for each kind of cache and size of window.
-std::vector<Script> design_scripts(const Scope& scope);
+/// The trials of the groups that follow rules of their own, before they are fitted to the scope.
+void design_trials(const Scope& scope, const Offer& offer);
+
+/// Lengths for one variant, from short ones to as many queries and keys as are cheap for it. They
+/// lie one below, at and one above the largest round numbers that fit, and so do the cached keys.
+std::vector<Lengths> ladder_for(Trial variant, const Scope& scope, const Budget& budget);
+
+/// One of an endless series of random problems, if the draw fits the scope. With a variant, only
+/// what costs no compilation is drawn.
+std::optional<Trial> random_trial(const Scope& scope, int64_t index,
+                                  const Trial* variant = nullptr);
+
+/// Scripts on the budget's variants, and on any plain ones that it has room for.
+std::vector<Script> design_scripts(const Scope& scope, Budget& budget);
 
 }  // namespace attnlab::conformance

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/attention/visible_keys.h"
+
 namespace attnlab::conformance {
 namespace {
 
@@ -18,9 +20,54 @@ std::string describe_tensors(Features features, Features per_head) {
   return text;
 }
 
+/// Counts for the first and the last query of each sequence. A large batch repeats its lengths, so
+/// a few sequences and the longest stand for it.
+std::vector<int64_t> visible_counts(const Spec& spec, const std::vector<Lengths>& sequences) {
+  std::vector<int64_t> counts;
+  int64_t longest = 0;
+  for (const Lengths& lengths : sequences) {
+    if (lengths.q_len == 0 || (counts.size() >= 16 && lengths.kv_len <= longest)) continue;
+    longest = std::max(longest, lengths.kv_len);
+    for (const int64_t index : {int64_t{0}, lengths.q_len - 1})
+      counts.push_back(count_visible_keys(spec, {0, lengths.kv_len, lengths.q_offset + index, 1}));
+  }
+  return counts;
+}
+
 }  // namespace
 
 int64_t Trial::longest_kv_len() const { return Case{.sequences = sequences}.longest_kv_len(); }
+
+int64_t Trial::most_visible_keys() const {
+  const std::vector<int64_t> counts = visible_counts(layer.spec, sequences);
+  return counts.empty() ? 0 : std::ranges::max(counts);
+}
+
+bool Trial::adds_to_scores() const {
+  const bool probe = values == Values::probe;
+  for (const HeadTerm& row : head_terms()) {
+    const bool is_zero = probe && (unusual_values || !row.usual_is_standard);
+    if (row.adds_to_scores && has(row.term) && !is_zero) return true;
+  }
+  return !probe && std::ranges::any_of(query_terms(), [&](const QueryTerm& row) {
+    return !row.only_hides && has(row.term);
+  });
+}
+
+bool Trial::is_in_effect(const ScalarTerm& row) const {
+  if (!row.is_on(layer) || !row.shapes_mask()) return row.is_on(layer);
+  Layer without = layer;
+  row.turn_off(without);
+  return visible_counts(without.spec, sequences) != visible_counts(layer.spec, sequences);
+}
+
+Features Trial::features_in_effect() const {
+  Features all = features();
+  for (const ScalarTerm& row : scalar_terms()) {
+    if (row.shapes_mask() && !is_in_effect(row)) all &= ~row.term.feature;
+  }
+  return all;
+}
 
 bool Trial::has_standard_term() const {
   return std::ranges::any_of(
@@ -30,6 +77,7 @@ bool Trial::has_standard_term() const {
 Features Trial::features() const {
   Problem problem{.layer = layer, .options = run.kernel};
   bool in_chunks = false;
+  problem.sequences.reserve(sequences.size());
   for (const Lengths& lengths : sequences) {
     problem.sequences.push_back(
         {.q_len = lengths.q_len, .q_offset = lengths.q_offset, .kv_len = lengths.kv_len});
@@ -37,7 +85,9 @@ Features Trial::features() const {
   }
   // A chunk that sees later keys does not end at the last of them.
   const bool sees_ahead = !layer.spec.causal || layer.spec.prefix > 0;
-  return problem.features() | generated | (in_chunks && sees_ahead ? ATTNLAB_Q_OFFSET : 0);
+  return problem.features() | generated | (in_chunks && sees_ahead ? ATTNLAB_Q_OFFSET : 0) |
+         (run.contract.views != Views::dense ? strided_inputs : 0) |
+         (run.contract.padded ? padded_steps : 0);
 }
 
 std::string describe_lengths(const std::vector<Lengths>& sequences) {
@@ -81,15 +131,31 @@ std::string describe(const Case& item) {
          describe_tensors(features_of(item.layer, extents), per_head);
 }
 
+std::string describe_options(const Contract& contract) {
+  static constexpr std::array views{"", ", transposed inputs", ", inputs sliced from wider rows",
+                                    ", odd strides on axes of size 1"};
+  return fmt::format("{}{}{}", views.at(static_cast<size_t>(contract.views)),
+                     contract.padded ? ", padded steps" : "",
+                     contract.attends_twice ? ", second call" : "");
+}
+
 std::string describe(const Trial& trial) {
-  static constexpr std::array scores{"equal", "normal", "sharp", "hugely positive",
-                                     "hugely negative"};
-  static constexpr std::array values{"probe", "mixed", "steady", "large"};
-  return fmt::format("{}; {}{}; {} scores, {} values{}", describe_lengths(trial.sequences),
+  static constexpr std::array scores{
+      "equal scores",          "normal scores", "focused scores", "early spikes",
+      "late spikes",           "hidden spikes", "a sink key",     "hugely positive scores",
+      "hugely negative scores"};
+  static constexpr std::array values{"probe", "mixed", "steady", "large", "huge"};
+  return fmt::format("{}; {}{}; {}, {} values{}{}", describe_lengths(trial.sequences),
                      describe(trial.layer), describe_tensors(trial.generated, trial.per_head),
-                     scores[static_cast<size_t>(trial.scores)],
-                     values[static_cast<size_t>(trial.values)],
-                     trial.unusual_values && trial.has_standard_term() ? ", unusual slopes" : "");
+                     scores.at(static_cast<size_t>(trial.scores)),
+                     values.at(static_cast<size_t>(trial.values)),
+                     trial.unusual_values && trial.has_standard_term() ? ", unusual slopes" : "",
+                     describe_options(trial.run.contract));
+}
+
+std::string describe_variant(const Trial& trial) {
+  return fmt::format("{}{}, pages of {}", describe(trial.layer),
+                     describe_tensors(trial.generated, trial.per_head), trial.run.cache.page_size);
 }
 
 std::string describe(const RunOptions& run) {
@@ -100,6 +166,7 @@ std::string describe(const RunOptions& run) {
   if (cache.v_strides) text += ", v_strides " + to_text(cache.v_strides);
   if (cache.token_pad != 0) text += fmt::format(", token_pad {}", cache.token_pad);
   if (cache.page_pad != 0) text += fmt::format(", page_pad {}", cache.page_pad);
+  if (cache.spare_pages != 0) text += fmt::format(", page ids from {}", cache.spare_pages);
   if (run.chunk != whole_chunk) text += fmt::format(", chunks of {}", run.chunk);
   return text;
 }

@@ -1,6 +1,7 @@
 // The recipe for a case. It is small, so a failure can be shrunk by changing it and trying again.
 #pragma once
 
+#include "check/conventions.h"
 #include "core/attention/terms.h"
 #include "core/run/executor.h"
 
@@ -8,17 +9,24 @@ namespace attnlab::conformance {
 
 enum class Scores {
   equal,
-  normal,  ///< with a standard deviation of 1
-  sharp,   ///< a few keys take all the weight
-  high,    ///< far past where exp overflows
-  low,     ///< below the constants that stand in for -inf in careless masks
+  normal,
+  /// A few keys near the edges and in between take most of the weight. However long the row, a
+  /// wrong q, k, head or scale then moves its output by about as much as a value.
+  focused,
+  early_spike,   ///< the same, with two keys far above the rest
+  late_spike,    ///< likewise
+  hidden_spike,  ///< likewise, where the mask hides them
+  sink_key,      ///< one key with a value near 0, over many whose weights are tiny
+  high,          ///< equal, and far past where exp overflows
+  low,           ///< equal, and below the constants that stand in for -inf in careless masks
 };
 
 enum class Values {
-  probe,   ///< see probe.h; it also takes the noise out of the scores
+  probe,   ///< see probe.h; it needs equal scores
   mixed,   ///< of either sign, and never near 0
   steady,  ///< of one sign in each channel, so that a long row's output is not small
   large,   ///< like steady, but near 1000, so that their sum overflows f16
+  huge,    ///< like mixed, but they overflow f16 themselves, and so do q or k
 };
 
 /// A second run that should give the same bits: unchanged, with the pages in another order, or with
@@ -31,27 +39,50 @@ inline constexpr int64_t whole_chunk = 1 << 20;
 struct Trial {
   Layer layer;  ///< without its head terms
   std::vector<Lengths> sequences;
-  Scores scores = Scores::normal;
+  Scores scores = Scores::focused;
   Values values = Values::mixed;
   Features generated = 0;  ///< the head terms and query terms that it has
   Features per_head = 0;   ///< the query terms that differ from head to head
-  /// Head terms whose usual values are a standard get their strong ones instead. Other head terms
-  /// always do.
+  /// Head terms whose usual values are a standard get their strong ones instead, or 0 in a probe.
   bool unusual_values = false;
   /// Its cache's filler is also the poison for the keys left of the window.
   RunOptions run{.chunk = whole_chunk};
   Twin twin = Twin::none;
   int64_t seed = 0;
+  Conventions conventions;  ///< of the subject
 
   bool has(const Term& term) const { return (generated & term.feature) != 0; }
   /// Whether `unusual_values` would change its data.
   bool has_standard_term() const;
+  /// Whether a head term or a query term weighs its keys unequally.
+  bool adds_to_scores() const;
   int64_t longest_kv_len() const;
+  /// The most keys that the first or the last query of a sequence sees.
+  int64_t most_visible_keys() const;
   /// What a subject must declare to be given it.
   Features features() const;
+  /// Whether the term is on and, if it shapes the mask, changes it at these lengths.
+  bool is_in_effect(const ScalarTerm& row) const;
+  /// Those of `features` that can change its result.
+  Features features_in_effect() const;
 };
 
+inline Trial with_data(Trial trial, Scores scores, Values values) {
+  trial.scores = scores;
+  trial.values = values;
+  return trial;
+}
+
+inline Trial as_probe(const Trial& trial) { return with_data(trial, Scores::equal, Values::probe); }
+
+/// False for data that right code cannot take in the trial's formats, or on which its rounding
+/// would hide a fault.
+bool has_fitting_data(const Trial& trial);
+
 Case make_case(const Trial& trial);
+
+/// The size of its marks, if its case is a probe.
+std::optional<double> probe_mark_of(const Trial& trial);
 
 /// Such as "3 queries on 70 keys; window 16; 6/2 heads of dim 64, bf16".
 std::string describe(const Case& item);
@@ -63,5 +94,9 @@ std::string describe(const Layer& layer);
 std::string describe_lengths(const std::vector<Lengths>& sequences);
 /// Those that are not at their defaults, each after a comma.
 std::string describe_options(const Layer& layer);
+/// The same for a contract.
+std::string describe_options(const Contract& contract);
+/// What compilers specialise on: the layer, its tensors and the page size.
+std::string describe_variant(const Trial& trial);
 
 }  // namespace attnlab::conformance

@@ -1,144 +1,225 @@
 // Inputs that make each feature matter.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "check/suite/probe.h"
-#include "check/suite/trial.h"
+#include "check/suite/score_plan.h"
 #include "core/support/random.h"
 
 namespace attnlab::conformance {
 namespace {
 
-/// [rows, heads, dim], with each element from element(head, channel).
+/// Past f16's largest value. A power of two, so that scaling by it rounds nothing.
+constexpr double past_f16 = 0x1p17;
+
+/// [rows, heads, dim], with elements from element(index). Each row of a large tensor is a stretch
+/// of one pool that starts at a multiple of `step`, so that it is filled at the speed of a copy.
 template <class Element>
-Tensor generate(DType dtype, const Shape& shape, Element element) {
+Tensor generate(DType dtype, const Shape& shape, int64_t step, Random& random, Element element) {
+  const int64_t width = shape[1] * shape[2];
+  const int64_t starts = std::max<int64_t>((1 << 14) / step, 32);
+  std::vector<double> values(std::min(shape[0] * width, starts * step + width));
+  for (int64_t index = 0; index < std::ssize(values); ++index) values[index] = element(index);
+  if (std::ssize(values) == shape[0] * width) return {dtype, shape, values};
+
+  const Tensor pool(dtype, {std::ssize(values)}, values);
   Tensor tensor(dtype, shape);
-  std::vector<double> row(shape[1] * shape[2]);
-  for (int64_t index = 0; index < shape[0]; ++index) {
-    double* next = row.data();
-    for (int64_t head = 0; head < shape[1]; ++head) {
-      for (int64_t channel = 0; channel < shape[2]; ++channel) *next++ = element(head, channel);
-    }
-    narrow(dtype, row, tensor.row(index));
-  }
+  for (int64_t row = 0; row < shape[0]; ++row)
+    std::memcpy(tensor.row(row), pool.row(random.below(starts) * step), tensor.row_bytes());
   return tensor;
 }
 
-/// High and low scores come from the first channel, as shift * ±shift. In f16, q.k itself must fit,
-/// since eager attention stores it.
-double score_shift(const Trial& trial) {
-  if (trial.scores != Scores::high && trial.scores != Scores::low) return 0;
-  return trial.layer.dtype == DType::f16 ? 160 : 640;
+std::span<std::byte> vector_at(Tensor& tensor, int64_t row, int64_t head) {
+  const int64_t bytes = tensor.row_bytes() / tensor.shape()[1];
+  return {tensor.row(row) + head * bytes, static_cast<size_t>(bytes)};
 }
 
-void add_queries_and_keys(Case& item, const Trial& trial, int64_t tokens, int64_t keys) {
+void multiply(std::span<std::byte> elements, DType dtype, double factor) {
+  std::vector<double> values(elements.size() / size_of(dtype));
+  widen(dtype, elements.data(), values);
+  for (double& value : values) value *= factor;
+  narrow(dtype, values, elements.data());
+}
+
+/// k is this many times larger than usual, and q that much smaller.
+double key_factor(const Trial& trial) {
+  if (trial.values != Values::huge) return 1;
+  return trial.seed / 2 % 2 == 0 ? past_f16 : 1 / past_f16;
+}
+
+Tensor make_queries(const Trial& trial, const ScorePlan& plan, int64_t tokens) {
   const Layer& layer = trial.layer;
-  const double shift = score_shift(trial);
   const double natural_spread = std::max(std::abs(layer.scale()), 1e-3) * std::sqrt(layer.head_dim);
-  const bool equal = trial.scores == Scores::equal || trial.values == Values::probe;
-  // A cap only matters to scores that come near it.
-  const double sharpness = std::clamp(layer.spec.softcap.value_or(0) / 2, 6.0, 25.0);
-  const double spread = equal ? 0 : trial.scores == Scores::sharp ? sharpness : 1;
-  const bool first_channel_fixed = shift != 0 || trial.values == Values::probe;
-
+  const double spread = plan.noise / natural_spread / key_factor(trial);
   Random random{trial.seed, 0};
-  item.q = generate(layer.dtype, {tokens, layer.q_heads, layer.head_dim}, [&](int64_t, int64_t d) {
-    return d == 0 && first_channel_fixed ? shift : random.noise() * spread / natural_spread;
-  });
-  random = {trial.seed, 1};
-  item.k = generate(layer.dtype, {keys, layer.kv_heads, layer.head_dim}, [&](int64_t, int64_t d) {
-    if (d == 0 && first_channel_fixed) return trial.scores == Scores::low ? -shift : shift;
-    return random.noise();
-  });
+  Tensor q = generate(layer.dtype, {tokens, layer.q_heads, layer.head_dim}, 1, random,
+                      [&](int64_t) { return spread == 0 ? 0 : random.noise() * spread; });
+  for (int64_t token = 0; token < tokens; ++token) {
+    for (int64_t head = 0; head < layer.q_heads; ++head) {
+      const bool boosted = (token + head + trial.seed) % 2 == 1;
+      const std::span<std::byte> vector = vector_at(q, token, head);
+      if (boosted && plan.noise_boost != 1) multiply(vector, layer.dtype, plan.noise_boost);
+      const double first =
+          plan.first_channel * (boosted ? plan.offset_boost : 1) / key_factor(trial);
+      narrow(layer.dtype, {&first, 1}, vector.data());
+    }
+  }
+  return q;
 }
 
-void add_values(Case& item, const Trial& trial, int64_t keys) {
+Tensor make_keys(const Trial& trial, const ScorePlan& plan) {
   const Layer& layer = trial.layer;
-  const Shape shape{keys, layer.kv_heads, layer.v_dim};
+  const double factor = key_factor(trial);
+  Random random{trial.seed, 1};
+  Tensor k = generate(layer.dtype, {std::ssize(plan.offsets), layer.kv_heads, layer.head_dim}, 1,
+                      random, [&](int64_t) { return random.noise() * factor; });
+  const double scale = std::copysign(std::max(std::abs(layer.scale()), 1e-3), layer.scale());
+  std::vector<double> firsts = plan.offsets;
+  for (double& first : firsts) first *= factor / (plan.first_channel * scale);
+  const Tensor column(layer.dtype, {std::ssize(firsts)}, firsts);
+  const int64_t head_bytes = k.row_bytes() / layer.kv_heads;
+  for (int64_t key = 0; key < std::ssize(firsts); ++key) {
+    for (int64_t head = 0; head < layer.kv_heads; ++head)
+      std::memcpy(k.row(key) + head * head_bytes, column.row(key), column.row_bytes());
+  }
+  return k;
+}
+
+/// fp8 ends at 448.
+double mark_size(const Trial& trial) {
+  return trial.conventions.precision.products == Format::fp8 ? fp8_probe_mark : usual_probe_mark;
+}
+
+void add_values(Case& item, const Trial& trial, const ScorePlan& plan) {
+  const Layer& layer = trial.layer;
+  const Shape shape{std::ssize(plan.offsets), layer.kv_heads, layer.v_dim};
   if (trial.values == Values::probe) {
     item.v = Tensor(layer.dtype, shape);
-    for (RequestId request = 0; request < std::ssize(item.sequences); ++request) {
-      write_probe(item, request, {0, item.sequences[request].kv_len, layer.v_dim});
+    int64_t first_row = 0;
+    for (const Lengths& lengths : item.sequences) {
+      write_probe(item.v, first_row, lengths.kv_len,
+                  {0, lengths.kv_len, layer.v_dim, mark_size(trial)});
+      first_row += lengths.kv_len;
     }
     return;
   }
   Random random{trial.seed, 2};
+  const bool steady = trial.values == Values::steady || trial.values == Values::large;
+  const double size = trial.values == Values::large  ? 1000
+                      : trial.values == Values::huge ? 8 * past_f16
+                                                     : 1;
   const std::uint64_t channel_signs = random.bits();
-  const double size = trial.values == Values::large ? 1000 : 1;
-  item.v = generate(layer.dtype, shape, [&](int64_t head, int64_t d) {
-    const std::uint64_t sign =
-        trial.values == Values::mixed ? random.bits() : channel_signs >> (7 * head + d) % 61;
+  const int64_t width = layer.kv_heads * layer.v_dim;
+  item.v = generate(layer.dtype, shape, steady ? width : 1, random, [&](int64_t index) {
+    const std::uint64_t sign = steady ? channel_signs >> index % width % 61 : random.bits();
     return (sign % 2 == 0 ? size : -size) * (0.5 + random.uniform());
   });
+  for (const int64_t key : plan.sink_keys) std::memset(item.v.row(key), 0, item.v.row_bytes());
 }
 
 /// Large poison leaves the keys alone: in f16 their scores would overflow before they are masked.
-void poison_dead_keys(Case& item, Filler poison) {
+void poison_dead_keys(Case& item, const Trial& trial) {
   const Spec& spec = item.layer.spec;
+  const Filler poison = trial.run.cache.filler;
   if (!spec.window || (poison != Filler::nan && poison != Filler::large)) return;
-  const auto overwrite = [](Tensor& tensor, int64_t row, double value) {
-    const std::vector<double> values(tensor.shape()[1] * tensor.shape()[2], value);
-    narrow(tensor.dtype(), values, tensor.row(row));
+  const auto row_of = [](const Tensor& tensor, double value) {
+    const int64_t width = tensor.shape()[1] * tensor.shape()[2];
+    return Tensor(tensor.dtype(), {width}, std::vector<double>(width, value));
   };
+  const double large = std::min(1e4, limits_of(trial.conventions.precision.products).largest);
+  const Tensor dead_key = row_of(item.k, NAN);
+  const Tensor dead_value = row_of(item.v, poison == Filler::nan ? NAN : large);
   int64_t first_row = 0;
   for (const Lengths& lengths : item.sequences) {
     const int64_t end = std::min(lengths.q_offset - *spec.window + 1, lengths.kv_len);
-    for (int64_t key = spec.sink_tokens; key < end; ++key) {
-      if (poison == Filler::nan) overwrite(item.k, first_row + key, NAN);
-      overwrite(item.v, first_row + key, poison == Filler::nan ? NAN : 1e4);
+    for (int64_t key = first_row + spec.sink_tokens; key < first_row + end; ++key) {
+      if (poison == Filler::nan) std::memcpy(item.k.row(key), dead_key.row(0), item.k.row_bytes());
+      std::memcpy(item.v.row(key), dead_value.row(0), item.v.row_bytes());
     }
     first_row += lengths.kv_len;
   }
 }
 
-void add_head_terms(Layer& layer, const Trial& trial) {
-  const int64_t longest = std::max<int64_t>(trial.longest_kv_len(), 1);
-  const int64_t keys = std::min(longest, layer.spec.window.value_or(longest));
+void add_head_terms(Layer& layer, const Trial& trial, double lse) {
   for (const HeadTerm& row : head_terms()) {
     if (!trial.has(row.term)) continue;
     const bool usual = row.usual_is_standard && !trial.unusual_values;
+    const bool is_zero = !usual && row.adds_to_scores && trial.values == Values::probe;
     for (int64_t head = 0; head < layer.q_heads; ++head) {
-      (layer.*row.field)
-          .push_back(static_cast<float>(usual ? row.usual(head, layer.q_heads)
-                                              : row.strong(head, layer.q_heads, keys)));
+      const double value =
+          usual ? row.usual(head, layer.q_heads) : row.strong(head, layer.q_heads, lse);
+      (layer.*row.field).push_back(is_zero ? 0 : static_cast<float>(value));
     }
   }
 }
 
-/// Each hides a quarter of the keys, but never a query's own, so that no row is empty by chance.
+/// Each hides a quarter of the keys, but never a query's own, so that no row is empty by chance. In
+/// a probe it does nothing else.
 void add_query_terms(Case& item, const Trial& trial) {
-  std::vector<int64_t> own_keys;
-  for (const Lengths& lengths : item.sequences) {
-    for (int64_t i = 0; i < lengths.q_len; ++i) own_keys.push_back(lengths.q_offset + i);
-  }
+  const int64_t width = item.longest_kv_len();
   Random random{trial.seed, 3};
   for (const QueryTerm& row : query_terms()) {
     if (!trial.has(row.term)) continue;
+    const auto draw = [&](bool hides) {
+      const bool weighs = !hides && !row.only_hides;
+      return weighs && trial.values == Values::probe ? 0
+                                                     : row.draw(random, hides, item.layer.dtype);
+    };
     const int64_t heads = (trial.per_head & row.term.feature) != 0 ? item.layer.q_heads : 1;
-    const Shape shape{std::ssize(own_keys), heads, item.longest_kv_len()};
-    int64_t token = -1;
-    item.*row.field = generate(row.dtype, shape, [&](int64_t head, int64_t key) {
-      if (head == 0 && key == 0) ++token;
-      const bool hides = key != own_keys[token] && random.below(4) == 0;
-      return row.draw(random, hides, item.layer.dtype);
-    });
+    Tensor tensor = generate(row.dtype, {item.q.shape()[0], heads, width}, 1, random,
+                             [&](int64_t) { return draw(random.below(4) == 0); });
+    int64_t token = 0;
+    for (const Lengths& lengths : item.sequences) {
+      for (int64_t own = lengths.q_offset; own < lengths.q_offset + lengths.q_len; ++own, ++token) {
+        for (int64_t head = 0; head < heads && 0 <= own && own < width; ++head) {
+          const double shown = draw(false);
+          narrow(row.dtype, {&shown, 1}, &vector_at(tensor, token, head)[own * size_of(row.dtype)]);
+        }
+      }
+    }
+    item.*row.field = std::move(tensor);
   }
 }
 
 }  // namespace
 
-Case make_case(const Trial& trial) {
-  Case item{.layer = trial.layer, .sequences = trial.sequences};
-  int64_t tokens = 0;
-  int64_t keys = 0;
-  for (const Lengths& lengths : trial.sequences) {
-    tokens += lengths.q_len;
-    keys += lengths.kv_len;
+bool has_fitting_data(const Trial& trial) {
+  const bool passes_fp8 = has_format_within(trial, 448);
+  const bool narrow_sums = limits_of(trial.conventions.precision.accumulator).underflow > 0;
+  const bool extreme = trial.scores == Scores::high || trial.scores == Scores::low;
+  if (extreme && (passes_fp8 || narrow_sums || trial.adds_to_scores())) return false;
+  if (trial.scores == Scores::sink_key && (passes_fp8 || narrow_sums || trial.adds_to_scores()))
+    return false;
+  switch (trial.values) {
+    case Values::probe:  // unequal weights leave marks readable only while there are few
+      return !trial.layer.converts_kv() && (extreme || trial.scores == Scores::equal) &&
+             (!trial.adds_to_scores() || trial.most_visible_keys() <= 2 * trial.layer.v_dim);
+    case Values::large:
+      return !passes_fp8 && !narrow_sums;
+    case Values::huge:
+      return !has_format_within(trial, 65'504);
+    default:
+      return true;
   }
-  add_queries_and_keys(item, trial, tokens, keys);
-  add_values(item, trial, keys);
-  if (trial.values != Values::probe) poison_dead_keys(item, trial.run.cache.filler);
-  add_head_terms(item.layer, trial);
+}
+
+std::optional<double> probe_mark_of(const Trial& trial) {
+  const bool exact = trial.values == Values::probe && !trial.adds_to_scores();
+  return exact ? std::optional(mark_size(trial)) : std::nullopt;
+}
+
+Case make_case(const Trial& trial) {
+  int64_t tokens = 0;
+  for (const Lengths& lengths : trial.sequences) tokens += lengths.q_len;
+  const ScorePlan plan = plan_scores(trial);
+  Case item{.layer = trial.layer,
+            .sequences = trial.sequences,
+            .q = make_queries(trial, plan, tokens),
+            .k = make_keys(trial, plan)};
+  add_values(item, trial, plan);
+  if (trial.values != Values::probe) poison_dead_keys(item, trial);
+  add_head_terms(item.layer, trial, plan.lse);
   add_query_terms(item, trial);
   return item;
 }

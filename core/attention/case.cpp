@@ -28,8 +28,11 @@ Totals totals_of(const std::vector<Lengths>& sequences) {
 
 void require_shape(const char* name, const Tensor& tensor, const char* axes, const Shape& shape) {
   if (tensor.shape() != shape) {
-    throw BadInput("{} has shape {}, expected {} = {}", name, format_shape(tensor.shape()), axes,
-                   format_shape(shape));
+    Shape swapped = tensor.shape();
+    if (swapped.size() > 1) std::swap(swapped[0], swapped[1]);
+    throw BadInput("{} has shape {}, expected {} = {}{}", name, format_shape(tensor.shape()), axes,
+                   format_shape(shape),
+                   swapped == shape ? ": its tokens and heads are swapped" : "");
   }
 }
 

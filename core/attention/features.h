@@ -15,7 +15,13 @@ using Features = std::uint64_t;
 /// What users mean by "all". It never grows, so code that declares it claims no later feature.
 inline constexpr Features original_features = (Features{ATTNLAB_LSE} << 1) - 1;
 
-/// Every feature that has a name. It grows with the table of terms, so no kernel may declare it.
+/// Ways of handing over inputs that only Python's checks have. Their bits lie far above those of
+/// the plugin interface.
+inline constexpr Features strided_inputs = Features{1} << 62;
+inline constexpr Features padded_steps = Features{1} << 63;
+
+/// Every feature of the plugin interface. It grows with the table of terms, so no kernel may
+/// declare it.
 Features known_features();
 
 /// Such as {"window", "softcap"}.

@@ -22,18 +22,18 @@ double usual_slope(int64_t head, int64_t heads) {
                                       : fraction(2 * (head - whole) + 1, 2 * whole)));
 }
 
-double steep_slope(int64_t head, int64_t heads, int64_t /*keys*/) {
-  return std::exp2(-1 - 8 * fraction(head, heads));
+double steep_slope(int64_t head, int64_t heads, double /*lse*/) {
+  return 0.75 * std::exp2(-1 - 8 * fraction(head, heads));
 }
 
 double usual_sink_logit(int64_t head, int64_t /*heads*/) {
   return static_cast<double>(head % 7 - 1);
 }
 
-/// Weighs about as much as all the keys together. It is a whole number of eighths, which every
-/// dtype holds, because eager attention keeps its sink logits in the dtype.
-double heavy_sink_logit(int64_t head, int64_t heads, int64_t keys) {
-  return std::round(8 * (std::log(keys) + 1 - 4 * fraction(head, heads))) / 8;
+/// Weighs about as much as all the keys together. It is a bf16 value, and a whole number of
+/// eighths, so every dtype holds it: eager attention keeps its sink logits in the dtype.
+double heavy_sink_logit(int64_t head, int64_t heads, double lse) {
+  return rounded(DType::bf16, std::round(8 * (lse + 1 - 4 * fraction(head, heads))) / 8);
 }
 
 template <auto pointer>
@@ -48,13 +48,13 @@ const std::vector<ScalarTerm>& scalar_terms() {
       {.term = {"causal", "a mask that is not causal", ATTNLAB_NON_CAUSAL, "non_causal"},
        .help = "Hide keys after the query",
        .field = &Spec::causal,
-       .examples = {{.causal = false}, {.causal = false, .window = 6}}},
+       .examples = {"false"}},
       {.term = {"prefix", "a prefix", ATTNLAB_PREFIX},
        .help = "Leading tokens that see each other both ways",
        .field = &Spec::prefix,
        .least = 0,
-       .examples = {{.prefix = 3}, {.prefix = 70, .window = 40}}},
-      // It needs no examples, since every group of the suite has windows.
+       .examples = {"70", "3", "600"}},
+      // It needs no examples: the suite has classes of windows.
       {.term = {"window", "a window", ATTNLAB_WINDOW},
        .help = "Keys in the sliding window, the query's own included",
        .field = &Spec::window,
@@ -65,40 +65,44 @@ const std::vector<ScalarTerm>& scalar_terms() {
        .field = &Spec::sink_tokens,
        .least = 0,
        .only_with = ATTNLAB_WINDOW,
-       .examples = {{.window = 3, .sink_tokens = 1},
-                    {.window = 20, .sink_tokens = 4},
-                    {.window = 33, .sink_tokens = 17}}},
+       .examples = {"4", "1", "17", "128"},
+       .needs = {"window", "17"}},
       {.term = {"lookahead", "a lookahead", ATTNLAB_LOOKAHEAD},
        .help = "Keys visible after the query; needs --no-causal",
        .field = &Spec::lookahead,
        .least = 0,
-       .examples = {{.causal = false, .lookahead = 0},
-                    {.causal = false, .window = 17, .lookahead = 16}}},
+       .examples = {"5", "0", "16", "128"},
+       .needs = {"causal", "false"}},
       {.term = {"local_block", "local blocks", ATTNLAB_LOCAL_BLOCK},
        .help = "Queries see only their own block of this size",
        .field = &Spec::local_block,
        .least = 1,
-       .examples = {{.local_block = 4}, {.local_block = 48}, {.window = 9, .local_block = 32}}},
+       .examples = {"48", "4", "8192", "256"}},
       {.term = {"scale", "a scale other than 1/sqrt(head_dim)"},
        .help = "Factor on q.k; none means 1/sqrt(head_dim)",
        .field = &Spec::scale,
-       .examples = {{.scale = 1}, {.scale = 0.02}}},
+       .examples = {"0.3", "1", "0.02"}},
       {.term = {"softcap", "a softcap", ATTNLAB_SOFTCAP},
        .help = "Scores become softcap * tanh(score / softcap)",
        .field = &Spec::softcap,
        .least = above_zero,
-       .examples = {{.softcap = 1}, {.window = 9, .scale = 0.3, .softcap = 50}}},
+       .examples = {"8", "50", "1", "30"}},
       {.term = {"kv_dtype", "a cache of another dtype", ATTNLAB_KV_DTYPE},
        .help = "The cache's dtype: f32, f16, bf16 or fp8; by default q's",
-       .field = &Layer::kv_dtype},
+       .field = &Layer::kv_dtype,
+       .examples = {"fp8"}},
       {.term = {"k_scale", "a k_scale", ATTNLAB_KV_DTYPE, "kv_dtype"},
        .help = "A key is the stored value times this",
        .field = &Layer::k_scale,
-       .least = above_zero},
+       .least = above_zero,
+       .examples = {"0.25"},
+       .needs = {"kv_dtype", "fp8"}},
       {.term = {"v_scale", "a v_scale", ATTNLAB_KV_DTYPE, "kv_dtype"},
        .help = "A value is the stored value times this",
        .field = &Layer::v_scale,
-       .least = above_zero},
+       .least = above_zero,
+       .examples = {"0.5"},
+       .needs = {"kv_dtype", "fp8"}},
   };
   return rows;
 }
@@ -111,7 +115,8 @@ const std::vector<HeadTerm>& head_terms() {
        .buffer = &attnlab_buffers::alibi_slopes,
        .usual = usual_slope,
        .strong = steep_slope,
-       .usual_is_standard = true},
+       .usual_is_standard = true,
+       .adds_to_scores = true},
       {.term = {"sink_logits", "sink logits", ATTNLAB_SINK_LOGITS},
        .help = "Give each head a sink logit",
        .field = &Layer::sink_logits,

@@ -45,6 +45,12 @@ void require_in_range(const ScalarTerm& row, const std::optional<T>& value) {
   if (value) require_in_range(row, *value);
 }
 
+template <class Row>
+const Row& row_named(const std::vector<Row>& rows, std::string_view name) {
+  const auto is_named = [&](const Row& row) { return row.term.name == name; };
+  return rows.at(std::ranges::find_if(rows, is_named) - rows.begin());
+}
+
 const std::map<Features, std::string>& names_by_bit() {
   static const std::map<Features, std::string> all = [] {
     // These follow from the shapes, or are promises of the kernel. The rest belong to terms.
@@ -52,7 +58,9 @@ const std::map<Features, std::string>& names_by_bit() {
                                           {ATTNLAB_Q_OFFSET, "q_offset"},
                                           {ATTNLAB_EMPTY_ROWS, "empty_rows"},
                                           {ATTNLAB_BATCH_INVARIANT, "batch_invariant"},
-                                          {ATTNLAB_LSE, "lse"}};
+                                          {ATTNLAB_LSE, "lse"},
+                                          {strided_inputs, "strided_inputs"},
+                                          {padded_steps, "padded_steps"}};
     for (const Term* term : all_terms()) {
       if (term->feature != 0) names.emplace(term->feature, term->feature_name);
     }
@@ -79,6 +87,26 @@ void ScalarTerm::set(Layer& layer, std::string_view text) const {
   within(term.name, [&] { visit(layer, [&](auto& value) { from_text(text, value); }); });
 }
 
+void ScalarTerm::turn_on(Layer& layer, std::string_view text) const {
+  if (!needs.name.empty() && !scalar_term(needs.name).is_on(layer))
+    scalar_term(needs.name).set(layer, needs.example);
+  set(layer, text);
+}
+
+int64_t* ScalarTerm::integer(Layer& layer) const {
+  return visit(layer, []<class T>(T& value) -> int64_t* {
+    if constexpr (std::same_as<T, int64_t>) return &value;
+    if constexpr (std::same_as<T, std::optional<int64_t>>) return value ? &*value : nullptr;
+    return nullptr;
+  });
+}
+
+bool ScalarTerm::shapes_mask() const {
+  return std::holds_alternative<bool Spec::*>(field) ||
+         std::holds_alternative<int64_t Spec::*>(field) ||
+         std::holds_alternative<std::optional<int64_t> Spec::*>(field);
+}
+
 std::vector<const Term*> all_terms() {
   std::vector<const Term*> terms;
   for (const ScalarTerm& row : scalar_terms()) terms.push_back(&row.term);
@@ -87,10 +115,8 @@ std::vector<const Term*> all_terms() {
   return terms;
 }
 
-const QueryTerm& query_term(std::string_view name) {
-  const auto is_named = [&](const QueryTerm& row) { return row.term.name == name; };
-  return query_terms().at(std::ranges::find_if(query_terms(), is_named) - query_terms().begin());
-}
+const ScalarTerm& scalar_term(std::string_view name) { return row_named(scalar_terms(), name); }
+const QueryTerm& query_term(std::string_view name) { return row_named(query_terms(), name); }
 
 Features features_of(const Layer& layer, const QueryExtents& extents) {
   Features features = layer.v_dim != layer.head_dim ? ATTNLAB_V_DIM : 0;
@@ -126,7 +152,7 @@ void validate_terms(const Layer& layer) {
 Features known_features() {
   Features features = 0;
   for (const auto& [bit, name] : names_by_bit()) features |= bit;
-  return features;
+  return features & ~(strided_inputs | padded_steps);
 }
 
 std::vector<std::string> feature_names(Features features) {
@@ -144,7 +170,7 @@ Features parse_features(std::string_view list) {
     std::ranges::replace(name, '-', '_');
     const auto found = std::ranges::find(names, name, [](const auto& each) { return each.second; });
     if (found == names.end() && name != "all") {
-      throw unknown_name("feature", name, feature_names(known_features()));
+      throw unknown_name("feature", name, feature_names(~Features{0}));
     }
     features |= name == "all" ? original_features : found->first;
   }

@@ -29,9 +29,14 @@ struct ScalarTerm {
   Field field;
   /// The lowest valid value. An integer is at most max_position, and a real is finite in float32.
   std::optional<double> least;
-  std::string advice;          ///< for a user who gave less
-  Features only_with = 0;      ///< without these it has no effect, and needs no feature
-  std::vector<Spec> examples;  ///< the suite tries each at several sizes
+  std::string advice;      ///< for a user who gave less
+  Features only_with = 0;  ///< without these it has no effect, and needs no feature
+  /// Values for the suite. The first meets every class of lengths, so it should matter at most.
+  std::vector<std::string> examples;
+  /// Another term that must be on for an example to be valid or to matter.
+  struct {
+    std::string name, example;
+  } needs;
 
   /// Calls visitor(the field of `layer`).
   template <class AnyLayer, class Visitor>
@@ -41,6 +46,12 @@ struct ScalarTerm {
 
   bool is_on(const Layer& layer) const;
   void turn_off(Layer& layer) const;
+  /// Like `set`, and it also turns on the term that this one needs.
+  void turn_on(Layer& layer, std::string_view text) const;
+  /// Null unless the term is an integer that has a value.
+  int64_t* integer(Layer& layer) const;
+  /// Whether it decides which keys a query sees, as switches and integers do.
+  bool shapes_mask() const;
   std::string get(const Layer& layer) const;
   /// Throws BadInput for text of the wrong type. Ranges are for `validate`.
   void set(Layer& layer, std::string_view text) const;
@@ -65,10 +76,11 @@ struct HeadTerm {
   bool allows_minus_infinity = false;
   /// A head's value in a sweep.
   double (*usual)(int64_t head, int64_t heads);
-  /// One that moves the result a lot when a query sees `keys` keys, for the suite.
-  double (*strong)(int64_t head, int64_t heads, int64_t keys);
+  /// One that moves the result a lot when a query's lse is near `lse`, for the suite.
+  double (*strong)(int64_t head, int64_t heads, double lse);
   /// Real models have exactly the usual values, so the suite tries those as well.
   bool usual_is_standard = false;
+  bool adds_to_scores = false;  ///< it weighs keys unequally, unless it is 0
 };
 
 /// A tensor [tokens, 1 or q_heads, longest kv_len]. It is off when absent.
@@ -89,6 +101,7 @@ const std::vector<HeadTerm>& head_terms();
 const std::vector<QueryTerm>& query_terms();
 
 std::vector<const Term*> all_terms();
+const ScalarTerm& scalar_term(std::string_view name);
 const QueryTerm& query_term(std::string_view name);
 
 /// What a kernel must declare for these terms, and for the layer's dims.

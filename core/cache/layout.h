@@ -34,6 +34,8 @@ struct CacheOptions {
   std::optional<Strides> v_strides;
 
   int64_t seed = 0;  ///< of the order of a paged cache's pages
+  /// More pages, with the lowest ids, that are handed out last. For tests of large page ids.
+  int64_t spare_pages = 0;
   Filler filler = Filler::nan;
   /// Overwrites keys with the filler as they leave the window, and checks that append and attend
   /// leave the rest of the cache alone. For tests: it is slow.

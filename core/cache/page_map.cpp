@@ -15,8 +15,10 @@ namespace {
 std::vector<PageId> page_order(const CacheOptions& options, int64_t pages) {
   require_range("the number of pages", pages, 0, INT32_MAX - 1);
   std::vector<PageId> order(pages);
-  std::iota(order.rbegin(), order.rend(), 0);
-  if (options.kind == CacheKind::paged) Random{options.seed}.shuffle<PageId>(order);
+  const std::span<PageId> used = std::span(order).subspan(options.spare_pages);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::reverse(used);
+  if (options.kind == CacheKind::paged) Random{options.seed}.shuffle(used);
   return order;
 }
 
@@ -36,9 +38,10 @@ int64_t pages_per_request(const Spec& spec, const CacheOptions& options, const C
 }
 
 int64_t pages_to_allocate(const Spec& spec, const CacheOptions& options, const Capacity& capacity) {
-  if (capacity.pages && options.kind == CacheKind::paged) return *capacity.pages + 1;
+  const int64_t unused = options.spare_pages + 1;
+  if (capacity.pages && options.kind == CacheKind::paged) return *capacity.pages + unused;
   const int64_t each = pages_per_request(spec, options, capacity);
-  return checked_sum({checked_product({capacity.requests, each}), 1});
+  return checked_sum({checked_product({capacity.requests, each}), unused});
 }
 
 PageMap::PageMap(const Spec& spec, const CacheOptions& options, const Capacity& capacity)

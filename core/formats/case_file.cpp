@@ -221,6 +221,15 @@ Case to_case(TensorFile file, const LayerSettings& overrides) {
   for (const HeadTerm& row : head_terms())
     item.layer.*row.field = tensors.take_list<float>(row.term.name);
   apply_settings(item.layer, file.metadata, overrides);
+  const Shape& q_shape = item.q.shape();
+  const Shape& k_shape = item.k.shape();
+  if (k_shape[0] > 0 && k_shape[1] > 0 && q_shape[1] % k_shape[1] != 0 &&
+      q_shape[0] % k_shape[0] == 0) {
+    throw BadInput(
+        "kv_heads ({}) must divide q_heads ({}): q {} and k {} look like [heads, tokens, dim], but "
+        "must be [tokens, heads, dim]",
+        k_shape[1], q_shape[1], format_shape(q_shape), format_shape(k_shape));
+  }
   validate(item.layer);
   dequantise(item.k, item.layer.k_scale, item.layer.dtype);
   dequantise(item.v, item.layer.v_scale, item.layer.dtype);

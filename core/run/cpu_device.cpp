@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -20,14 +18,11 @@ class CpuDevice final : public Device {
 
   Memory allocate(int64_t bytes) override {
     // Huge pages keep a shuffled cache from being a benchmark of the TLB.
-    constexpr int64_t huge_page = 2 << 20;
     void* memory = nullptr;
-    if (posix_memalign(&memory, bytes >= huge_page ? huge_page : 256, bytes) != 0) {
+    if (posix_memalign(&memory, bytes >= huge_page_bytes ? huge_page_bytes : 256, bytes) != 0) {
       throw Unsupported("cannot allocate {} of host memory", format_bytes(bytes));
     }
-#ifdef MADV_HUGEPAGE
-    if (bytes >= huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
+    prefer_huge_pages(memory, bytes);
     return {static_cast<std::byte*>(memory), std::free};
   }
 

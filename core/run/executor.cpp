@@ -59,8 +59,15 @@ Output Executor::run_with(std::span<const Work> step, const TokenSource& tokens,
     StagedStep staged(kernel_, describe(step, tokens.extents()), {step, tokens, pages_, storage_});
     std::vector<std::byte> before;
     if (options_.cache.audit) before = storage_.snapshot();
+    const Contract& contract = options_.contract;
+    const auto inputs = contract.compares_inputs ? staged.copy_inputs() : StagedStep::InputCopies();
     launch(staged);
+    if (contract.attends_twice && staged.problem().query_tokens() > 0) {
+      staged.poison_results();
+      staged.attend();
+    }
     Output output = staged.output();
+    staged.require_unchanged(inputs);
     if (options_.cache.audit) storage_.require_unchanged(std::move(before), appended_slots(step));
     if (observe) observe(staged, output);
     if (options_.cache.audit) wipe_dead_keys(step);

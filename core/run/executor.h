@@ -5,11 +5,33 @@
 
 namespace attnlab {
 
+/// How q and the new keys and values lie in memory when Python code gets them.
+enum class Views {
+  dense,
+  transposed,    ///< [heads, tokens, dim]
+  sliced,        ///< parts of wider rows, as of a fused projection
+  unit_strides,  ///< dense, but an axis of size 1 has a stride that means nothing
+};
+constexpr auto choices(Views) {
+  return std::array{"dense", "transposed", "sliced", "unit_strides"};
+}
+
+/// The promises of a call, beside its result, that a check tests.
+struct Contract {
+  bool compares_inputs = false;  ///< no input may have changed after a step
+  bool attends_twice = false;    ///< on one plan, with the first result poisoned; the second counts
+  Views views = Views::dense;
+  bool padded = false;  ///< Python's append also gets rows whose slot is -1
+
+  bool operator==(const Contract&) const = default;
+};
+
 /// How a kernel is run, as opposed to what it computes.
 struct RunOptions {
   CacheOptions cache;
   KernelOptions kernel;
   int64_t chunk = 512;
+  Contract contract;
 };
 
 /// Throws BadInput.

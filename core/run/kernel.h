@@ -31,6 +31,8 @@ struct KernelInfo {
   Features features = 0;
   bool has_append = true;  ///< if not, its plans fill the cache with plain copies
   bool has_merge = true;
+  /// Any call may leave lse unwritten, as a Python function does that returns only out.
+  bool lse_is_optional = false;
   /// One for each code path that can be forced on this machine, such as a SIMD target.
   std::vector<Tuning> tunings = {{}};
   Origin origin = Origin::attnlab;
@@ -61,6 +63,10 @@ class Kernel {
 
   const KernelInfo& info() const { return info_; }
   Device& device() const { return device_; }
+  /// A user's code may hand its work to a GPU, wherever its buffers are.
+  bool may_use_tensor_cores() const {
+    return info_.origin == Origin::user || device_.info().kind != DeviceKind::cpu;
+  }
 
   /// Throws Unsupported, with the reason, for a problem outside the kernel's reach. The problem
   /// must outlive the plan.

@@ -1,6 +1,7 @@
 #include "core/run/staged_step.h"
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include "core/attention/terms.h"
 #include "core/support/error.h"
 
@@ -20,9 +21,11 @@ GuardedTensor::GuardedTensor(Device& device, const char* name, DType dtype, Shap
       shape_(std::move(shape)),
       bytes_(bytes_of(dtype_, shape_)),
       memory_(device.allocate(bytes_ + canary_bytes)) {
-  device_.fill(data(), nan_byte, bytes_);
+  poison();
   device_.fill(data() + bytes_, canary, canary_bytes);
 }
+
+void GuardedTensor::poison() const { device_.fill(data(), nan_byte, bytes_); }
 
 void GuardedTensor::require_intact() const {
   std::array<std::uint8_t, canary_bytes> tail{};
@@ -49,7 +52,7 @@ StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inpu
       workspace_(device_, "its workspace", DType::u8, {plan_->workspace_bytes()}) {
   buffers_ = {
       .size = sizeof(Buffers),
-      .sequences = hold<Sequence>(problem_.sequences),
+      .sequences = hold<Sequence>("sequences", problem_.sequences),
       .k_cache = inputs.storage.k(),
       .v_cache = inputs.storage.v(),
       .out = out_.data(),
@@ -58,7 +61,7 @@ StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inpu
       .stream = device_.stream(),
   };
   for (const HeadTerm& row : head_terms())
-    buffers_.*row.buffer = hold<float>(problem_.layer.*row.field);
+    buffers_.*row.buffer = hold<float>(row.term.name, problem_.layer.*row.field);
   stage_page_table(inputs);
   stage_tokens(inputs);
 }
@@ -69,9 +72,34 @@ Output StagedStep::output() const {
   return {out_.download(), lse_.download()};
 }
 
+void StagedStep::poison_results() const {
+  device_.synchronize();
+  out_.poison();
+  lse_.poison();
+}
+
+StagedStep::InputCopies StagedStep::copy_inputs() const {
+  InputCopies copies;
+  for (const Input& input : held_) {
+    std::vector<std::byte>& copy = copies.emplace_back(input.bytes);
+    if (input.bytes > 0) device_.copy(copy.data(), input.memory.get(), input.bytes);
+  }
+  return copies;
+}
+
+void StagedStep::require_unchanged(const InputCopies& before) const {
+  if (before.empty()) return;
+  const InputCopies after = copy_inputs();
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (!after[i].empty() && std::memcmp(after[i].data(), before[i].data(), after[i].size()) != 0)
+      throw KernelFailure("it changed its input {}", held_[i].name);
+  }
+}
+
 template <class T>
-const T* StagedStep::hold(std::span<const T> values) {
-  return reinterpret_cast<const T*>(held_.emplace_back(device_.upload(values)).get());
+const T* StagedStep::hold(const std::string& name, std::span<const T> values) {
+  held_.push_back({name, static_cast<int64_t>(values.size_bytes()), device_.upload(values)});
+  return reinterpret_cast<const T*>(held_.back().memory.get());
 }
 
 void StagedStep::stage_page_table(const Inputs& inputs) {
@@ -79,12 +107,13 @@ void StagedStep::stage_page_table(const Inputs& inputs) {
   for (size_t i = 0; i < inputs.work.size(); ++i) {
     std::ranges::copy(inputs.pages.pages(inputs.work[i].request), &table[i * problem_.table_width]);
   }
-  buffers_.page_table = hold<PageId>(table);
+  buffers_.page_table = hold<PageId>("page_table", table);
 }
 
 void StagedStep::stage_tokens(const Inputs& inputs) {
   enum class Rows { queries, new_keys };
-  const auto gather = [&](Rows rows, auto token_at, int64_t token_bytes) -> const void* {
+  const auto gather = [&](const std::string& name, Rows rows, auto token_at,
+                          int64_t token_bytes) -> const void* {
     if (token_bytes == 0) return nullptr;
     const bool queries = rows == Rows::queries;
     std::vector<std::byte> packed;
@@ -99,22 +128,24 @@ void StagedStep::stage_tokens(const Inputs& inputs) {
         packed.insert(packed.end(), token, token + token_bytes);
       }
     }
-    return hold<std::byte>(packed);
+    return hold<std::byte>(name, packed);
   };
 
   const Layer& layer = problem_.layer;
   const int64_t element = size_of(layer.dtype);
   buffers_.k_new =
-      gather(Rows::new_keys, &TokenSource::key, layer.kv_heads * layer.head_dim * element);
+      gather("k_new", Rows::new_keys, &TokenSource::key, layer.kv_heads * layer.head_dim * element);
   buffers_.v_new =
-      gather(Rows::new_keys, &TokenSource::value, layer.kv_heads * layer.v_dim * element);
-  buffers_.q = gather(Rows::queries, &TokenSource::query, layer.q_heads * layer.head_dim * element);
+      gather("v_new", Rows::new_keys, &TokenSource::value, layer.kv_heads * layer.v_dim * element);
+  buffers_.q =
+      gather("q", Rows::queries, &TokenSource::query, layer.q_heads * layer.head_dim * element);
   for (const QueryTerm& row : query_terms()) {
     const auto row_at = [&](const TokenSource& tokens, RequestId request, int64_t position) {
       return tokens.term_row(row, request, position);
     };
     const auto [heads, width] = problem_.extents.*row.extent;
-    row.attach(buffers_, gather(Rows::queries, row_at, heads * width * size_of(row.dtype)));
+    row.attach(buffers_,
+               gather(row.term.name, Rows::queries, row_at, heads * width * size_of(row.dtype)));
   }
 }
 

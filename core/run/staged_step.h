@@ -16,6 +16,8 @@ class GuardedTensor {
 
   std::byte* data() const { return memory_.get(); }
 
+  void poison() const;
+
   /// Both throw KernelFailure if the canary has changed.
   void require_intact() const;
   Tensor download() const;
@@ -54,10 +56,23 @@ class StagedStep {
 
   /// Waits for attend and fetches its results. Throws KernelFailure if it wrote out of bounds.
   Output output() const;
+  /// Waits for attend, and sets out and lse back to NaN.
+  void poison_results() const;
+
+  using InputCopies = std::vector<std::vector<std::byte>>;
+  InputCopies copy_inputs() const;
+  /// Throws KernelFailure if an input differs from its copy.
+  void require_unchanged(const InputCopies& before) const;
 
  private:
+  struct Input {
+    std::string name;
+    int64_t bytes;
+    Memory memory;
+  };
+
   template <class T>
-  const T* hold(std::span<const T> values);
+  const T* hold(const std::string& name, std::span<const T> values);
   void stage_tokens(const Inputs& inputs);
   void stage_page_table(const Inputs& inputs);
 
@@ -65,7 +80,7 @@ class StagedStep {
   Problem problem_;
   std::unique_ptr<Plan> plan_;
   GuardedTensor out_, lse_, workspace_;
-  std::vector<Memory> held_;
+  std::vector<Input> held_;
   Buffers buffers_{};
 };
 

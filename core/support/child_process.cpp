@@ -11,11 +11,14 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
+#include <ctime>
+#include <fstream>
 #include <optional>
 #include <thread>
 #include <utility>
 
 #include "core/support/checkout.h"
+#include "core/support/deadline.h"
 #include "core/support/error.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it
@@ -23,15 +26,57 @@ extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc
 namespace attnlab {
 namespace {
 
-using ChildClock = std::chrono::steady_clock;
+/// Whether any thread of a process is running, or waiting for a processor.
+bool wants_processor(pid_t pid) {
+  std::error_code gone;
+  for (const auto& task :
+       std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid), gone)) {
+    std::string status;
+    std::getline(std::ifstream(task.path() / "stat"), status);
+    if (status.substr(status.rfind(')') + 1).starts_with(" R")) return true;
+  }
+  return false;
+}
 
-/// One end of the conversation. An operation fails once the other end is closed or time is up.
+/// The time that a child has had for one request. Waiting for a processor does not count, so a busy
+/// machine makes no hang, but sleeping does.
+class ChildClock {
+ public:
+  ChildClock(pid_t pid, double limit) : pid_(pid), limit_(limit) {}
+
+  bool passed() const { return used_ >= limit_; }
+
+  void advance() {
+    const double wall = wall_.elapsed();
+    const double processor = processor_seconds();
+    // The least share is for a system that does not tell a process' time.
+    const double busy = std::clamp(processor - processor_before_, wall / 100, wall);
+    used_ = checkout_is_building() ? 0 : used_ + (wants_processor(pid_) ? busy : wall);
+    wall_ = Deadline(0);
+    processor_before_ = processor;
+  }
+
+ private:
+  double processor_seconds() const {
+    clockid_t clock{};
+    timespec time{};
+    if (clock_getcpuclockid(pid_, &clock) == 0) clock_gettime(clock, &time);
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+  }
+
+  pid_t pid_;
+  double limit_;
+  double used_ = 0;
+  Deadline wall_{0};
+  double processor_before_ = processor_seconds();
+};
+
+/// One end of the conversation. An operation fails once the other end is closed or the clock, if
+/// there is one, has passed.
 class Channel {
  public:
-  Channel(int input, int output, double seconds)
-      : input_(input), output_(output), seconds_(seconds) {}
-
-  bool timed_out() const { return seconds_left() <= 0; }
+  Channel(int input, int output, ChildClock* clock = nullptr)
+      : input_(input), output_(output), clock_(clock) {}
 
   bool send(std::string_view message) const {
     return write_all(fmt::format("{}\n", message.size())) && write_all(message);
@@ -49,16 +94,14 @@ class Channel {
   }
 
  private:
-  double seconds_left() const {
-    return seconds_ - std::chrono::duration<double>(ChildClock::now() - start_).count();
-  }
-
   template <class Transfer>
   bool pump(pollfd wanted, size_t bytes, const Transfer& transfer) const {
+    constexpr int milliseconds_between_looks = 50;
     for (size_t done = 0; done < bytes;) {
-      if (timed_out()) return false;
-      if (poll(&wanted, 1, static_cast<int>(std::min(seconds_left(), 1.0) * 1000) + 1) <= 0) {
-        if (checkout_is_building()) start_ = ChildClock::now();
+      if (poll(&wanted, 1, clock_ != nullptr ? milliseconds_between_looks : -1) <= 0) {
+        if (clock_ == nullptr) continue;
+        clock_->advance();
+        if (clock_->passed()) return false;
         continue;
       }
       const ssize_t moved = transfer(done);
@@ -84,8 +127,7 @@ class Channel {
   }
 
   int input_, output_;
-  double seconds_;
-  mutable ChildClock::time_point start_ = ChildClock::now();
+  ChildClock* clock_;
 };
 
 }  // namespace
@@ -123,11 +165,12 @@ ChildProcess::~ChildProcess() {
 
 std::string ChildProcess::ask(std::string_view request, double seconds) {
   if (pid_ == 0) throw ChildDied("it has already ended");
-  const Channel channel(socket_, socket_, seconds);
+  ChildClock clock(pid_, seconds);
+  const Channel channel(socket_, socket_, &clock);
   if (channel.send(request)) {
     if (std::optional<std::string> reply = channel.receive()) return std::move(*reply);
   }
-  const bool hung = channel.timed_out();
+  const bool hung = clock.passed();
   const std::string ending = reap();
   if (hung) throw ChildHung("it hung: no answer within {:.3g} s", seconds);
   throw ChildDied("{}", ending);
@@ -144,7 +187,7 @@ std::string ChildProcess::reap() {
 
 void serve_parent(const std::function<std::string(const std::string&)>& answer) {
   const int input = dup(STDIN_FILENO);
-  const Channel channel(input, dup(STDOUT_FILENO), std::numeric_limits<double>::infinity());
+  const Channel channel(input, dup(STDOUT_FILENO));
   dup2(STDERR_FILENO, STDOUT_FILENO);
   // Work that hangs must not outlive a parent that was killed.
   std::thread([parent = getppid()] {

@@ -25,7 +25,7 @@ class ChildProcess {
   ~ChildProcess();
 
   /// Sends a request and returns the reply. Throws ChildDied if the child ends first, or takes more
-  /// than `seconds`; it is then gone for good.
+  /// than `seconds`, not counting time in which it waits for a processor. It is then gone for good.
   std::string ask(std::string_view request, double seconds);
 
  private:

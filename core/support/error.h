@@ -35,6 +35,15 @@ class KernelFailure : public Error {
   using Error::Error;
 };
 
+/// A user's Python code raised an exception.
+class CodeRaised : public KernelFailure {
+ public:
+  CodeRaised(const std::string& reason, const std::string& lines)
+      : KernelFailure("{}", reason), traceback(lines) {}
+
+  std::runtime_error traceback;  ///< unlike a string, it is copied without throwing
+};
+
 /// A child process crashed, hung or exited in the middle of its work.
 class ChildDied : public KernelFailure {
   using KernelFailure::KernelFailure;

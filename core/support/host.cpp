@@ -1,9 +1,12 @@
 #include "core/support/host.h"
 
+#include <sys/mman.h>
+
 #include <benchmark/benchmark.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+#include <memory>
 
 #include <algorithm>
 #include <fstream>
@@ -54,6 +57,12 @@ int64_t last_level_cache_bytes() {
     largest = std::max<int64_t>(largest, cache.size);
   }
   return largest;
+}
+
+void prefer_huge_pages(void* memory, std::int64_t bytes) {
+  auto room = static_cast<size_t>(bytes);
+  if (std::align(huge_page_bytes, huge_page_bytes, memory, room) != nullptr)
+    madvise(memory, room, MADV_HUGEPAGE);
 }
 
 }  // namespace attnlab

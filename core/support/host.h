@@ -13,4 +13,9 @@ std::int64_t available_memory_bytes();
 
 std::int64_t last_level_cache_bytes();
 
+inline constexpr std::int64_t huge_page_bytes = 2 << 20;
+
+/// Asks for huge pages behind memory that has not been touched yet, if it is large enough.
+void prefer_huge_pages(void* memory, std::int64_t bytes);
+
 }  // namespace attnlab

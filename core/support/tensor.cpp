@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/support/host.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
@@ -16,8 +17,12 @@ int64_t bytes_of(DType dtype, const Shape& shape) {
   return bytes;
 }
 
-Tensor::Tensor(DType dtype, Shape shape)
-    : dtype_(dtype), shape_(std::move(shape)), bytes_(bytes_of(dtype_, shape_)) {
+Tensor::Tensor(DType dtype, Shape shape) : dtype_(dtype), shape_(std::move(shape)) {
+  // Page faults would be most of the time that a long case takes.
+  const int64_t bytes = bytes_of(dtype_, shape_);
+  bytes_.reserve(bytes);
+  prefer_huge_pages(bytes_.data(), bytes);
+  bytes_.resize(bytes);
   if (!shape_.empty()) row_bytes_ = bytes_of(dtype_, Shape(shape_.begin() + 1, shape_.end()));
 }
 

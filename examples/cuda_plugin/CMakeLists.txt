@@ -16,6 +16,6 @@ set_target_properties(warp_emulator PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_link_libraries(warp_emulator PRIVATE attnlab::plugin attnlab::emulator)
 
 enable_testing()
-add_test(NAME check COMMAND attnlab::attnlab check --plugin $<TARGET_FILE:warp_emulator> --max-len 70)
+add_test(NAME check COMMAND attnlab::attnlab check --plugin $<TARGET_FILE:warp_emulator> --level quick)
 add_test(NAME sweep COMMAND attnlab::attnlab sweep --plugin $<TARGET_FILE:warp_emulator>
   --context 64 --decode 1 --window 32)

@@ -11,6 +11,6 @@ target_compile_options(plain PRIVATE -O2)
 target_link_libraries(plain PRIVATE attnlab::plugin m)
 
 enable_testing()
-add_test(NAME check COMMAND attnlab::attnlab check --plugin $<TARGET_FILE:plain>)
+add_test(NAME check COMMAND attnlab::attnlab check --plugin $<TARGET_FILE:plain> --level quick)
 add_test(NAME sweep COMMAND attnlab::attnlab sweep --plugin $<TARGET_FILE:plain>
   --dtype f32 --context 256 --decode 1 --window 128)

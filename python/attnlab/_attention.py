@@ -72,7 +72,8 @@ def assert_close(
 ) -> None:
     """Raises AssertionError, with a diagnosis, unless `out` is this attention but for rounding.
 
-    The bound follows from the data and q's dtype, or from dtype=. Options are as for attention().
+    The bound follows from the data and q's dtype, or from dtype=. Where it is too wide to tell right
+    from wrong, this raises too. Options are as for attention(), and the declarations of check().
     """
     __tracebackhide__ = True
     tensors = {"q": q, "k": k, "v": v, "out": out} | ({} if lse is None else {"lse": lse})

@@ -7,24 +7,32 @@ from typing import Any
 
 from attnlab._arrays import FLOATS, Array, Host, require_shape, to_host
 from attnlab._errors import CacheFull, Unsupported
+from attnlab._inputs import Watch
 
-Outcome = tuple[str, Any]
-"""("ok", value), or a status that python/src/calls.cpp knows and the reason."""
+Outcome = tuple[Any, ...]
+"""("ok", value), or a status that python/src/calls.cpp knows, the reason and perhaps a traceback."""
 
 
-def _text_of(error: Exception) -> str:
+def _text_of(error: object) -> str:
     return str(error).encode(errors="backslashreplace").decode()
 
 
-def _place_of(error: Exception) -> str:
-    """The last line in the file of the user's function, and not one in a library that it called."""
+def _raised(error: Exception) -> Outcome:
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
+    # The last line in the file of the user's function, and not one in a library that it called.
     own = [frame for frame in theirs if frame.filename == theirs[0].filename]
-    return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+    place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+    lines = ["Traceback (most recent call last):\n", *traceback.format_list(theirs[-20:])]
+    reason = f"it raised {type(error).__name__}{place}: {_text_of(error)}"
+    return "raised", reason, _text_of("".join(lines))
 
 
-def attempt(call: Callable[[], Any], convert: Callable[[Any], Any] = lambda same: same) -> Outcome:
+def attempt(
+    call: Callable[[], Any],
+    convert: Callable[[Any], Any] = lambda same: same,
+    inputs: Watch | None = None,
+) -> Outcome:
     """What `call` raises is a verdict on the case. What `convert` raises ends the whole check."""
     try:
         value = call()
@@ -35,7 +43,9 @@ def attempt(call: Callable[[], Any], convert: Callable[[Any], Any] = lambda same
     except MemoryError:
         return "unsupported", "out of memory"
     except Exception as error:  # noqa: BLE001
-        return "failed", f"it raised {type(error).__name__}{_place_of(error)}: {_text_of(error)}"
+        return _raised(error)
+    if inputs is not None and (name := inputs.changed()):
+        return "failed", f"it changed its input {name}"
     return "ok", convert(value)
 
 

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,10 +10,24 @@ from attnlab import _core
 from attnlab._arrays import Array, Host, framework_named, require_shape, to_host
 from attnlab._caches import CACHE_METHODS, CacheAdapter
 from attnlab._calls import Outcome, attempt, name_of, require_callable, to_output
+from attnlab._inputs import Watch, with_views
 from attnlab._kernels import Append, Attend, Function, PagedAdapter
 from attnlab._options import to_names, to_settings
 from attnlab._report import Report, make_report
 from attnlab._spec import CacheSpec, Spec, to_arguments, with_arrays
+
+_TRITON_HINT = (
+    "Triton's interpreter is on, and it computes wrongly in bf16 itself: if this is a Triton "
+    "kernel, its failures in bf16 say nothing, so check it in f16"
+)
+
+
+class _Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a check, with what the check had found."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
 
 
 class Request:
@@ -36,6 +51,12 @@ class Request:
         strict: bool = False,
         poison: str = "large",
         save: str | os.PathLike[str] | None = None,
+        time_limit: float | None = None,
+        stop_at_failure: bool = False,
+        diagnose: bool = True,
+        progress: bool | Callable[[str, int, int], object] = True,
+        fail_on: str | Iterable[str] = (),
+        allow_gaps: str | Iterable[str] = (),
         **pins: object,
     ) -> None:
         self.name = name
@@ -51,11 +72,32 @@ class Request:
         self.strict = bool(strict)
         self.poison = str(poison)
         self.save = None if save is None else os.fspath(save)
+        self.time_limit = None if time_limit is None else float(time_limit)
+        self.stop_at_failure = bool(stop_at_failure)
+        self.diagnose = bool(diagnose)
+        self.progress = progress if callable(progress) else bool(progress)
+        statuses = set(to_names(fail_on))
+        if unknown := statuses - {"skipped", "incomplete"}:
+            raise ValueError(f"fail_on takes 'skipped' and 'incomplete', got {min(unknown)!r}")
+        self.fails_on_skipped = "skipped" in statuses
+        self.fails_on_incomplete = "incomplete" in statuses
+        self.allow_gaps = to_names(allow_gaps)
+
+    def hints(self) -> list[str]:
+        """For a report that has failures."""
+        interpreted = "triton" in sys.modules and os.environ.get("TRITON_INTERPRET") == "1"
+        if interpreted and "bf16" in self.pins.get("dtype", "bf16"):
+            return [_TRITON_HINT]
+        return []
 
     def report(self, found: "_core.Findings") -> Report:
-        text, as_json, junit, cases = found
+        text, as_json, junit, cases, interrupted = found
         arguments = {name: to_arguments(case, self.framework) for name, case in cases.items()}
-        return make_report(text, as_json, junit, arguments)
+        report = make_report(text, as_json, junit, arguments)
+        if interrupted:
+            print(report, file=sys.stderr)
+            raise _Interrupted(report)
+        return report
 
 
 def check(fn: Function, **options: Any) -> Report:
@@ -70,22 +112,34 @@ def check(fn: Function, **options: Any) -> Report:
         features    more to try, such as ["softcap", "sink_tokens"], or "all"
         head_dims   the dims that the code takes
         max_len     the most keys in a sequence
-        level       "standard" or "thorough"
+        level       "quick", "standard" or "thorough"
         fuzz        seconds of random problems, in place of the suite
         only        groups or cases by name
         seed
         strict      imprecise results fail
         poison      "large", "nan" or "zero", for memory that must not matter
         save        a folder for the failing cases
+        time_limit  seconds after which no case starts
+        stop_at_failure
+        diagnose    False skips the shrinking of failures
+        progress    False for no lines on stderr, or a function of (name, done, total)
+        fail_on     "incomplete" or "skipped", to make those fail too
+        allow_gaps  names of gaps that leave the report complete
 
-    Any other option of the command, such as page_size=16 or model="gpt-oss", holds for every case.
+    Any other option of the command holds for every case: an axis, such as model="gpt-oss" or
+    page_size=[16, 32], or a declaration, such as lse_base=2 or products="tf32".
     """
     require_callable("fn", fn)
     request = Request(name_of(fn), **options)
 
-    def call(fields: dict[str, Any]) -> Outcome:
-        q, k, v, spec = to_arguments(fields, request.framework)
-        return attempt(lambda: fn(q, k, v, spec), lambda got: [to_output(got, q, v.shape[-1])])
+    def call(fields: dict[str, Any], views: str) -> Outcome:
+        q, k, v = with_views({name: fields.pop(name) for name in "qkv"}, request.framework, views)
+        spec = Spec(**with_arrays(fields, request.framework))
+        return attempt(
+            lambda: fn(q, k, v, spec),
+            lambda got: [to_output(got, q, v.shape[-1])],
+            Watch(q=q, k=k, v=v, spec=spec),
+        )
 
     return request.report(_core.check_function(call, request))
 
@@ -124,6 +178,8 @@ def check_paged(
     """
     request = Request(name_of(attend or append), **options)
     adapter = PagedAdapter(attend, append, request.framework)
+    if append is None and "padded_steps" in request.features:
+        raise ValueError("padded_steps concerns the append: give append=")
     return request.report(_core.check_paged(adapter, request))
 
 
@@ -149,9 +205,12 @@ def check_cache(
     own = [name for name in CACHE_METHODS if name in request.features or "all" in request.features]
     request.features = [name for name in request.features if name not in CACHE_METHODS]
 
-    def call(fields: dict[str, Any]) -> Outcome:
+    def call(fields: dict[str, Any], views: str, reuses_buffers: bool) -> Outcome:
         spec = CacheSpec(**with_arrays(fields, request.framework))
-        return attempt(lambda: make(spec), lambda made: CacheAdapter(made, own, request.framework))
+        return attempt(
+            lambda: make(spec),
+            lambda made: CacheAdapter(made, own, request.framework, views, reuses_buffers),
+        )
 
     batches, forks, rolls_back = (name in own for name in CACHE_METHODS)
     return request.report(_core.check_cache(call, request, capacity, batches, forks, rolls_back))

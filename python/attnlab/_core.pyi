@@ -5,7 +5,7 @@ from attnlab._arrays import Host, Raw
 from attnlab._calls import Outcome
 
 Settings: TypeAlias = dict[str, str]
-Findings: TypeAlias = tuple[str, str, str, dict[str, dict[str, Any]]]
+Findings: TypeAlias = tuple[str, str, str, dict[str, dict[str, Any]], bool]
 _Call: TypeAlias = Callable[..., Outcome]
 
 version: str

@@ -9,6 +9,7 @@ import numpy as np
 
 from attnlab._arrays import Array, Framework, Host, synchronize
 from attnlab._calls import Outcome, attempt, name_of, require_callable, to_output
+from attnlab._inputs import Watch, padded, with_views
 from attnlab._pages import PagedCache, StepBuffers
 from attnlab._spec import Spec, with_arrays
 
@@ -18,6 +19,8 @@ Append = Callable[[Array, Array, PagedCache], object]
 
 
 class _Adapter:
+    pads_steps = False
+
     def __init__(self, name: str, framework: Framework) -> None:
         self.name = name
         self.toolchain = framework.toolchain
@@ -46,20 +49,36 @@ class PagedAdapter(_Adapter):
         self.has_attend, self.has_append = attend is not None, append is not None
         self._attend: Any = attend
         self._append: Any = append
+        self._watches = False
+        self._views = "dense"
+
+    def hand_over(self, views: str, pads_steps: bool) -> None:
+        """For a check's next case. From then on, inputs are also compared after each call."""
+        self._watches, self._views, self.pads_steps = True, views, pads_steps
+
+    def _watch(self, cache: PagedCache, **others: Any) -> Watch | None:
+        """The core watches the pages themselves."""
+        return Watch(cache=replace(cache, k=None, v=None), **others) if self._watches else None
 
     def prepare_append(self, fields: dict[str, Any]) -> Outcome:
         step, framework = StepBuffers(**fields), self._framework
 
         def prepare(flat: Array) -> Callable[[], Outcome]:
-            k, v = framework.array(step.k), framework.array(step.v)
-            cache = step.paged_cache(flat, framework)
+            # As for a captured graph, whose batch has the next size that was captured.
+            padding = 8 - step.k[2][0] % 8 if self.pads_steps else 0
+            raws = {"k": step.k, "v": step.v}
+            if padding:
+                raws = {name: padded(raw, padding) for name, raw in raws.items()}
+            k, v = with_views(raws, framework, self._views)
+            cache = step.paged_cache(flat, framework, padding)
+            inputs = self._watch(cache, k=k, v=v)
 
             def append() -> None:
                 self._timed(self._append, k, v, cache)
                 if not framework.shares_memory(step.memory[1]):
                     framework.write_back(flat, step.memory)
 
-            return lambda: attempt(append)
+            return lambda: attempt(append, inputs=inputs)
 
         return attempt(lambda: step.flat_memory(framework), prepare)
 
@@ -67,14 +86,21 @@ class PagedAdapter(_Adapter):
         step, framework = StepBuffers(**fields), self._framework
 
         def prepare(flat: Array) -> Callable[[bool], Outcome]:
-            q, cache = framework.array(step.q), step.paged_cache(flat, framework)
+            (q,) = with_views({"q": step.q}, framework, self._views)
+            cache = step.paged_cache(flat, framework)
             spec = Spec(**with_arrays(step.spec, framework))
+            inputs = self._watch(cache, q=q, spec=spec, **self._copied_pages(step, flat))
             return lambda wanted: attempt(
                 lambda: self._timed(self._attend, q, cache, spec),
                 lambda result: [to_output(result, q, cache.v.shape[-1])] if wanted else None,
+                inputs,
             )
 
         return attempt(lambda: step.flat_memory(framework), prepare)
+
+    def _copied_pages(self, step: StepBuffers, flat: Array) -> dict[str, Array]:
+        """What attend writes into a copy of the cache never reaches the core."""
+        return {} if self._framework.shares_memory(step.memory[1]) else {"cache.k or cache.v": flat}
 
 
 class FunctionAdapter(_Adapter):

@@ -41,7 +41,7 @@ class PagedCache:
     append_indptr: Array
     """[batch + 1]: each request's rows of the new k and v, which become its last keys."""
     slots: Array
-    """[new tokens]: page * page_size + offset."""
+    """[new tokens]: page * page_size + offset. In a padded step, further rows follow with -1."""
 
 
 @dataclass(frozen=True)
@@ -76,21 +76,21 @@ class StepBuffers:
             raise Unsupported("a cache over 1 GiB is not copied to a GPU, nor widened from bf16")
         return framework.array(self.memory)
 
-    def paged_cache(self, flat: Array, framework: Framework) -> PagedCache:
+    def paged_cache(self, flat: Array, framework: Framework, padding: int = 0) -> PagedCache:
         def indices(values: Any, dtype: str = "int32") -> Array:
             array = np.array(values, dtype)
             return framework.array((array.reshape(-1).view(np.uint8), dtype, array.shape))
 
         def indptr(counts: np.ndarray) -> Array:
-            return indices([0, *np.cumsum(counts)])
+            return indices(np.concatenate([[0], np.cumsum(counts)]))
 
         table = NumpyFramework().array(self.page_table)
         q_lens, q_offsets, kv_lens, append_lens = np.array(self.requests).T
         pages = -(-kv_lens // self.page_size)
-        appended = [
-            self.places(request, end - count, end)
-            for request, (end, count) in enumerate(zip(kv_lens, append_lens, strict=True))
-        ]
+        owners = np.repeat(np.arange(len(kv_lens)), append_lens)
+        positions = np.arange(len(owners)) + (kv_lens - np.cumsum(append_lens))[owners]
+        entries, offsets = np.divmod(positions, self.page_size)
+        slots = table[owners, entries].astype(np.int64) * self.page_size + offsets
         return PagedCache(
             k=framework.strided(flat, *self.k_view),
             v=framework.strided(flat, *self.v_view),
@@ -103,8 +103,5 @@ class StepBuffers:
             q_indptr=indptr(q_lens),
             q_offsets=indices(q_offsets, "int64"),
             append_indptr=indptr(append_lens),
-            slots=indices(
-                np.concatenate([page * self.page_size + offset for page, offset in appended]),
-                "int64",
-            ),
+            slots=indices(np.concatenate([slots, np.full(padding, -1)]), "int64"),
         )

@@ -13,6 +13,12 @@ class Report(str):
 
     ok: bool
     """Something was checked, and nothing failed."""
+    complete: bool
+    """There is no gap, but for those that are allowed."""
+    gaps: dict[str, str]
+    """What was declared or belongs to the level, yet was never judged: the reason, by name."""
+    allowed_gaps: dict[str, str]
+    """Likewise, those that allow_gaps names."""
     passed: int
     imprecise: int
     wrong: int
@@ -37,6 +43,9 @@ def make_report(
     data = json.loads(as_json)
     report = Report(text)
     report.ok, report.results = data["ok"], data["results"]
+    report.complete, report.gaps, report.allowed_gaps = data["complete"], {}, {}
+    for gap in data["gaps"]:
+        (report.allowed_gaps if gap["allowed"] else report.gaps)[gap["name"]] = gap["reason"]
     report.passed, report.imprecise, report.wrong, report.skipped = (
         data["counts"][verdict] for verdict in ("pass", "imprecise", "wrong", "skipped")
     )

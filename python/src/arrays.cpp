@@ -76,12 +76,15 @@ nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset) {
 }
 
 nb::dict case_fields(const Case& item) {
+  const auto copy_of = [](const Tensor& tensor) {
+    return to_raw(tensor.rows(0, tensor.shape()[0]));
+  };
   nb::dict fields = spec_fields(item.layer, item.sequences.at(0).q_offset);
-  fields["q"] = to_raw(item.q);
-  fields["k"] = to_raw(item.k);
-  fields["v"] = to_raw(item.v);
+  fields["q"] = copy_of(item.q);
+  fields["k"] = copy_of(item.k);
+  fields["v"] = copy_of(item.v);
   for (const QueryTerm& row : query_terms()) {
-    if (const auto& tensor = item.*row.field) fields[row.term.name.c_str()] = to_raw(*tensor);
+    if (const auto& tensor = item.*row.field) fields[row.term.name.c_str()] = copy_of(*tensor);
   }
   return fields;
 }

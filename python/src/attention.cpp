@@ -48,13 +48,16 @@ std::pair<nb::tuple, nb::tuple> run_attention(const HostArrays& arrays, Settings
 
 std::pair<bool, std::string> judge_result(const HostArrays& arrays, Settings settings,
                                           const std::optional<std::string>& dtype, bool strict) {
+  conformance::Conventions conventions = conformance::take_conventions(settings);
+  conventions.precision.tensor_cores = true;
   const Case item = take_case(arrays, settings, dtype);
   if (!settings.empty())
     throw BadInput("{} is not an option of attention", settings.begin()->first);
   const Interruptible scope;
-  conformance::Report report{"out", strict, {conformance::judge_dump(item)}};
-  report.results[0].name = "result";
-  return {report.failures() == 0, format_text(report)};
+  conformance::CheckResult result = conformance::judge_dump(item, conventions);
+  result.name = "result";
+  const bool accepted = !result.judgement.fails(strict) && !result.judgement.undecided;
+  return {accepted, format_text(conformance::report_of("out", std::move(result), strict))};
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ nb::object value_of(const nb::object& outcome) {
   const auto reason = nb::cast<std::string>(outcome[1]);
   if (status == "refused") throw CacheFull("{}", reason);
   if (status == "unsupported") throw Unsupported("{}", reason);
+  if (status == "raised") throw CodeRaised(reason, nb::cast<std::string>(outcome[2]));
   throw KernelFailure("{}", reason);
 }
 

@@ -31,6 +31,11 @@ class Interruptible {
 /// A kernel whose append and attend are those of `adapter`, an adapter from attnlab/_kernels.py.
 /// The cache is in host memory. The `cpu` kernel does what the adapter leaves out, untimed. The
 /// kernel's device takes its times from the adapter, which measures the user's function alone.
-std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features features);
+///
+/// For a check, every call's results are kept, and an lse that the function does not give stays
+/// unwritten.
+enum class Purpose { timing, check };
+std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features features,
+                                           Purpose purpose = Purpose::timing);
 
 }  // namespace attnlab::python

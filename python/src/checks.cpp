@@ -16,18 +16,49 @@ using conformance::Script;
 
 // The features that each kind of subject has a way to be given.
 constexpr Features for_functions =
-    original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_BATCH_INVARIANT};
+    (original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_BATCH_INVARIANT}) | strided_inputs;
 constexpr Features for_pages =
-    original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_MASK | ATTNLAB_BIAS};
+    (original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_MASK | ATTNLAB_BIAS}) |
+    strided_inputs | padded_steps;
 constexpr Features for_caches = ATTNLAB_WINDOW | ATTNLAB_SINK_TOKENS | ATTNLAB_LOCAL_BLOCK |
-                                ATTNLAB_SOFTCAP | ATTNLAB_V_DIM | ATTNLAB_LSE;
+                                ATTNLAB_SOFTCAP | ATTNLAB_V_DIM | ATTNLAB_LSE | strided_inputs;
+
+/// `progress` is a switch, or a function of the user's.
+conformance::OnProgress progress_for(const nb::object& progress) {
+  conformance::OnProgress show = [](const conformance::Progress&) {};
+  if (PyCallable_Check(progress.ptr()) != 0) {
+    show = [progress](const conformance::Progress& now) {
+      progress(now.name, now.done, now.total);
+    };
+  } else if (nb::cast<bool>(progress)) {
+    show = conformance::print_progress(false, [](const std::string& line) {
+      nb::module_::import_("builtins")
+          .attr("print")(line, nb::arg("end") = "", nb::arg("flush") = true,
+                         nb::arg("file") = nb::module_::import_("sys").attr("stderr"));
+    });
+  }
+  return [show](const conformance::Progress& now) {
+    check_signals();
+    show(now);
+  };
+}
+
+bool is_handling_ctrl_c() try {
+  if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
+  return false;
+} catch (const nb::python_error& error) {
+  return error.matches(PyExc_KeyboardInterrupt);
+} catch (const std::exception&) {
+  return false;
+}
 
 /// From an attnlab._check.Request.
 CheckOptions options_for(nb::handle request, Abilities abilities, Features possible) {
   const auto get = [&]<class T>(const char* name, T& value) {
     value = nb::cast<T>(request.attr(name));
   };
-  CheckOptions options{.on_progress = [](int64_t, int64_t) { check_signals(); }};
+  CheckOptions options{.on_progress = progress_for(request.attr("progress")),
+                       .is_interrupted = is_handling_ctrl_c};
   conformance::Scope& scope = options.scope;
   Settings pins;
   std::string poison;
@@ -43,19 +74,25 @@ CheckOptions options_for(nb::handle request, Abilities abilities, Features possi
   get("strict", options.strict);
   get("only", options.only);
   get("fuzz", options.fuzz_seconds);
-  scope.level = static_cast<conformance::Level>(within("level", [&] {
-    return parse_choice(nb::cast<std::string>(request.attr("level")),
-                        std::vector<std::string>{"standard", "thorough"});
-  }));
+  get("time_limit", options.time_limit);
+  get("stop_at_failure", options.stop_at_failure);
+  get("fails_on_skipped", options.policy.on_skipped);
+  get("fails_on_incomplete", options.policy.on_incomplete);
+  get("allow_gaps", options.policy.allowed_gaps);
+  if (!nb::cast<bool>(request.attr("diagnose"))) options.diagnosis_seconds = 0;
+  within("level", [&] { from_text(nb::cast<std::string>(request.attr("level")), scope.level); });
   within("poison", [&] { from_text(poison, scope.poison); });
 
   abilities.dtypes = {DType::f32, DType::f16, DType::bf16};
+  abilities.offered = possible;
   scope.subject = std::move(abilities);
   conformance::pin_axes(scope, pins);
   scope.subject.features = ATTNLAB_WINDOW | ATTNLAB_LSE;
   Features asked = conformance::pinned_features(scope);
-  for (const std::string& name : features)
-    asked |= parse_features(name) & (name == "all" ? possible : known_features());
+  for (const std::string& name : features) {
+    if (name != "all") options.named |= parse_features(name);
+    asked |= options.named | (parse_features(name) & possible);
+  }
   if (const Features impossible = asked & ~possible; impossible != 0) {
     throw BadInput("this kind of check cannot try {}", join(feature_names(impossible), ", "));
   }
@@ -63,10 +100,15 @@ CheckOptions options_for(nb::handle request, Abilities abilities, Features possi
   return options;
 }
 
-/// The report's three forms, and the smallest case of each diagnosis that has one sequence.
+/// The report's three forms, the smallest case of each diagnosis that has one sequence, and whether
+/// Ctrl-C ended the check.
 nb::tuple deliver(Report report, nb::handle request) {
   const auto folder = nb::cast<std::optional<std::string>>(request.attr("save"));
   nb::dict cases;
+  if (report.failures() > 0) {
+    for (const std::string& hint : nb::cast<std::vector<std::string>>(request.attr("hints")()))
+      report.notes.push_back(hint);
+  }
   for (const conformance::CheckResult& result : report.results) {
     if (!result.diagnosis || !result.diagnosis->item) continue;
     const Case& item = *result.diagnosis->item;
@@ -77,7 +119,8 @@ nb::tuple deliver(Report report, nb::handle request) {
       report.notes.push_back(fmt::format("{} was not saved: {}", result.name, error.what()));
     }
   }
-  return nb::make_tuple(format_text(report), format_json(report), format_junit(report), cases);
+  return nb::make_tuple(format_text(report), format_json(report), format_junit(report), cases,
+                        report.interrupted);
 }
 
 class FunctionSubject final : public conformance::Subject {
@@ -85,8 +128,8 @@ class FunctionSubject final : public conformance::Subject {
   explicit FunctionSubject(nb::object call) : call_(std::move(call)) {}
 
   Abilities abilities() const override { return {}; }
-  Output attend(const Case& item, const RunOptions& /*run*/) override {
-    return to_output(value_of(call_(case_fields(item))));
+  Output attend(const Case& item, const RunOptions& run) override {
+    return to_output(value_of(call_(case_fields(item), to_text(run.contract.views))));
   }
 
  private:
@@ -146,12 +189,40 @@ class CacheMaker final : public conformance::Subject {
     fields["dtype"] = std::string(name_of(layer.dtype));
     fields["max_len"] = script.room().length;
     fields["max_chunk"] = script.run.chunk;
-    PythonCache cache(value_of(make_(fields)), layer);
+    PythonCache cache(
+        value_of(make_(fields, to_text(script.run.contract.views), script.reuses_buffers)), layer);
     return play_script(script, cache);
   }
 
  private:
   nb::object make_;
+};
+
+/// Tells the adapter, before each case, how to hand over its inputs.
+class PagedSubject final : public conformance::Subject {
+ public:
+  PagedSubject(const Kernel& kernel, nb::object adapter)
+      : kernel_(kernel), adapter_(std::move(adapter)) {}
+
+  Abilities abilities() const override { return kernel_.abilities(); }
+
+  Output attend(const Case& item, const RunOptions& run) override {
+    announce(run.contract);
+    return kernel_.attend(item, run);
+  }
+
+  Judgement play(const Script& script) override {
+    announce(script.run.contract);
+    return kernel_.play(script);
+  }
+
+ private:
+  void announce(const Contract& contract) {
+    adapter_.attr("hand_over")(to_text(contract.views), contract.padded);
+  }
+
+  conformance::KernelSubject kernel_;
+  nb::object adapter_;
 };
 
 nb::tuple check_function(const nb::object& call, nb::handle request) {
@@ -163,8 +234,8 @@ nb::tuple check_paged(const nb::object& adapter, nb::handle request) {
   const CheckOptions options =
       options_for(request, {.batches = true, .paged = true, .runs_cache_scripts = true}, for_pages);
   const std::unique_ptr<Kernel> kernel =
-      make_python_kernel(adapter, options.scope.subject.features);
-  conformance::KernelSubject subject(*kernel);
+      make_python_kernel(adapter, options.scope.subject.features, Purpose::check);
+  PagedSubject subject(*kernel, adapter);
   return deliver(check(subject, options), request);
 }
 
@@ -187,9 +258,11 @@ nb::tuple check_masks(const nb::object& call, nb::handle request,
     return to_tensor(nb::cast<HostArray>(
         value_of(call(lengths.q_len, lengths.kv_len, spec_fields(layer, lengths.q_offset)))));
   };
-  return deliver(check_mask_builder(build, options_for(request, {}, conformance::mask_features),
-                                    true_is_visible),
-                 request);
+  return deliver(
+      check_mask_builder(build,
+                         options_for(request, {.gives_numbers = false}, conformance::mask_features),
+                         true_is_visible),
+      request);
 }
 
 }  // namespace

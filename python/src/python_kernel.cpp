@@ -30,9 +30,12 @@ class AdapterDevice final : public Device {
   }
 
   Memory allocate(int64_t bytes) override {
-    const std::shared_ptr<std::byte> memory = host_.allocate(bytes);
-    allocations_[memory.get()] = memory;
-    return {memory.get(), [this](std::byte* begin) { allocations_.erase(begin); }};
+    // A kernel that takes slot -1 for a real one writes just before the cache, and must not hit the
+    // heap.
+    const int64_t margin = nb::cast<bool>(adapter_.attr("pads_steps")) ? 1 << 20 : 0;
+    const std::shared_ptr<std::byte> memory = host_.allocate(margin + bytes);
+    allocations_[memory.get() + margin] = memory;
+    return {memory.get() + margin, [this](std::byte* begin) { allocations_.erase(begin); }};
   }
 
   /// Python may hold a view of the cache for longer than the cache lives, as a traceback does.
@@ -101,11 +104,12 @@ nb::dict step_fields(const AdapterDevice& device, const Problem& problem, const 
 class PythonPlan final : public Plan {
  public:
   PythonPlan(nb::object adapter, const AdapterDevice& device, const Problem& problem,
-             std::unique_ptr<Plan> fallback)
+             std::unique_ptr<Plan> fallback, bool for_check)
       : adapter_(std::move(adapter)),
         device_(device),
         problem_(problem),
-        fallback_(std::move(fallback)) {}
+        fallback_(std::move(fallback)),
+        for_check_(for_check) {}
 
   int64_t workspace_bytes() const override { return fallback_->workspace_bytes(); }
   std::string variant() const override { return "python"; }
@@ -117,16 +121,16 @@ class PythonPlan final : public Plan {
     value_of(append_());
   }
 
-  /// Only the first call's results are kept: the others are for their times.
+  /// When timing, only the first call's results are kept.
   void attend(const Buffers& buffers) override {
     if (!nb::cast<bool>(adapter_.attr("has_attend"))) return fallback_->attend(buffers);
     const bool first = !attend_;
     if (first)
       attend_ = value_of(adapter_.attr("prepare_attend")(step_fields(device_, problem_, buffers)));
-    const nb::object results = value_of(attend_(first));
-    if (!first) return;
+    const nb::object results = value_of(attend_(first || for_check_));
+    if (results.is_none()) return;
     const Output output = to_output(results);
-    if (output.lse.elements() == 0) fallback_->attend(buffers);
+    if (output.lse.elements() == 0 && !for_check_) fallback_->attend(buffers);
     std::ranges::copy(output.out.as(problem_.layer.dtype).bytes(),
                       static_cast<std::byte*>(buffers.out));
     std::ranges::copy(output.lse.as(DType::f32).bytes(), reinterpret_cast<std::byte*>(buffers.lse));
@@ -137,6 +141,7 @@ class PythonPlan final : public Plan {
   const AdapterDevice& device_;
   const Problem& problem_;
   std::unique_ptr<Plan> fallback_;
+  bool for_check_;
 };
 
 class PythonKernel final : public Kernel {
@@ -152,7 +157,8 @@ class PythonKernel final : public Kernel {
 
  private:
   std::unique_ptr<Plan> make_plan(const Problem& problem) const override {
-    return std::make_unique<PythonPlan>(adapter_, *own_device_, problem, fallback_->plan(problem));
+    return std::make_unique<PythonPlan>(adapter_, *own_device_, problem, fallback_->plan(problem),
+                                        info().lse_is_optional);
   }
 
   std::unique_ptr<AdapterDevice> own_device_;
@@ -162,12 +168,14 @@ class PythonKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features features) {
+std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features features,
+                                           Purpose purpose) {
   const KernelInfo info{.name = nb::cast<std::string>(adapter.attr("name")),
                         .dtypes = {DType::f32, DType::f16, DType::bf16},
                         .features = features | ATTNLAB_LSE,
                         .has_append = nb::cast<bool>(adapter.attr("has_append")),
                         .has_merge = false,
+                        .lse_is_optional = purpose == Purpose::check,
                         .origin = Origin::user};
   return std::make_unique<PythonKernel>(info, std::make_unique<AdapterDevice>(adapter), adapter);
 }

@@ -30,7 +30,7 @@ RequestVerifier::RequestVerifier(const ReplaySetting& setting, const Trace& trac
     : layer_(setting.point.layer),
       trace_(trace),
       tokens_(tokens),
-      tolerance_(options.tolerance_for(kernel)),
+      allowance_(options.allowance_for(kernel)),
       has_lse_((kernel.info().features & ATTNLAB_LSE) != 0),
       everything_(options.verify == Verify::full || is_cheap_to_verify(setting, trace)),
       next_position_(trace.size()) {
@@ -45,7 +45,7 @@ void RequestVerifier::check(std::span<const Work> step, const Output& output) {
   for (const Work& work : step) {
     if (const std::vector<int64_t> positions = positions_to_check(work); !positions.empty()) {
       verify_queries(layer_, tokens_, {work.request, positions, first_row - work.q_offset}, output,
-                     {work.q_offset + work.q_len, tolerance_, has_lse_}, verification_);
+                     {work.q_offset + work.q_len, allowance_, has_lse_}, verification_);
     }
     first_row += work.q_len;
   }

@@ -27,7 +27,7 @@ class RequestVerifier {
   const Layer& layer_;
   const Trace& trace_;
   const TokenSource& tokens_;
-  Tolerance tolerance_;
+  Allowance allowance_;
   bool has_lse_;
   bool everything_ = false;
   std::set<RequestId> sampled_;

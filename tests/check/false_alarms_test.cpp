@@ -33,9 +33,19 @@ class RightKernel : public testing::TestWithParam<KernelChoice> {
   void SetUp() override try {
     subject_ = std::make_unique<KernelSubject>(catalog_.open(GetParam()));
     scope_ = {.subject = subject_->abilities(), .poison = Filler::nan, .kernel = {.threads = 2}};
+    scope_.conventions.precision.tensor_cores = scope_.subject.tensor_cores;
   } catch (const Unsupported& error) {
     ASSERT_EQ(GetParam().device, DeviceKind::gpu) << error.what();
     GTEST_SKIP() << error.what();
+  }
+
+  void expect_to_pass(int64_t least_cases, const std::vector<std::string>& only = {}) {
+    const Report report = check(*subject_, {.scope = scope_, .strict = true, .only = only});
+    if (report.checked() == 0 && GetParam().device == DeviceKind::gpu)
+      GTEST_SKIP() << format_text(report);
+    EXPECT_TRUE(report.ok()) << format_text(report);
+    EXPECT_GT(report.checked(), least_cases);
+    for (const Gap& gap : report.gaps) EXPECT_NE(gap.name, "undecided") << format_text(report);
   }
 
   Catalog catalog_;
@@ -43,12 +53,26 @@ class RightKernel : public testing::TestWithParam<KernelChoice> {
   Scope scope_;
 };
 
-TEST_P(RightKernel, PassesTheSuite) {
-  const Report report = check(*subject_, {.scope = scope_, .strict = true});
-  if (report.checked() == 0 && GetParam().device == DeviceKind::gpu)
-    GTEST_SKIP() << format_text(report);
-  EXPECT_TRUE(report.ok()) << format_text(report);
-  EXPECT_GT(report.checked(), 400);
+TEST_P(RightKernel, PassesTheQuickSuite) {
+  scope_.level = Level::quick;
+  expect_to_pass(50);
+}
+
+TEST_P(RightKernel, PassesTheSuiteUpTo300Keys) {
+  scope_.subject.max_len = 300;
+  expect_to_pass(500);
+}
+
+TEST_P(RightKernel, PassesTheWholeSuite) {
+  if (GetParam().device == DeviceKind::emulator)
+    GTEST_SKIP() << "the emulator would take most of an hour";
+  expect_to_pass(1500);
+}
+
+// What the emulator can afford of the long cases.
+TEST_P(RightKernel, PassesTheLongCasesOfPlainShapes) {
+  scope_.subject.max_len = 9000;
+  expect_to_pass(50, {"long"});
 }
 
 TEST_P(RightKernel, PassesAThousandRandomProblems) {

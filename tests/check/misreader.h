@@ -14,6 +14,10 @@ inline Output misread(Case item, const std::function<void(Case&)>& change) {
           {DType::f32, {tokens, result.q_heads}, result.lse}};
 }
 
+inline Judgement judge(const Case& item, const Output& output) {
+  return judge(item, output, right_reading(item));
+}
+
 inline void widen_window(Case& item) {
   if (item.layer.spec.window) ++*item.layer.spec.window;
 }

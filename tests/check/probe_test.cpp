@@ -30,7 +30,7 @@ TEST(Probe, AnyRunOfKeysSumsToAtMostOneMarkInEachChannel) {
     std::vector<double> sums(64);
     for (int64_t key = first; key < 5000; ++key) {
       probe.mark(key, sums);
-      ASSERT_THAT(sums, testing::Each(testing::AnyOf(0, probe_mark, -probe_mark)));
+      ASSERT_THAT(sums, testing::Each(testing::AnyOf(0, usual_probe_mark, -usual_probe_mark)));
       ASSERT_EQ(sums.back(), 0);
     }
   }
@@ -50,7 +50,7 @@ TEST(Probe, SeesOneKeyInThousandsWhereTheRoundingBoundCannot) {
 TEST(Probe, StaysExactUnderHugeScores) {
   for (const Scores scores : {Scores::high, Scores::low}) {
     const Case probe = probe_case({.window = 1000}, {1, 1200}, scores);
-    EXPECT_TRUE(is_probe(probe));
+    EXPECT_TRUE(probe_mark_of(probe));
     EXPECT_EQ(judge(probe, misread(probe, widen_window)).verdict, Verdict::wrong);
   }
 }
@@ -58,7 +58,7 @@ TEST(Probe, StaysExactUnderHugeScores) {
 TEST(Probe, OtherDataIsNoProbe) {
   Case item = probe_case({}, {2, 9});
   item.q = random_case(item.layer, item.sequences, 1).q;
-  EXPECT_FALSE(is_probe(item));
+  EXPECT_FALSE(probe_mark_of(item));
 }
 
 std::string recovered(Case item, const std::function<void(Case&)>& change, int& calls) {

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "check/gaps.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab::conformance {
@@ -15,8 +16,31 @@ TEST(Report, ImpreciseFailsOnlyWhenStrictAndSkipsAloneAreNotOk) {
   EXPECT_TRUE(report_with(Verdict::imprecise, "").ok());
   EXPECT_FALSE(report_with(Verdict::imprecise, "", true).ok());
   EXPECT_FALSE(report_with(Verdict::skipped, "").ok());
-  EXPECT_THAT(format_text(report_with(Verdict::skipped, "no f16")),
-              testing::HasSubstr("skipped 1: no f16\n<mine>: nothing was checked"));
+  Report skips = report_with(Verdict::skipped, "no f16");
+  skips.gaps = gaps_of_skips(skips);
+  EXPECT_THAT(
+      format_text(skips),
+      testing::HasSubstr("gap skipped: 1 case was skipped: no f16\n<mine>: nothing was checked"));
+}
+
+TEST(Report, NeverReadsAPlainOkWithAGap) {
+  Report report = report_with(Verdict::pass, "");
+  EXPECT_EQ(format_text(report), "<mine>: ok (1 pass)\n");
+  report.gaps = {{"long", "max_len", "too short"}};
+  EXPECT_TRUE(report.ok() && !report.complete());
+  EXPECT_EQ(format_text(report),
+            "gap long: too short\n<mine>: incomplete, though nothing failed (1 pass, 1 gap)\n");
+
+  report.apply({.on_incomplete = true, .allowed_gaps = {"window"}});
+  EXPECT_FALSE(report.ok());
+  EXPECT_THAT(format_junit(report),
+              testing::HasSubstr("<failure type=\"incomplete\" message=\"too short\""));
+  for (const char* name : {"long", "max_len"}) {
+    report.apply({.on_incomplete = true, .allowed_gaps = {name}});
+    EXPECT_TRUE(report.ok() && report.complete());
+    EXPECT_THAT(format_text(report),
+                testing::HasSubstr("allowed gap long: too short\n<mine>: ok, but for the gaps"));
+  }
 }
 
 TEST(Report, IsNotOkIfMemoryRanOutInAnyCase) {

@@ -13,7 +13,7 @@ const Abilities plain_function{.name = "function", .dtypes = {DType::bf16}};
 
 std::vector<Trial> trials_of(const Scope& scope) {
   std::vector<Trial> trials;
-  for (const SuiteEntry& entry : make_suite(scope)) {
+  for (const SuiteEntry& entry : make_suite(scope).entries) {
     if (const auto* trial = std::get_if<Trial>(&entry.test)) trials.push_back(*trial);
   }
   return trials;
@@ -68,13 +68,15 @@ TEST(Suite, TriesTheSlopesOfASweepAndOthersInEveryDtypeAndDim) {
                  .head_dims = {8, 16},
                  .max_len = 100}};
     pin_axes(scope, pins);
-    std::set<std::tuple<DType, int64_t, bool>> tried;
-    for (const SuiteEntry& entry : make_suite(scope)) {
+    std::set<std::pair<std::string, bool>> tried;
+    for (const SuiteEntry& entry : make_suite(scope).entries) {
       const Layer layer = make_case(std::get<Trial>(entry.test)).layer;
-      if (layer.alibi_slopes.size() != 2) continue;
-      const bool usual = layer.alibi_slopes == usual_slopes_of_two;
+      if (layer.alibi_slopes.size() < 2) continue;
+      const bool usual =
+          layer.alibi_slopes[1] == static_cast<float>(head_terms()[0].usual(1, layer.q_heads));
       EXPECT_EQ(usual, entry.group != "slopes") << entry.name();
-      tried.emplace(layer.dtype, layer.head_dim, usual);
+      tried.emplace(to_text(layer.dtype), usual);
+      tried.emplace(to_text(layer.head_dim), usual);
     }
     EXPECT_EQ(tried.size(), 8);
   }
@@ -116,9 +118,8 @@ class WideAt128 final : public Subject {
 
 TEST(Check, FindsTheDimThatASubjectTakesAndExplainsOneFaultOnce) {
   WideAt128 subject;
-  const Report report =
-      check(subject,
-            {.scope = {plain_function}, .only = {"window", "options"}, .diagnosis_seconds = 600});
+  const Report report = check(
+      subject, {.scope = {plain_function}, .only = {"window", "edges"}, .diagnosis_seconds = 600});
   EXPECT_EQ(report.count(Verdict::skipped), 0);
   EXPECT_GT(report.count(Verdict::wrong), 40);
   EXPECT_EQ(

@@ -23,22 +23,29 @@ TEST(Features, EachBitHasANameOfItsOwn) {
 
 TEST(Terms, AnExampleNeedsTheFeatureOfItsTermUntilThatIsTurnedOff) {
   for (const ScalarTerm& row : scalar_terms()) {
-    for (const Spec& spec : row.examples) {
+    for (const std::string& example : row.examples) {
       SCOPED_TRACE(row.term.name);
-      Layer layer{.spec = spec};
+      Layer layer;
+      row.turn_on(layer, example);
       validate(layer);
       EXPECT_TRUE(row.is_on(layer));
       EXPECT_EQ(features_of(layer) & row.term.feature, row.term.feature);
       row.turn_off(layer);
       EXPECT_FALSE(row.is_on(layer));
-      EXPECT_EQ(features_of(layer) & row.term.feature, 0);
+      // The scales share their feature with the dtype that they need.
+      const bool shared =
+          !row.needs.name.empty() && scalar_term(row.needs.name).term.feature == row.term.feature;
+      EXPECT_EQ(features_of(layer) & row.term.feature, shared ? row.term.feature : 0);
     }
   }
 }
 
 TEST(Terms, EveryExampleSurvivesACaseFileAndThePluginInterface) {
   for (const ScalarTerm& row : scalar_terms()) {
-    for (const Spec& spec : row.examples) {
+    for (const std::string& example : row.examples) {
+      Layer layer;
+      row.turn_on(layer, example);
+      const Spec& spec = layer.spec;
       SCOPED_TRACE(row.term.name);
       EXPECT_EQ(to_case(to_tensor_file(random_case({.spec = spec}, {{1, 1}}, 0))).layer.spec, spec);
       attnlab_problem problem{};

@@ -65,7 +65,7 @@ TEST(CheckCommand, AgreesWithSweepAndReplayOnWhatAPluginThrows) {
 
 TEST(CheckCommand, ImpreciseCodePassesUnlessStrict) {
   const ScratchFolder folder;
-  const std::string eager = faulty + "eager --only shapes --dtype bf16 --head-dim 64";
+  const std::string eager = faulty + "eager --only window --dtype bf16 --head-dim 64";
   EXPECT_EQ(run_attnlab(folder, eager).status, 0);
   EXPECT_EQ(run_attnlab(folder, eager + " --strict").status, 1);
 }

@@ -86,7 +86,7 @@ inline constexpr std::array<Planted, 40> planted{{
     {Fault::offset_32_bits, Home::kernel, "offset-32-bits", "32-bit page offset",
      "offsets past 2^31"},
     {Fault::length_16_bits, Home::kernel, "length-16-bits", "16-bit key count",
-     "1 query on 65536 keys"},
+     "1 query on 65537 keys"},
     {Fault::split_drops_key, Home::kernel, "split-drops-key",
      "a key is lost between the splits of a long row",
      "sees keys 0..4999, 5001..9999, but should see keys 0..9999"},

@@ -26,19 +26,24 @@ INSTANTIATE_TEST_SUITE_P(Every, PlantedFault, testing::ValuesIn(planted),
 
 class WithoutFault : public testing::TestWithParam<Planted> {};
 
-TEST_P(WithoutFault, TheSameCodePasses) try {
-  const auto subject = subject_with(GetParam());
-  Abilities abilities = subject->abilities();
-  if (GetParam().home == Home::cuda) abilities.max_len = 140;
-  const Report report = check(*subject, {.scope = {.subject = abilities, .poison = Filler::nan}});
+void expect_to_pass(const Planted& each, Level level) try {
+  const auto subject = subject_with(each);
+  Scope scope{.subject = subject->abilities(), .level = level, .poison = Filler::nan};
+  scope.conventions.precision.tensor_cores = true;
+  if (each.home == Home::cuda) scope.subject.max_len = 140;
+  const Report report = check(*subject, {.scope = scope});
   EXPECT_TRUE(report.ok()) << format_text(report);
-  if (GetParam().home != Home::cuda) {
-    EXPECT_EQ(report.count(Verdict::imprecise) > 0, GetParam().fault == Fault::eager)
+  if (each.home != Home::cuda) {
+    EXPECT_EQ(report.count(Verdict::imprecise) > 0, each.fault == Fault::eager)
         << format_text(report);
+    EXPECT_EQ(report.count(Verdict::skipped), 0) << format_text(report);
   }
 } catch (const Unsupported& error) {
   GTEST_SKIP() << error.what();
 }
+
+TEST_P(WithoutFault, PassesTheQuickSuite) { expect_to_pass(GetParam(), Level::quick); }
+TEST_P(WithoutFault, TheSameCodePasses) { expect_to_pass(GetParam(), Level::standard); }
 
 INSTANTIATE_TEST_SUITE_P(Each, WithoutFault,
                          testing::Values(Planted{Fault::none, Home::kernel, "right"},

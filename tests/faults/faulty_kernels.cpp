@@ -6,7 +6,9 @@
 #include <cmath>
 #include <csignal>
 #include <numbers>
+#include <numeric>
 #include <thread>
+#include <unordered_map>
 #include <vector>
 
 #include "core/support/dtype.h"
@@ -58,6 +60,17 @@ struct Request {
   const attnlab_sequence& sequence = problem.sequences[index];
   DType dtype = dtype_of(problem.dtype);
   DType kv_dtype = dtype_of(problem.kv_dtype);
+
+  /// By key and head. Each is loaded once, when a query first reads it.
+  using Vectors = std::unordered_map<int64_t, std::vector<double>>;
+  mutable Vectors keys_loaded, values_loaded;
+
+  const std::vector<double>& cached(Vectors& loaded, const void* cache, attnlab_strides strides,
+                                    int64_t dim, int64_t key, int64_t head) const {
+    std::vector<double>& vector = loaded[key * problem.kv_heads + head];
+    if (vector.empty()) vector = load(kv_dtype, cache, slot(strides, dim, key, head, false), dim);
+    return vector;
+  }
 
   int64_t slot(attnlab_strides strides, int64_t dim, int64_t key, int64_t head,
                bool appending) const {
@@ -114,10 +127,9 @@ struct Request {
   double score(const std::vector<double>& q, const std::vector<double>& k, int64_t head,
                int64_t distance) const {
     const auto kept = [&](double value) {
-      return rounded(fault == Fault::eager ? dtype : DType::f32, value);
+      return fault == Fault::eager ? rounded(dtype, value) : static_cast<float>(value);
     };
-    double score = 0;
-    for (size_t d = 0; d < q.size(); ++d) score += q[d] * k[d];
+    double score = std::transform_reduce(q.begin(), q.end(), k.begin(), 0.0);
     score = kept(score * (fault == Fault::kv_scales_ignored ? 1 : problem.k_scale));
     if (fault != Fault::scale_missing) score = kept(score * problem.scale);
     if (problem.softcap != 0) score = problem.softcap * std::tanh(score / problem.softcap);
@@ -142,9 +154,8 @@ struct Request {
     std::vector<std::pair<double, int64_t>> scores;
     for (int64_t key = begin; key < end; ++key) {
       if (key < sequence.kv_len && sees(query, key)) {
-        const auto k =
-            load(kv_dtype, buffers.k_cache,
-                 slot(problem.k_strides, problem.head_dim, key, kv_head, false), problem.head_dim);
+        const auto& k =
+            cached(keys_loaded, buffers.k_cache, problem.k_strides, problem.head_dim, key, kv_head);
         scores.emplace_back(score(q, k, head, std::abs(sequence.q_offset + query - key)), key);
       } else if (reads_hidden(query, key)) {
         scores.emplace_back(hidden_score(query), key);
@@ -156,9 +167,8 @@ struct Request {
     double total = 0;
     for (const auto& each : scores) total += std::exp(each.first - top);
     for (const auto& [score, key] : scores) {
-      const auto v =
-          load(kv_dtype, buffers.v_cache,
-               slot(problem.v_strides, problem.v_dim, key, kv_head, false), problem.v_dim);
+      const auto& v =
+          cached(values_loaded, buffers.v_cache, problem.v_strides, problem.v_dim, key, kv_head);
       const double weight =
           rounded(fault == Fault::eager ? dtype : DType::f32, std::exp(score - top) / total);
       for (size_t d = 0; d < v.size(); ++d) part.out[d] += weight * v[d];

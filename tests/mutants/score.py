@@ -65,7 +65,7 @@ def is_caught(mutant: Mutant, cases: list[Case], level: str) -> bool:
 
     for names in batches([case for case in cases if any(map(mutant.can_err_on, case.requests))]):
         report = mutant.declaration.check(
-            guarded, level=level, only=names, stop_at_failure=True, diagnose=False
+            guarded, level=level, only=names, stop_at_failure=True, diagnose=False, progress=False
         )
         if errors:  # the suite calls that wrong, but it is the generator's bug and no catch
             raise RuntimeError(f"this kernel raised: {mutant}") from errors[0]
@@ -104,16 +104,16 @@ def main() -> int:
         if mutant.declaration not in surveys:
             surveys[mutant.declaration] = survey(mutant.declaration, options.level)
         scored.append((mutant, is_caught(mutant, surveys[mutant.declaration], options.level)))
-        if sys.stderr.isatty():
-            print(f"{index + 1}/{options.count}", end="\r", file=sys.stderr)
+        if not scored[-1][1]:
+            print(f"survivor {mutant}", flush=True)
+        if (index + 1) % 25 == 0:
+            caught = sum(outcome for _, outcome in scored)
+            print(f"so far {caught} of {index + 1}", file=sys.stderr)
 
     print_table("effect", lambda mutant: mutant.kind, scored)
     print_table("conditions", lambda mutant: len(mutant.conditions), scored)
     print_table("declaration", lambda mutant: mutant.declaration, scored)
-    survivors = [mutant for mutant, caught in scored if not caught]
-    for mutant in survivors:
-        print(f"survivor {mutant}")
-    caught = options.count - len(survivors)
+    caught = sum(outcome for _, outcome in scored)
     print(f"caught {caught} of {options.count} ({caught / options.count:.1%})")
     return 0 if caught / options.count >= options.at_least else 1
 

@@ -1,8 +1,13 @@
-# A test for each file, so that they run side by side.
-file(GLOB files CONFIGURE_DEPENDS test_*.py)
+# A test for each file, so that they run side by side, and another for the long tests in it.
+file(GLOB files CONFIGURE_DEPENDS test_*.py ../mutants/test_*.py)
+set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python" OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1)
 foreach(file ${files})
   cmake_path(GET file STEM name)
-  add_test(NAME python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q ${file})
-  set_tests_properties(python.${name} PROPERTIES LABELS python TIMEOUT 600
-    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;OMP_WAIT_POLICY=passive")
+  add_test(NAME python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -m "not long" ${file})
+  set_tests_properties(python.${name} PROPERTIES LABELS python TIMEOUT 600 ENVIRONMENT "${environment}")
+  file(STRINGS ${file} has_long REGEX "mark\\.long")
+  if(has_long)
+    add_test(NAME python.${name}.long COMMAND ${Python_EXECUTABLE} -m pytest -q -m long ${file})
+    set_tests_properties(python.${name}.long PROPERTIES LABELS "python;long" TIMEOUT 3600 ENVIRONMENT "${environment}")
+  endif()
 endforeach()

@@ -141,8 +141,8 @@ def test_an_lse_in_half_precision_is_imprecise():
     assert report.ok and report.imprecise > 0, report
 
 
-def test_a_window_that_is_never_reached_is_noted():
-    assert "window was not checked" in attnlab.check(attend, window=4096, max_len=70)
+def test_a_window_that_is_never_reached_is_a_gap():
+    assert "window" in attnlab.check(attend, window=4096, max_len=70).gaps
 
 
 def test_a_report_survives_a_folder_that_cannot_be_made():
@@ -165,4 +165,4 @@ def test_running_out_of_memory_is_no_verdict():
 
     report = attnlab.check(greedy, only="window-001,window-002")
     assert not report.ok
-    assert "skipped 1: out of memory" in str(report)
+    assert report.gaps["memory"] == "1 case was skipped: out of memory"

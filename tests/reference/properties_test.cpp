@@ -67,7 +67,8 @@ TEST(OracleProperties, SplitAndMergedIsWhole) {
 }
 
 TEST(OracleProperties, HoldsOneBlockOfRowsAtATime) {
-  // A single block would read each key once; blocks of a few rows read their own windows only.
+  // A single block would read each key once; blocks of a few rows read their own windows only,
+  // once for the result and once for its bound.
   const Layer layer{1, 1, 1, 1, DType::f64, DType::f64, 1, 1, {.window = 2}};
   std::atomic<int64_t> keys_read = 0;
   const auto zero = [](int64_t, int64_t, std::span<double> vector) { vector[0] = 0; };
@@ -78,7 +79,7 @@ TEST(OracleProperties, HoldsOneBlockOfRowsAtATime) {
   std::vector<int64_t> positions(1280);
   std::iota(positions.begin(), positions.end(), 720);
   EXPECT_EQ(expect(layer, {2000, zero, zero, own_position}, positions).out.back(), 1998.5);
-  EXPECT_EQ(keys_read, 10 * (128 + 1));
+  EXPECT_EQ(keys_read, 2 * 10 * (128 + 1));
 }
 
 }  // namespace

@@ -1,0 +1,190 @@
+// Rounding a score to bf16 is allowed, and its error grows with the score. So the keys that carry a
+// row's weight keep their scores near 0, and it is the others that lie far below.
+#include "check/suite/score_plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/attention/visible_keys.h"
+#include "core/support/random.h"
+
+namespace attnlab::conformance {
+namespace {
+
+constexpr double usual_noise = 1.5;
+/// A cap up to this bends scores near 0 enough to show. A larger one has to be saturated.
+constexpr double gentle_cap = 10;
+
+class ScorePlanner {
+ public:
+  explicit ScorePlanner(const Trial& trial)
+      : trial_(trial), spec_(trial.layer.spec), random_{trial.seed, 4} {}
+
+  ScorePlan plan() && {
+    const double scale = std::max(std::abs(trial_.layer.scale()), 1e-3);
+    plan_.first_channel = 2 / std::sqrt(scale);
+    choose_noise_and_boost();
+    int64_t longest = -1;
+    for (const Lengths& lengths : trial_.sequences) {
+      const size_t first = plan_.offsets.size();
+      plan_.offsets.resize(first + lengths.kv_len);
+      offsets_ = std::span(plan_.offsets).subspan(first);
+      if (lengths.kv_len > 0) set_offsets(lengths);
+      if (lengths.q_len == 0 || lengths.kv_len <= longest) continue;
+      longest = lengths.kv_len;
+      plan_.lse = lse_of_last_query(lengths);
+    }
+    // Sink logits stay ordinary there, so that they meet scores far from their own size.
+    if (trial_.scores == Scores::high || trial_.scores == Scores::low) {
+      plan_.first_channel = std::sqrt(extreme_score() / scale);
+      plan_.lse = 0;
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  bool is_large_cap() const { return spec_.softcap > gentle_cap; }
+
+  /// In f16, q.k itself must fit, since eager attention stores it.
+  double extreme_score() const {
+    const double in_f16 = 25'600 * std::min(std::abs(trial_.layer.scale()), 1.0);
+    return has_format_within(trial_, 65'504) ? in_f16 : 51'200;
+  }
+
+  void choose_noise_and_boost() {
+    const Scores scores = trial_.scores;
+    if (scores == Scores::equal || scores == Scores::high || scores == Scores::low) return;
+    plan_.noise = scores == Scores::sink_key ? usual_noise / 3 : usual_noise;
+    // Large scores would swallow what is added to them in a 16-bit dtype.
+    if (scores == Scores::normal || trial_.adds_to_scores() || has_format_within(trial_, 448))
+      return;
+    if (scores == Scores::sink_key) {
+      plan_.offset_boost = has_format_within(trial_, 65'504) ? 1.2 : 1.5;
+    } else if (is_large_cap()) {
+      plan_.offset_boost = plan_.noise_boost = 3 * std::min(spec_.softcap.value_or(0), 100.0);
+    } else if (scores != Scores::focused) {
+      plan_.offset_boost = 7.5;
+    }
+  }
+
+  void set(int64_t key, double offset) {
+    if (0 <= key && key < std::ssize(offsets_)) offsets_[key] = offset;
+  }
+
+  int64_t first_key_of_last_query(const Lengths& lengths) const {
+    return first_recent_key(spec_, lengths.q_offset + lengths.q_len - 1);
+  }
+
+  void set_offsets(const Lengths& lengths) {
+    switch (trial_.scores) {
+      case Scores::normal:
+        return;
+      case Scores::equal:
+        // As low as a cap allows, or else below 0, so that padding that is let in by mistake takes
+        // much of the weight.
+        if (!trial_.adds_to_scores())
+          std::ranges::fill(offsets_, spec_.softcap ? -10 * std::min(*spec_.softcap, 50.0) : -8);
+        return;
+      case Scores::high:
+      case Scores::low:
+        std::ranges::fill(offsets_,
+                          trial_.scores == Scores::high ? extreme_score() : -extreme_score());
+        return;
+      case Scores::sink_key:
+        return add_sink_key(lengths);
+      default:
+        focus(lengths);
+        add_spikes(lengths);
+    }
+  }
+
+  void add_sink_key(const Lengths& lengths) {
+    const int64_t key = spec_.sink_tokens > 0 ? 0 : first_key_of_last_query(lengths);
+    std::ranges::fill(offsets_, -10);
+    set(key, 0);
+    if (key < lengths.kv_len)
+      plan_.sink_keys.push_back(std::ssize(plan_.offsets) - lengths.kv_len + key);
+  }
+
+  /// The offset that the cap turns into `score`, or as near to it as it can.
+  double before_cap(double score) const {
+    if (!spec_.softcap) return score;
+    return *spec_.softcap * std::atanh(std::clamp(score / *spec_.softcap, -0.999, 0.999));
+  }
+
+  /// About five loud keys in each query's reach, and those at its edges, take six sevenths of the
+  /// weight.
+  void focus(const Lengths& lengths) {
+    int64_t reach = std::min(lengths.kv_len, longest_reach(spec_).value_or(lengths.kv_len));
+    if (trial_.has_standard_term()) reach = std::min<int64_t>(reach, 128);  // ALiBi hides the rest
+    const int64_t period = std::max<int64_t>(1, reach / 5);
+    const double loud = 0.63 * std::min(spec_.softcap.value_or(0), gentle_cap);
+    const double quiet =
+        is_large_cap() ? -loud : loud - std::log(6.0 * static_cast<double>(period));
+    std::ranges::fill(offsets_, before_cap(quiet));
+
+    const double offset = is_large_cap() ? 7.5 : before_cap(loud);
+    for (int64_t begin = 0; begin < lengths.kv_len; begin += period)
+      set(begin + random_.below(period), offset);
+    for (int64_t key = 0; key < lengths.kv_len; key += spec_.local_block.value_or(lengths.kv_len))
+      set(key, offset);
+    for (int64_t key = 1; key < period; key *= 4) {
+      if (key >= lengths.q_offset) set(key, offset);  // for the first rows of a prompt
+    }
+    for (const int64_t key : {spec_.sink_tokens - 1, first_key_of_last_query(lengths),
+                              lengths.q_offset, lengths.kv_len - 1})
+      set(key, offset);
+  }
+
+  void add_spikes(const Lengths& lengths) {
+    const int64_t first = first_key_of_last_query(lengths);
+    const int64_t last = lengths.kv_len - 1;
+    const auto spike = [&](int64_t higher, int64_t lower) { set(lower, 13.25), set(higher, 16); };
+    if (trial_.scores == Scores::early_spike) spike(first, (first + last) / 2);
+    if (trial_.scores == Scores::late_spike)
+      spike(last - (last - first) / 8, last - (last - first) / 4);
+    if (trial_.scores == Scores::hidden_spike) {
+      const int64_t before_window = first_recent_key(spec_, lengths.q_offset) - 1;
+      spike(before_window >= spec_.sink_tokens ? before_window : -1, lengths.q_len > 1 ? last : -1);
+    }
+  }
+
+  double lse_of_last_query(const Lengths& lengths) const {
+    double total = 0;
+    for (const Segment segment : segments) {
+      const Span keys =
+          visible_keys(spec_, lengths.kv_len, lengths.q_offset + lengths.q_len - 1, segment);
+      double offset = NAN;
+      double weight = 0;
+      for (int64_t key = keys.begin; key < keys.end; ++key) {
+        if (offsets_[key] != offset) {
+          offset = offsets_[key];
+          weight = std::exp(spec_.softcap ? *spec_.softcap * std::tanh(offset / *spec_.softcap)
+                                          : offset);
+        }
+        total += weight;
+      }
+    }
+    return total > 0 ? std::log(total) + plan_.noise * plan_.noise / 4 : 0;
+  }
+
+  const Trial& trial_;
+  const Spec& spec_;
+  Random random_;
+  ScorePlan plan_;
+  std::span<double> offsets_;  ///< of the sequence at hand
+};
+
+}  // namespace
+
+bool has_format_within(const Trial& trial, double largest) {
+  const auto is_within = [&](Format format) { return limits_of(format).largest <= largest; };
+  const Precision& precision = trial.conventions.precision;
+  return (trial.layer.dtype == DType::f16 && is_within(Format::f16)) ||
+         (trial.layer.converts_kv() && is_within(Format::fp8)) || is_within(precision.products) ||
+         is_within(precision.weights) || is_within(precision.accumulator);
+}
+
+ScorePlan plan_scores(const Trial& trial) { return ScorePlanner(trial).plan(); }
+
+}  // namespace attnlab::conformance

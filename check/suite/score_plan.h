@@ -1,0 +1,25 @@
+// The scores that a trial's data is to give. The first channel of q and k sets each key's offset,
+// and the others add noise to it.
+#pragma once
+
+#include "check/suite/trial.h"
+
+namespace attnlab::conformance {
+
+struct ScorePlan {
+  double noise = 0;          ///< the standard deviation that the other channels add to a score
+  double first_channel = 0;  ///< of q
+  /// Every other row of q has its first channel multiplied by this, and its noise by the next.
+  double offset_boost = 1;
+  double noise_boost = 1;
+  std::vector<double> offsets;     ///< for each row of k
+  std::vector<int64_t> sink_keys;  ///< rows of k
+  double lse = 0;                  ///< about that of the longest sequence's last query
+};
+
+ScorePlan plan_scores(const Trial& trial);
+
+/// Whether any of the trial's numbers pass through a format that ends at `largest` or below.
+bool has_format_within(const Trial& trial, double largest);
+
+}  // namespace attnlab::conformance
