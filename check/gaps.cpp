@@ -1,6 +1,7 @@
 #include "check/gaps.h"
 
 #include <algorithm>
+#include <set>
 
 #include "check/suite/factors.h"
 #include "core/support/text.h"
@@ -34,6 +35,16 @@ Trial as_trial(const SuiteEntry& entry) {
     return {.layer = script->layer, .sequences = {{1, script->room().length}}, .run = script->run};
   const auto* trial = std::get_if<Trial>(&entry.test);
   return trial != nullptr ? *trial : Trial();
+}
+
+/// The axes that the user has given several values for, and that reach the subject.
+std::vector<const Pin*> lists_of(const Scope& scope) {
+  std::vector<const Pin*> lists;
+  for (const Pin& pin : scope.pins) {
+    const bool of_layer = find_axis(pin.axis).group <= AxisGroup::attention;
+    if (pin.choices.size() > 1 && (of_layer || scope.subject.paged)) lists.push_back(&pin);
+  }
+  return lists;
 }
 
 }  // namespace
@@ -73,6 +84,15 @@ std::vector<GapLedger::Topic> GapLedger::topics_of(const SuiteEntry& entry) cons
                             {"heads", fmt::format("{}/{}", layer.q_heads, layer.kv_heads)}};
   for (const std::string& feature : feature_names(trial.features_in_effect()))
     topics.emplace_back(feature, "");
+  for (const Pin* pin : lists_of(scope_)) {
+    const bool is_term = find_axis(pin->axis).group == AxisGroup::attention;
+    if (is_term && scalar_term(pin->axis).is_on(layer) &&
+        !trial.is_in_effect(scalar_term(pin->axis)))
+      continue;
+    for (const Pin::Choice& choice : pin->choices) {
+      if (choice.is_met_by(trial)) topics.emplace_back(pin->axis, choice.text);
+    }
+  }
   if (entry.group == "slopes" || entry.group == "offsets") topics.emplace_back(entry.group, "");
   if (scope_.subject.paged) {
     const CacheOptions& cache = trial.run.cache;
@@ -112,17 +132,18 @@ void GapLedger::record(const SuiteEntry& entry, const Judgement& judgement) {
 }
 
 std::vector<Gap> GapLedger::of_refusals() const {
-  const auto is_refused = [&](const Topic& topic) {
-    const auto found = topics_.find(topic);
-    return found != topics_.end() && !found->second.judged && !found->second.refusal.empty();
-  };
+  std::map<Topic, std::string> refusals;
   std::map<std::string, std::vector<std::string>> refused_values;
   for (const auto& [topic, standing] : topics_) {
-    if (is_refused(topic)) refused_values[topic.first].push_back(topic.second);
+    std::string refusal = refusal_of(topic);
+    if (refusal.empty()) continue;
+    refusals[topic] = std::move(refusal);
+    refused_values[topic.first].push_back(topic.second);
   }
+  const auto is_refused = [&](const Topic& topic) { return refusals.contains(topic); };
   std::vector<Gap> gaps;
   for (auto& [name, values] : refused_values) {
-    const std::string& refusal = topics_.at({name, values[0]}).refusal;
+    const std::string& refusal = refusals.at({name, values[0]});
     std::ranges::stable_sort(values, {}, &std::string::size);
     const std::string which = values[0].empty() ? "" : " with " + join(values, ", ");
     gaps.push_back({name, "refused", fmt::format("every try{} was refused: {}", which, refusal)});
@@ -134,6 +155,48 @@ std::vector<Gap> GapLedger::of_refusals() const {
   }
   std::ranges::move(gaps_of_skips(unexplained), std::back_inserter(gaps));
   return gaps;
+}
+
+std::vector<Gap> GapLedger::of_listed_values() const {
+  std::map<std::string, std::vector<std::string>> listed;
+  if (scope_.subject.gives_numbers) {
+    for (const DType dtype : scope_.subject.dtypes) listed["dtype"].push_back(to_text(dtype));
+    for (const int64_t dim : scope_.subject.head_dims) listed["head_dim"].push_back(to_text(dim));
+  }
+  for (const Pin* pin : lists_of(scope_)) {
+    for (const Pin::Choice& choice : pin->choices) listed[pin->axis].push_back(choice.text);
+  }
+  std::vector<Gap> gaps;
+  for (auto& [axis, values] : listed) {
+    std::erase_if(values, [&, &name = axis](const std::string& value) {
+      return topics_.contains({name, value});
+    });
+    if (!values.empty())
+      gaps.push_back(
+          {axis, axis,
+           "no case of this level, within its cost and lengths, tests " + join(values, ", ")});
+  }
+  return gaps;
+}
+
+// A reason that was also given for a value that the subject takes is about something else.
+std::string GapLedger::refusal_of(const Topic& topic) const {
+  const auto found = topics_.find(topic);
+  if (found == topics_.end() || found->second.judged) return "";
+  if (topic.second.empty()) return found->second.refusal;
+  std::set<std::string> reasons;
+  std::set<std::string> about_others;
+  for (const Skip& skip : skips_) {
+    for (const Topic& other : skip.topics) {
+      if (other.first != topic.first || other.second.empty() || !is_refusal(skip.judgement))
+        continue;
+      if (other == topic) reasons.insert(skip.judgement.message);
+      if (topics_.at(other).judged) about_others.insert(skip.judgement.message);
+    }
+  }
+  const auto own = std::ranges::find_if(
+      reasons, [&](const std::string& reason) { return !about_others.contains(reason); });
+  return own == reasons.end() ? "" : *own;
 }
 
 std::vector<Gap> GapLedger::of_design(const Suite& suite) const {
@@ -162,10 +225,7 @@ std::vector<Gap> GapLedger::of_design(const Suite& suite) const {
                         ? "it has no effect on any case within max_len and the other options"
                         : "it has no effect on any case that this level has with these options"});
   }
-  if (!suite.past_the_variants.empty() && scope_.quick()) {
-    gaps.push_back({"variants", "variants",
-                    "the level has too few variants for " + join(suite.past_the_variants, ", ")});
-  }
+  std::ranges::move(of_listed_values(), std::back_inserter(gaps));
   return gaps;
 }
 

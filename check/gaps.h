@@ -39,6 +39,9 @@ class GapLedger {
   };
 
   std::vector<Topic> topics_of(const SuiteEntry& entry) const;
+  /// Empty unless the subject refused every case of the topic, for a reason that concerns it.
+  std::string refusal_of(const Topic& topic) const;
+  std::vector<Gap> of_listed_values() const;
 
   const Scope& scope_;
   std::map<Topic, Standing> topics_;

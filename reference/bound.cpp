@@ -63,6 +63,8 @@ class BoundBuilder {
     double error = products_.roundoff * (2 * std::abs(logit) + 4 * spread) +
                    sums_.roundoff * std::sqrt(layer_.head_dim) * (std::abs(logit) + spread);
     if (lenient_) {
+      // A cap is a division, a tanh and a product, each rounded.
+      if (layer_.spec.softcap) error += 2 * u_ * std::abs(logit);
       const double added = tile_.bias(row, j) - tile_.alibi(row, j);
       error +=
           u_ * (std::max(std::abs(logit), 2 * spread) + std::abs(added) + std::abs(logit + added)) +

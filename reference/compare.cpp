@@ -95,7 +95,7 @@ double relative_difference(std::span<const double> left, std::span<const double>
 // or a quarter of the rows that are not close.
 std::optional<Discrepancy> find_unproven(const Expected& expected, std::span<const double> out) {
   constexpr double close = 1.0 / 32;
-  constexpr double far = 1.0 / 4;
+  constexpr double far = 1.0 / 8;
   const int64_t rows = std::ssize(expected.rounding_share);
   int64_t rows_not_close = 0;
   Discrepancy worst;
@@ -116,7 +116,8 @@ std::optional<Discrepancy> find_unproven(const Expected& expected, std::span<con
     const Discrepancy each = discrepancy_at(expected, *place, true, out[*place]);
     if (each.size > worst.size) worst = each;
   }
-  return worst.size > far || 4 * rows_not_close > rows ? std::optional(worst) : std::nullopt;
+  return worst.size > far || 4 * rows_not_close >= std::max<int64_t>(rows, 1) ? std::optional(worst)
+                                                                              : std::nullopt;
 }
 
 }  // namespace attnlab

@@ -36,6 +36,11 @@ class Experiments {
     return on_grid && off_grid && on_grid->out == off_grid->out;
   }
 
+  bool overflows_f16() const {
+    const Trial huge = with_data(trial_, Scores::focused, Values::huge);
+    return has_fitting_data(huge) && attempt(subject_, huge).severity() == Severity::not_finite;
+  }
+
   /// Keys with values of 1 and -1, whose weights differ by less than the grid can tell, cancel.
   bool rounds_weights_to(DType grid) const {
     const double gap = unit_roundoff(grid) / 4;
@@ -116,8 +121,9 @@ std::string lower_precision(Subject& subject, const Scope& scope, const Trial& f
   const Experiments experiments(subject, *bench);
   const double own_roundoff = unit_roundoff(bench->layer.dtype);
   for (const auto& [format, grid] : grids) {
-    // tf32 has the bits of f16, and its bound holds for both.
-    const Format named = format == Format::f16 ? Format::tf32 : format;
+    // tf32 has the bits of f16, but not its narrow range.
+    const bool is_tf32 = format == Format::f16 && !experiments.overflows_f16();
+    const Format named = is_tf32 ? Format::tf32 : format;
     if (unit_roundoff(grid) >= 8 * own_roundoff && experiments.rounds_products_to(grid) &&
         allows(&Precision::products, named))
       return advice("the inputs of its products have only the bits of", "products", named);

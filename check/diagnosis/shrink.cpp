@@ -75,6 +75,9 @@ std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
     if (t.scores > Scores::focused)
       t.scores = t.values == Values::probe ? Scores::equal : Scores::focused;
   };
+  const auto replace_scores = [](Scores from, Scores to) -> Change {
+    return [=](Trial& t) { t.scores = t.scores == from ? to : t.scores; };
+  };
   const auto replace_values = [](Values from, Values to) -> Change {
     return [=](Trial& t) { t.values = t.values == from ? to : t.values; };
   };
@@ -86,7 +89,8 @@ std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
                                             "a high score on a hidden key",
                                             "a sink key over many quiet ones",
                                             "hugely positive scores",
-                                            "hugely negative scores"};
+                                            "hugely negative scores",
+                                            "huge scores"};
   return {
       {"several heads", [](Trial& t) { set_heads(t, 1, 1); }},
       {"several KV heads", [](Trial& t) { set_heads(t, 2, 1); }},
@@ -99,6 +103,8 @@ std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
       {to_text(layer.dtype), [dtype = base.layer.dtype](Trial& t) { set_dtype(t.layer, dtype); }},
       // A probe is exact, so it goes on failing at sizes where other data would stop.
       {"", [](Trial& t) { t = as_probe(t); }},
+      {"", replace_scores(Scores::by_row, Scores::high)},
+      {"", replace_scores(Scores::by_row, Scores::low)},
       {scores_needed.at(static_cast<size_t>(now.scores)), calm_scores},
       {"large values", replace_values(Values::large, Values::steady)},
       {"numbers past 65,504", replace_values(Values::huge, Values::mixed)}};

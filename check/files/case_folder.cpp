@@ -1,6 +1,7 @@
 #include "check/files/files.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "check/attempt.h"
@@ -34,6 +35,30 @@ void take_answer(Case& item, const Path& path) {
     if (file.tensors.contains("lse")) item.lse = std::move(file.tensors.at("lse"));
     validate(item);
   });
+}
+
+/// What the names and sizes of an exported suite's cases show that it lacks.
+std::vector<Gap> gaps_of_export(const Report& report, int64_t longest) {
+  std::map<std::string, std::pair<int64_t, int64_t>> count_and_last;
+  for (const CheckResult& result : report.results) {
+    auto& [count, last] = count_and_last[result.group];
+    const int64_t number =
+        std::strtoll(result.name.substr(result.name.rfind('-') + 1).c_str(), nullptr, 10);
+    ++count;
+    last = std::max(last, number);
+  }
+  if (!count_and_last.contains("window")) return {};
+  std::vector<Gap> gaps;
+  // Only the standard and thorough levels have the group `edges`. Theirs go past 2^16 keys.
+  if (longest < (count_and_last.contains("edges") ? 1 << 16 : 256))
+    gaps.push_back({"max_len", "max_len", "no case has more than " + counted(longest, "key")});
+  int64_t missing = 0;
+  for (const auto& [group, counts] : count_and_last)
+    missing += std::max<int64_t>(0, counts.second - counts.first);
+  if (missing > 0)
+    gaps.push_back(
+        {"missing", "missing", "by their numbers, the folder lacks " + counted(missing, "case")});
+  return gaps;
 }
 
 /// The smallest failure of each kind gets its explanation.
@@ -90,8 +115,12 @@ Report judge_folder(const Path& folder, const LayerSettings& overrides,
   if (paths.empty()) throw BadInput("{} holds no .safetensors case", folder.string());
   Report report{.subject = folder.string(), .strict = strict};
   std::vector<std::pair<int64_t, size_t>> failures;  // by keys and heads
+  int64_t longest = 0;
+  bool saw_lse = false;
   for (const Path& path : paths) {
     const Case item = read_answered_case(path, overrides);
+    longest = std::max(longest, item.longest_kv_len());
+    saw_lse = saw_lse || item.lse;
     const std::string name = path.stem().string();
     CheckResult result{name.substr(0, name.rfind('-')),
                        name,
@@ -110,6 +139,9 @@ Report judge_folder(const Path& folder, const LayerSettings& overrides,
     report.results.push_back(std::move(result));
   }
   report.gaps = gaps_of_skips(report);
+  std::ranges::move(gaps_of_export(report, longest), std::back_inserter(report.gaps));
+  if (!saw_lse && !conventions.has_usual_lse())
+    report.gaps.push_back({"lse", "lse", "no case has an lse to judge"});
   explain_smallest(report, failures, conventions,
                    [&](size_t index) { return read_answered_case(paths[index], overrides); });
   return report;

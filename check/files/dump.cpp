@@ -56,6 +56,11 @@ std::vector<Fit> fit_readings(const Case& item, const Output& output, const Read
       fit.misfit += std::pow(fit.errors.back(), 2) / static_cast<double>(actual.size());
     }
     fit.misfit = std::sqrt(fit.misfit);
+    // Within the bound too, it must leave no more than rounding does, or explain most of the error.
+    constexpr double misfit_of_rounding = 0.35;
+    if (masks_only && fits.size() > 1 &&
+        fit.misfit > std::max(misfit_of_rounding, fits[0].misfit / 4))
+      fit.within_bound = false;
   }
   return fits;
 }
@@ -156,6 +161,7 @@ std::string precision_hint(const Case& item, const Output& output, const Reading
                            std::span<const int64_t> rows) {
   for (const auto& [name, format] :
        {std::pair{"products", "tf32"}, {"accumulator", "f16"}, {"weights", "fp8"}}) {
+    if (std::string_view(name) == "products" && item.layer.dtype != DType::f32) continue;
     Reading declared = right;
     find_axis(declarations(), name).set(declared.conventions, format);
     if (judge(item, output, declared, rows).verdict <= Verdict::imprecise)

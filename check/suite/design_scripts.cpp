@@ -196,8 +196,9 @@ class ScriptDesign {
     int64_t edge = longest_reach(script->layer.spec).value_or(16);
     if (cost_of(*script, 3, edge) > limit) edge = 16;
     const bool heavy = cost_of(*script, 16, 16) > (scope_.quick() ? 4 : 1) * budget_.usual;
-    if (cost_of(*script, 4, 16) > limit && !scripts_.empty() && !scope_.is_pinned("q_heads"))
-      return;
+    if (cost_of(*script, 4, 16) > limit) edge = 3;
+    // A kernel meets the heaviest shapes in its trials, but a cache has only these scripts.
+    if (edge == 3 && heavy && scope_.subject.attends && !scripts_.empty()) return;
     if (script->run.chunk == whole_chunk)
       script->run.chunk = turn_ % 3 == 1 ? edge / 2 + 1 : edge + 2;
     if (scope_.subject.paged && !script->capacity && overfill) script->capacity = 2;

@@ -330,7 +330,8 @@ class TrialDesign {
   }
 
   void add_both(const char* group, const Trial& each, Essential essential = Essential::no) {
-    add(group, as_probe(each), essential);
+    // Small cases keep their probes plain, so that a first failure is easy to read.
+    add(group, each.longest_kv_len() > 520 ? as_probe_by_row(each) : as_probe(each), essential);
     add(group, each, essential);
   }
 

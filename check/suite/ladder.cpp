@@ -22,6 +22,8 @@ class Ladder {
     add(1, 9 + random_.below(60));
     add(2 + random_.below(18), past_the_window(20, 20 + random_.below(100), usual));
 
+    add(2 + random_.below(3), 5 + random_.below(12));
+
     // Chunks after cached keys, and a whole prompt.
     int64_t queries = 16;
     while (queries < 256 && cost(2 * queries, 4 * queries) <= usual) queries *= 2;

@@ -91,6 +91,12 @@ void Pin::Choice::apply(Trial& trial) const {
   trial.run = std::move(point.run);
 }
 
+bool Pin::Choice::is_met_by(const Trial& trial) const {
+  const Point point = point_of(trial);
+  return std::ranges::all_of(
+      settings, [&](const auto& each) { return each.first->get(point) == each.second; });
+}
+
 bool Scope::is_pinned(std::string_view axis) const {
   return std::ranges::any_of(pins, [&](const Pin& each) {
     return std::ranges::any_of(each.choices,
@@ -101,11 +107,8 @@ bool Scope::is_pinned(std::string_view axis) const {
 void Scope::pin(Trial& trial) const {
   if (pins.empty()) return;
   const int64_t group = std::max<int64_t>(trial.layer.group(), 1);
-  const Point point = point_of(trial);
-  const auto is_met = [&](const Pin::Choice& choice) {
-    return std::ranges::all_of(
-        choice.settings, [&](const auto& each) { return each.first->get(point) == each.second; });
-  };
+  const Trial given{.layer = trial.layer, .generated = trial.generated, .run = trial.run};
+  const auto is_met = [&](const Pin::Choice& choice) { return choice.is_met_by(given); };
   for (const Pin& each : pins) {
     if (std::ranges::none_of(each.choices, is_met)) each.choices[0].apply(trial);
   }

@@ -18,6 +18,7 @@ struct Pin {
     std::vector<std::pair<const Axis*, std::string>> settings;
 
     void apply(Trial& trial) const;
+    bool is_met_by(const Trial& trial) const;
   };
 
   std::string axis;

@@ -35,15 +35,23 @@ class ScorePlanner {
       plan_.lse = lse_of_last_query(lengths);
     }
     // Sink logits stay ordinary there, so that they meet scores far from their own size.
-    if (trial_.scores == Scores::high || trial_.scores == Scores::low) {
+    if (trial_.scores >= Scores::high) {
       plan_.first_channel = std::sqrt(extreme_score() / scale);
-      plan_.lse = 0;
+      const auto keys = static_cast<double>(std::max<int64_t>(trial_.most_visible_keys(), 1));
+      plan_.lse = trial_.scores == Scores::by_row ? std::log(keys) + capped(-8) : 0;
     }
     return std::move(plan_);
   }
 
  private:
-  bool is_large_cap() const { return spec_.softcap > gentle_cap; }
+  bool has_sink_logit() const {
+    return std::ranges::any_of(head_terms(), [&](const HeadTerm& row) {
+      return !row.adds_to_scores && trial_.has(row.term);
+    });
+  }
+
+  /// Saturated scores are large, and would swallow what is added to them in a 16-bit dtype.
+  bool saturates() const { return spec_.softcap > gentle_cap && !trial_.adds_to_scores(); }
 
   /// In f16, q.k itself must fit, since eager attention stores it.
   double extreme_score() const {
@@ -53,17 +61,23 @@ class ScorePlanner {
 
   void choose_noise_and_boost() {
     const Scores scores = trial_.scores;
-    if (scores == Scores::equal || scores == Scores::high || scores == Scores::low) return;
+    if (scores == Scores::by_row) {
+      plan_.boosts = {{-1}, {1}, {-8 / extreme_score()}};
+      // Beside a sink logit, a low row has no weight left for its marks.
+      if (has_sink_logit()) plan_.boosts = {{1}, {-8 / extreme_score()}};
+    }
+    if (scores == Scores::equal || scores >= Scores::high) return;
     plan_.noise = scores == Scores::sink_key ? usual_noise / 3 : usual_noise;
     // Large scores would swallow what is added to them in a 16-bit dtype.
     if (scores == Scores::normal || trial_.adds_to_scores() || has_format_within(trial_, 448))
       return;
     if (scores == Scores::sink_key) {
-      plan_.offset_boost = has_format_within(trial_, 65'504) ? 1.2 : 1.5;
-    } else if (is_large_cap()) {
-      plan_.offset_boost = plan_.noise_boost = 3 * std::min(spec_.softcap.value_or(0), 100.0);
+      plan_.boosts.push_back({has_format_within(trial_, 65'504) ? 1.2 : 1.5});
+    } else if (saturates()) {
+      const double saturating = 3 * std::min(spec_.softcap.value_or(0), 100.0);
+      plan_.boosts.push_back({2 * saturating, saturating});
     } else if (scores != Scores::focused) {
-      plan_.offset_boost = 7.5;
+      plan_.boosts.push_back({7.5});
     }
   }
 
@@ -87,8 +101,9 @@ class ScorePlanner {
         return;
       case Scores::high:
       case Scores::low:
+      case Scores::by_row:
         std::ranges::fill(offsets_,
-                          trial_.scores == Scores::high ? extreme_score() : -extreme_score());
+                          trial_.scores == Scores::low ? -extreme_score() : extreme_score());
         return;
       case Scores::sink_key:
         return add_sink_key(lengths);
@@ -106,6 +121,10 @@ class ScorePlanner {
       plan_.sink_keys.push_back(std::ssize(plan_.offsets) - lengths.kv_len + key);
   }
 
+  double capped(double score) const {
+    return spec_.softcap ? *spec_.softcap * std::tanh(score / *spec_.softcap) : score;
+  }
+
   /// The offset that the cap turns into `score`, or as near to it as it can.
   double before_cap(double score) const {
     if (!spec_.softcap) return score;
@@ -118,12 +137,14 @@ class ScorePlanner {
     int64_t reach = std::min(lengths.kv_len, longest_reach(spec_).value_or(lengths.kv_len));
     if (trial_.has_standard_term()) reach = std::min<int64_t>(reach, 128);  // ALiBi hides the rest
     const int64_t period = std::max<int64_t>(1, reach / 5);
-    const double loud = 0.63 * std::min(spec_.softcap.value_or(0), gentle_cap);
+    // A gentle cap is to bend the loud scores, and a boost is to take them past a large one.
+    const double cap = spec_.softcap.value_or(0);
+    const double loud = saturates() ? 3.75 : cap > gentle_cap ? 0 : 0.63 * cap;
     const double quiet =
-        is_large_cap() ? -loud : loud - std::log(6.0 * static_cast<double>(period));
+        saturates() ? -2 * loud : loud - std::log(6.0 * static_cast<double>(period));
     std::ranges::fill(offsets_, before_cap(quiet));
 
-    const double offset = is_large_cap() ? 7.5 : before_cap(loud);
+    const double offset = before_cap(loud);
     for (int64_t begin = 0; begin < lengths.kv_len; begin += period)
       set(begin + random_.below(period), offset);
     for (int64_t key = 0; key < lengths.kv_len; key += spec_.local_block.value_or(lengths.kv_len))
@@ -159,8 +180,7 @@ class ScorePlanner {
       for (int64_t key = keys.begin; key < keys.end; ++key) {
         if (offsets_[key] != offset) {
           offset = offsets_[key];
-          weight = std::exp(spec_.softcap ? *spec_.softcap * std::tanh(offset / *spec_.softcap)
-                                          : offset);
+          weight = std::exp(capped(offset));
         }
         total += weight;
       }

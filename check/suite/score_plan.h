@@ -9,9 +9,11 @@ namespace attnlab::conformance {
 struct ScorePlan {
   double noise = 0;          ///< the standard deviation that the other channels add to a score
   double first_channel = 0;  ///< of q
-  /// Every other row of q has its first channel multiplied by this, and its noise by the next.
-  double offset_boost = 1;
-  double noise_boost = 1;
+  /// Rows of q take these factors in turns: one on the first channel, and one on the noise.
+  struct Boost {
+    double offset = 1, noise = 1;
+  };
+  std::vector<Boost> boosts{{}};
   std::vector<double> offsets;     ///< for each row of k
   std::vector<int64_t> sink_keys;  ///< rows of k
   double lse = 0;                  ///< about that of the longest sequence's last query

@@ -88,8 +88,9 @@ class SuiteBuilder {
   void add_combination(const Trial& row) {
     const char* const group = "combined";
     const size_t before = groups_[group].size();
-    std::vector<Trial> forms{as_probe(row), with_data(row, Scores::focused, Values::mixed), row};
-    // Some kinds of data are a probe or focused themselves, and at a large size they stand for it.
+    std::vector<Trial> forms{as_probe_by_row(row), with_data(row, Scores::focused, Values::mixed),
+                             row};
+    // At a large size, data that is a probe or focused itself stands for that form.
     const bool is_large = budget_.cost(row) > 3 * budget_.usual;
     if (is_large && row.values == Values::probe) forms.erase(forms.begin());
     if (is_large && row.values == Values::huge) forms.erase(forms.begin() + 1);
@@ -135,7 +136,6 @@ class SuiteBuilder {
 
   /// Each variant on its ladder, with the kinds of data in turns.
   void add_shapes() {
-    constexpr std::array probe_scores{Scores::equal, Scores::high, Scores::equal, Scores::low};
     for (const Trial& source : std::vector(budget_.variants())) {
       size_t rung = 0;
       for (const Lengths& lengths : ladder_for(variant(source), scope_, budget_)) {
@@ -143,13 +143,11 @@ class SuiteBuilder {
         trial.sequences = {lengths};
         offer("shapes", trial);
         if (rung == 1) offer("shapes", with_data(trial, Scores::sink_key, Values::steady));
-        if (rung == 2) offer("shapes", with_data(trial, Scores::late_spike, Values::mixed));
+        if (rung == 3) offer("shapes", with_data(trial, Scores::late_spike, Values::mixed));
         // With ALiBi, a probe is exact only under slopes of 0.
         trial.unusual_values = trial.has_standard_term();
-        const Trial probe =
-            with_data(trial, probe_scores.at(rung++ % probe_scores.size()), Values::probe);
-        offer(trial.unusual_values ? "slopes" : "shapes",
-              has_fitting_data(probe) ? probe : as_probe(trial));
+        offer(trial.unusual_values ? "slopes" : "shapes", as_probe_by_row(trial));
+        ++rung;
       }
     }
   }
@@ -182,7 +180,7 @@ class SuiteBuilder {
       Trial& trial = sources[index];
       trial.unusual_values = true;
       if (budget_.cost(trial) <= budget_.usual) offer("slopes", trial);
-      if (budget_.cost(trial) <= budget_.most / 3) offer("slopes", as_probe(trial));
+      if (budget_.cost(trial) <= budget_.most / 3) offer("slopes", as_probe_by_row(trial));
     }
   }
 

@@ -19,6 +19,9 @@ enum class Scores {
   sink_key,      ///< one key with a value near 0, over many whose weights are tiny
   high,          ///< equal, and far past where exp overflows
   low,           ///< equal, and below the constants that stand in for -inf in careless masks
+  /// Equal within each row, and from row to row in turns low, high and ordinary. So one probe tests
+  /// all three.
+  by_row,
 };
 
 enum class Values {
@@ -74,6 +77,9 @@ inline Trial with_data(Trial trial, Scores scores, Values values) {
 }
 
 inline Trial as_probe(const Trial& trial) { return with_data(trial, Scores::equal, Values::probe); }
+
+/// A probe with scores by row, if its formats and options allow those.
+Trial as_probe_by_row(const Trial& trial);
 
 /// False for data that right code cannot take in the trial's formats, or on which its rounding
 /// would hide a fault.

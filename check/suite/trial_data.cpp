@@ -57,11 +57,10 @@ Tensor make_queries(const Trial& trial, const ScorePlan& plan, int64_t tokens) {
                       [&](int64_t) { return spread == 0 ? 0 : random.noise() * spread; });
   for (int64_t token = 0; token < tokens; ++token) {
     for (int64_t head = 0; head < layer.q_heads; ++head) {
-      const bool boosted = (token + head + trial.seed) % 2 == 1;
+      const ScorePlan::Boost& boost = plan.boosts[(token + head + trial.seed) % plan.boosts.size()];
       const std::span<std::byte> vector = vector_at(q, token, head);
-      if (boosted && plan.noise_boost != 1) multiply(vector, layer.dtype, plan.noise_boost);
-      const double first =
-          plan.first_channel * (boosted ? plan.offset_boost : 1) / key_factor(trial);
+      if (boost.noise != 1) multiply(vector, layer.dtype, boost.noise);
+      const double first = plan.first_channel * boost.offset / key_factor(trial);
       narrow(layer.dtype, {&first, 1}, vector.data());
     }
   }
@@ -187,7 +186,7 @@ void add_query_terms(Case& item, const Trial& trial) {
 bool has_fitting_data(const Trial& trial) {
   const bool passes_fp8 = has_format_within(trial, 448);
   const bool narrow_sums = limits_of(trial.conventions.precision.accumulator).underflow > 0;
-  const bool extreme = trial.scores == Scores::high || trial.scores == Scores::low;
+  const bool extreme = trial.scores >= Scores::high;
   if (extreme && (passes_fp8 || narrow_sums || trial.adds_to_scores())) return false;
   if (trial.scores == Scores::sink_key && (passes_fp8 || narrow_sums || trial.adds_to_scores()))
     return false;
@@ -202,6 +201,11 @@ bool has_fitting_data(const Trial& trial) {
     default:
       return true;
   }
+}
+
+Trial as_probe_by_row(const Trial& trial) {
+  const Trial probe = with_data(trial, Scores::by_row, Values::probe);
+  return has_fitting_data(probe) ? probe : as_probe(trial);
 }
 
 std::optional<double> probe_mark_of(const Trial& trial) {

@@ -144,4 +144,4 @@ def check(**options: object) -> attnlab.Report:
 
 
 if __name__ == "__main__":
-    print(check(max_len=140))
+    print(check(level="quick"))

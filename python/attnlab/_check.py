@@ -14,7 +14,7 @@ from attnlab._inputs import Watch, with_views
 from attnlab._kernels import Append, Attend, Function, PagedAdapter
 from attnlab._options import to_names, to_settings
 from attnlab._report import Report, make_report
-from attnlab._spec import CacheSpec, Spec, to_arguments, with_arrays
+from attnlab._spec import CacheSpec, Spec, with_arrays
 
 _TRITON_HINT = (
     "Triton's interpreter is on, and it computes wrongly in bf16 itself: if this is a Triton "
@@ -90,9 +90,13 @@ class Request:
             return [_TRITON_HINT]
         return []
 
+    def arguments(self, fields: dict[str, Any], views: str) -> tuple[Array, Array, Array, Spec]:
+        q, k, v = with_views({name: fields.pop(name) for name in "qkv"}, self.framework, views)
+        return q, k, v, Spec(**with_arrays(fields, self.framework))
+
     def report(self, found: "_core.Findings") -> Report:
         text, as_json, junit, cases, interrupted = found
-        arguments = {name: to_arguments(case, self.framework) for name, case in cases.items()}
+        arguments = {name: self.arguments(*case) for name, case in cases.items()}
         report = make_report(text, as_json, junit, arguments)
         if interrupted:
             print(report, file=sys.stderr)
@@ -133,8 +137,7 @@ def check(fn: Function, **options: Any) -> Report:
     request = Request(name_of(fn), **options)
 
     def call(fields: dict[str, Any], views: str) -> Outcome:
-        q, k, v = with_views({name: fields.pop(name) for name in "qkv"}, request.framework, views)
-        spec = Spec(**with_arrays(fields, request.framework))
+        q, k, v, spec = request.arguments(fields, views)
         return attempt(
             lambda: fn(q, k, v, spec),
             lambda got: [to_output(got, q, v.shape[-1])],

@@ -5,7 +5,7 @@ from attnlab._arrays import Host, Raw
 from attnlab._calls import Outcome
 
 Settings: TypeAlias = dict[str, str]
-Findings: TypeAlias = tuple[str, str, str, dict[str, dict[str, Any]], bool]
+Findings: TypeAlias = tuple[str, str, str, dict[str, tuple[dict[str, Any], str]], bool]
 _Call: TypeAlias = Callable[..., Outcome]
 
 version: str

@@ -59,10 +59,3 @@ def with_arrays(fields: Mapping[str, Any], framework: Framework) -> dict[str, An
         name: framework.array(value) if isinstance(value, tuple) else value
         for name, value in fields.items()
     }
-
-
-def to_arguments(
-    fields: Mapping[str, Any], framework: Framework
-) -> tuple[Array, Array, Array, Spec]:
-    values = with_arrays(fields, framework)
-    return values.pop("q"), values.pop("k"), values.pop("v"), Spec(**values)

@@ -112,7 +112,9 @@ nb::tuple deliver(Report report, nb::handle request) {
   for (const conformance::CheckResult& result : report.results) {
     if (!result.diagnosis || !result.diagnosis->item) continue;
     const Case& item = *result.diagnosis->item;
-    if (item.sequences.size() == 1) cases[result.name.c_str()] = case_fields(item);
+    if (item.sequences.size() == 1)
+      cases[result.name.c_str()] =
+          nb::make_tuple(case_fields(item), to_text(result.diagnosis->run.contract.views));
     try {
       if (folder) report.notes.push_back("saved " + save_case(result, *folder).string());
     } catch (const std::runtime_error& error) {  // the verdict matters more than the file

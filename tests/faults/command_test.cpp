@@ -72,7 +72,7 @@ TEST(CheckCommand, ImpreciseCodePassesUnlessStrict) {
 
 TEST(CheckCommand, ExportedCasesAreFilledInAndJudged) {
   const ScratchFolder folder;
-  ASSERT_EQ(run_attnlab(folder, "check --export cases --max-len 40").status, 0);
+  ASSERT_EQ(run_attnlab(folder, "check --export cases --level quick --max-len 40").status, 0);
   EXPECT_EQ(run_attnlab(folder, "check cases").status, 3);
   EXPECT_THAT(run_attnlab(folder, "check --export cases").err, HasSubstr("already holds cases"));
 
@@ -85,7 +85,9 @@ TEST(CheckCommand, ExportedCasesAreFilledInAndJudged) {
     return run_attnlab(folder, "check cases");
   };
   EXPECT_THAT(fill_in([](Case&) {}).out,
-              HasSubstr(fmt::format("cases: ok ({} pass)", cases.size())));
+              HasSubstr(fmt::format("gap max_len: no case has more than 40 keys\ncases: "
+                                    "incomplete, though nothing failed ({} pass, 1 gap)",
+                                    cases.size())));
   const CommandResult wide = fill_in(widen_window);
   EXPECT_EQ(wide.status, 1);
   EXPECT_THAT(

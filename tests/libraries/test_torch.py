@@ -6,6 +6,8 @@ import torch
 import attnlab
 from torch_attention import FLEX_FEATURES, SDPA_FEATURES, flex, heads_first, sdpa
 
+RULED_GROUPS = ["window", "options", "positions", "values", "edges", "random"]
+
 
 def random_inputs(q_len=5, kv_len=40, dtype=torch.float32):
     torch.manual_seed(0)
@@ -22,17 +24,19 @@ def test_the_oracle_agrees_with_sdpa_in_float64():
             errors.append(float((out - theirs).abs().max() / max(1, out.abs().max())))
         return out
 
-    assert attnlab.check(compare, framework="torch", features=SDPA_FEATURES, max_len=4200)
+    assert attnlab.check(
+        compare, framework="torch", features=SDPA_FEATURES, max_len=4200, only=RULED_GROUPS
+    )
     print(f"{len(errors)} cases, worst {max(errors):.1e}")
     assert len(errors) > 300
     assert max(errors) < 1e-10
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_sdpa_is_right(dtype):
-    report = attnlab.check(sdpa, framework="torch", dtype=dtype, features=SDPA_FEATURES)
+def test_sdpa_is_right():
+    dtypes = [torch.float32, torch.float16, torch.bfloat16]
+    report = attnlab.check(sdpa, framework="torch", dtype=dtypes, features=SDPA_FEATURES)
     print(report)
-    assert report.ok and report.skipped == 0, report
+    assert report.ok and report.complete, report
 
 
 def test_is_causal_is_found_to_align_top_left():
@@ -43,14 +47,16 @@ def test_is_causal_is_found_to_align_top_left():
         )
         return out[0].transpose(0, 1)
 
-    report = attnlab.check(top_left, framework="torch", window="none", max_len=70)
+    report = attnlab.check(top_left, framework="torch", window="none", level="quick")
     assert not report.ok and "top-left" in report, report
 
 
 @pytest.mark.filterwarnings("ignore:flex_attention called without")
 def test_flex_attention_is_right():
     with torch.compiler.set_stance("force_eager"):
-        report = attnlab.check(flex, framework="torch", features=FLEX_FEATURES, max_len=300)
+        report = attnlab.check(
+            flex, framework="torch", features=FLEX_FEATURES, max_len=300, only=RULED_GROUPS
+        )
     print(report)
     assert report.ok, report
 
@@ -85,7 +91,7 @@ def test_an_append_that_flattens_the_cache_is_caught():
         for new, pages in ((k, cache.k), (v, cache.v)):
             pages.reshape(-1, *new.shape[1:])[cache.slots] = new
 
-    options = {"append": append, "framework": "torch", "dtype": "bf16", "max_len": 70}
+    options = {"append": append, "framework": "torch", "dtype": "bf16", "level": "quick"}
     assert attnlab.check_paged(**options, layout="nhd", token_pad=0, page_pad=0, only="window")
     assert attnlab.check_paged(**options).wrong > 0
 

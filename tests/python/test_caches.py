@@ -9,7 +9,9 @@ from numpy_attention import Cache, append_paged, attend_paged
 
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 def test_right_paged_kernels_pass(dtype):
-    report = attnlab.check_paged(attend=attend_paged, append=append_paged, dtype=dtype, max_len=140)
+    report = attnlab.check_paged(
+        attend=attend_paged, append=append_paged, dtype=dtype, level="quick"
+    )
     assert report.ok, report
 
 
@@ -66,9 +68,9 @@ def test_a_full_cache_may_refuse_but_not_drop_a_request():
         def make_room(self):
             del self.tokens[next(iter(self.tokens))]
 
-    report = attnlab.check_cache(Bounded, capacity=2, max_len=300)
+    report = attnlab.check_cache(Bounded, capacity=2, level="quick")
     assert report.ok and report.skipped == 0, report
-    assert not attnlab.check_cache(Dropping, capacity=2, max_len=300)
+    assert not attnlab.check_cache(Dropping, capacity=2, level="quick")
 
 
 def test_one_cache_for_all_requests_is_caught():
@@ -76,7 +78,7 @@ def test_one_cache_for_all_requests_is_caught():
         def step(self, request, *tokens):
             return super().step(0, *tokens)
 
-    report = attnlab.check_cache(Shared, max_len=300)
+    report = attnlab.check_cache(Shared, level="quick")
     assert not report.ok and "several requests" in report, report
 
 
@@ -100,7 +102,7 @@ class Own:
 
 
 def test_our_own_cache_passes():
-    report = attnlab.check_cache(Own, capacity=3, features="all", strict=True, max_len=300)
+    report = attnlab.check_cache(Own, capacity=3, features="all", strict=True, level="quick")
     assert report.ok, report
 
 
@@ -109,12 +111,15 @@ def test_our_own_cache_passes():
 )
 def test_a_cache_that_ignores_an_option_is_caught(change):
     options = {"features": ["softcap", "local_block", "sink_tokens", "batch"], "max_len": 100}
+    options |= {"stop_at_failure": True, "diagnose": False}
     assert attnlab.check_cache(lambda spec: Own(replace(spec, **change)), **options).wrong > 0
 
 
 def test_caches_get_grouped_heads_and_another_v_dim():
     specs = []
-    assert attnlab.check_cache(lambda spec: specs.append(spec) or Cache(spec), features=["v_dim"])
+    assert attnlab.check_cache(
+        lambda spec: specs.append(spec) or Cache(spec), features=["v_dim"], level="quick"
+    )
     assert any(spec.q_heads > spec.kv_heads > 1 for spec in specs)
     assert any(spec.v_dim != spec.head_dim for spec in specs)
 
@@ -124,7 +129,7 @@ def test_a_cache_that_leaks_its_slots_is_caught():
         def release(self, request):
             self.tokens[object()] = self.tokens.pop(request)
 
-    report = attnlab.check_cache(Leaky, capacity=2, max_len=100)
+    report = attnlab.check_cache(Leaky, capacity=2, level="quick")
     assert not report.ok and "refused a step within its capacity" in report, report
 
 

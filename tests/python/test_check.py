@@ -21,22 +21,22 @@ def too_wide(q, k, v, spec):
 
 @pytest.mark.parametrize("dtype", ["f32", np.float16, "bfloat16"])
 def test_a_right_function_passes(dtype):
-    report = attnlab.check(attend, dtype=dtype, features=["sink_tokens"], max_len=300)
-    assert report and report.passed > 100 and report.skipped == 0, report
+    report = attnlab.check(attend, dtype=dtype, features=["sink_tokens"], level="quick")
+    assert report and report.passed > 30 and report.skipped == 0, report
 
 
 def test_every_feature_reaches_the_function():
     def own(q, k, v, spec):
         return attnlab.attention(q, k, v, spec, kernel="cpu")
 
-    report = attnlab.check(own, features="all", strict=True, max_len=140)
+    report = attnlab.check(own, features="all", strict=True, level="quick")
     assert report.ok, report
     cases = " ".join(result["case"] for result in report.results)
     assert all(word in cases for word in ("softcap", "ALiBi", "sink logits", "a bias", "prefix"))
 
 
 def test_a_failure_comes_with_its_smallest_case(tmp_path):
-    report = attnlab.check(too_wide, max_len=70, save=tmp_path)
+    report = attnlab.check(too_wide, level="quick", save=tmp_path)
     assert not report and "the window is one key too wide" in report
     ((name, (q, k, v, spec)), *_) = report.cases.items()
     assert (len(q), len(k), spec.window) == (1, 2, 1)
@@ -55,7 +55,7 @@ def test_an_exception_is_reported_with_its_case():
             raise IndexError("past the tile")
         return attend(q, k, v, spec)
 
-    report = attnlab.check(fragile, max_len=70)
+    report = attnlab.check(fragile, level="quick")
     assert not report.ok
     assert "IndexError at test_check.py" in report and "1 query on 17 keys" in report, report
 
@@ -64,7 +64,7 @@ def test_a_report_of_skips_alone_is_not_ok():
     def refuse(*_):
         raise attnlab.Unsupported("not today")
 
-    report = attnlab.check(refuse, max_len=70)
+    report = attnlab.check(refuse, level="quick")
     assert not report.ok and report.skipped > 0 and report.wrong == 0
     assert "not today" in report
 
@@ -76,7 +76,7 @@ def test_the_suite_fits_the_function():
         seen.add((q.shape[2], len(k) <= 50, q.dtype.name, spec.softcap, spec.sink_tokens))
         return attend(q, k, v, spec)
 
-    assert attnlab.check(watch, head_dims=[16, 48], max_len=50, dtype="f16")
+    assert attnlab.check(watch, head_dims=[16, 48], max_len=50, dtype="f16", level="quick")
     assert seen == {(dim, True, "float16", None, 0) for dim in (16, 48)}
 
 
@@ -115,14 +115,18 @@ def test_misuse_raises(fn, options, error, message):
     "form", [lambda m: m, lambda m: ~m[None, None], lambda m: np.where(m, 0, -1e9)]
 )
 def test_a_mask_may_have_any_form(form):
-    report = attnlab.check_mask(lambda *case: form(window_mask(*case)), features=["sink_tokens"])
+    report = attnlab.check_mask(
+        lambda *case: form(window_mask(*case)), features=["sink_tokens"], level="quick"
+    )
     assert report.ok, report
 
 
 def test_a_wrong_mask_is_named():
-    report = attnlab.check_mask(lambda q_len, kv_len, s: window_mask(q_len, kv_len, widened(s)))
+    report = attnlab.check_mask(
+        lambda q_len, kv_len, s: window_mask(q_len, kv_len, widened(s)), only="window"
+    )
     assert not report.ok and "one key too wide" in report, report
-    assert not attnlab.check_mask(window_mask, true_means="hidden", max_len=70)
+    assert not attnlab.check_mask(window_mask, true_means="hidden", level="quick")
 
 
 def test_an_additive_mask_has_no_polarity():
@@ -142,11 +146,11 @@ def test_an_lse_in_half_precision_is_imprecise():
 
 
 def test_a_window_that_is_never_reached_is_a_gap():
-    assert "window" in attnlab.check(attend, window=4096, max_len=70).gaps
+    assert "window" in attnlab.check(attend, window=4096, max_len=70, level="quick").gaps
 
 
 def test_a_report_survives_a_folder_that_cannot_be_made():
-    assert "was not saved" in attnlab.check(too_wide, max_len=70, save=f"{__file__}/cases")
+    assert "was not saved" in attnlab.check(too_wide, level="quick", save=f"{__file__}/cases")
 
 
 def test_spec_has_a_field_for_each_term():

@@ -51,15 +51,17 @@ def test_a_refused_dim_does_not_hide_the_rest_of_its_cases():
     def few_dims(q, k, v, spec):
         if q.shape[2] != 128:
             raise attnlab.Unsupported("only dim 128")
-        return attend(q, k, v, spec) * (0 if q.shape[1] >= 64 else 1)
+        return attend(q, k, v, spec) * (0 if q.shape[1] > 2 else 1)
 
-    report = attnlab.check(few_dims, max_len=70, only="shapes", diagnose=False)
-    assert "576" in report.gaps["head_dim"]
+    report = quick(few_dims, diagnose=False)
+    assert "only dim 128" in report.gaps["head_dim"]
     assert any(r["name"].endswith("-instead") and r["verdict"] == "wrong" for r in report.results)
 
 
 def test_what_max_len_cuts_off_is_a_gap():
-    report = attnlab.check_paged(attend=attend_paged, max_len=32, page_size=16)
+    report = attnlab.check_paged(
+        attend=attend_paged, max_len=32, page_size=16, q_heads=1, kv_heads=1, head_dims=[8]
+    )
     assert report.ok and {"max_len", "offsets", "extremes"} <= set(report.gaps), report
 
 
@@ -72,6 +74,36 @@ def test_refused_forks_and_rollbacks_are_gaps():
 
     report = attnlab.check_cache(Unwilling, features=["fork", "rollback"], level="quick")
     assert report.ok and set(report.gaps) == {"fork", "rollback"}, report
+
+
+def test_a_listed_value_that_has_no_effect_is_a_gap():
+    assert quick(attend, window=[16, 4096]).gaps["window"].endswith("tests 4096")
+    assert quick(attend, window=[None, 16]).complete
+
+
+def test_a_cache_meets_every_listed_dim():
+    class Narrow(Cache):
+        def step(self, request, q, k, v):
+            return super().step(request, q, k, v) * (q.shape[2] <= 256)
+
+    assert attnlab.check_cache(Narrow, head_dims=[64, 128, 256, 576], level="quick").wrong > 0
+
+
+def test_a_refusal_is_not_blamed_on_a_shape_that_is_taken():
+    def plain_decodes(q, k, v, spec):
+        if spec.window is not None or len(q) > 1:
+            raise attnlab.Unsupported("no window" if spec.window else "decodes only")
+        return attend(q, k, v, spec)
+
+    assert set(quick(plain_decodes).gaps) == {"window", "skipped"}
+
+
+def test_a_saved_case_keeps_its_strides():
+    def dense_only(q, k, v, spec):
+        return attend(q, k, v, spec) * k.flags.c_contiguous
+
+    (case, *_) = quick(dense_only, features=["strided_inputs"]).cases.values()
+    assert not dense_only(*case).any()
 
 
 def test_an_lse_that_is_not_given_is_not_judged():
@@ -88,6 +120,30 @@ def test_a_bound_as_large_as_the_output_gives_no_pass():
     attnlab.assert_close(out, q, k, v, **options)
     with pytest.raises(AssertionError, match="cannot tell"):
         attnlab.assert_close(2 * out, q, k, v, **options)
+    out[0] *= 1.2
+    with pytest.raises(AssertionError, match="cannot tell"):
+        attnlab.assert_close(out, q, k, v, **options)
+
+
+def test_a_dump_that_is_too_large_is_not_blamed_on_its_mask():
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        q, k, v = (random.standard_normal((n, 2, 128), np.float32) for n in (4, 512, 512))
+        out, _ = attnlab.attention(6 * q, k, v, dtype="bf16")
+        try:
+            attnlab.assert_close(1.1 * out, 6 * q, k, v, dtype="bf16", strict=True)
+        except AssertionError as error:
+            assert "should see" not in str(error)
+        else:
+            pytest.fail("a result that is a tenth too large passed")
+
+
+def test_products_in_f16_are_not_taken_for_tf32():
+    def halved(*case):
+        with np.errstate(all="ignore"):
+            return attend(*(x.astype(np.float16) for x in case[:3]), case[3])
+
+    assert "products=f16" in attnlab.check(halved, only="window")
 
 
 def test_a_maximum_that_includes_the_sink_is_right():

@@ -35,17 +35,9 @@ foreach(release ${releases})
   endif()
 endforeach()
 
-set(environment
+file(GLOB files CONFIGURE_DEPENDS test_*.py)
+attnlab_pytest(release FILES ${files} ENVIRONMENT
   ATTNLAB_PROGRAM=$<TARGET_FILE:attnlab>
   ATTNLAB_HAS_CUDA=$<BOOL:${ATTNLAB_HAS_CUDA}>
   RELEASE_BUILDS=${CMAKE_CURRENT_BINARY_DIR}
-  CC=${CMAKE_C_COMPILER}
-  PYTHONPATH=${PROJECT_BINARY_DIR}/python
-  OMP_WAIT_POLICY=passive)
-file(GLOB files CONFIGURE_DEPENDS test_*.py)
-foreach(file ${files})
-  cmake_path(GET file STEM name)
-  add_test(NAME release.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q ${file})
-  set_tests_properties(release.${name} PROPERTIES
-    LABELS release TIMEOUT 600 ENVIRONMENT "${environment}")
-endforeach()
+  CC=${CMAKE_C_COMPILER})

@@ -47,6 +47,16 @@ def test_python_names_signatures_and_fields(release):
     assert {fact for fact in required(now) - then if fact.split(":")[0] in callables} == set()
 
 
+def test_the_numpy_examples_code_passes_quick_checks(release):
+    names = runpy.run_path(str(release / "examples/numpy_attention.py"))
+    paged = {"attend": names["attend_paged"], "append": names["append_paged"]}
+    assert attnlab.check(names["attend"], level="quick").ok
+    assert attnlab.check_mask(names["window_mask"], level="quick").ok
+    assert attnlab.check_paged(**paged, level="quick").ok
+    assert attnlab.check_cache(names["Cache"], level="quick").ok
+
+
+@pytest.mark.long
 def test_numpy_example(release):
     names = runpy.run_path(str(release / "examples/numpy_attention.py"), run_name="__main__")
     assert names["report"].ok  # the last of four, each of which the example asserts
