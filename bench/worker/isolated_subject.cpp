@@ -10,9 +10,10 @@ constexpr double slowest_kernel = 2e7;
 
 /// A kernel pads a request to whole tiles, and each key has to be appended.
 double flops_of(const Layer& layer, const Lengths& lengths) {
-  constexpr int64_t tile = 64;
-  return 2.0 * static_cast<double>((lengths.q_len + tile / 4) * layer.q_heads) *
-         static_cast<double>((lengths.kv_len + tile) * (layer.head_dim + layer.v_dim));
+  constexpr int64_t tile_queries = 16;
+  constexpr int64_t tile_keys = 64;
+  return 2.0 * static_cast<double>((lengths.q_len + tile_queries) * layer.q_heads) *
+         static_cast<double>((lengths.kv_len + tile_keys) * (layer.head_dim + layer.v_dim));
 }
 
 }  // namespace

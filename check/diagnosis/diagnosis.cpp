@@ -95,7 +95,7 @@ std::string convention_missed(const Case& item, const Discrepancy& worst) {
   const MaskRow row =
       mask_row(item.layer.spec, place.position, item.sequences[place.request].kv_len);
   if (std::find(row.sees.begin(), row.sees.end(), true) != row.sees.end()) return "";
-  const std::string rule =
+  const char* const rule =
       "a query that sees no key has output 0 and, without a sink logit, lse -inf";
   if (worst.channel || std::isnan(worst.actual) || !item.layer.sink_logits.empty()) return rule;
   return fmt::format("{} (declare empty_lse={} if that is meant)", rule,

@@ -197,12 +197,6 @@ CheckResult judge_dump(const Case& item, const Conventions& conventions) {
   CheckResult result{.description = describe(item), .judgement = judge(item, output, right)};
   if (item.q.shape()[0] == 0) return {.judgement = {Verdict::skipped, "it has no query"}};
   Judgement& judgement = result.judgement;
-  if (judgement.undecided) {
-    result.diagnosis = {judgement.message,
-                        "case: " + result.description +
-                            "\nsmaller scores, fewer keys or a finer dtype would tell\n"};
-    return result;
-  }
   const bool outside_bound = judgement.verdict == Verdict::wrong;
   const Discrepancy place = judgement.worst.value_or(Discrepancy{});
   const std::vector<int64_t> rows = sample_rows(item, place.token);
@@ -236,6 +230,8 @@ CheckResult judge_dump(const Case& item, const Conventions& conventions) {
     } else {
       diagnosis.summary += ": " + diagnosis.kind;
     }
+  } else if (judgement.undecided) {
+    diagnosis.details = "smaller scores, fewer keys or a finer dtype would tell\n";
   } else {
     const std::vector<std::string> rivals = rivals_of(fits, best, true);
     diagnosis.summary += judgement.message.empty() ? "right" : "; otherwise right";

@@ -229,7 +229,7 @@ class ScriptDesign {
     while (!rows.empty()) {
       const auto best = std::ranges::max_element(
           rows, {}, [&](const Combination& row) { return coverage.count_new(row); });
-      const Combination row = *best;
+      const Combination row = std::move(*best);
       if (coverage.has(row)) break;
       rows.erase(best);
       const int64_t window = values[row[0]];

@@ -33,7 +33,7 @@ class CacheAdapter:
 
     def step(self, requests: list[tuple[int, Raw, Raw, Raw]]) -> Outcome:
         self._take_buffers_back()
-        batch = [
+        batch: list[tuple[Any, ...]] = [
             (request, *with_views({"q": q, "k": k, "v": v}, self._framework, self._views))
             for request, q, k, v in requests
         ]

@@ -68,7 +68,7 @@ class Watch:
     """Remembers arrays, and those in the fields of dataclasses, to tell later if one has changed."""
 
     def __init__(self, **inputs: Any) -> None:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for name, value in inputs.items():
             if is_dataclass(value):
                 arrays |= {f"{name}.{f.name}": getattr(value, f.name) for f in fields(value)}

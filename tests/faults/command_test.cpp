@@ -92,7 +92,7 @@ TEST(CheckCommand, ExportedCasesAreFilledInAndJudged) {
   EXPECT_EQ(wide.status, 1);
   EXPECT_THAT(
       wide.out,
-      HasSubstr("query 1 sees keys 0..1, but should see key 1: the window is one key too wide"));
+      HasSubstr("sees keys 0..2, but should see keys 1..2: the window is one key too wide"));
 }
 
 TEST(CheckCommand, TakesQOffsetAsAFlagOrAsMetadata) {

@@ -1,5 +1,4 @@
-// Prints the table of docs/faults.md: each planted fault against the suite, and against the usual
-// test.
+// Prints the table of docs/faults.md: each planted fault against the usual test.
 #include <algorithm>
 #include <cmath>
 
@@ -84,22 +83,15 @@ std::string usual_catches(const Planted& each, Subject& subject, int64_t window)
 
 int main() {
   using namespace attnlab::conformance;
-  fmt::print(
-      "| fault | caught by `check` at | `allclose`, window 16 | `allclose`, window 1,024 "
-      "|\n|---|---|---|---|\n");
-  int missed = 0;
+  fmt::print("| fault | `allclose`, window 16 | `allclose`, window 1,024 |\n|---|---|---|\n");
   for (const Planted& each : planted) {
     try {
       const auto subject = subject_with(each);
-      const Report report = check_blindly(*subject);
-      missed += report.ok() ? 1 : 0;
-      fmt::print("| {} | {} | {} | {} |\n", each.summary,
-                 report.ok() ? "MISSED" : "`" + report.results.back().name + "`",
-                 usual_catches(each, *subject, 16), usual_catches(each, *subject, 1024));
+      fmt::print("| {} | {} | {} |\n", each.summary, usual_catches(each, *subject, 16),
+                 usual_catches(each, *subject, 1024));
     } catch (const attnlab::Unsupported& error) {
-      fmt::print("| {} | {} | | |\n", each.summary, error.what());
+      fmt::print("| {} | {} | |\n", each.summary, error.what());
     }
     std::fflush(stdout);
   }
-  return missed == 0 ? 0 : 1;
 }

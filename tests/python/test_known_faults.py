@@ -421,9 +421,10 @@ class CountsOnlySevenHolders(Cache):
             self.holders[self.prompt_of.pop(request)] -= 1
 
 
-def row(check, role, model, *features, dtype="f32", marks=()):
-    run = partial(check, **{role: model}, dtype=dtype, features=features)
-    return pytest.param(run, id=model.__name__, marks=marks)
+def row(check, role, model, *features, dtype="f32", level="standard"):
+    """`level` is the lowest that finds it."""
+    run = partial(check, **{role: model}, dtype=dtype, features=features, level=level)
+    return pytest.param(run, id=model.__name__)
 
 
 # Functions claim bf16 where they can, because its wide bound hides the most.
@@ -433,47 +434,59 @@ append = partial(row, attnlab.check_paged, "append")
 stateful = partial(row, attnlab.check_cache, "make")
 
 FAULTS = [
-    function(reuses_the_first_block_of_q),
-    function(interleaves_heads_from_4096_keys, marks=pytest.mark.long),
-    function(gives_zeros_for_groups_of_8),
+    function(reuses_the_first_block_of_q, level="quick"),
+    function(interleaves_heads_from_4096_keys),
+    function(gives_zeros_for_groups_of_8, level="quick"),
     function(lets_tiles_of_heads_straddle_groups),
     function(lets_tiles_of_heads_straddle_groups_in_decode),
-    function(ignores_channels_past_256),
+    function(ignores_channels_past_256, level="quick"),
     function(drops_softcap_past_2048_keys, "softcap"),
     function(counts_splits_as_if_causal, "non_causal"),
     function(leaves_padding_unmasked_under_softcap, "softcap", "non_causal"),
     function(softcaps_masked_padding, "softcap", "non_causal", dtype="f32"),
-    function(measures_alibi_from_the_chunk, "alibi", "sink_logits"),
-    function(drops_the_window_under_alibi, "alibi"),
-    function(takes_the_maximum_before_the_mask),
-    function(drops_small_weights),
-    function(casts_bf16_through_f16),
-    function(leaves_the_sink_out_of_the_maximum, "sink_logits"),
+    function(measures_alibi_from_the_chunk, "alibi", "sink_logits", level="quick"),
+    function(drops_the_window_under_alibi, "alibi", level="quick"),
+    function(takes_the_maximum_before_the_mask, level="quick"),
+    function(drops_small_weights, level="quick"),
+    function(casts_bf16_through_f16, level="quick"),
+    function(leaves_the_sink_out_of_the_maximum, "sink_logits", level="quick"),
     function(sums_values_in_f16, dtype="f16"),
-    function(takes_transposed_views_as_dense, "strided_inputs", dtype="f32"),
-    function(takes_slices_of_fused_qkv_as_dense, "strided_inputs", dtype="f32"),
-    function(trusts_the_stride_of_a_single_head, "strided_inputs", dtype="f32"),
-    function(scales_q_in_place, dtype="f32"),
+    function(takes_transposed_views_as_dense, "strided_inputs", dtype="f32", level="quick"),
+    function(takes_slices_of_fused_qkv_as_dense, "strided_inputs", dtype="f32", level="quick"),
+    function(trusts_the_stride_of_a_single_head, "strided_inputs", dtype="f32", level="quick"),
+    function(scales_q_in_place, dtype="f32", level="quick"),
     attend(wraps_past_128_requests),
-    attend(keeps_15_bits_of_page_ids, marks=pytest.mark.long),
-    attend(fails_to_launch_past_65535_requests, marks=pytest.mark.long),
+    attend(keeps_15_bits_of_page_ids, level="quick"),
+    attend(fails_to_launch_past_65535_requests),
     attend(shares_a_count_of_pages),
     attend(shares_a_count_of_tiles),
     attend(shares_a_count_of_splits),
     attend(never_resets_its_split_counter),
-    attend(zeroes_the_page_table),
-    attend(takes_a_strided_q_as_dense, "strided_inputs"),
-    append(takes_new_tokens_as_dense, "strided_inputs"),
-    append(writes_padding_to_the_last_slot, "padded_steps"),
-    append(writes_v_with_the_strides_of_k),
-    stateful(KeepsTheCallersBuffers),
+    attend(zeroes_the_page_table, level="quick"),
+    attend(takes_a_strided_q_as_dense, "strided_inputs", level="quick"),
+    append(takes_new_tokens_as_dense, "strided_inputs", level="quick"),
+    append(writes_padding_to_the_last_slot, "padded_steps", level="quick"),
+    append(writes_v_with_the_strides_of_k, level="quick"),
+    stateful(KeepsTheCallersBuffers, level="quick"),
     stateful(CountsOnlySevenHolders, "fork"),
 ]
 
 
-@pytest.mark.parametrize("run", FAULTS)
-def test_the_default_suite_finds(run):
-    report = run(stop_at_failure=True, diagnose=False)
+def require_found(run, level):
+    report = run(level=level, stop_at_failure=True, diagnose=False)
     assert report.wrong > 0, report
     # An exception also counts as wrong, but would be a slip in the model and not its fault.
     assert not any("it raised" in result["message"] for result in report.results), report
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("run", FAULTS)
+def test_the_default_suite_finds(run):
+    require_found(run, "standard")
+
+
+@pytest.mark.parametrize(
+    "run", [each for each in FAULTS if each.values[0].keywords["level"] == "quick"]
+)
+def test_the_quick_suite_finds(run):
+    require_found(run, "quick")
