@@ -58,7 +58,7 @@ if __name__ == "__main__":
     for report in (
         attnlab.check(attend, features=["sink_tokens"]),
         attnlab.check_mask(window_mask, features=["sink_tokens"]),
-        attnlab.check_paged(attend=attend_paged, append=append_paged, max_len=300),
+        attnlab.check_paged(attend=attend_paged, append=append_paged, level="quick"),
         attnlab.check_cache(Cache),
     ):
         print(report)
