@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdio>
 
 #include "bench/results/build_info.h"
 #include "cli/commands.h"
@@ -10,6 +11,11 @@ namespace {
 ExitStatus fail(ExitStatus status, std::string_view message) {
   fmt::print(stderr, "attnlab: {}\n", one_line(message));
   return status;
+}
+
+ExitStatus unless_output_is_lost(ExitStatus status) {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  return fail(ExitStatus::bad_input, "cannot write all of the standard output");
 }
 
 ExitStatus run_command(std::vector<std::string> arguments) {
@@ -31,10 +37,10 @@ ExitStatus run_command(std::vector<std::string> arguments) {
     std::ranges::reverse(arguments);  // as CLI11 wants them
     app.parse(arguments);
     if (app.get_subcommands().empty()) throw BadInput("name a command; --help lists them");
-    return status;
+    return unless_output_is_lost(status);
   } catch (const CLI::Success& request) {
     app.exit(request);
-    return ExitStatus::fine;
+    return unless_output_is_lost(ExitStatus::fine);
   } catch (const Unsupported& error) {
     return fail(ExitStatus::cannot_run, error.what());
   } catch (const std::bad_alloc&) {

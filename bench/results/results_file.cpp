@@ -22,7 +22,8 @@ ResultsWriter::ResultsWriter(FileKind file, std::optional<Path> path, bool resum
   if (resume && !path_) throw BadInput("--resume needs -o with the file to continue");
   if (!path_) return;
   require_writable(*path_);
-  if (!resume || !std::filesystem::exists(*path_)) return;
+  lock_ = std::make_unique<OutputLock>(*path_);
+  if (!resume) return;
   const std::string text = read_file(*path_, max_results_bytes);
   if (format_csv(columns_).starts_with(text)) return;  // no rows yet
   within("cannot resume " + path_->string(), [&] {
@@ -43,12 +44,9 @@ std::ostream& ResultsWriter::stream() {
   std::ostream& stream = path_ ? file_ : std::cout;
   if (std::exchange(started_, true)) return stream;
   if (path_ && !earlier_rows_.empty()) {
-    // In today's columns, and by renaming, so that a kill at this moment loses nothing.
-    const Path file = std::filesystem::canonical(*path_);
-    const Path draft = file.string() + ".resuming";
-    write_file(draft, format_rows(earlier_rows_, columns_));
-    std::filesystem::rename(draft, file);
-    file_ = open_output(file, std::ios::app);
+    // In today's columns.
+    lock_->replace([&](std::ostream& whole) { whole << format_rows(earlier_rows_, columns_); });
+    file_ = open_output(*path_, std::ios::app);
     return stream;
   }
   if (path_) file_ = open_output(*path_);

@@ -2,6 +2,8 @@
 // saved again.
 #pragma once
 
+#include <memory>
+
 #include "bench/results/row.h"
 #include "core/formats/file.h"
 
@@ -31,7 +33,8 @@ ResultsTable read_results(const Path& path);
 /// Without the torn last line that a killed sweep may leave. Files from elsewhere stay whole.
 std::string_view without_torn_row(std::string_view text);
 
-/// Writes rows as they finish. Nothing is touched before the first call of write.
+/// Writes rows as they finish. The file is locked at once, but keeps its contents until the
+/// first call of write.
 class ResultsWriter {
  public:
   /// To standard output if there is no path. To resume a sweep is to keep the file's rows.
@@ -46,6 +49,7 @@ class ResultsWriter {
   std::ostream& stream();
 
   std::optional<Path> path_;
+  std::unique_ptr<OutputLock> lock_;
   std::vector<std::string> columns_;
   std::vector<Row> earlier_rows_;
   bool started_ = false;
