@@ -11,12 +11,19 @@
 #if defined(_OPENMP) && !defined(__SANITIZE_THREAD__)
 #define ATTNLAB_OPENMP
 #include <omp.h>
+#include <pthread.h>
 #endif
 
 namespace attnlab {
 namespace {
 
 thread_local std::function<void()> poll_interruption;
+
+#ifdef ATTNLAB_OPENMP
+// A forked child would wait for ever for the threads of its parent. Both start new ones instead.
+[[maybe_unused]] const int ends_threads_before_a_fork =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
 
 template <class Worker>
 void run_on_threads(int threads, const Worker& worker) {

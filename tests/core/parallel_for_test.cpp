@@ -1,5 +1,10 @@
 #include "core/support/parallel_for.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+
 #include "tests/support/assertions.h"
 
 namespace attnlab {
@@ -9,6 +14,21 @@ TEST(ParallelFor, CallsEachIndexOnceOnAThreadInRange) {
   std::vector<int> calls(1000);
   parallel_for(1000, 3, [&](int64_t index, int thread) { calls[index] += thread < 3 ? 1 : 100; });
   EXPECT_THAT(calls, testing::Each(1));
+}
+
+TEST(ParallelFor, WorksInAForkedChild) {
+  const auto count_calls = [] {
+    std::atomic<int> calls = 0;
+    parallel_for(100, 2, [&](int64_t, int) { ++calls; });
+    return calls.load();
+  };
+  ASSERT_EQ(count_calls(), 100);
+  const pid_t child = fork();
+  if (child == 0) alarm(60), _exit(count_calls());
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 100);
+  EXPECT_EQ(count_calls(), 100);
 }
 
 TEST(ParallelFor, CarriesAnExceptionOut) {
