@@ -1,6 +1,7 @@
 #include "scenarios/grid.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "scenarios/models.h"
 
@@ -36,7 +37,9 @@ const std::vector<GridKey>& sweep_keys() {
 }
 
 void set_axis(Grid& grid, const GridKey& axis, std::string_view list) {
-  for (const std::string& value : split(list, ',')) {
+  std::error_code ignored;
+  const bool is_one_file = axis.name == "model" && std::filesystem::exists(list, ignored);
+  for (const std::string& value : is_one_file ? std::vector{std::string(list)} : split(list, ',')) {
     if (value.empty()) throw BadInput("{}: '{}' has an empty value", axis.name, list);
     axis.check(value);
     grid[axis.name].push_back(value);

@@ -50,6 +50,10 @@ Grid read_grid(const toml::table& table, const Path& path, const std::vector<Gri
 
 Scenario parse_scenario(std::string_view text, const Path& path,
                         const std::vector<GridKey>& keys) try {
+  // The parser recurses for each part of a dotted key, and has no limit of its own.
+  constexpr int64_t most_dots = 10'000;
+  if (std::ranges::count(text, '.') > most_dots)
+    throw BadInput("{} has too many dots: the limit is {}", path.string(), most_dots);
   toml::table table = toml::parse(text);
   Scenario scenario{.description = table["description"].value_or("")};
   table.erase("description");

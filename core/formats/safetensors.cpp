@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <sstream>
 
 #include "core/formats/json.h"
 #include "core/support/integer.h"
@@ -24,10 +25,24 @@ void read_bytes(std::istream& stream, std::span<std::byte> bytes) {
   }
 }
 
+void refuse_other_formats(std::string_view first_bytes) {
+  const char* const format =
+      first_bytes.starts_with("\x93NUMPY")    ? "NumPy's .npy"
+      : first_bytes.starts_with("PK\x03\x04") ? "a zip archive, like NumPy's .npz and PyTorch's .pt"
+      : first_bytes.starts_with("\x80")       ? "a pickle, like PyTorch's older .pt"
+                                              : nullptr;
+  if (format == nullptr) return;
+  throw BadInput(
+      "this is {}, not safetensors: load it in Python, and write a dict of its arrays with "
+      "save_file of safetensors.numpy or safetensors.torch",
+      format);
+}
+
 Json read_header(std::istream& stream, int64_t file_bytes) {
   int64_t length = 0;
   read_bytes(stream, std::as_writable_bytes(std::span(&length, 1)));
   if (length < 0 || length > max_tensor_header_bytes) {
+    refuse_other_formats({reinterpret_cast<const char*>(&length), sizeof length});
     throw BadInput("not a safetensors file, or its header is larger than {}",
                    format_bytes(max_tensor_header_bytes));
   }
@@ -50,10 +65,9 @@ Shape read_counts(const Json& entry, const char* key) {
   return list.get<Shape>();
 }
 
-/// `unclaimed` is the part of the data that earlier tensors have not taken. It keeps entries that
-/// share their bytes from multiplying the memory that a file needs.
+/// `claimed` has the end of each earlier tensor's bytes, by their start.
 Tensor read_tensor(std::istream& stream, const Json& entry, int64_t data_begin, int64_t data_bytes,
-                   int64_t& unclaimed) {
+                   std::map<int64_t, int64_t>& claimed) {
   const auto code = entry.at("dtype").get<std::string>();
   const auto found = std::ranges::find(dtype_codes, code);
   if (found == dtype_codes.end()) throw unknown_name("dtype", code, dtype_codes);
@@ -68,8 +82,12 @@ Tensor read_tensor(std::istream& stream, const Json& entry, int64_t data_begin, 
   if (offsets[1] > data_bytes) {
     throw BadInput("the file is truncated: {} bytes are missing", offsets[1] - data_bytes);
   }
-  unclaimed -= bytes;
-  if (unclaimed < 0) throw BadInput("its data overlaps another tensor's");
+  if (bytes > 0) {
+    const auto later = claimed.lower_bound(offsets[1]);
+    if (later != claimed.begin() && std::prev(later)->second > offsets[0])
+      throw BadInput("its data overlaps another tensor's");
+    claimed[offsets[0]] = offsets[1];
+  }
   Tensor tensor(dtype, shape);
   read_bytes(stream.seekg(data_begin + offsets[0]), tensor.bytes());
   return tensor;
@@ -80,12 +98,12 @@ Tensor read_tensor(std::istream& stream, const Json& entry, int64_t data_begin, 
 TensorFile read_safetensors(std::istream& stream, int64_t file_bytes) try {
   const Json header = read_header(stream, file_bytes);
   const int64_t data_begin = stream.tellg();
-  int64_t unclaimed = file_bytes - data_begin;
+  std::map<int64_t, int64_t> claimed;
   TensorFile file;
   for (const auto& item : header.items()) {
     if (item.key() != metadata_key) {
       file.tensors[item.key()] = within("tensor '" + item.key() + "'", [&] {
-        return read_tensor(stream, item.value(), data_begin, file_bytes - data_begin, unclaimed);
+        return read_tensor(stream, item.value(), data_begin, file_bytes - data_begin, claimed);
       });
     } else if (!item.value().is_null()) {
       item.value().get_to(file.metadata);
@@ -97,6 +115,12 @@ TensorFile read_safetensors(std::istream& stream, int64_t file_bytes) try {
 }
 
 TensorFile read_safetensors(const Path& path) {
+  if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) {
+    std::string bytes = read_file(path, max_tensor_file_bytes);
+    const int64_t size = std::ssize(bytes);
+    std::istringstream stream(std::move(bytes));
+    return within(path.string(), [&] { return read_safetensors(stream, size); });
+  }
   std::ifstream stream = open_input(path, max_tensor_file_bytes);
   const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(path));
   return within(path.string(), [&] { return read_safetensors(stream, file_bytes); });
@@ -130,9 +154,7 @@ void write_safetensors(std::ostream& stream, const TensorFile& file) {
 }
 
 void write_safetensors(const Path& path, const TensorFile& file) {
-  std::ofstream stream = open_output(path);
-  write_safetensors(stream, file);
-  finish_writing(stream, path);
+  write_file(path, [&](std::ostream& stream) { write_safetensors(stream, file); });
 }
 
 }  // namespace attnlab

@@ -95,12 +95,17 @@ std::string format_bytes(int64_t bytes) {
 std::optional<std::string> similar_name(std::string_view typed,
                                         std::span<const std::string> known) {
   const std::string lower = lower_case(typed);
+  // A name that only has words added, as sm_scale has, is a better guess than one that is spelled
+  // alike.
+  const std::vector<std::string> words = split(lower, '_');
   std::optional<std::string> best;
-  size_t least = lower.size() + 1;
+  size_t least = 2 * lower.size() + 1;
   for (const std::string& name : known) {
-    const size_t distance = edit_distance(lower, name);
+    const bool is_last_word = name.size() > 3 && words.size() > 1 && words.back() == name;
+    const size_t edits = edit_distance(lower, name);
+    const size_t distance = is_last_word ? 3 : 2 * edits;
     const bool contained = name.size() > 3 && lower.find(name) != std::string::npos;
-    if (distance < least && (contained || distance <= name.size() / 3)) {
+    if (distance < least && (contained || edits <= name.size() / 3)) {
       best = name;
       least = distance;
     }

@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import fields
 from typing import Any
 
@@ -37,6 +38,12 @@ def _to_case(
     return arrays, settings, settings.pop("dtype", None)
 
 
+def _would_get_a_gradient(tensor: Array) -> bool:
+    import torch
+
+    return bool(tensor.requires_grad) and torch.is_grad_enabled()
+
+
 def attention(
     q: Array,
     k: Array,
@@ -55,6 +62,8 @@ def attention(
     The results of `reference` are float64.
     """
     case = _to_case({"q": q, "k": k, "v": v}, spec, options | {"kernel": kernel})
+    if any(is_tensor(each) and _would_get_a_gradient(each) for each in (q, k, v)):
+        warnings.warn("attnlab has no backward pass: its results carry no gradient", stacklevel=2)
     out, lse = _core.attention(*case)
     return like(q, out), like(q, lse)
 

@@ -1,6 +1,5 @@
 """The conformance suite on Python code."""
 
-import operator
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -12,7 +11,7 @@ from attnlab._caches import CACHE_METHODS, CacheAdapter
 from attnlab._calls import Outcome, attempt, name_of, require_callable, to_output
 from attnlab._inputs import Watch, with_views
 from attnlab._kernels import Append, Attend, Function, PagedAdapter
-from attnlab._options import to_names, to_settings
+from attnlab._options import to_integer, to_names, to_settings
 from attnlab._report import Report, make_report
 from attnlab._spec import CacheSpec, Spec, with_arrays
 
@@ -64,11 +63,11 @@ class Request:
         self.features = to_names(features)
         dims = None if head_dims is None else list(head_dims)
         self.pins = to_settings({"dtype": dtype, "head_dim": dims} | pins)
-        self.max_len = None if max_len is None else operator.index(max_len)
+        self.max_len = None if max_len is None else to_integer("max_len", max_len)
         self.level = str(level)
         self.fuzz = None if fuzz is None else float(fuzz)
         self.only = to_names(only)
-        self.seed = operator.index(seed)
+        self.seed = to_integer("seed", seed)
         self.strict = bool(strict)
         self.poison = str(poison)
         self.save = None if save is None else os.fspath(save)
@@ -215,5 +214,6 @@ def check_cache(
             lambda made: CacheAdapter(made, own, request.framework, views, reuses_buffers),
         )
 
+    capacity = None if capacity is None else to_integer("capacity", capacity)
     batches, forks, rolls_back = (name in own for name in CACHE_METHODS)
     return request.report(_core.check_cache(call, request, capacity, batches, forks, rolls_back))

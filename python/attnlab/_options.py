@@ -1,5 +1,6 @@
 """Keyword arguments as the texts that the command's flags take."""
 
+import operator
 import os
 from collections.abc import Iterable, Mapping
 
@@ -19,6 +20,12 @@ def to_text(name: str, value: object) -> str:
 def to_settings(options: Mapping[str, object]) -> dict[str, str]:
     """None leaves an option at its default."""
     return {name: to_text(name, value) for name, value in options.items() if value is not None}
+
+
+def to_integer(name: str, value: int) -> int:
+    if not -(2**63) <= operator.index(value) < 2**63:
+        raise ValueError(f"{name}: {value} overflows 64 bits")
+    return operator.index(value)
 
 
 def to_names(names: str | Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from attnlab import _core
 from attnlab._arrays import framework_named, synchronize
 from attnlab._calls import require_callable
 from attnlab._kernels import Append, Attend, Function, FunctionAdapter, PagedAdapter
-from attnlab._options import to_settings
+from attnlab._options import to_integer, to_settings
 
 _LEAST_SECONDS = 0.005  # of one timing, which repeats a shorter call
 
@@ -39,7 +39,13 @@ def sweep(
             PagedAdapter(attend, append, arrays) if fn is None else FunctionAdapter(fn, arrays)
         )
     paths = to_settings({"scenario": scenario, "output": output})
-    return _core.sweep(adapter, paths.get("scenario"), to_settings(axes), paths.get("output"), seed)
+    return _core.sweep(
+        adapter,
+        paths.get("scenario"),
+        to_settings(axes),
+        paths.get("output"),
+        to_integer("seed", seed),
+    )
 
 
 @dataclass(frozen=True)

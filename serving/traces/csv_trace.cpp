@@ -110,7 +110,10 @@ class CsvTrace {
   size_t prompt_ = *table_.find(prompt_names);
   size_t output_ = *table_.find(output_names);
   std::optional<size_t> session_ = table_.find(session_names);
-  bool in_milliseconds_ = bare_name(heading(time_)).ends_with("ms");
+  bool has_mooncakes_headings_ = bare_name(heading(time_)) == "timestamp" &&
+                                 bare_name(heading(prompt_)) == "inputlength" &&
+                                 bare_name(heading(output_)) == "outputlength";
+  bool in_milliseconds_ = has_mooncakes_headings_ || bare_name(heading(time_)).ends_with("ms");
   std::optional<bool> has_dates_;
   std::map<std::string, int64_t> sessions_;
 };

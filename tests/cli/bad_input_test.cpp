@@ -21,9 +21,38 @@ void write_bad_files(const ScratchFolder& folder) {
   paged.tensors["page_table"] = Tensor(DType::i32, {1, 2}, std::vector<double>{1, 2});
   write_safetensors(folder / "paged.safetensors", paged);
 
+  TensorFile misnamed = good;
+  misnamed.metadata["sm_scale"] = "0.5";
+  write_safetensors(folder / "misnamed.safetensors", misnamed);
+  folder.write("q.npy", "\x93NUMPY\x01\x01v{'descr'");
+  folder.write("q.pt", "PK\x03\x04 and the rest of a zip archive");
+
+  std::string deep_key;
+  while (deep_key.size() < 80'000) deep_key += "a.";
+  folder.write("deep.toml", deep_key + "a = 1\n");
+  folder.write("nearly.toml", deep_key.substr(0, 20'000) + "a = 1\n");
+  folder.write("a,b.json", "{}");
   folder.write("typo.toml", "prompt = 8\nwindw = 4\n");
   folder.write("broken.toml", "prompt = [8,\n");
   folder.write("config.json", R"({"vocab_size": 10})");
+}
+
+TEST(Output, ThatAnotherRunHasIsRefused) {
+  const ScratchFolder folder;
+  const OutputLock other_run(folder.write("rows.csv", "its rows"));
+  const CommandResult result = run_attnlab(folder, "sweep --prompt 8 -o rows.csv");
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.err, testing::HasSubstr("another run"));
+  EXPECT_EQ(folder.read("rows.csv"), "its rows");
+}
+
+TEST(Output, ThatIsFullIsAnError) {
+  for (const char* arguments : {"list models", "--version", "mask --q-len 2 --kv-len 4"}) {
+    const std::string line =
+        fmt::format("'{}' {} >/dev/full 2>/dev/null", ATTNLAB_PROGRAM, arguments);
+    const int status = std::system(line.c_str());
+    EXPECT_EQ(WEXITSTATUS(status), 2) << arguments;
+  }
 }
 
 TEST(BadInputToTheCommand, IsNamedInOneLineAndSparesTheOutput) {
@@ -42,6 +71,12 @@ TEST(BadInputToTheCommand, IsNamedInOneLineAndSparesTheOutput) {
       {"sweep --batch 100000000000 --prompt 100000000000", "overflows"},
       {"sweep --context 5", "nothing to run"},
       {"sweep --model mistral7b", "did you mean 'mistral-7b'"},
+      {"sweep deep.toml", "too many dots"},
+      {"sweep nearly.toml", "unknown key 'a'"},
+      {"attend misnamed.safetensors", "did you mean 'scale'"},
+      {"attend q.npy", "NumPy's .npy"},
+      {"attend q.pt", "PyTorch's .pt"},
+      {"sweep --model a,b.json", "a,b.json"},
       {"sweep --model config.json", "num_attention_heads"},
       {"sweep --kernel fastest", "unknown kernel 'fastest'"},
       {"sweep --tuning simd=mmx", "mmx"},

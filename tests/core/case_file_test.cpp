@@ -123,6 +123,9 @@ TEST(Safetensors, RefusesBadHeaders) {
                 "overflows");
   EXPECT_THROWS(BadInput, read(R"({"dtype":"C64","shape":[2],"data_offsets":[0,16]})"),
                 "unknown dtype 'C64'");
+  EXPECT_THROWS(BadInput, read(R"({"dtype":"F32","shape":[2],"data_offsets":[0,8]},
+                     "k":{"dtype":"F32","shape":[2],"data_offsets":[4,12]})"),
+                "overlaps");
   EXPECT_THROWS(BadInput, read("7"), "bad safetensors header");
   EXPECT_THROWS(BadInput, read("{"), "bad safetensors header");
 }

@@ -14,6 +14,12 @@ def random_inputs(q_len=5, kv_len=40, dtype=torch.float32):
     return [torch.randn(n, h, 16).to(dtype) for n, h in ((q_len, 4), (kv_len, 2), (kv_len, 2))]
 
 
+def test_dropped_gradients_are_warned_of():
+    q, k, v = random_inputs()
+    with pytest.warns(UserWarning, match="no gradient"):
+        attnlab.attention(q, k.requires_grad_(), v)
+
+
 def test_the_oracle_agrees_with_sdpa_in_float64():
     errors = []
 

@@ -33,6 +33,7 @@ TEST(TraceFile, PlainCsvReadsTheSameHoweverItWasSaved) {
            "2024-03-01T00:59:59.5+01:00,12,1,\n2024-03-01 00:00:01,40,2,a\n",
            "Output\ntime\tprompt\toutput\tsession\n10\t30,0\t4\ta\n10,5\t12\t1\n"
            "time\tprompt\toutput\tsession\n12\t40\t2\ta\n",
+           "timestamp,input_length,output_length,session\n0,30,4,a\n500,12,1,\n2000,40,2,a\n",
            "time（s）,prompt (токены),output,session（id）\n10,30,4,a\n10.5,12,1,\n12,40,2,a\n",
            "time;prompt;output;session\n2016/12/31 23:59:60;30;4;a\n"
            "2016/12/31 19:00:00,5000000000-05:00;12;1\n2017/1/1 0:00:02;40;2;a\n",
