@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
+#include <vector>
 
 namespace attnlab {
 namespace {
@@ -51,6 +53,24 @@ void widen_as(const std::byte* from, std::span<double> to) {
   }
 }
 
+/// The oracle spends much of its time here, and a table is faster than the conversion.
+template <class Stored>
+void widen_16_bits(const std::byte* from, std::span<double> to) {
+  static const std::vector<double> table = [] {
+    std::vector<std::uint16_t> all(1 << 16);
+    std::iota(all.begin(), all.end(), 0);
+    std::vector<double> values(all.size());
+    widen_as<Stored, float>(reinterpret_cast<const std::byte*>(all.data()), values);
+    return values;
+  }();
+  const double* const values = table.data();
+  for (size_t i = 0; i < to.size(); ++i) {
+    std::uint16_t bits = 0;
+    std::memcpy(&bits, from + i * sizeof bits, sizeof bits);
+    to[i] = values[bits];
+  }
+}
+
 template <class Stored, class Via>
 void narrow_as(std::span<const double> from, std::byte* to) {
   for (size_t i = 0; i < from.size(); ++i) {
@@ -70,8 +90,10 @@ struct Traits {
 
 template <class Stored, class Via = Stored>
 constexpr Traits describe(std::string_view name, int precision = 0, int min_exponent = 0) {
-  return {name,         sizeof(Stored),        precision,
-          min_exponent, widen_as<Stored, Via>, narrow_as<Stored, Via>};
+  Traits traits{name,         sizeof(Stored),        precision,
+                min_exponent, widen_as<Stored, Via>, narrow_as<Stored, Via>};
+  if constexpr (sizeof(Stored) == 2) traits.widen = widen_16_bits<Stored>;
+  return traits;
 }
 
 const Traits& traits_of(DType dtype) {
