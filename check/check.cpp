@@ -32,6 +32,7 @@ class CheckRun {
   void run_suite(const Suite& suite) {
     const std::vector<SuiteEntry> chosen = select_entries(suite.entries, options_.only);
     total_ = std::ssize(chosen);
+    clock_ = Deadline(0);  // the time limit is for the cases, not for their design
     for (const SuiteEntry& entry : chosen) {
       if (!run(entry)) break;
     }
@@ -42,10 +43,9 @@ class CheckRun {
           {"only", "only",
            fmt::format("only {} of the suite's {} cases were asked for", total_, all)});
     if (whole && done_ == total_) report.gaps = ledger_.of_design(suite);
-    report.left_out = suite.too_costly;
-    std::ranges::copy(suite.past_the_variants, std::back_inserter(report.left_out));
+    report.left_out = suite.left_out;
     if (whole && !report.left_out.empty()) {
-      report.notes.push_back(fmt::format("the level leaves out {} for cost, such as {}",
+      report.notes.push_back(fmt::format("the level leaves out {} to stay affordable, such as {}",
                                          counted(std::ssize(report.left_out), "combination"),
                                          report.left_out[0]));
     }
@@ -53,7 +53,7 @@ class CheckRun {
 
   void fuzz(double seconds) {
     const Deadline deadline(seconds);
-    for (int64_t number = 1; !deadline.passed() && failures_ == 0; ++number) {
+    for (int64_t number = 1; !deadline.passed() && failed.empty(); ++number) {
       // The suite's own random problems have the indices from 0 up.
       std::optional<Trial> trial = random_trial(options_.scope, -number);
       if (!trial) continue;
@@ -80,6 +80,7 @@ class CheckRun {
     }
     std::ranges::move(ledger_.of_refusals(), std::back_inserter(report.gaps));
     add_undeclared();
+    note_idle_pins();
     report.apply(options_.policy);
     return std::move(report);
   }
@@ -102,13 +103,14 @@ class CheckRun {
                fmt::format("the time limit of {:g} s passed", options_.time_limit.value_or(0))};
     if (!stop_.name.empty()) return false;
     interruptibly([&] {
-      if (options_.on_progress) options_.on_progress({entry.name(), done_, total_, failures_});
+      if (options_.on_progress)
+        options_.on_progress({entry.name(), done_, total_, std::ssize(failed)});
       const bool refused = judge(entry, entry.name());
       const std::optional<SuiteEntry> other = refused && stand_in ? stand_in(entry) : std::nullopt;
       if (other) judge(*other, entry.name() + "-instead");
       done_ += report.interrupted ? 0 : 1;
     });
-    if (options_.stop_at_failure && failures_ > 0)
+    if (options_.stop_at_failure && !failed.empty())
       stop_ = {"stopped", "the check stopped at its first failure"};
     if (hangs_ >= most_hangs)
       stop_ = {"stopped", fmt::format("the check stopped after {} hangs", most_hangs)};
@@ -131,12 +133,8 @@ class CheckRun {
     const Judgement& judgement = report.results.emplace_back(std::move(result)).judgement;
     ledger_.record(entry, judgement);
     hangs_ += judgement.hung ? 1 : 0;
-    if (judgement.fails(options_.strict)) {
-      ++failures_;
-      failed.push_back({report.results.size() - 1, entry});
-    }
-    return judgement.verdict == Verdict::skipped && !judgement.undecided &&
-           judgement.message != out_of_memory;
+    if (judgement.fails(options_.strict)) failed.push_back({report.results.size() - 1, entry});
+    return judgement.is_refusal();
   }
 
   bool always_raises() const {
@@ -147,6 +145,15 @@ class CheckRun {
     };
     return report.results.size() == most_opening_exceptions &&
            std::ranges::all_of(report.results, is_like_the_first);
+  }
+
+  void note_idle_pins() {
+    std::vector<std::string> idle;
+    for (const Pin& pin : options_.scope.pins) {
+      if (!options_.scope.reaches_subject(pin)) idle.push_back(pin.axis);
+    }
+    if (!idle.empty())
+      report.notes.push_back("no effect on this kind of check: " + join(idle, ", "));
   }
 
   void add_undeclared() {
@@ -173,7 +180,7 @@ class CheckRun {
   JudgeEntry judge_entry_;
   GapLedger ledger_;
   Deadline clock_{0};
-  int64_t done_ = 0, total_ = 0, failures_ = 0;
+  int64_t done_ = 0, total_ = 0;
   int hangs_ = 0;
   struct {
     std::string name, reason;
@@ -221,7 +228,7 @@ Report check(Subject& subject, CheckOptions options) {
         return std::nullopt;
       return SuiteEntry{entry.group, entry.number, *other};
     };
-    run.run_suite(make_suite(scope));
+    run.run_suite(*shared_suite(scope));
   });
   // A time limit leaves the diagnosis what remains of it, and at least a tenth.
   const double limit = options.time_limit.value_or(INFINITY);

@@ -15,6 +15,8 @@ struct Conventions {
   double empty_lse = -std::numeric_limits<double>::infinity();  ///< of a row that sees nothing
   Precision precision;
 
+  bool operator==(const Conventions&) const = default;
+
   bool has_usual_lse() const;
   /// The kernel's form of an lse that is a natural logarithm.
   double own_lse(double lse) const {

@@ -9,11 +9,6 @@
 namespace attnlab::conformance {
 namespace {
 
-bool is_refusal(const Judgement& judgement) {
-  return judgement.verdict == Verdict::skipped && !judgement.undecided &&
-         judgement.message != out_of_memory;
-}
-
 /// The most common few, with their counts.
 std::string summarise_reasons(const std::vector<const Judgement*>& skipped) {
   constexpr size_t most = 3;
@@ -37,24 +32,14 @@ Trial as_trial(const SuiteEntry& entry) {
   return trial != nullptr ? *trial : Trial();
 }
 
-/// The axes that the user has given several values for, and that reach the subject.
-std::vector<const Pin*> lists_of(const Scope& scope) {
-  std::vector<const Pin*> lists;
-  for (const Pin& pin : scope.pins) {
-    const bool of_layer = find_axis(pin.axis).group <= AxisGroup::attention;
-    if (pin.choices.size() > 1 && (of_layer || scope.subject.paged)) lists.push_back(&pin);
-  }
-  return lists;
-}
-
 }  // namespace
 
 std::vector<Gap> gaps_of_skips(const std::vector<const Judgement*>& skipped) {
   std::map<std::string, std::vector<const Judgement*>> by_cause;
   for (const Judgement* each : skipped)
-    by_cause[each->undecided     ? "undecided"
-             : is_refusal(*each) ? "skipped"
-                                 : "memory"]
+    by_cause[each->undecided      ? "undecided"
+             : each->is_refusal() ? "skipped"
+                                  : "memory"]
         .push_back(each);
   std::vector<Gap> gaps;
   for (const auto& [name, cases] : by_cause) {
@@ -84,7 +69,7 @@ std::vector<GapLedger::Topic> GapLedger::topics_of(const SuiteEntry& entry) cons
                             {"heads", fmt::format("{}/{}", layer.q_heads, layer.kv_heads)}};
   for (const std::string& feature : feature_names(trial.features_in_effect()))
     topics.emplace_back(feature, "");
-  for (const Pin* pin : lists_of(scope_)) {
+  for (const Pin* pin : scope_.lists()) {
     const bool is_term = find_axis(pin->axis).group == AxisGroup::attention;
     if (is_term && scalar_term(pin->axis).is_on(layer) &&
         !trial.is_in_effect(scalar_term(pin->axis)))
@@ -109,7 +94,7 @@ void GapLedger::record(const SuiteEntry& entry, const Judgement& judgement) {
   for (const Topic& topic : topics) {
     Standing& standing = topics_[topic];
     standing.judged |= judged;
-    if (standing.refusal.empty() && is_refusal(judgement)) standing.refusal = judgement.message;
+    if (standing.refusal.empty() && judgement.is_refusal()) standing.refusal = judgement.message;
   }
   const Exercised& exercised = judgement.exercised;
   saw_lse_ |= judged && exercised.lse;
@@ -150,7 +135,7 @@ std::vector<Gap> GapLedger::of_refusals() const {
   }
   std::vector<const Judgement*> unexplained;
   for (const Skip& skip : skips_) {
-    if (!is_refusal(skip.judgement) || std::ranges::none_of(skip.topics, is_refused))
+    if (!skip.judgement.is_refusal() || std::ranges::none_of(skip.topics, is_refused))
       unexplained.push_back(&skip.judgement);
   }
   std::ranges::move(gaps_of_skips(unexplained), std::back_inserter(gaps));
@@ -163,7 +148,7 @@ std::vector<Gap> GapLedger::of_listed_values() const {
     for (const DType dtype : scope_.subject.dtypes) listed["dtype"].push_back(to_text(dtype));
     for (const int64_t dim : scope_.subject.head_dims) listed["head_dim"].push_back(to_text(dim));
   }
-  for (const Pin* pin : lists_of(scope_)) {
+  for (const Pin* pin : scope_.lists()) {
     for (const Pin::Choice& choice : pin->choices) listed[pin->axis].push_back(choice.text);
   }
   std::vector<Gap> gaps;
@@ -188,7 +173,7 @@ std::string GapLedger::refusal_of(const Topic& topic) const {
   std::set<std::string> about_others;
   for (const Skip& skip : skips_) {
     for (const Topic& other : skip.topics) {
-      if (other.first != topic.first || other.second.empty() || !is_refusal(skip.judgement))
+      if (other.first != topic.first || other.second.empty() || !skip.judgement.is_refusal())
         continue;
       if (other == topic) reasons.insert(skip.judgement.message);
       if (topics_.at(other).judged) about_others.insert(skip.judgement.message);
@@ -211,6 +196,10 @@ std::vector<Gap> GapLedger::of_design(const Suite& suite) const {
   for (const std::string& group : suite.lost_groups)
     gaps.push_back({group, "max_len", "each of this group's cases is longer than max_len"});
 
+  if (scope_.subject.paged && !scope_.quick() && scope_.is_pinned("page_pad"))
+    gaps.push_back(
+        {"offsets", "offsets", "page_pad is given, so no page was put past element 2^31"});
+
   // An option that the user has pinned to off is not declared any more.
   Features declared = scope_.subject.features & ~Features{ATTNLAB_LSE};
   for (const Term* term : all_terms()) {
@@ -225,6 +214,12 @@ std::vector<Gap> GapLedger::of_design(const Suite& suite) const {
                         ? "it has no effect on any case within max_len and the other options"
                         : "it has no effect on any case that this level has with these options"});
   }
+  const auto needs = [&](const char* declaration, bool is_declared, const char* feature) {
+    if (is_declared && !topics_.contains({feature, ""}))
+      gaps.push_back({declaration, "lse", fmt::format("only the feature {} can show it", feature)});
+  };
+  needs("lse_has_sink", !scope_.conventions.lse_has_sink, "sink_logits");
+  needs("empty_lse", scope_.conventions.empty_lse != Conventions().empty_lse, "empty_rows");
   std::ranges::move(of_listed_values(), std::back_inserter(gaps));
   return gaps;
 }

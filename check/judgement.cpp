@@ -11,6 +11,10 @@ const char* name_of(Verdict verdict) {
   return std::array{"pass", "imprecise", "wrong", "skipped"}[static_cast<size_t>(verdict)];
 }
 
+bool Judgement::is_refusal() const {
+  return verdict == Verdict::skipped && !undecided && message != out_of_memory;
+}
+
 Severity Judgement::severity() const {
   if (!worst) return verdict == Verdict::wrong ? Severity::broke_rule : Severity::slight;
   if (!std::isfinite(worst->actual)) return Severity::not_finite;

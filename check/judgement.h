@@ -48,6 +48,8 @@ struct Judgement {
     return verdict == Verdict::wrong || (strict && verdict == Verdict::imprecise);
   }
   Severity severity() const;
+  /// Skipped by the subject's own choice.
+  bool is_refusal() const;
 };
 
 /// Whether a failure on a changed case may be taken for the same fault, and no milder.

@@ -27,7 +27,7 @@ RunOptions with_audit(RunOptions run, int64_t cache_bytes, int64_t steps) {
   const bool poisoned = run.cache.filler == Filler::nan || run.cache.filler == Filler::large;
   run.cache.audit = poisoned && cache_bytes <= most_audited_bytes / std::max<int64_t>(steps, 16);
   run.contract.compares_inputs = true;
-  if (cache_bytes > most_filled_bytes) run.cache.filler = Filler::none;
+  run.cache.sparse = cache_bytes > most_filled_bytes;
   return run;
 }
 

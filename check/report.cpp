@@ -75,9 +75,8 @@ std::string last_line(const Report& report) {
 void Report::apply(const FailurePolicy& given) {
   policy = given;
   for (Gap& gap : gaps) {
-    gap.allowed = std::ranges::any_of(policy.allowed_gaps, [&](const std::string& name) {
-      return name == gap.name || name == gap.cause;
-    });
+    gap.allowed = std::ranges::any_of(
+        policy.allowed_gaps, [&](const std::string& name) { return gap.answers_to(name); });
   }
 }
 
@@ -119,6 +118,11 @@ std::string format_text(const Report& report) {
   for (const Gap& gap : report.gaps)
     text += fmt::format("{} {}: {}\n", gap.allowed ? "allowed gap" : "gap", gap.name,
                         one_line(gap.reason));
+  for (const std::string& name : report.policy.allowed_gaps) {
+    const auto is_it = [&](const Gap& gap) { return gap.answers_to(name); };
+    if (!report.complete() && std::ranges::none_of(report.gaps, is_it))
+      text += fmt::format("'{}' is allowed, but this check has no such gap\n", one_line(name));
+  }
   for (const std::string& note : report.notes) text += one_line(note) + "\n";
   return text + last_line(report);
 }

@@ -22,6 +22,8 @@ struct Gap {
   std::string cause;  ///< one word that several gaps may share, such as "refused"
   std::string reason;
   bool allowed = false;
+
+  bool answers_to(std::string_view word) const { return word == name || word == cause; }
 };
 
 /// What fails a check besides a wrong result.

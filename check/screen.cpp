@@ -21,7 +21,7 @@ int64_t affordable_rows(const Case& item) {
   const int64_t reach = longest_reach(layer.spec).value_or(longest);
   const int64_t keys = layer.spec.causal ? std::min(longest, 128 + reach) : longest;
   const int64_t work = layer.q_heads * (keys + 8) * (layer.head_dim + layer.v_dim + 64);
-  return std::clamp<int64_t>((1 << 22) / work, 6, 256);
+  return std::clamp<int64_t>((1 << 21) / work, 4, 256);
 }
 
 /// For each token, its largest difference in any head, as a share of that head's largest value.

@@ -30,6 +30,8 @@ struct Abilities {
   bool forks = false;               ///< in those scripts
   bool rolls_back = false;          ///< likewise
   std::optional<int64_t> capacity;  ///< the live requests that its cache holds
+
+  bool operator==(const Abilities&) const = default;
 };
 
 /// A call may throw Unsupported, which skips the case, or KernelFailure, which is wrong.

@@ -53,9 +53,9 @@ function(attnlab_test name)
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     # Tests run side by side, so idle OpenMP threads must not spin.
-    PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
-  gtest_discover_tests(${name}_test TEST_FILTER "*-${arg_LONG}" ${discovery} LABELS "${name}")
+    PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+  gtest_discover_tests(${name}_test TEST_FILTER "*-${arg_LONG}" ${discovery} TIMEOUT 600 LABELS "${name}")
   if(arg_LONG)
-    gtest_discover_tests(${name}_test TEST_FILTER "${arg_LONG}" ${discovery} LABELS long)
+    gtest_discover_tests(${name}_test TEST_FILTER "${arg_LONG}" ${discovery} TIMEOUT 3600 LABELS long)
   endif()
 endfunction()

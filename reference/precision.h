@@ -39,6 +39,8 @@ struct Precision {
   Format weights = Format::f32;      ///< of the softmax's results alone
   Format accumulator = Format::f32;  ///< of every sum
   bool tensor_cores = false;         ///< its products may run on them, and they truncate their sums
+
+  bool operator==(const Precision&) const = default;
 };
 
 struct Allowance {

@@ -26,19 +26,20 @@ std::vector<Simplification> simpler_runs(const Trial& now) {
   const CacheOptions& cache = now.run.cache;
   const char* poison = cache.filler == Filler::nan ? "NaN in memory that no query may see"
                                                    : "large values in memory that no query may see";
+  const bool is_far = cache.page_pad > INT16_MAX;
   return {
       {"", [](Trial& t) { t.twin = Twin::none; }},
       {"a second call on one plan", [](Trial& t) { t.run.contract.attends_twice = false; }},
       {"padded steps", [](Trial& t) { t.run.contract.padded = false; }},
       {describe_options(Contract{.views = now.run.contract.views}).erase(0, 2),
        [](Trial& t) { t.run.contract.views = Views::dense; }},
-      {"large page ids", [](Trial& t) { t.run.cache.spare_pages = 0; }},
+      {is_far ? "" : "large page ids", [](Trial& t) { t.run.cache.spare_pages = 0; }},
       {"chunks", [](Trial& t) { t.run.chunk = whole_chunk; }},
       {now.twin == Twin::none ? "several threads" : "", [](Trial& t) { t.run.kernel.threads = 1; }},
       {"a " + to_text(cache.kind) + " cache",
        [](Trial& t) { t.run.cache.kind = CacheKind::contiguous; }},
       {"a padded token stride", [](Trial& t) { t.run.cache.token_pad = 0; }},
-      {cache.page_pad > INT16_MAX ? "offsets past 2^31" : "a padded page stride",
+      {is_far ? "offsets past 2^31" : "a padded page stride",
        [](Trial& t) { t.run.cache.page_pad = 0; }},
       {"the " + to_text(cache.layout) + " layout",
        [](Trial& t) {
@@ -87,10 +88,12 @@ std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
                                             "a spike in the scores",
                                             "a spike in the scores",
                                             "a high score on a hidden key",
+                                            "scores that keep rising",
                                             "a sink key over many quiet ones",
                                             "hugely positive scores",
                                             "hugely negative scores",
                                             "huge scores"};
+  static_assert(scores_needed.size() == kinds_of_scores);
   return {
       {"several heads", [](Trial& t) { set_heads(t, 1, 1); }},
       {"several KV heads", [](Trial& t) { set_heads(t, 2, 1); }},

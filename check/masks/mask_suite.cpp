@@ -88,22 +88,21 @@ Report check_mask_builder(const BuildMask& build, const CheckOptions& options,
                           std::optional<bool> true_is_visible) {
   if (options.fuzz_seconds)
     throw BadInput("a check of masks cannot fuzz: use the level 'thorough'");
-  validate(options.scope);
-  Suite suite = make_suite(options.scope);
-  const MaskForm form = form_of(build, distinct_masks(suite.entries), true_is_visible);
+  Suite suite = *shared_suite(options.scope);
+  const std::vector<SuiteEntry> all = distinct_masks(suite.entries);
   // Chosen first, so that a case's twin in another group does not take its place.
-  suite.unselected = std::ssize(distinct_masks(suite.entries));
   suite.entries = distinct_masks(select_entries(suite.entries, options.only));
-  suite.too_costly.clear();
-  suite.past_the_variants.clear();
-  suite.unselected -= std::ssize(suite.entries);
+  suite.left_out.clear();
+  suite.unselected = std::ssize(all) - std::ssize(suite.entries);
   CheckOptions on_all = options;
   on_all.only.clear();
+  std::optional<MaskForm> form;
   Report report = check_entries(suite, on_all, [&](const SuiteEntry& entry, CheckResult& result) {
-    result = judge_entry(build, entry, form);
+    if (!form) form = form_of(build, all, true_is_visible);
+    result = judge_entry(build, entry, *form);
   });
   keep_best_diagnosis(report);
-  if (form != MaskForm::additive) {
+  if (form && form != MaskForm::additive) {
     report.notes.push_back(fmt::format("true was taken to mean {}",
                                        form == MaskForm::true_is_visible ? "visible" : "hidden"));
   }

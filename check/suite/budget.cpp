@@ -1,6 +1,7 @@
 #include "check/suite/budget.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/support/integer.h"
 
@@ -35,6 +36,7 @@ double milliseconds_for(const Trial& trial, bool paged) {
   double queries = 0;
   double keys = 0;
   double scores = 0;
+  double judged = 0;  // the scores of the few rows that the oracle always takes
   double pages = 0;
   double longest = 0;
   for (const Lengths& lengths : trial.sequences) {
@@ -43,6 +45,7 @@ double milliseconds_for(const Trial& trial, bool paged) {
     queries += q_len;
     keys += kv_len;
     scores += q_len * kv_len;
+    judged += std::min(q_len, 4.0) * kv_len;
     pages += static_cast<double>(ceil_div(lengths.kv_len, trial.run.cache.page_size));
     longest = std::max(longest, kv_len);
   }
@@ -50,8 +53,10 @@ double milliseconds_for(const Trial& trial, bool paged) {
   const auto heads = static_cast<double>(layer.q_heads);
   const auto kv_heads = static_cast<double>(layer.kv_heads);
   const auto dims = static_cast<double>(layer.head_dim + layer.v_dim);
-  double nanoseconds = 1e5 * requests + scores * (4 + heads * (14 + dims / 16)) +
-                       dims * (10 * heads * queries + (2 * heads + 6 * kv_heads) * keys);
+  double nanoseconds = 1e5 * requests +
+                       scores * (5 + heads * ((layer.spec.softcap ? 13 : 8) + dims / 24)) +
+                       judged * heads * (24 + dims / 6) +
+                       dims * (12 * heads * queries + (2 * heads + 5 * kv_heads) * keys);
   for (const QueryTerm& row : query_terms()) {
     if (trial.has(row.term))
       nanoseconds +=
@@ -81,7 +86,12 @@ Budget::Budget(const Scope& scope)
   const double thrift = std::clamp(static_cast<double>(scope.subject.max_len) / 2048, 0.2, 1.0);
   usual = (scope.quick() ? 12 : 10 * thrift) * std::min(weight, 8.0);
   most = scope.quick() ? 72 * weight : 300 * thrift * std::min(weight, 3.0);
-  most_for_a_combination = scope.quick() ? most : std::max(most, 650.0);
+  most_for_a_combination = scope.quick() ? most : std::max(most, 500.0);
+  most_for_a_probe = 3 * usual;
+  // Each feature brings more traits to cover.
+  const double features =
+      std::min(std::popcount(scope.subject.features & ~Features{ATTNLAB_LSE}), 6);
+  all_traits = (scope.thorough() ? 100'000 : 9700 + 3200 * features) * thrift;
 }
 
 double Budget::cost(const Trial& trial) const {

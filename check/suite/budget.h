@@ -20,6 +20,8 @@ class Budget {
   double usual = 0;  ///< a trial costs more only if the levels that it is there for do
   double most = 0;
   double most_for_a_combination = 0;  ///< that no cheaper trial has
+  double all_traits = 0;              ///< of all the trials that are there for their traits
+  double most_for_a_probe = 0;        ///< of one of those that also runs as a probe
 
   /// Counts the trial's variant in, unless there are too many already.
   bool admit(const Trial& trial);

@@ -141,13 +141,19 @@ class Player {
     }
   }
 
-  /// To save time, a long chunk is judged at its two ends and at every seventh row between them.
+  /// To save time, a long chunk is judged at its two ends and at rows between them: every seventh,
+  /// or fewer if they are costly.
   void judge_rows(const Work& work, const Output& output, int64_t first_row) {
-    constexpr int64_t end_rows = 20;
+    const Layer& layer = script_.layer;
+    const int64_t row_cost =
+        layer.q_heads * (work.q_offset + work.q_len) * (layer.head_dim + layer.v_dim + 64);
+    const int64_t affordable = std::max<int64_t>(2, (1 << 23) / std::max<int64_t>(row_cost, 1));
+    const int64_t end_rows = std::min<int64_t>(20, affordable);
+    const int64_t stride = std::max<int64_t>(7, work.q_len / affordable | 1);
     std::vector<int64_t> rows;
     std::vector<int64_t> positions;
     for (int64_t index = 0; index < work.q_len; ++index) {
-      if (index >= end_rows && index < work.q_len - end_rows && index % 7 != 0) continue;
+      if (index >= end_rows && index < work.q_len - end_rows && index % stride != 0) continue;
       rows.push_back(first_row + index);
       positions.push_back(work.q_offset + index);
     }

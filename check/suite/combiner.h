@@ -7,10 +7,9 @@ namespace attnlab::conformance {
 
 struct Combined {
   std::vector<Trial> trials;  ///< the cheapest first
-  /// Such as "dim 128 with keys past 2^16": classes that no affordable trial brings together.
-  std::vector<std::string> too_costly;
-  /// Likewise, for want of a variant that has them.
-  std::vector<std::string> past_the_variants;
+  /// Such as "dim 128 with keys past 2^16": classes that no trial brings together within the limits
+  /// on cost and on variants.
+  std::vector<std::string> left_out;
 };
 
 /// `quick` has every class, `standard` every value and every pair of classes, and `thorough` every

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "check/suite/coverage.h"
 #include "check/suite/suite.h"
@@ -59,6 +60,26 @@ class ScriptWriter {
     for (RequestId request = 1; request < requests; request += 2)
       step(Operation::Kind::step, request, 1 + prompt / 3);
     step_all(1);
+  }
+
+  /// Decodes across the end of each lap of the window, after chunks that lead there. With two laps,
+  /// another request then takes a chunk that is longer than the window.
+  void write_laps(int64_t window, int64_t laps) {
+    const int64_t room = script_.capacity.value_or(3);
+    if (room > 1) step(Operation::Kind::step, 1, 1 + window / 16);
+    for (int64_t lap = 1; lap <= laps; ++lap) {
+      const int64_t length = lengths_.contains(0) ? lengths_[0] - rolled_back_[0] : 0;
+      // The first lap ends among decodes, and the second inside a chunk.
+      for (int64_t left = lap * window - length + (lap == 1 ? -2 : 9); left > 0;) {
+        const int64_t chunk = std::min({left, 1 + window * 2 / 5, int64_t{512}});
+        step(Operation::Kind::step, 0, chunk);
+        left -= chunk;
+      }
+      for (const int64_t tokens : {1, 1, 1, 1, 5}) step_all(tokens);
+      if (subject_.rolls_back) roll_back(0, 2), step_all(1);
+      if (subject_.forks && room > 2) fork(0, 2), step_all(1), release(2);
+    }
+    if (laps > 1 && room > 1) step(Operation::Kind::step, 1, window + 3), step_all(1);
   }
 
  private:
@@ -128,13 +149,17 @@ class ScriptDesign {
     using Windows = std::vector<std::optional<int64_t>>;
     Windows windows =
         scope_.quick() ? Windows{2, std::nullopt} : Windows{2, 3, std::nullopt, 16, 17, 64, 128};
+    // A kernel's trials make better use of the variants.
+    if (scope_.subject.attends && !scope_.quick()) windows = {2, std::nullopt, 17, 128};
     if (scope_.thorough()) windows.insert(windows.end(), {4, 7, 33, 512, 4096});
     for (const std::optional<int64_t> window : windows) {
       const int64_t rounds = scope_.quick() ? 3 : window > 64 ? 4 : scope_.thorough() ? 24 : 6;
       for (int64_t round = 0; round < rounds; ++round) add_random(plain(window), round);
     }
     for (const Trial& variant : variants) add_random(variant, turn_ % 2);
-    if (!scope_.quick()) add_serving();
+    if (scope_.quick()) return std::move(scripts_);
+    add_serving();
+    add_laps(variants);
     return std::move(scripts_);
   }
 
@@ -210,6 +235,38 @@ class ScriptDesign {
     scripts_.push_back(std::move(*script));
   }
 
+  /// A kernel meets long windows in its trials, but a cache has only these scripts.
+  void add_laps(const std::vector<Trial>& variants) {
+    if (scope_.subject.attends) {
+      for (const int64_t window : {128, 1024}) add_laps(plain(window), 2 * budget_.most, 0);
+      return;
+    }
+    for (const int64_t window : {128, 512, 1024, 4096}) {
+      Trial trial = plain(window);
+      if (window < 4096) trial.layer.q_heads = 4, trial.layer.kv_heads = 2;
+      add_laps(trial, 20 * budget_.most, 40 * budget_.most);
+    }
+    for (const Trial& variant : variants) add_laps(variant, 2 * budget_.most, 4 * budget_.most);
+  }
+
+  /// Two laps if they cost no more than the first limit, or else one within the second.
+  void add_laps(const Trial& variant, double limit_for_two, double limit_for_one) {
+    std::optional<Script> script = script_on(variant);
+    const int64_t window = script ? longest_reach(script->layer.spec).value_or(0) : 0;
+    if (!script || window <= 16 || window + 9 > scope_.subject.max_len) return;
+    const bool has_two = cost_of(*script, 1, 2 * window) <= limit_for_two;
+    if (!has_two && cost_of(*script, 1, window) > limit_for_one) return;
+    if (!lapped_.insert(describe(script->layer)).second) return;
+    if (script->run.chunk == whole_chunk) script->run.chunk = has_two ? window + 3 : 512;
+    // Only a probe shows one key among thousands, and only real scores show a wrong k.
+    for (const bool probe : {false, true}) {
+      if (probe && (!has_two || script->layer.converts_kv())) break;
+      Script& each = scripts_.emplace_back(*script);
+      each.probe = probe;
+      ScriptWriter(scope_.subject, each).write_laps(window, has_two ? 2 : 1);
+    }
+  }
+
   /// Every pair of a window, a number of requests, a prompt and a number of forks that is
   /// affordable.
   void add_serving() {
@@ -258,6 +315,7 @@ class ScriptDesign {
   Budget& budget_;
   int64_t turn_ = 0;
   std::vector<Script> scripts_;
+  std::set<std::string> lapped_;
 };
 
 }  // namespace

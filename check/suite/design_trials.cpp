@@ -22,9 +22,10 @@ class TrialDesign {
   TrialDesign(const Scope& scope, const Offer& offer) : scope_(scope), offer_(offer) {}
 
   void windows() {
-    Windows sizes = scope_.quick() ? Windows{2, 17} : Windows{2, 1, 3, 16, 17, 64, 128};
+    Windows sizes = scope_.quick() ? Windows{2, 17} : Windows{2, 1, 17, 128};
     if (scope_.thorough())
-      sizes.insert(sizes.end(), {4, 7, 8, 15, 31, 32, 33, 63, 65, 127, 129, 255, 256, 257, 512});
+      sizes.insert(sizes.end(),
+                   {3, 4, 7, 8, 15, 16, 31, 32, 33, 63, 64, 65, 127, 129, 255, 256, 257, 512});
     for (const Lengths lengths : {Lengths{1, 1}, {3, 3}, {2, 3}, {1, 5}, {5, 40}})
       add("window", as_probe(plain({}, {lengths})));
     for (const Window window : unless_pinned(sizes)) {
@@ -59,7 +60,7 @@ class TrialDesign {
 
   void positions() {
     constexpr int64_t far = (int64_t{1} << 32) + 3;
-    std::vector<Spec> specs{{}, {.window = 3}};
+    std::vector<Spec> specs{{}, {.window = 2}};
     if (scope_.quick()) specs = {{}};
     for (const ScalarTerm& row : scalar_terms()) {
       if (!row.shapes_mask() || row.examples.empty() || scope_.quick()) continue;
@@ -87,7 +88,7 @@ class TrialDesign {
         {{1, 2}, {1, 5}},         {{3, 6}, {3, 8}},
         {{0, 0}, {1, 3}},         {{1, 0}, {1, 3}},
         {{2, 9}, {0, 4}, {5, 5}}, {{1, 200}, {40, 40}, {1, 1}, {70, 150}, {2, 17}}};
-    for (const Window window : {Window{}, Window{3}, Window{17}}) {
+    for (const Window window : {Window{}, Window{2}, Window{17}}) {
       for (const Batch& batch : batches) add_both("batches", plain(window, batch));
     }
   }
@@ -135,19 +136,22 @@ class TrialDesign {
     }
   }
 
-  /// Every kind of data in every dtype, on a chunk and on a long decode.
+  /// Every kind of data in every dtype, on a chunk and on a long decode. `quick` has one chunk.
   void values() {
     const std::vector<Factor> factors = make_factors(scope_);
     std::vector<Setter> kinds{[](Draft& draft) { draft.trial.scores = Scores::normal; }};
     for (const ValueClass& each : std::ranges::find(factors, "data", &Factor::name)->classes)
       kinds.insert(kinds.end(), each.values.begin(), each.values.end());
-    for (const DType dtype : scope_.subject.dtypes) {
+    const std::span<const DType> dtypes = scope_.subject.dtypes;
+    for (const DType dtype : scope_.quick() ? dtypes.first(1) : dtypes) {
       for (const Setter& kind : kinds) {
-        for (const Lengths lengths : {Lengths{20, 70}, {130, 300}, {1, 1500}, {2, 8200}}) {
+        for (const Lengths lengths :
+             {Lengths{20, 70}, {130, 300}, {1, 1500}, {2, 4200}, {1, 16'500}}) {
+          if (scope_.quick() && lengths.kv_len > 70) break;
           Draft draft{plain(lengths.kv_len == 70 ? Window{17} : Window{}, {lengths})};
           kind(draft);
           go_round(draft.trial);
-          set_dtype(draft.trial.layer, dtype);
+          if (!scope_.quick()) set_dtype(draft.trial.layer, dtype);
           offer_("values", draft.trial, Essential::no);
         }
       }
@@ -163,7 +167,7 @@ class TrialDesign {
         add_both("edges", plain({}, {{std::min<int64_t>(n, 5), n}}));
         if (tile > (scope_.thorough() ? 1024 : 512)) continue;
         add_both("edges", plain({}, {{n, n}}));
-        add_both("edges", plain(tile > 64 ? 128 : tile > 16 ? 17 : 3, {{n, n + tile}}));
+        add_both("edges", plain(tile > 64 ? 128 : tile > 16 ? 17 : 2, {{n, n + tile}}));
       }
     }
   }
@@ -236,21 +240,6 @@ class TrialDesign {
       Trial each = on_smallest_pages(plain({}, {{5, 40}}));
       each.run.cache.spare_pages = spare;
       add_extreme(each);
-    }
-  }
-
-  /// Pages so far apart that the last live one lies past element 2^31, or 2^32. They are full,
-  /// since such a cache is too large to be filled with poison.
-  void offsets() {
-    for (const int64_t pages : scope_.thorough() ? Sizes{3, 5} : Sizes{3}) {
-      for (const int64_t q_len : {1, 40}) {
-        Trial each = plain({}, {{q_len, pages * 16}});
-        go_round(each);
-        set_dtype(each.layer, *std::ranges::max_element(scope_.subject.dtypes));
-        each.run.cache.layout = Layout::fused;
-        each.run.cache.page_pad = int64_t{1} << 30;
-        offer_("offsets", each, Essential::sparse);
-      }
     }
   }
 
@@ -347,16 +336,15 @@ void design_trials(const Scope& scope, const Offer& offer) {
   design.windows();
   design.positions();
   design.invariance();
+  design.values();
   if (scope.quick()) return;
   design.options_at_every_length();
   design.batches();
   design.straddling_batches();
   if (scope.subject.paged) design.caches();
-  design.values();
   design.edges();
   design.long_windows();
   design.extremes();
-  if (scope.subject.paged) design.offsets();
 }
 
 }  // namespace attnlab::conformance

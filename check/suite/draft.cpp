@@ -31,6 +31,8 @@ Lengths neighbour(const Draft& draft, const Lengths& main, int64_t index, int64_
     const int64_t keys = std::clamp<int64_t>(edge + 1 - index % 3, 1, max_len);
     return {std::min(main.q_len, keys), keys};
   }
+  if (draft.mix == Mix::beside_a_long_decode && index == 0)
+    return {1, std::min({260 * main.kv_len, int64_t{70'000}, max_len})};
   Random random{main.kv_len, draft.requests, index};
   const auto share_of = [&](int64_t whole, int64_t least) {
     return 1 + random.below(std::min(whole, least + 2 * whole / draft.requests));
@@ -62,7 +64,7 @@ bool finish(Draft& draft, const Scope& scope) {
   const Lengths main = placed(draft.queries, std::max(draft.keys, draft.queries), draft.placement);
   trial.sequences.resize(draft.requests);
   for (int64_t index = 0; index < draft.requests; ++index) {
-    const bool is_main = index == draft.requests * 2 / 3;
+    const bool is_main = index == main_request(draft.requests);
     trial.sequences[index] = is_main ? main : neighbour(draft, main, index, scope.subject.max_len);
   }
   // The keys before the first query come in steps too, so long ones get longer chunks.

@@ -17,16 +17,29 @@ struct Listed {
 using ListedSizes = std::vector<Listed<int64_t>>;
 
 const std::vector<Listed<Heads>> head_classes{
-    {"one KV head", {{2, 1}, {1, 1}, {5, 1}, {8, 1}, {16, 1}}},
+    {"one KV head", {{2, 1}, {1, 1}, {5, 1}, {3, 1}, {8, 1}, {7, 1}, {6, 1}, {12, 1}, {16, 1}}},
     {"a few ungrouped heads", {{2, 2}, {3, 3}, {6, 6}, {4, 4}}},
-    {"groups of 2 to 4", {{4, 2}, {6, 2}, {12, 3}, {8, 2}, {9, 3}, {16, 4}}},
-    {"groups of 5 to 8", {{16, 2}, {14, 2}, {10, 2}, {24, 3}, {12, 2}, {28, 4}, {32, 4}}},
-    {"groups of 12 to 24", {{34, 2}, {48, 2}, {32, 2}, {24, 2}, {48, 3}}},
-    {"8 or more KV heads", {{32, 8}, {12, 12}, {32, 16}, {40, 10}, {56, 8}, {32, 32}, {40, 40}}},
+    {"groups of 2 to 4", {{4, 2}, {6, 2}, {12, 3}, {8, 2}, {9, 3}, {8, 4}, {16, 4}}},
+    {"groups of 5 to 8",
+     {{16, 2}, {14, 2}, {10, 2}, {24, 3}, {12, 2}, {18, 3}, {28, 4}, {25, 5}, {32, 4}}},
+    {"groups of 12 to 24", {{34, 2}, {48, 2}, {32, 2}, {24, 2}, {36, 3}, {48, 3}, {60, 3}}},
+    {"8 or more KV heads",
+     {{32, 8}, {12, 12}, {18, 9}, {32, 16}, {40, 10}, {56, 8}, {54, 18}, {32, 32}, {40, 40}}},
     {"64 or more heads",
-     {{128, 8}, {64, 8}, {128, 1}, {64, 64}, {71, 1}, {128, 2}, {96, 12}, {128, 128}}}};
+     {{128, 8},
+      {64, 8},
+      {128, 1},
+      {64, 64},
+      {71, 1},
+      {120, 1},
+      {128, 2},
+      {96, 12},
+      {120, 20},
+      {120, 40},
+      {128, 64},
+      {128, 128}}}};
 
-const ListedSizes dim_classes{{"dims to 32", {32, 16, 8}},
+const ListedSizes dim_classes{{"dims to 32", {32, 16, 24, 8}},
                               {"dims between powers of two", {80, 96, 40, 72, 100, 112}},
                               {"dim 128", {128}},
                               {"dims to 256", {256, 192, 160}},
@@ -35,12 +48,13 @@ const ListedSizes dim_classes{{"dims to 32", {32, 16, 8}},
 const ListedSizes window_classes{{"windows to 4", {2, 3, 4}},
                                  {"windows to 33", {17, 16, 7, 32, 33}},
                                  {"windows to 129", {128, 64, 63, 65, 127, 129}},
-                                 {"windows to 1,024", {512, 256, 257, 1023, 1024}},
-                                 {"windows to 4,096", {2047, 2048, 4096}}};
+                                 {"windows to 1,024", {512, 256, 255, 257, 1023, 1024}},
+                                 {"windows to 8,192", {2047, 2048, 4096, 8192}}};
 
-const ListedSizes page_classes{{"pages of 16", {16}},     {"pages of 1", {1}},
-                               {"pages to 8", {4, 2, 8}}, {"pages of other sizes", {3, 48, 5}},
-                               {"pages to 64", {32, 64}}, {"pages to 256", {128, 256}}};
+const ListedSizes page_classes{
+    {"pages of 16", {16}},     {"pages of 1", {1}},
+    {"pages to 8", {4, 2, 8}}, {"pages of other sizes", {3, 48, 5}},
+    {"pages to 64", {32, 64}}, {"pages to 1,024", {128, 256, 528, 1024}}};
 
 const ListedSizes query_classes{{"a decode", {1}},
                                 {"2 to 8 queries", {2, 3, 5, 4, 8}},
@@ -168,15 +182,13 @@ class FactorTable {
     add(windows);
   }
 
-  void add_option(const Term& term, double share, std::vector<Setter> values,
+  void add_option(const Term& term, std::vector<Setter> values,
                   std::function<Presence(const Draft&, size_t)> presence = {}) {
     if (!scope_.has(term.feature) || values.empty() || scope_.is_pinned(term.feature_name)) return;
     add({term.name,
          Kind::option,
          {unchanged("no " + term.name), {term.phrase, std::move(values)}},
-         std::move(presence),
-         false,
-         share});
+         std::move(presence)});
   }
 
   void add_options() {
@@ -184,24 +196,18 @@ class FactorTable {
       std::vector<Setter> values;
       for (const std::string& text : row.examples)
         values.emplace_back([&row, &text](Draft& d) { row.turn_on(d.trial.layer, text); });
-      // A fault usually needs an option to be on, so most variants have those that hide no other
-      // fault. Masks hide keys, and a converted cache allows no probe.
-      const double share = row.shapes_mask()                      ? 0.3
-                           : row.term.feature == ATTNLAB_KV_DTYPE ? 0.08
-                                                                  : 0.65;
-      add_option(row.term, share, values, presence_of(row));
+      add_option(row.term, values, presence_of(row));
     }
     const auto generate = [](Features feature, Features per_head) -> Setter {
       return [=](Draft& d) { d.trial.generated |= feature, d.trial.per_head |= per_head; };
     };
-    for (const HeadTerm& row : head_terms())
-      add_option(row.term, row.adds_to_scores ? 0.45 : 0.6, {generate(row.term.feature, 0)});
+    for (const HeadTerm& row : head_terms()) add_option(row.term, {generate(row.term.feature, 0)});
     for (const QueryTerm& row : query_terms()) {
       const Features feature = row.term.feature;
-      add_option(row.term, 0.15, {generate(feature, 0), generate(feature, feature)});
+      add_option(row.term, {generate(feature, 0), generate(feature, feature)});
     }
     // The first gives latent attention its 512 of 576, and its expanded form 128 of 192.
-    add_option({"v_dim", "a v_dim other than head_dim", ATTNLAB_V_DIM}, 0.2,
+    add_option({"v_dim", "a v_dim other than head_dim", ATTNLAB_V_DIM},
                {[](Draft& d) {
                   Layer& layer = d.trial.layer;
                   layer.v_dim =
@@ -212,10 +218,10 @@ class FactorTable {
 
   /// An axis that the user gave a list for has a class for each value.
   void add_lists() {
-    for (const Pin& pin : scope_.pins) {
+    for (const Pin* list : scope_.lists()) {
+      const Pin& pin = *list;
       const AxisGroup group = find_axis(pin.axis).group;
       const bool of_layer = group <= AxisGroup::attention;
-      if (pin.choices.size() == 1 || (!of_layer && !subject_.paged)) continue;
       Factor factor{pin.axis, of_layer || pin.axis == "page_size" ? Kind::shape : Kind::runtime};
       for (const Pin::Choice& choice : pin.choices)
         factor.classes.push_back(
@@ -269,11 +275,12 @@ class FactorTable {
                     [](Draft& d, int64_t count) { d.requests = count; }),
          {},
          true});
-    const std::vector<Listed<Mix>> mixes{{"ragged lengths", {Mix::ragged}},
-                                         {"equal lengths", {Mix::alike}},
-                                         {"lengths around an edge", {Mix::straddling}},
-                                         {"decodes beside another request", {Mix::decodes}},
-                                         {"idle requests", {Mix::with_idle}}};
+    const std::vector<Listed<Mix>> mixes{
+        {"ragged lengths", {Mix::ragged}},
+        {"equal lengths", {Mix::alike}},
+        {"lengths around an edge", {Mix::straddling}},
+        {"decodes beside another request", {Mix::decodes, Mix::beside_a_long_decode}},
+        {"idle requests", {Mix::with_idle}}};
     add({"mix", Kind::runtime, classes_of(mixes, [](Draft& d, Mix mix) { d.mix = mix; }),
          [](const Draft& d, size_t) {
            return d.requests > 1 ? Presence::active : Presence::absent;
@@ -338,8 +345,10 @@ class FactorTable {
     using Data = std::pair<Scores, Values>;
     const std::vector<Listed<Data>> kinds{
         {"plain data", {{Scores::focused, Values::mixed}}},
-        {"visible spikes",
-         {{Scores::late_spike, Values::mixed}, {Scores::early_spike, Values::mixed}}},
+        {"a maximum that moves",
+         {{Scores::late_spike, Values::mixed},
+          {Scores::early_spike, Values::mixed},
+          {Scores::rising, Values::mixed}}},
         {"hidden spikes", {{Scores::hidden_spike, Values::mixed}}},
         {"a sink key", {{Scores::sink_key, Values::steady}}},
         {"long sums", {{Scores::normal, Values::large}, {Scores::equal, Values::steady}}},

@@ -6,7 +6,7 @@
 namespace attnlab::conformance {
 
 /// How the other requests of a batch relate to the one that has the draft's lengths.
-enum class Mix { ragged, alike, straddling, decodes, with_idle };
+enum class Mix { ragged, alike, straddling, decodes, beside_a_long_decode, with_idle };
 
 /// Where the queries lie among the keys.
 enum class Placement { at_the_end, earlier, before_the_keys, past_the_keys };
@@ -21,6 +21,9 @@ struct Draft {
   Placement placement = Placement::at_the_end;
   int64_t steps = 1;
 };
+
+/// Which of a batch's requests has the draft's lengths.
+inline int64_t main_request(int64_t requests) { return requests * 2 / 3; }
 
 /// Lays out the sequences, and fits the trial to the scope. False if it does not fit.
 bool finish(Draft& draft, const Scope& scope);
@@ -56,8 +59,6 @@ struct Factor {
   std::function<Presence(const Draft&, size_t)> presence;
   /// Other factors may need one of its classes, to be valid or active.
   bool enables = false;
-  /// Of an option: the share of mixed variants that start with it on.
-  double share = 0;
 };
 
 /// Those that the scope leaves open, in the order in which they are set.

@@ -16,10 +16,7 @@ class TrialDraw {
 
   Trial draw(const Trial* variant) && {
     if (variant != nullptr) {
-      trial_.layer = variant->layer;
-      trial_.generated = variant->generated;
-      trial_.per_head = variant->per_head;
-      trial_.run.cache.page_size = variant->run.cache.page_size;
+      trial_ = on_variant(trial_, *variant);
     } else {
       draw_shape();
       draw_options();

@@ -104,6 +104,18 @@ bool Scope::is_pinned(std::string_view axis) const {
   });
 }
 
+bool Scope::reaches_subject(const Pin& pin) const {
+  return subject.paged || find_axis(pin.axis).group <= AxisGroup::attention;
+}
+
+std::vector<const Pin*> Scope::lists() const {
+  std::vector<const Pin*> lists;
+  for (const Pin& pin : pins) {
+    if (pin.choices.size() > 1 && reaches_subject(pin)) lists.push_back(&pin);
+  }
+  return lists;
+}
+
 void Scope::pin(Trial& trial) const {
   if (pins.empty()) return;
   const int64_t group = std::max<int64_t>(trial.layer.group(), 1);

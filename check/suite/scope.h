@@ -19,10 +19,13 @@ struct Pin {
 
     void apply(Trial& trial) const;
     bool is_met_by(const Trial& trial) const;
+    bool operator==(const Choice&) const = default;
   };
 
   std::string axis;
   std::vector<Choice> choices;
+
+  bool operator==(const Pin&) const = default;
 };
 
 struct Scope {
@@ -36,10 +39,16 @@ struct Scope {
   /// The dim of plain cases, where the subject lists none.
   int64_t usual_dim = 64;
 
+  bool operator==(const Scope&) const = default;
+
   bool has(Features features) const { return (features & ~subject.features) == 0; }
   bool quick() const { return level == Level::quick; }
   bool thorough() const { return level == Level::thorough; }
   bool is_pinned(std::string_view axis) const;
+  /// False for a setting of the cache, if the subject reads none.
+  bool reaches_subject(const Pin& pin) const;
+  /// The pins that reach the subject and have several values.
+  std::vector<const Pin*> lists() const;
 
   /// A plain trial with no sequences, whose dtype, dim and seed change with `turn`.
   Trial base(int64_t turn) const;

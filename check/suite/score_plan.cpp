@@ -14,6 +14,9 @@ namespace {
 constexpr double usual_noise = 1.5;
 /// A cap up to this bends scores near 0 enough to show. A larger one has to be saturated.
 constexpr double gentle_cap = 10;
+/// Takes the loud keys of some rows to scores from 56 to 126, and so far apart that one of them has
+/// all the weight, however they are rounded.
+constexpr double towering = 56;
 
 class ScorePlanner {
  public:
@@ -44,6 +47,12 @@ class ScorePlanner {
   }
 
  private:
+  int64_t rows() const {
+    int64_t queries = 0;
+    for (const Lengths& lengths : trial_.sequences) queries += lengths.q_len;
+    return queries * trial_.layer.q_heads;
+  }
+
   bool has_sink_logit() const {
     return std::ranges::any_of(head_terms(), [&](const HeadTerm& row) {
       return !row.adds_to_scores && trial_.has(row.term);
@@ -68,9 +77,13 @@ class ScorePlanner {
     }
     if (scores == Scores::equal || scores >= Scores::high) return;
     plan_.noise = scores == Scores::sink_key ? usual_noise / 3 : usual_noise;
-    // Large scores would swallow what is added to them in a 16-bit dtype.
-    if (scores == Scores::normal || trial_.adds_to_scores() || has_format_within(trial_, 448))
+    if (scores == Scores::normal || scores == Scores::rising || has_format_within(trial_, 448))
       return;
+    // Large scores would swallow what is added to them in a 16-bit dtype.
+    const bool has_room = !trial_.adds_to_scores() || trial_.layer.dtype == DType::f32;
+    if (scores == Scores::focused && !spec_.softcap && has_room && rows() >= 4)
+      plan_.boosts = {{}, {}, {}, {}, {towering, 0}};
+    if (trial_.adds_to_scores()) return;
     if (scores == Scores::sink_key) {
       plan_.boosts.push_back({has_format_within(trial_, 65'504) ? 1.2 : 1.5});
     } else if (saturates()) {
@@ -105,12 +118,23 @@ class ScorePlanner {
         std::ranges::fill(offsets_,
                           trial_.scores == Scores::low ? -extreme_score() : extreme_score());
         return;
+      case Scores::rising:
+        return rise(lengths);
       case Scores::sink_key:
         return add_sink_key(lengths);
       default:
         focus(lengths);
         add_spikes(lengths);
     }
+  }
+
+  /// They reach 0 at the first query, so that every row's weight lies on scores near 0.
+  void rise(const Lengths& lengths) {
+    const int64_t top = std::min(lengths.q_offset, lengths.kv_len);
+    const int64_t first = first_recent_key(spec_, top);
+    for (int64_t key = 0; key < top; ++key)
+      set(key, -120 * std::min(1.0, static_cast<double>(top - key) /
+                                        static_cast<double>(std::max<int64_t>(top - first, 1))));
   }
 
   void add_sink_key(const Lengths& lengths) {
@@ -139,28 +163,43 @@ class ScorePlanner {
     const int64_t period = std::max<int64_t>(1, reach / 5);
     // A gentle cap is to bend the loud scores, and a boost is to take them past a large one.
     const double cap = spec_.softcap.value_or(0);
-    const double loud = saturates() ? 3.75 : cap > gentle_cap ? 0 : 0.63 * cap;
+    const bool graded = cap == 0 && trial_.scores == Scores::focused;  // for towering rows
+    const double loud = saturates() ? 3.75 : cap > gentle_cap ? 0 : graded ? 1.5 : 0.63 * cap;
     const double quiet =
         saturates() ? -2 * loud : loud - std::log(6.0 * static_cast<double>(period));
     std::ranges::fill(offsets_, before_cap(quiet));
 
-    const double offset = before_cap(loud);
+    int64_t turn = 0;
+    const auto set_loud = [&](int64_t key) {
+      set(key, graded ? loud + static_cast<double>(turn++ * 4 % 9 - 4) / 8 : before_cap(loud));
+    };
     for (int64_t begin = 0; begin < lengths.kv_len; begin += period)
-      set(begin + random_.below(period), offset);
+      set_loud(begin + random_.below(period));
+    // The first and last few tiles often have code of their own.
+    const auto nearby = [&] { return std::llround(std::pow(period, random_.uniform())); };
+    if (period > 16) {
+      set_loud(first_key_of_last_query(lengths) + nearby());
+      set_loud(lengths.kv_len - 1 - nearby());
+    }
     for (int64_t key = 0; key < lengths.kv_len; key += spec_.local_block.value_or(lengths.kv_len))
-      set(key, offset);
+      set_loud(key);
     for (int64_t key = 1; key < period; key *= 4) {
-      if (key >= lengths.q_offset) set(key, offset);  // for the first rows of a prompt
+      if (key >= lengths.q_offset) set_loud(key);  // for the first rows of a prompt
     }
     for (const int64_t key : {spec_.sink_tokens - 1, first_key_of_last_query(lengths),
                               lengths.q_offset, lengths.kv_len - 1})
-      set(key, offset);
+      set_loud(key);
+    if (graded) set(lengths.q_offset, loud + 0.75);  // it has no equal in a towering row
   }
 
   void add_spikes(const Lengths& lengths) {
     const int64_t first = first_key_of_last_query(lengths);
     const int64_t last = lengths.kv_len - 1;
-    const auto spike = [&](int64_t higher, int64_t lower) { set(lower, 13.25), set(higher, 16); };
+    // What is added may cancel a spike, but not the error of rounding it.
+    const double height = trial_.adds_to_scores() ? 6 : 16;
+    const auto spike = [&](int64_t higher, int64_t lower) {
+      set(lower, height - 2.75), set(higher, height);
+    };
     if (trial_.scores == Scores::early_spike) spike(first, (first + last) / 2);
     if (trial_.scores == Scores::late_spike)
       spike(last - (last - first) / 8, last - (last - first) / 4);

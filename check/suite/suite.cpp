@@ -12,10 +12,10 @@ namespace attnlab::conformance {
 namespace {
 
 /// In the order in which they run: the cheap ones first.
-const std::vector<std::string> group_names{
-    "window", "options",    "positions", "batches",  "caches",  "values",
-    "edges",  "invariance", "merge",     "offsets",  "shapes",  "random",
-    "slopes", "steps",      "long",      "combined", "extremes"};
+const std::vector<std::string> group_names{"window",  "options",  "positions",  "batches", "caches",
+                                           "values",  "edges",    "invariance", "merge",   "models",
+                                           "offsets", "long",     "shapes",     "random",  "slopes",
+                                           "steps",   "combined", "extremes"};
 
 class SuiteBuilder {
  public:
@@ -26,7 +26,7 @@ class SuiteBuilder {
       design_trials(scope_, [&](const char* group, const Trial& trial, Essential essential) {
         offer(group, trial, essential);
       });
-    if (scope_.subject.attends && !scope_.quick()) add_option_pairs();
+    if (!scope_.quick()) add_models();
     // Scripts take their plain variants before the combinations use up the rest.
     if (scope_.subject.runs_cache_scripts) design_scripts(scope_, budget_);
     Combined combined = combine(scope_, budget_);
@@ -44,8 +44,8 @@ class SuiteBuilder {
         groups_["steps"].emplace_back(std::move(script));
     }
 
-    Suite suite{.too_costly = std::move(combined.too_costly),
-                .past_the_variants = std::move(combined.past_the_variants)};
+    Suite suite;
+    if (scope_.subject.attends) suite.left_out = std::move(combined.left_out);
     for (const std::string& group : group_names) {
       int64_t number = 0;
       for (auto& test : groups_[group]) suite.entries.push_back({group, ++number, std::move(test)});
@@ -83,6 +83,17 @@ class SuiteBuilder {
     return trial;
   }
 
+  void add_models() {
+    for (const Trial& trial : design_models(scope_)) {
+      if (scope_.subject.attends) {
+        offer("models", reseeded(as_probe_by_row(trial)));
+        offer("models", reseeded(trial));
+      } else if (const std::optional<Trial> fitted = scope_.fit(trial)) {
+        budget_.admit(*fitted);
+      }
+    }
+  }
+
   /// As a probe, with real scores, and with its own kind of data. Only the first of them that fits
   /// is called twice, so that the results of a first call are judged too.
   void add_combination(const Trial& row) {
@@ -100,55 +111,32 @@ class SuiteBuilder {
     }
   }
 
-  /// Kernels often have a path of their own for attention with no window, which pairs of options
-  /// need not have reached. A subject with many options has no variants to spare for this.
-  void add_option_pairs() {
-    std::vector<Factor> options = make_factors(scope_);
-    std::erase_if(options, [&](const Factor& factor) {
-      if (factor.kind != Factor::Kind::option) return true;
-      Draft draft{scope_.base(0)};
-      factor.classes[1].values[0](draft);
-      return draft.trial.layer.spec.window.has_value() || draft.trial.features() == 0;
-    });
-    if (options.size() > 5 && !scope_.thorough()) return;
-    for (size_t second = 1; second < options.size(); ++second) {
-      for (size_t first = 0; first < second; ++first) {
-        Draft draft{scope_.base(turn_++)};
-        for (const size_t each : {first, second}) options[each].classes[1].values[0](draft);
-        for (const Lengths lengths : {Lengths{64, 65}, {3, 4200}}) {
-          draft.trial.sequences = {lengths};
-          offer("options", reseeded(as_probe(draft.trial)));
-          offer("options", reseeded(draft.trial));
-        }
+  /// Each with real scores, and as a probe unless it is costly. Some cheap ones also get a sink
+  /// key.
+  void add_shapes() {
+    TraitCoverage coverage(scope_);
+    for (const auto& [group, tests] : groups_) {
+      for (const auto& test : tests) {
+        const auto& trial = std::get<Trial>(test);
+        if (trial.scores == Scores::focused) coverage.add(coverage.of(trial));
       }
     }
-  }
-
-  /// A variant with nothing of the trial that it came from.
-  Trial variant(const Trial& source) {
-    Trial trial = scope_.base(turn_++);
-    trial.layer = source.layer;
-    trial.generated = source.generated;
-    trial.per_head = source.per_head;
-    trial.run.cache.page_size = source.run.cache.page_size;
-    return trial;
-  }
-
-  /// Each variant on its ladder, with the kinds of data in turns.
-  void add_shapes() {
-    for (const Trial& source : std::vector(budget_.variants())) {
-      size_t rung = 0;
-      for (const Lengths& lengths : ladder_for(variant(source), scope_, budget_)) {
-        Trial trial = variant(source);
-        trial.sequences = {lengths};
-        offer("shapes", trial);
-        if (rung == 1) offer("shapes", with_data(trial, Scores::sink_key, Values::steady));
-        if (rung == 3) offer("shapes", with_data(trial, Scores::late_spike, Values::mixed));
-        // With ALiBi, a probe is exact only under slopes of 0.
-        trial.unusual_values = trial.has_standard_term();
-        offer(trial.unusual_values ? "slopes" : "shapes", as_probe_by_row(trial));
-        ++rung;
-      }
+    std::vector<Trial> shapes = design_shapes(scope_, budget_, coverage);
+    for (size_t index = 0; index < shapes.size(); ++index) {
+      Trial& trial = shapes[index];
+      offer("shapes", reseeded(trial));
+      if (index % 4 == 0 && budget_.cost(trial) <= budget_.usual / 2)
+        offer("shapes", reseeded(with_data(trial, Scores::sink_key, Values::steady)));
+      if (budget_.cost(trial) > budget_.most_for_a_probe) continue;
+      // With ALiBi, a probe is exact only under slopes of 0.
+      trial.unusual_values = trial.has_standard_term();
+      offer(trial.unusual_values ? "slopes" : "shapes", reseeded(as_probe_by_row(trial)));
+    }
+    if (!scope_.subject.paged) return;
+    for (Trial& trial : design_offsets(scope_, budget_, shapes)) {
+      trial.unusual_values = false;
+      offer("offsets", reseeded(trial), Essential::sparse);
+      offer("offsets", reseeded(as_probe_by_row(trial)), Essential::sparse);
     }
   }
 
@@ -196,6 +184,18 @@ class SuiteBuilder {
 Suite make_suite(const Scope& scope) {
   validate(scope);
   return SuiteBuilder(scope).build();
+}
+
+std::shared_ptr<const Suite> shared_suite(Scope scope) {
+  thread_local std::optional<Scope> last_scope;
+  thread_local std::shared_ptr<const Suite> last_suite;
+  validate(scope);
+  scope.subject.name.clear();
+  if (scope != last_scope) {
+    last_suite = std::make_shared<Suite>(make_suite(scope));
+    last_scope = std::move(scope);
+  }
+  return last_suite;
 }
 
 std::vector<SuiteEntry> select_entries(std::vector<SuiteEntry> suite,

@@ -1,9 +1,10 @@
 // What is tried. docs/check.md describes the groups.
 #pragma once
 
+#include <memory>
 #include <variant>
 
-#include "check/suite/budget.h"
+#include "check/suite/traits.h"
 
 namespace attnlab::conformance {
 
@@ -42,11 +43,15 @@ struct Suite {
   /// The groups that max_len has left with no case.
   std::vector<std::string> lost_groups;
   /// Combinations of classes that are left out for their cost, or for the limit on variants.
-  std::vector<std::string> too_costly, past_the_variants;
+  std::vector<std::string> left_out;
 };
 
 /// The same scope always gives the same suite.
 Suite make_suite(const Scope& scope);
+
+/// The same, but kept for the next call. Designing takes a second or two, and callers often run one
+/// suite in parts, or on several kernels.
+std::shared_ptr<const Suite> shared_suite(Scope scope);
 
 /// Those of the named groups and cases; all, if none is named. Throws BadInput.
 std::vector<SuiteEntry> select_entries(std::vector<SuiteEntry> suite,
@@ -64,9 +69,16 @@ using Offer = std::function<void(const char* group, const Trial&, Essential)>;
 /// The trials of the groups that follow rules of their own, before they are fitted to the scope.
 void design_trials(const Scope& scope, const Offer& offer);
 
-/// Lengths for one variant, from short ones to as many queries and keys as are cheap for it. They
-/// lie one below, at and one above the largest round numbers that fit, and so do the cached keys.
-std::vector<Lengths> ladder_for(Trial variant, const Scope& scope, const Budget& budget);
+/// A decode, a chunk, a prompt and a batch of draft tokens on the shapes of widely used models.
+std::vector<Trial> design_models(const Scope& scope);
+
+/// Trials on the budget's variants that bring the most new pairs of traits, the cheapest first.
+std::vector<Trial> design_shapes(const Scope& scope, const Budget& budget, TraitCoverage& coverage);
+
+/// A few of the shapes again, on pages that lie past element 2^31 of their cache, or 2^32 if
+/// the level is thorough.
+std::vector<Trial> design_offsets(const Scope& scope, const Budget& budget,
+                                  std::span<const Trial> shapes);
 
 /// One of an endless series of random problems, if the draw fits the scope. With a variant, only
 /// what costs no compilation is drawn.

@@ -140,16 +140,12 @@ std::string describe_options(const Contract& contract) {
 }
 
 std::string describe(const Trial& trial) {
-  static constexpr std::array scores{"equal scores",
-                                     "normal scores",
-                                     "focused scores",
-                                     "early spikes",
-                                     "late spikes",
-                                     "hidden spikes",
-                                     "a sink key",
-                                     "hugely positive scores",
-                                     "hugely negative scores",
-                                     "rows of huge scores"};
+  static constexpr std::array scores{
+      "equal scores",           "normal scores",      "focused scores",
+      "early spikes",           "late spikes",        "hidden spikes",
+      "rising scores",          "a sink key",         "hugely positive scores",
+      "hugely negative scores", "rows of huge scores"};
+  static_assert(scores.size() == kinds_of_scores);
   static constexpr std::array values{"probe", "mixed", "steady", "large", "huge"};
   return fmt::format("{}; {}{}; {}, {} values{}{}", describe_lengths(trial.sequences),
                      describe(trial.layer), describe_tensors(trial.generated, trial.per_head),

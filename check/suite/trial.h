@@ -16,6 +16,7 @@ enum class Scores {
   early_spike,   ///< the same, with two keys far above the rest
   late_spike,    ///< likewise
   hidden_spike,  ///< likewise, where the mask hides them
+  rising,        ///< steadily, by 120 over the cached keys, and by little from one tile to the next
   sink_key,      ///< one key with a value near 0, over many whose weights are tiny
   high,          ///< equal, and far past where exp overflows
   low,           ///< equal, and below the constants that stand in for -inf in careless masks
@@ -23,6 +24,8 @@ enum class Scores {
   /// all three.
   by_row,
 };
+
+inline constexpr size_t kinds_of_scores = static_cast<size_t>(Scores::by_row) + 1;
 
 enum class Values {
   probe,   ///< see probe.h; it needs equal scores
@@ -77,6 +80,15 @@ inline Trial with_data(Trial trial, Scores scores, Values values) {
 }
 
 inline Trial as_probe(const Trial& trial) { return with_data(trial, Scores::equal, Values::probe); }
+
+/// The trial with what compilers specialise on taken from another.
+inline Trial on_variant(Trial trial, const Trial& variant) {
+  trial.layer = variant.layer;
+  trial.generated = variant.generated;
+  trial.per_head = variant.per_head;
+  trial.run.cache.page_size = variant.run.cache.page_size;
+  return trial;
+}
 
 /// A probe with scores by row, if its formats and options allow those.
 Trial as_probe_by_row(const Trial& trial);

@@ -188,8 +188,8 @@ bool has_fitting_data(const Trial& trial) {
   const bool narrow_sums = limits_of(trial.conventions.precision.accumulator).underflow > 0;
   const bool extreme = trial.scores >= Scores::high;
   if (extreme && (passes_fp8 || narrow_sums || trial.adds_to_scores())) return false;
-  if (trial.scores == Scores::sink_key && (passes_fp8 || narrow_sums || trial.adds_to_scores()))
-    return false;
+  const bool has_tiny_weights = trial.scores == Scores::sink_key || trial.scores == Scores::rising;
+  if (has_tiny_weights && (passes_fp8 || narrow_sums || trial.adds_to_scores())) return false;
   switch (trial.values) {
     case Values::probe:  // unequal weights leave marks readable only while there are few
       return !trial.layer.converts_kv() && (extreme || trial.scores == Scores::equal) &&

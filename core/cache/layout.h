@@ -40,6 +40,8 @@ struct CacheOptions {
   /// Overwrites keys with the filler as they leave the window, and checks that append and attend
   /// leave the rest of the cache alone. For tests: it is slow.
   bool audit = false;
+  /// Only the pages that are not spare get the filler, and no padding, so the rest costs no memory.
+  bool sparse = false;
 };
 
 /// Layout::layered is the view of the second of this many layers.

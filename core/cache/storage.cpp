@@ -29,7 +29,20 @@ Storage::Storage(Device& device, const Layer& layer, const CacheOptions& options
       filler_(filler_byte(options.filler, layer.kv_dtype)),
       geometry_(lay_out(layer, options, pages)),
       memory_(device.allocate(geometry_.bytes)) {
-  if (options.filler != Filler::none) device_.fill(memory_.get(), filler_, geometry_.bytes);
+  if (options.filler == Filler::none) return;
+  if (!options.sparse) {
+    device_.fill(memory_.get(), filler_, geometry_.bytes);
+    return;
+  }
+  const auto fill_pages = [&](int64_t offset, const Strides& strides, int64_t dim) {
+    const int64_t span =
+        (options.page_size - 1) * strides.token + (heads_ - 1) * strides.head + dim;
+    for (int64_t page = options.spare_pages; page < pages; ++page)
+      device_.fill(memory_.get() + (offset + page * strides.page) * element_bytes_, filler_,
+                   span * element_bytes_);
+  };
+  fill_pages(geometry_.k_offset, geometry_.layout.k, k_dim_);
+  fill_pages(geometry_.v_offset, geometry_.layout.v, v_dim_);
 }
 
 template <class Visit>

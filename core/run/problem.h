@@ -21,6 +21,8 @@ struct KernelOptions {
   int threads = 1;
   bool batch_invariant = false;
   Tuning tuning;
+
+  bool operator==(const KernelOptions&) const = default;
 };
 
 struct PageLayout {

@@ -72,7 +72,8 @@ Geometry cache_for(const Case& item, const RunOptions& options) {
 Output run_case(const Kernel& kernel, const Case& item, const RunOptions& options,
                 const Executor::Observer& observe) {
   const int64_t bytes = cache_for(item, options).bytes;
-  if (options.cache.filler != Filler::none && bytes > kernel.device().free_bytes()) {
+  const bool is_filled = options.cache.filler != Filler::none && !options.cache.sparse;
+  if (is_filled && bytes > kernel.device().free_bytes()) {
     throw Unsupported("the cache needs {} bytes ({}), but only {} are free", bytes,
                       format_bytes(bytes), format_bytes(kernel.device().free_bytes()));
   }

@@ -2,7 +2,10 @@
 #include <set>
 
 #include "check/attempt.h"
+#include "check/suite/factors.h"
+#include "check/suite/score_plan.h"
 #include "check/suite/suite.h"
+#include "core/run/run_case.h"
 #include "tests/check/misreader.h"
 #include "tests/support/assertions.h"
 
@@ -89,8 +92,106 @@ TEST(Design, EveryPairOfClassesMeetsAsAProbeAndWithRealScoresUnlessItIsListedAsT
       }
     }
   }
-  EXPECT_LE(missing, make_suite({plain}).too_costly.size());
+  EXPECT_LE(missing, make_suite({plain}).left_out.size());
   EXPECT_LE(missing, 8);
+}
+
+TEST(Design, EveryValueOfAShapeHasACase) {
+  const Scope scope{function};
+  const std::vector<Trial> trials = all_trials(scope);
+  for (const Factor& factor : make_factors(scope)) {
+    if (factor.kind != Factor::Kind::shape) continue;
+    for (const ValueClass& each : factor.classes) {
+      for (const Setter& set : each.values) {
+        const auto has_it = [&](const Trial& trial) {
+          Draft draft{trial};
+          set(draft);
+          return describe_variant(draft.trial) == describe_variant(trial);
+        };
+        EXPECT_TRUE(std::ranges::any_of(trials, has_it)) << each.name;
+      }
+    }
+  }
+}
+
+TEST(Design, UsualDimsMeetGroupedHeadsWithAndWithoutAWindowAndNoOption) {
+  std::set<std::tuple<int64_t, bool, bool>> met;
+  for (const Trial& trial : all_trials({engine})) {
+    const Layer& layer = trial.layer;
+    if ((trial.features() & ~Features{ATTNLAB_WINDOW}) == 0 && layer.kv_heads > 1 &&
+        layer.group() > 1 && trial.longest_kv_len() > 200)
+      met.emplace(layer.head_dim, trial.is_in_effect(scalar_term("window")),
+                  trial.sequences[0].q_len == 1);
+  }
+  for (const int64_t dim : {64, 128, 256}) {
+    for (const int kind : {0, 1, 2, 3})
+      EXPECT_TRUE(met.contains({dim, kind / 2 == 1, kind % 2 == 1})) << dim << ", kind " << kind;
+  }
+}
+
+TEST(Design, ACachesScriptsWrapEveryClassOfWindow) {
+  const Abilities cache{.dtypes = {DType::f32}, .attends = false, .runs_cache_scripts = true};
+  std::map<int64_t, int64_t> laps;
+  const auto count_laps = [&](const Scope& scope) {
+    laps.clear();
+    for (const SuiteEntry& entry : make_suite(scope).entries) {
+      const auto& script = std::get<Script>(entry.test);
+      if (const std::optional<int64_t> window = script.layer.spec.window)
+        laps[*window] = std::max(laps[*window], (script.room().length - 1) / *window);
+    }
+  };
+  count_laps({cache});
+  for (const int64_t window : {2, 17, 128, 512, 1024, 4096}) EXPECT_GE(laps[window], 2) << window;
+  Scope single{cache};
+  single.subject.capacity = 1;
+  count_laps(single);
+  EXPECT_GE(laps[4096], 2);
+  Scope mistral{cache};
+  pin_axes(mistral, {{"model", "mistral-7b"}});
+  count_laps(mistral);
+  EXPECT_GE(laps[4096], 1);
+}
+
+TEST(Design, FarPagesMeetWindowsBatchesAndPartlyFilledPages) {
+  std::set<std::string> met;
+  for (const SuiteEntry& entry : select_entries(make_suite({engine}).entries, {"offsets"})) {
+    const auto& trial = std::get<Trial>(entry.test);
+    const CacheOptions& cache = trial.run.cache;
+    const Geometry geometry =
+        cache_for({.layer = trial.layer, .sequences = trial.sequences}, trial.run);
+    EXPECT_GE(cache.spare_pages * geometry.layout.k.page, int64_t{1} << 31);
+    EXPECT_LT(geometry.bytes, int64_t{5} << 30);
+    if (trial.is_in_effect(scalar_term("window"))) met.insert("window");
+    if (trial.sequences.size() > 1) met.insert("batch");
+    if (trial.sequences[0].kv_len % cache.page_size != 0) met.insert("tail");
+  }
+  EXPECT_EQ(met.size(), 3);
+}
+
+TEST(Design, ASharedSuiteIsKeptOnlyForTheSameScope) {
+  Scope scope{function, Level::quick};
+  const std::shared_ptr<const Suite> first = shared_suite(scope);
+  scope.subject.name = "another";
+  EXPECT_EQ(shared_suite(scope), first);
+  pin_axes(scope, {{"window", "5"}});
+  EXPECT_EQ(std::get<Trial>(shared_suite(scope)->entries[0].test).layer.spec.window, 5);
+}
+
+TEST(Traits, OnlyANewPairOrCircumstanceGains) {
+  const Scope scope{function};
+  TraitCoverage coverage(scope);
+  const auto traits_of = [&](int64_t queries, int64_t keys, int64_t kv_heads = 1) {
+    Trial trial = scope.base(0);
+    trial.sequences = {{queries, keys}};
+    trial.layer.kv_heads = kv_heads;
+    return coverage.of(trial);
+  };
+  coverage.add(traits_of(21, 300));
+  EXPECT_EQ(coverage.gain(traits_of(21, 300)), 0);
+  EXPECT_EQ(coverage.gain(traits_of(22, 300)), 0);
+  EXPECT_GT(coverage.gain(traits_of(24, 300)), 0) << "whole tiles of 8 queries";
+  EXPECT_GT(coverage.gain(traits_of(21, 278)), 0) << "one cached key past a tile";
+  EXPECT_GT(coverage.gain(traits_of(21, 300, 2)), coverage.gain(traits_of(24, 300)));
 }
 
 TEST(Design, EachOptionMeetsADecodeAndAChunkAtEveryClassOfKeys) {
@@ -183,6 +284,26 @@ TEST(FocusedScores, ShowAWrongInputFarPastTheLenientBoundAtAnyLength) {
       EXPECT_EQ(judgement.verdict, Verdict::wrong);
     }
   }
+}
+
+TEST(FocusedScores, ReachPastAnyUsualClampInSomeRows) {
+  const Case item = make_case({.layer = {.q_heads = 2,
+                                         .kv_heads = 1,
+                                         .head_dim = 32,
+                                         .v_dim = 32,
+                                         .dtype = DType::bf16,
+                                         .kv_dtype = DType::bf16},
+                               .sequences = {{4, 300}}});
+  const Output capped = misread(item, [](Case& each) { each.layer.spec.softcap = 50; });
+  EXPECT_EQ(judge(item, {capped.out}).verdict, Verdict::wrong);
+}
+
+TEST(RisingScores, ClimbPastWhereExpOverflowsInSmallSteps) {
+  const std::vector<double> offsets =
+      plan_scores({.sequences = {{2, 4200}}, .scores = Scores::rising}).offsets;
+  EXPECT_GT(offsets.back() - offsets.front(), 100);
+  for (size_t key = 128; key < offsets.size(); ++key)
+    ASSERT_LT(offsets[key] - offsets[key - 128], 5);
 }
 
 TEST(Screen, FindsOneWrongRowAmongThousands) {

@@ -34,10 +34,14 @@ class Mutant:
         )
 
 
+def declaration_of(index: int) -> Declaration:
+    return DECLARATIONS[index % len(DECLARATIONS)]
+
+
 def draw(seed: int, index: int) -> Mutant:
     """A draw without a witness is repeated, with its declaration, kind and number of conditions."""
     random = Random(f"{seed}/{index}")
-    declaration = DECLARATIONS[index % len(DECLARATIONS)]
+    declaration = declaration_of(index)
     kind, count = draw_kind(random, declaration.paged), random.choice((1, 2))
     while True:
         effect = draw_effect(random, kind)

@@ -1,33 +1,33 @@
 """Scores the suite by the share of randomly drawn wrong kernels that it catches."""
 
 import argparse
-import math
+import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from declarations import Declaration
+from declarations import DECLARATIONS, Declaration
 from facts import Request
-from kernels import Mutant, draw
-
-_BATCH_SECONDS = (0.15, 2.0, math.inf)
-"""Each check first designs the suite, so a kernel gets few. These limits are cumulative."""
+from kernels import Mutant, declaration_of, draw
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     seconds: float
-    requests: set[Request]
+    requests: list[Request]
 
 
 def survey(declaration: Declaration, level: str) -> list[Case]:
     """Runs the suite on the right kernel, to learn what each case asks. The cheapest come first."""
     right = declaration.kernel()
-    requests: defaultdict[str | None, set[Request]] = defaultdict(set)
+    requests: defaultdict[str | None, list[Request]] = defaultdict(list)
     running: str | None = None
 
     def progress(name: str, done: int, total: int) -> None:
@@ -35,7 +35,9 @@ def survey(declaration: Declaration, level: str) -> list[Case]:
         running = name
 
     def recording(*arguments: Any) -> np.ndarray:
-        requests[running].update(declaration.requests(*arguments))
+        batch = declaration.requests(*arguments)
+        # A sample of a huge batch can only lower the score.
+        requests[running] += batch if len(batch) <= 2000 else batch[::-63]
         return right(*arguments)
 
     report = declaration.check(recording, level=level, progress=progress, diagnose=False)
@@ -44,11 +46,18 @@ def survey(declaration: Declaration, level: str) -> list[Case]:
     return sorted(cases, key=lambda case: case.seconds)
 
 
-def batches(cases: list[Case]) -> Iterator[list[str]]:
-    ends = np.searchsorted(np.cumsum([case.seconds for case in cases]), _BATCH_SECONDS) + 1
-    for begin, end in zip((0, *ends), ends, strict=False):
-        if names := [case.name for case in cases[begin:end]]:
+def batches(cases: Iterable[Case]) -> Iterator[list[str]]:
+    """Each takes about four times as long as the last, so that most kernels fall to the first."""
+    names: list[str] = []
+    seconds, limit = 0.0, 0.02
+    for case in cases:
+        names.append(case.name)
+        seconds += case.seconds
+        if seconds >= limit:
             yield names
+            names, limit = [], 4 * seconds
+    if names:
+        yield names
 
 
 def is_caught(mutant: Mutant, cases: list[Case], level: str) -> bool:
@@ -63,7 +72,7 @@ def is_caught(mutant: Mutant, cases: list[Case], level: str) -> bool:
             errors.append(error)
             raise
 
-    for names in batches([case for case in cases if any(map(mutant.can_err_on, case.requests))]):
+    for names in batches(case for case in cases if any(map(mutant.can_err_on, case.requests))):
         report = mutant.declaration.check(
             guarded, level=level, only=names, stop_at_failure=True, diagnose=False, progress=False
         )
@@ -74,17 +83,36 @@ def is_caught(mutant: Mutant, cases: list[Case], level: str) -> bool:
     return False
 
 
-def print_table(
-    title: str, label: Callable[[Mutant], object], scored: list[tuple[Mutant, bool]]
-) -> None:
+@dataclass(frozen=True)
+class Outcome:
+    kind: str
+    conditions: int
+    declaration: str
+    caught: bool
+
+
+def score(declaration: Declaration, options: argparse.Namespace) -> list[Outcome]:
+    """The kernels with this declaration. They share one suite, so it is designed once."""
+    indices = [i for i in range(options.count) if declaration_of(i) == declaration]
+    cases = survey(declaration, options.level) if indices else []
+    outcomes = []
+    for index in indices:
+        mutant = draw(options.seed, index)
+        caught = is_caught(mutant, cases, options.level)
+        outcomes.append(Outcome(mutant.kind, len(mutant.conditions), str(declaration), caught))
+        if not caught:
+            print(f"survivor {mutant}", flush=True)
+    return outcomes
+
+
+def print_table(field: str, outcomes: list[Outcome]) -> None:
     rows = defaultdict(list)
-    for mutant, caught in scored:
-        rows[str(label(mutant))].append(caught)
-    print(f"{title:<16}{'caught':>9}")
-    for name, outcomes in sorted(rows.items()):
-        fraction = f"{sum(outcomes)}/{len(outcomes)}"
-        print(f"{name:<16}{fraction:>9}{sum(outcomes) / len(outcomes):>8.1%}")
-    print()
+    for outcome in outcomes:
+        rows[str(getattr(outcome, field))].append(outcome.caught)
+    print(f"\n{field:<16}{'caught':>9}")
+    for name, caught in sorted(rows.items()):
+        fraction = f"{sum(caught)}/{len(caught)}"
+        print(f"{name:<16}{fraction:>9}{sum(caught) / len(caught):>8.1%}")
 
 
 def main() -> int:
@@ -97,24 +125,13 @@ def main() -> int:
     if options.count < 1:
         parser.error(f"--count must be at least 1, got {options.count}")
 
-    surveys: dict[Declaration, list[Case]] = {}
-    scored = []
-    for index in range(options.count):
-        mutant = draw(options.seed, index)
-        if mutant.declaration not in surveys:
-            surveys[mutant.declaration] = survey(mutant.declaration, options.level)
-        scored.append((mutant, is_caught(mutant, surveys[mutant.declaration], options.level)))
-        if not scored[-1][1]:
-            print(f"survivor {mutant}", flush=True)
-        if (index + 1) % 25 == 0:
-            caught = sum(outcome for _, outcome in scored)
-            print(f"so far {caught} of {index + 1}", file=sys.stderr)
-
-    print_table("effect", lambda mutant: mutant.kind, scored)
-    print_table("conditions", lambda mutant: len(mutant.conditions), scored)
-    print_table("declaration", lambda mutant: mutant.declaration, scored)
-    caught = sum(outcome for _, outcome in scored)
-    print(f"caught {caught} of {options.count} ({caught / options.count:.1%})")
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        declarations = sorted(set(DECLARATIONS), key=lambda each: (not each.paged, str(each)))
+        outcomes = list(chain(*pool.map(partial(score, options=options), declarations)))
+    for field in ("kind", "conditions", "declaration"):
+        print_table(field, outcomes)
+    caught = sum(outcome.caught for outcome in outcomes)
+    print(f"\ncaught {caught} of {options.count} ({caught / options.count:.1%})")
     return 0 if caught / options.count >= options.at_least else 1
 
 

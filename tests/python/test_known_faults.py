@@ -449,7 +449,7 @@ FAULTS = [
     function(takes_the_maximum_before_the_mask, level="quick"),
     function(drops_small_weights, level="quick"),
     function(casts_bf16_through_f16, level="quick"),
-    function(leaves_the_sink_out_of_the_maximum, "sink_logits", level="quick"),
+    function(leaves_the_sink_out_of_the_maximum, "sink_logits"),
     function(sums_values_in_f16, dtype="f16"),
     function(takes_transposed_views_as_dense, "strided_inputs", dtype="f32", level="quick"),
     function(takes_slices_of_fused_qkv_as_dense, "strided_inputs", dtype="f32", level="quick"),

@@ -62,7 +62,7 @@ def test_what_max_len_cuts_off_is_a_gap():
     report = attnlab.check_paged(
         attend=attend_paged, max_len=32, page_size=16, q_heads=1, kv_heads=1, head_dims=[8]
     )
-    assert report.ok and {"max_len", "offsets", "extremes"} <= set(report.gaps), report
+    assert report.ok and {"max_len", "extremes"} <= set(report.gaps), report
 
 
 def test_refused_forks_and_rollbacks_are_gaps():
@@ -110,6 +110,48 @@ def test_an_lse_that_is_not_given_is_not_judged():
     report = attnlab.check_paged(attend=attend_paged, level="quick")
     assert report.complete and "it gave no lse" in report
     assert "lse" in attnlab.check_paged(attend=attend_paged, level="quick", lse_base=2).gaps
+
+
+def test_a_declaration_that_no_case_can_show_is_a_gap():
+    assert set(quick(with_lse, lse_has_sink=False, empty_lse=0).gaps) == {
+        "lse_has_sink",
+        "empty_lse",
+    }
+
+
+def test_a_fixed_page_pad_leaves_far_pages_as_a_gap():
+    report = attnlab.check_paged(
+        attend=attend_paged, max_len=2, page_size=1, page_pad=0, q_heads=1, head_dims=[8]
+    )
+    assert report.ok and "page_pad" in report.gaps["offsets"], report
+
+
+def test_a_mistyped_allowance_is_pointed_out():
+    report = quick(attend, max_len=40, allow_gaps="maxlen")
+    assert not report.complete and "'maxlen' is allowed, but" in report, report
+
+
+def test_a_setting_of_the_cache_is_said_to_do_nothing_to_a_function():
+    assert "no effect on this kind of check: page_size" in quick(attend, page_size=32)
+
+
+def test_a_seed_past_64_bits_is_named():
+    with pytest.raises(ValueError, match=r"seed: .* overflows"):
+        quick(attend, seed=2**70)
+
+
+def test_a_short_time_limit_still_runs_cases():
+    report = attnlab.check(attend, time_limit=0.2, seed=77)
+    assert report.ok and set(report.gaps) == {"time_limit"}, report
+
+
+def test_ctrl_c_in_the_first_mask_gives_a_report():
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        attnlab.check_mask(interrupted, level="quick")
+    assert "interrupted" in caught.value.report.gaps
 
 
 def test_a_bound_as_large_as_the_output_gives_no_pass():
