@@ -58,14 +58,20 @@ const Step& Scheduler::next(double now) {
   if (!step_.work.empty()) throw BadInput("the last step has not been completed");
   admit(now);
   // The oldest request is the last to go, and fits when alone. So it always advances.
-  for (plan(); !caches_.make_room(step_.work); plan()) preempt_youngest();
+  // A new plan gives no request fewer tokens, so it cannot fit before the rest of the old one does.
+  for (plan(); !caches_.make_room(step_.work); plan())
+    caches_.release_until_it_fits(step_.work, [this] { return preempt_youngest(); });
   return step_;
 }
 
 void Scheduler::complete(std::span<const RequestId> ended) {
-  for (const RequestId request : ended) {
-    if (std::ranges::count(step_.yielding, request) > 0) continue;
-    throw BadInput("request {} cannot end: it has no new token in this step", request);
+  const std::unordered_set<RequestId> ending(ended.begin(), ended.end());
+  if (!ended.empty()) {
+    const std::unordered_set<RequestId> yielding(step_.yielding.begin(), step_.yielding.end());
+    for (const RequestId request : ended) {
+      if (yielding.contains(request)) continue;
+      throw BadInput("request {} cannot end: it has no new token in this step", request);
+    }
   }
   for (size_t i = 0; i < step_.work.size(); ++i) {
     Tracked& tracked = *stepping_[i];
@@ -76,8 +82,7 @@ void Scheduler::complete(std::span<const RequestId> ended) {
     if (tracked.pending() > 0) continue;
     int64_t& generated = tracked.result.generated_tokens;
     generated = std::min(generated + 1, tracked.request.max_new_tokens);
-    if (generated == tracked.request.max_new_tokens ||
-        std::ranges::count(ended, tracked.request.id) > 0) {
+    if (generated == tracked.request.max_new_tokens || ending.contains(tracked.request.id)) {
       finish(tracked);
     }
   }
@@ -120,18 +125,22 @@ void Scheduler::admit(double now) {
   };
   int64_t left = budget();
   for (const auto& entry : running_) left -= wanted(*entry.second);
+  std::vector<int64_t> claimed;
   while (left > 0 && !waiting_.empty() && std::ssize(running_) < options_.max_batch) {
     Tracked& tracked = unfinished_.at(*waiting_.begin());
-    if (!has_pages_for(tracked) || !start(tracked)) return;
+    if (!claim_pages(tracked, claimed) || !start(tracked)) return;
     left -= wanted(tracked);
   }
 }
 
 // For whole prompts, or prefills would preempt each other. Outputs have no known length.
-bool Scheduler::has_pages_for(const Tracked& tracked) const {
+// The first claim of a step also counts the running requests in.
+bool Scheduler::claim_pages(const Tracked& tracked, std::vector<int64_t>& claimed) const {
   std::vector<int64_t> lengths{tracked.known_tokens()};
-  for (const auto& entry : running_) lengths.push_back(entry.second->known_tokens());
-  return caches_.fit_together(lengths, options_.largest_chunk());
+  if (claimed.empty()) {
+    for (const auto& entry : running_) lengths.push_back(entry.second->known_tokens());
+  }
+  return caches_.claim(lengths, options_.largest_chunk(), claimed);
 }
 
 bool Scheduler::start(Tracked& tracked) {
@@ -176,13 +185,13 @@ void Scheduler::plan() {
   }
 }
 
-void Scheduler::preempt_youngest() {
+RequestId Scheduler::preempt_youngest() {
   Tracked& tracked = *running_.rbegin()->second;
-  caches_.release(tracked.request.id);
   tracked.once_cached = std::max(tracked.once_cached, std::exchange(tracked.cached, 0));
   ++tracked.result.preemptions;
   running_.erase(tracked.ticket);
   waiting_.insert(tracked.ticket);
+  return tracked.request.id;
 }
 
 void Scheduler::finish(Tracked& tracked) {

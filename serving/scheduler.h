@@ -119,11 +119,12 @@ class Scheduler {
 
   std::optional<std::string> refusal(const Request& request) const;
   void admit(double now);
-  bool has_pages_for(const Tracked& tracked) const;
+  bool claim_pages(const Tracked& tracked, std::vector<int64_t>& claimed) const;
   bool start(Tracked& tracked);
   int64_t budget() const;
   void plan();
-  void preempt_youngest();
+  /// Returns the request, whose cache the caller must release.
+  RequestId preempt_youngest();
   void finish(Tracked& tracked);
 
   SchedulerOptions options_;

@@ -77,6 +77,23 @@ bool CacheSet::make_room(std::span<const Work> step) {
   return evict_until_it_fits(step);
 }
 
+void CacheSet::release_until_it_fits(std::span<const Work> step,
+                                     const std::function<RequestId()>& next_victim) {
+  const std::lock_guard lock(mutex_);
+  std::vector<PageDemand> demands = demands_of(step);
+  std::unordered_map<RequestId, Work> parts;
+  for (const Work& work : step) parts[work.request] = work;
+  do {
+    const RequestId victim = next_victim();
+    if (const auto part = parts.extract(victim)) {
+      for (size_t i = 0; i < layers_.size(); ++i)
+        layers_[i]->pages().withdraw(part.mapped(), demands[i]);
+    }
+    remove(victim);
+  } while (!can_meet(demands));
+  stopped_running_.notify_all();
+}
+
 void CacheSet::run(std::span<const Work> step, const std::function<void()>& run_layers) {
   const std::lock_guard lock(mutex_);
   if (!evict_until_it_fits(step)) {
@@ -94,15 +111,18 @@ std::optional<std::string> CacheSet::misfit(int64_t length, int64_t chunk) const
   return std::nullopt;
 }
 
-bool CacheSet::fit_together(std::span<const int64_t> lengths, int64_t chunk) const {
+bool CacheSet::claim(std::span<const int64_t> lengths, int64_t chunk,
+                     std::vector<int64_t>& claimed) const {
   const std::lock_guard lock(mutex_);
-  return std::ranges::all_of(layers_, [&](const Cache* layer) {
-    int64_t left = layer->pages().total_pages();
-    for (const int64_t length : lengths) {
-      left -= layer->pages().pages_to_reach(length, chunk).value_or(INT32_MAX);
-    }
-    return left >= 0;
-  });
+  claimed.resize(layers_.size());
+  bool fits = true;
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    const PageMap& pages = layers_[i]->pages();
+    for (const int64_t length : lengths)
+      claimed[i] += pages.pages_to_reach(length, chunk).value_or(INT32_MAX);
+    fits = fits && claimed[i] <= pages.total_pages();
+  }
+  return fits;
 }
 
 int64_t CacheSet::length(RequestId request) const {
@@ -200,20 +220,28 @@ bool CacheSet::make_room_to_fork(RequestId parent) {
   return true;
 }
 
-bool CacheSet::evict_until_it_fits(std::span<const Work> step) {
+std::vector<PageDemand> CacheSet::demands_of(std::span<const Work> step) const {
   for (const Work& work : step) require_running(work.request);
-  const auto fits = [&] {
-    return std::ranges::all_of(layers_, [&](const Cache* layer) {
-      return layer->pages().pages_wanted(step) <= layer->pages().free_pages();
-    });
-  };
-  while (!fits()) {
+  std::vector<PageDemand> demands;
+  for (const Cache* layer : layers_) demands.push_back(layer->pages().demand_of(step));
+  return demands;
+}
+
+bool CacheSet::can_meet(std::span<const PageDemand> demands) const {
+  return std::ranges::equal(layers_, demands, [](const Cache* layer, const PageDemand& demand) {
+    return layer->pages().can_meet(demand);
+  });
+}
+
+bool CacheSet::evict_until_it_fits(std::span<const Work> step) {
+  const std::vector<PageDemand> demands = demands_of(step);
+  while (!can_meet(demands)) {
     if (evict_one()) continue;
     // All that is left to give up is what running requests keep from before their windows.
     for (const auto& entry : entries_) {
       for (Cache* layer : layers_) layer->keep(entry.first, 0);
     }
-    return fits();
+    return can_meet(demands);
   }
   return true;
 }

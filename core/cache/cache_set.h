@@ -52,14 +52,19 @@ class CacheSet {
 
   /// Evicts until a step of running requests fits in every layer. False if it still does not.
   bool make_room(std::span<const Work> step);
+  /// Releases the running requests that `next_victim` names, at least one, until the others' part
+  /// of the step fits. `next_victim` must not call the set.
+  void release_until_it_fits(std::span<const Work> step,
+                             const std::function<RequestId()>& next_victim);
   /// Makes room, or throws CacheFull, and calls `run_layers` while other threads wait. That must
   /// run the step on every layer, and not call the set.
   void run(std::span<const Work> step, const std::function<void()>& run_layers);
 
   /// Why a request could not reach `length` keys even alone, if so.
   std::optional<std::string> misfit(int64_t length, int64_t chunk) const;
-  /// Whether requests could reach these lengths side by side, even if they shared nothing.
-  bool fit_together(std::span<const int64_t> lengths, int64_t chunk) const;
+  /// Adds to `claimed`, which starts empty, the pages of each layer that requests need to reach
+  /// these lengths if they share nothing. False once the pools could not hold all that is claimed.
+  bool claim(std::span<const int64_t> lengths, int64_t chunk, std::vector<int64_t>& claimed) const;
 
   /// 0 once it is gone.
   int64_t length(RequestId request) const;
@@ -85,6 +90,8 @@ class CacheSet {
   std::optional<Source> best_source(const Prompt& prompt) const;
   void take_over(const Source& source, RequestId request);
   bool make_room_to_fork(RequestId parent);
+  std::vector<PageDemand> demands_of(std::span<const Work> step) const;
+  bool can_meet(std::span<const PageDemand> demands) const;
   bool evict_until_it_fits(std::span<const Work> step);
   bool evict_one(std::optional<RequestId> spared = std::nullopt);
   void remove(RequestId request);

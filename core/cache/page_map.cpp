@@ -53,7 +53,7 @@ PageMap::PageMap(const Spec& spec, const CacheOptions& options, const Capacity& 
       pool_(page_order(options, pages_to_allocate(spec, options, capacity) - 1)) {}
 
 std::vector<PageCopy> PageMap::reserve(std::span<const Work> step) {
-  if (const int64_t wanted = pages_wanted(step); wanted > free_pages()) {
+  if (const int64_t wanted = pages_wanted(demand_of(step)); wanted > free_pages()) {
     throw CacheFull("the batch needs {} more pages, but only {} of {} are free", wanted,
                     free_pages(), total_pages());
   }
@@ -179,25 +179,40 @@ void PageMap::require_resumable(RequestId request, int64_t length) const {
                   request, length);
 }
 
-int64_t PageMap::pages_wanted(std::span<const Work> step) const {
+PageDemand PageMap::demand_of(std::span<const Work> step) const {
   std::vector<RequestId> ids(step.size());
   std::ranges::transform(step, ids.begin(), &Work::request);
   std::ranges::sort(ids);
   if (const auto twice = std::ranges::adjacent_find(ids); twice != ids.end()) {
     throw BadInput("request {} appears twice in one batch", *twice);
   }
-  int64_t wanted = 0;
-  std::unordered_map<PageId, int64_t> writers;
+  PageDemand demand;
   for (const Work& work : step) {
     require_range("the number of appended keys", work.append, 0, max_position);
     require_range("the number of queries", work.q_len, 0, max_position);
     require_keys_held(work);
-    wanted = checked_sum({wanted, new_pages(work)});
-    // The last owner of a shared page writes to the original.
-    const auto shared = shared_page_written(work);
-    if (shared && ++writers[*shared] < pool_.references(*shared)) ++wanted;
+    demand.new_pages = checked_sum({demand.new_pages, new_pages(work)});
+    if (const auto shared = shared_page_written(work)) ++demand.writers[*shared];
   }
+  return demand;
+}
+
+void PageMap::withdraw(const Work& work, PageDemand& demand) const {
+  demand.new_pages -= new_pages(work);
+  if (const auto shared = shared_page_written(work)) --demand.writers[*shared];
+}
+
+int64_t PageMap::pages_wanted(const PageDemand& demand) const {
+  int64_t wanted = demand.new_pages;
+  // The last owner of a shared page writes to the original.
+  for (const auto& [page, writers] : demand.writers)
+    wanted += std::clamp<int64_t>(pool_.references(page) - 1, 0, writers);
   return wanted;
+}
+
+bool PageMap::can_meet(const PageDemand& demand) const {
+  // The first test takes constant time, and mostly settles it while room is being made.
+  return demand.new_pages <= free_pages() && pages_wanted(demand) <= free_pages();
 }
 
 std::optional<int64_t> PageMap::pages_to_reach(int64_t length, int64_t chunk) const {

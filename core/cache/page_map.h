@@ -30,6 +30,12 @@ struct PageUsage {
   int64_t empty_slots = 0;  ///< in those pages, past the end of a request
 };
 
+/// What a step asks of the pool. It stays true while requests outside the step are released.
+struct PageDemand {
+  int64_t new_pages = 0;
+  std::unordered_map<PageId, int64_t> writers;  ///< of each shared page that the step writes to
+};
+
 class PageMap {
  public:
   PageMap(const Spec& spec, const CacheOptions& options, const Capacity& capacity);
@@ -60,8 +66,13 @@ class PageMap {
   bool can_resume(RequestId request, int64_t length) const;
   /// Throws CacheFull unless they are.
   void require_resumable(RequestId request, int64_t length) const;
-  /// The free pages that reserve takes. Throws for a step that no number of them would let run.
-  int64_t pages_wanted(std::span<const Work> step) const;
+  /// Throws for a step that no number of free pages would let run.
+  PageDemand demand_of(std::span<const Work> step) const;
+  /// Takes a part of the step out of its demand, before that request is released.
+  void withdraw(const Work& work, PageDemand& demand) const;
+  /// The free pages that reserve takes.
+  int64_t pages_wanted(const PageDemand& demand) const;
+  bool can_meet(const PageDemand& demand) const;
   int64_t pages_to_fork() const { return run_pages_; }
   /// The most pages that a request holds on its way to `length` keys, `chunk` at a time. It is
   /// absent if such a request does not fit even in the empty cache.

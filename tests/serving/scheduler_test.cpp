@@ -95,6 +95,21 @@ TEST(Scheduler, PreemptsTheYoungestAndRecomputesIt) {
   EXPECT_EQ(second.recomputed_tokens, 4);
 }
 
+TEST(Scheduler, PreemptsNoMoreThanAStepNeeds) {
+  // Six full pages, and each request wants another. Three must go, for their pages and their wants.
+  DryServer server({}, 6);
+  for (RequestId id = 0; id < 6; ++id) server.scheduler.submit({id, 0, 4, 2});
+  EXPECT_THAT(server.drain(), ElementsAre("0:4 1:4 2:4 3:4 4:4 5:4", "0:1 1:1 2:1", "3:5 4:5 5:5"));
+}
+
+TEST(Scheduler, AdmitsOnlyThePromptsThatFitBesideTheRunningAndEachOther) {
+  DryServer server({}, 6);
+  server.scheduler.submit({0, 0, 5, 2});
+  EXPECT_EQ(server.step(), "0:5");
+  for (RequestId id = 1; id < 4; ++id) server.scheduler.submit({id, 0, 8, 1});
+  EXPECT_THAT(server.drain(), ElementsAre("0:1 1:8 2:8", "3:8"));
+}
+
 TEST(Scheduler, SmallRequestsDoNotOvertakeALargeOne) {
   DryServer server({}, 4);
   server.scheduler.submit({0, 0, 2, 2});
