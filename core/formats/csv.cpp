@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <set>
 #include <utility>
 
+#include "core/formats/decimal_marks.h"
 #include "core/support/text.h"
 
 namespace attnlab {
@@ -109,25 +109,6 @@ std::pair<CsvRow, char> find_header(std::string_view& text, std::span<const Colu
   throw BadInput("{}", complaint);
 }
 
-/// The point or comma in a number such as -12,5 or 1.5E+03.
-struct DecimalMark {
-  size_t place = 0;
-  bool may_group_thousands = false;
-};
-
-/// Absent unless the cell is a number with exactly one mark.
-std::optional<DecimalMark> mark_in(std::string_view cell) {
-  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
-  const size_t start = cell.starts_with('+') || cell.starts_with('-') ? 1 : 0;
-  const size_t place = std::find_if_not(cell.begin() + start, cell.end(), is_digit) - cell.begin();
-  if (place == cell.size() || (cell[place] != '.' && cell[place] != ',')) return {};
-  const std::string_view tail = cell.substr(place + 1);
-  const bool only_digits = std::ranges::all_of(tail, is_digit);
-  if (!only_digits && tail.find_first_not_of("0123456789eE+-") != std::string_view::npos) return {};
-  const bool leads_a_group = place > start && place - start <= 3 && cell[start] != '0';
-  return DecimalMark{place, leads_a_group && only_digits && tail.size() == 3};
-}
-
 }  // namespace
 
 std::string format_csv(std::span<const std::string> record) {
@@ -174,29 +155,17 @@ std::optional<size_t> CsvTable::find(const ColumnNames& names) const {
 }
 
 void CsvTable::use_decimal_points(std::span<const size_t> columns) {
-  std::set<char> decimal_marks;
+  DecimalMarks marks(separator);
   for (const CsvRow& row : rows) {
-    for (const size_t column : columns) {
-      const auto mark = mark_in(row.cells[column]);
-      if (mark && !mark->may_group_thousands) decimal_marks.insert(row.cells[column][mark->place]);
-    }
+    for (const size_t column : columns) marks.learn_from(row.cells[column]);
   }
-  // Spreadsheets separate with semicolons where the comma is taken.
-  if (decimal_marks.empty()) decimal_marks = {separator == ';' ? ',' : '.'};
   for (CsvRow& row : rows) {
     for (const size_t column : columns) {
-      std::string& cell = row.cells[column];
-      const auto mark = mark_in(cell);
-      if (!mark) continue;
-      const bool is_the_only_mark =
-          decimal_marks.size() == 1 && decimal_marks.contains(cell[mark->place]);
-      if (mark->may_group_thousands && !is_the_only_mark) {
-        throw BadInput(
-            "{}: {}: '{}' may be thousands or a decimal; save the file without thousands "
-            "separators, with decimal points and with commas between the cells",
-            row.place(), header.cells[column], cell);
+      try {
+        marks.use_point(row.cells[column]);
+      } catch (const BadInput& error) {  // `within` would format the place of every cell
+        throw BadInput("{}: {}: {}", row.place(), header.cells[column], error.what());
       }
-      cell[mark->place] = '.';
     }
   }
 }

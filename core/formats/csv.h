@@ -36,8 +36,7 @@ struct CsvTable {
   /// The column with one of these names, compared as bare_name. Throws if there are two.
   std::optional<size_t> find(const ColumnNames& names) const;
 
-  /// Writes the numbers in these columns with a decimal point. Throws for one like 1,234 unless the
-  /// other numbers, or else the separator, show that its mark is the decimal mark.
+  /// Writes the numbers in these columns with a decimal point, as DecimalMarks does.
   void use_decimal_points(std::span<const size_t> columns);
 
   char separator = ',';
