@@ -14,8 +14,9 @@ struct CheckRequest {
   std::optional<Filler> poison;
   std::optional<int64_t> max_len;
   std::optional<Features> features;
-  std::optional<int64_t> q_offset;  ///< for files
-  std::optional<Path> plugin;       ///< for the commands that replay failures
+  std::optional<int64_t> q_offset;         ///< for files
+  std::optional<std::string> tensor_axes;  ///< for dumps; see core/formats/tensor_axes.h
+  std::optional<Path> plugin;              ///< for the commands that replay failures
   /// In this process or, for a plugin, in a worker.
   std::function<std::unique_ptr<Subject>(const KernelChoice&)> open_kernel;
   Path save_folder = "attnlab-failures";

@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "core/formats/case_file.h"
+#include "core/formats/dump.h"
 #include "kernels/attend.h"
 #include "kernels/catalog.h"
 
@@ -26,11 +26,13 @@ void attend_case(const AttendArguments& arguments) {
   const bool on_cpu = how.kernel.device.value_or(DeviceKind::cpu) == DeviceKind::cpu;
   if (how.kernel.name.empty() && on_cpu && !arguments.plugin) how.kernel.name = "reference";
 
-  const Case item = read_case(arguments.case_file, arguments.attention);
+  const Dump dump = read_dump(arguments.case_file, arguments.attention);
   Catalog catalog(arguments.plugin);
   const Kernel& kernel = catalog.open(how.kernel);
 
-  const TensorFile results = attend(kernel, item, how.run);
+  TensorFile results = attend(kernel, dump.item, how.run);
+  results.metadata["axes"] = axes_of_results;
+  for (const std::string& note : dump.notes) fmt::print(stderr, "{}\n", one_line(note));
   if (arguments.output) return write_safetensors(*arguments.output, results);
   write_safetensors(std::cout, results);
   finish_writing(std::cout, "standard output");
@@ -50,6 +52,7 @@ void add_attend_command(CLI::App& app) {
   add_path(command, "--plugin", arguments->plugin, "A shared library with kernels of your own");
   add_setting(command, "q_offset", "The position of each sequence's first query",
               arguments->attention);
+  add_setting(command, "axes", axes_help, arguments->attention)->type_name("ORDER");
   add_axis_flags(command, {AxisGroup::attention}, arguments->attention);
   add_axis_flags(command, {AxisGroup::kernel, AxisGroup::cache}, arguments->execution);
   command.callback([arguments] { attend_case(*arguments); });

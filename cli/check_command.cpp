@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "core/formats/dump.h"
 #include "kernels/catalog.h"
 
 namespace attnlab::conformance {
@@ -132,6 +133,7 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
       ->needs(mask);
   add_value(command, "--q-offset", request.q_offset,
             "The position of a case's or a mask's first query");
+  add_value(command, "--axes", request.tensor_axes, axes_help)->type_name("ORDER")->needs(files);
   auto* exported = add_path(command, "--export", arguments->export_folder,
                             "Write the suite's cases into this folder")
                        ->type_name("FOLDER")

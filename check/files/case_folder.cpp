@@ -26,17 +26,6 @@ std::vector<Path> cases_in(const Path& folder) {
   return paths;
 }
 
-void take_answer(Case& item, const Path& path) {
-  TensorFile file = read_safetensors(path);
-  within(path.string(), [&] {
-    if (!file.tensors.contains("out")) throw BadInput("tensor 'out' is missing");
-    item.out = std::move(file.tensors.at("out"));
-    item.lse.reset();
-    if (file.tensors.contains("lse")) item.lse = std::move(file.tensors.at("lse"));
-    validate(item);
-  });
-}
-
 /// What the names and sizes of an exported suite's cases show that it lacks.
 std::vector<Gap> gaps_of_export(const Report& report, int64_t longest) {
   std::map<std::string, std::pair<int64_t, int64_t>> count_and_last;
@@ -92,21 +81,10 @@ std::string export_cases(const Scope& scope, const Path& folder) {
   return fmt::format("{} ({})", counted(std::ssize(suite), "case"), format_bytes(bytes));
 }
 
-Case read_rounded_case(const Path& path, LayerSettings overrides) {
-  TensorFile file = read_safetensors(path);
-  if (overrides.contains("dtype")) round_inputs(file, overrides.extract("dtype").mapped());
-  return within(path.string(), [&] { return to_case(std::move(file), overrides); });
-}
-
-Case read_answered_case(const Path& path, const LayerSettings& overrides) {
-  Case item = read_rounded_case(path, overrides);
-  if (!std::filesystem::exists(answer_path(path))) return item;
-  if (item.out) {
-    throw BadInput("both {} and {} hold an 'out': move one away", path.string(),
-                   answer_path(path).string());
-  }
-  take_answer(item, answer_path(path));
-  return item;
+Dump read_answered_dump(const Path& path, const LayerSettings& overrides) {
+  const Path answer = answer_path(path);
+  return read_dump(path, overrides,
+                   std::filesystem::exists(answer) ? std::optional(answer) : std::nullopt);
 }
 
 Report judge_folder(const Path& folder, const LayerSettings& overrides,
@@ -115,10 +93,13 @@ Report judge_folder(const Path& folder, const LayerSettings& overrides,
   if (paths.empty()) throw BadInput("{} holds no .safetensors case", folder.string());
   Report report{.subject = folder.string(), .strict = strict};
   std::vector<std::pair<int64_t, size_t>> failures;  // by keys and heads
+  std::map<std::string, std::vector<std::string>> files_by_note;
   int64_t longest = 0;
   bool saw_lse = false;
   for (const Path& path : paths) {
-    const Case item = read_answered_case(path, overrides);
+    const Dump dump = read_answered_dump(path, overrides);
+    const Case& item = dump.item;
+    for (const std::string& note : dump.notes) files_by_note[note].push_back(path.filename());
     longest = std::max(longest, item.longest_kv_len());
     saw_lse = saw_lse || item.lse;
     const std::string name = path.stem().string();
@@ -138,12 +119,18 @@ Report judge_folder(const Path& folder, const LayerSettings& overrides,
       failures.emplace_back(item.longest_kv_len() * item.layer.q_heads, report.results.size());
     report.results.push_back(std::move(result));
   }
+  for (const auto& [note, files] : files_by_note) {
+    const std::string others =
+        files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "";
+    report.notes.push_back(fmt::format("{}{}: {}", files.front(), others, note));
+  }
   report.gaps = gaps_of_skips(report);
   std::ranges::move(gaps_of_export(report, longest), std::back_inserter(report.gaps));
   if (!saw_lse && !conventions.has_usual_lse())
     report.gaps.push_back({"lse", "lse", "no case has an lse to judge"});
   explain_smallest(report, failures, conventions,
-                   [&](size_t index) { return read_answered_case(paths[index], overrides); });
+                   [&](size_t index) { return read_answered_dump(paths[index], overrides).item; });
+  note_swapped_axes(report);
   return report;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "check/report.h"
-#include "core/formats/case_file.h"
+#include "core/formats/dump.h"
 
 namespace attnlab::conformance {
 
@@ -19,14 +19,15 @@ Report report_of(std::string subject, CheckResult result, bool strict);
 /// How the axes of a wrong dump would have to be read for it to be right. Empty if there is no way.
 std::string swapped_axes(const Case& item, const Conventions& conventions);
 
+/// Points to the flag that reads a file in another order, if that is a result's diagnosis.
+void note_swapped_axes(Report& report);
+
 /// Writes the scope's attend cases into a folder, which must hold no cases yet, and says what it
 /// wrote.
 std::string export_cases(const Scope& scope, const Path& folder);
 
-/// A case with `overrides`, which may also give a coarser dtype.
-Case read_rounded_case(const Path& path, LayerSettings overrides);
-/// The same, with the results in NAME.out.safetensors beside it if it has none of its own.
-Case read_answered_case(const Path& path, const LayerSettings& overrides);
+/// A dump, with the results in NAME.out.safetensors beside it if it has none of its own.
+Dump read_answered_dump(const Path& path, const LayerSettings& overrides);
 
 /// Judges each case of a folder. One with no results is skipped.
 Report judge_folder(const Path& folder, const LayerSettings& overrides,

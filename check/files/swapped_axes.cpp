@@ -3,30 +3,17 @@
 #include <algorithm>
 
 #include "check/files/files.h"
+#include "core/formats/tensor_axes.h"
 
 namespace attnlab::conformance {
 namespace {
 
-/// With its first two axes swapped.
-Tensor transposed(const Tensor& tensor) {
-  Shape shape = tensor.shape();
-  std::swap(shape[0], shape[1]);
-  Tensor swapped(tensor.dtype(), shape);
-  const int64_t bytes = swapped.row_bytes() / std::max<int64_t>(shape[1], 1);
-  for (int64_t row = 0; row < shape[0]; ++row) {
-    for (int64_t column = 0; column < shape[1]; ++column)
-      std::copy_n(tensor.row(column) + row * bytes, bytes, swapped.row(row) + column * bytes);
-  }
-  return swapped;
-}
-
 /// The same bytes, with the lengths of the first two axes swapped.
-Tensor reshaped(const Tensor& tensor) {
+Tensor reshaped(Tensor tensor) {
   Shape shape = tensor.shape();
   std::swap(shape[0], shape[1]);
-  Tensor same(tensor.dtype(), shape);
-  std::ranges::copy(tensor.bytes(), same.bytes().begin());
-  return same;
+  tensor.reshape(shape);
+  return tensor;
 }
 
 bool is_right(const Case& item, const Conventions& conventions) try {
@@ -41,13 +28,18 @@ bool is_right(const Case& item, const Conventions& conventions) try {
 }  // namespace
 
 std::string swapped_axes(const Case& item, const Conventions& conventions) {
-  if (item.sequences.size() != 1 || !item.out) return "";
+  if (!item.out) return "";
   Case other = item;
+  if (item.lse) {
+    other.lse = transposed(reshaped(*item.lse));
+    if (*other.lse != *item.lse && is_right(other, conventions))
+      return "lse is right if its memory is read as [heads, tokens], not [tokens, heads]";
+  }
+  if (item.sequences.size() != 1) return "";
   other.lse.reset();
   other.out = transposed(reshaped(*item.out));
   if (*other.out != *item.out && is_right(other, conventions))
-    return "out is right if its memory is read as [heads, tokens, dim], but it must be [tokens, "
-           "heads, dim]";
+    return "out is right if its memory is read as [heads, tokens, dim], not [tokens, heads, dim]";
 
   other.q = transposed(item.q);
   other.k = transposed(item.k);
@@ -57,13 +49,21 @@ std::string swapped_axes(const Case& item, const Conventions& conventions) {
   other.sequences = {{other.q.shape()[0], other.k.shape()[0]}};
   other.out = transposed(*item.out);
   if (is_right(other, conventions))
-    return "it is right if q, k, v and out are read as [heads, tokens, dim], but they must be "
-           "[tokens, heads, dim]";
+    return "it is right if q, k, v and out are read as [heads, tokens, dim], not [tokens, heads, "
+           "dim]";
   other.out = item.out;
   if (is_right(other, conventions))
-    return "it is right if q, k and v are read as [heads, tokens, dim], but they must be [tokens, "
-           "heads, dim]";
+    return "it is right if q, k and v are read as [heads, tokens, dim], not [tokens, heads, dim]";
   return "";
+}
+
+void note_swapped_axes(Report& report) {
+  const auto is_swapped = [](const CheckResult& result) {
+    return result.diagnosis && result.diagnosis->kind.find(" read as [heads") != std::string::npos;
+  };
+  if (std::ranges::none_of(report.results, is_swapped)) return;
+  report.notes.emplace_back(
+      "if that order is meant, state it with --axes, such as hsd, hsd,out=shd or lse=hs");
 }
 
 }  // namespace attnlab::conformance

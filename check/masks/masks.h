@@ -18,8 +18,12 @@ struct MaskDump {
   std::vector<bool> flagged;  ///< entries that are true or, if additive, hugely negative
   std::string flaw;           ///< an addend that breaks any attention, such as NaN
   LayerSettings metadata;
+  std::vector<std::string> notes;  ///< for the user: what was passed over
+  std::string doubt;  ///< another way to read the file, to be told if the mask is wrong
 };
 
+/// This or less hides a key. Smaller addends are a bias, such as ALiBi's.
+inline constexpr double hiding_addend = -1000;
 inline constexpr int64_t max_mask_text_bytes = 256 << 20;
 
 /// The last two axes are queries and keys. Each throws BadInput.

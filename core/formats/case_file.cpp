@@ -3,18 +3,11 @@
 #include <algorithm>
 
 #include "core/attention/terms.h"
+#include "core/formats/paged_keys.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
 namespace {
-
-std::vector<std::string> tensor_names() {
-  std::vector<std::string> names{"q", "k", "v", "q_lens", "kv_lens", "q_offset"};
-  for (const QueryTerm& row : query_terms()) names.push_back(row.term.name);
-  for (const HeadTerm& row : head_terms()) names.push_back(row.term.name);
-  names.insert(names.end(), {"out", "lse", "k_cache", "v_cache", "page_table"});
-  return names;
-}
 
 enum class Holds { floats, integers, booleans };
 
@@ -90,52 +83,14 @@ std::vector<Lengths> take_lengths(TensorTaker& file, int64_t tokens, int64_t key
   return sequences;
 }
 
-/// [pages, page_size, heads, dim] to [keys, heads, dim]. Entries past a sequence's end are padding.
-Tensor gather_pages(const Tensor& cache, const Tensor& table,
-                    const std::vector<Lengths>& sequences) {
-  const int64_t pages = cache.shape()[0];
-  const int64_t page_size = cache.shape()[1];
-  const int64_t width = table.shape()[1];
-  if (table.shape()[0] != std::ssize(sequences)) {
-    throw BadInput("page_table has {} rows for {} sequences", table.shape()[0], sequences.size());
-  }
-  int64_t keys = 0;
-  for (const Lengths& lengths : sequences) {
-    if (lengths.kv_len > checked_product({width, page_size})) {
-      throw BadInput("kv_lens holds {}, but a row of page_table has only {} pages of {} tokens",
-                     lengths.kv_len, width, page_size);
-    }
-    keys = checked_sum({keys, lengths.kv_len});
-  }
-  const Shape shape{keys, cache.shape()[2], cache.shape()[3]};
-  require_range("the size in bytes of the paged keys", bytes_of(cache.dtype(), shape), 0,
-                max_tensor_file_bytes);
-
-  Tensor dense(cache.dtype(), shape);
-  const std::vector<double> ids = table.values();
-  int64_t key = 0;
-  for (int64_t row = 0; row < std::ssize(sequences); ++row) {
-    for (int64_t entry = 0; entry * page_size < sequences[row].kv_len; ++entry) {
-      const double id = ids[row * width + entry];
-      if (id < 0 || id >= static_cast<double>(pages)) {
-        throw BadInput("page_table[{}, {}] is page {}, out of range for a cache of {} pages", row,
-                       entry, id, pages);
-      }
-      const int64_t count = std::min(page_size, sequences[row].kv_len - entry * page_size);
-      std::copy_n(cache.row(static_cast<int64_t>(id)), count * dense.row_bytes(), dense.row(key));
-      key += count;
-    }
-  }
-  return dense;
-}
-
-void take_keys(TensorTaker& file, Case& item) {
+/// Returns the pages that a paged case lacks.
+FreedPages take_keys(TensorTaker& file, Case& item) {
   const int64_t tokens = item.q.shape()[0];
   if (!file.has("k_cache") && !file.has("v_cache") && !file.has("page_table")) {
     item.k = file.take("k", 3, Holds::floats);
     item.v = file.take("v", 3, Holds::floats);
     item.sequences = take_lengths(file, tokens, item.k.shape()[0]);
-    return;
+    return {};
   }
   if (file.has("k") || file.has("v")) {
     throw BadInput("give either k and v, or k_cache, v_cache and page_table, not both");
@@ -145,12 +100,7 @@ void take_keys(TensorTaker& file, Case& item) {
   const Tensor table = file.take("page_table", 2, Holds::integers);
   const Tensor k_cache = file.take("k_cache", 4, Holds::floats);
   const Tensor v_cache = file.take("v_cache", 4, Holds::floats);
-  if (k_cache.shape()[1] != v_cache.shape()[1]) {
-    throw BadInput("k_cache has pages of {} tokens, but v_cache of {}", k_cache.shape()[1],
-                   v_cache.shape()[1]);
-  }
-  item.k = gather_pages(k_cache, table, item.sequences);
-  item.v = gather_pages(v_cache, table, item.sequences);
+  return gather_pages(k_cache, v_cache, table, item);
 }
 
 /// A file's fp8 keys are what the cache stores. Multiplied by the scale they become inputs that
@@ -168,6 +118,14 @@ Tensor list_tensor(DType dtype, const std::vector<T>& list) {
 }
 
 }  // namespace
+
+std::vector<std::string> tensor_names() {
+  std::vector<std::string> names{"q", "k", "v", "q_lens", "kv_lens", "q_offset"};
+  for (const QueryTerm& row : query_terms()) names.push_back(row.term.name);
+  for (const HeadTerm& row : head_terms()) names.push_back(row.term.name);
+  names.insert(names.end(), {"out", "lse", "k_cache", "v_cache", "page_table"});
+  return names;
+}
 
 void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings) {
   std::vector<std::string> known;
@@ -210,7 +168,7 @@ Case to_case(TensorFile file, const LayerSettings& overrides) {
       file.tensors.contains("q_offset") ? LayerSettings{} : file.metadata, overrides);
   TensorTaker tensors(file.tensors);
   Case item{.q = tensors.take("q", 3, Holds::floats)};
-  take_keys(tensors, item);
+  const FreedPages freed = take_keys(tensors, item);
   for (Lengths& lengths : item.sequences) lengths.q_offset = q_offset.value_or(lengths.q_offset);
   item.layer = {.q_heads = item.q.shape()[1],
                 .kv_heads = item.k.shape()[1],
@@ -241,12 +199,8 @@ Case to_case(TensorFile file, const LayerSettings& overrides) {
   item.out = tensors.take_any("out", 3, Holds::floats);
   item.lse = tensors.take_any("lse", 2, Holds::floats);
   validate(item);
+  require_unseen(freed, item);
   return item;
-}
-
-Case read_case(const Path& path, const LayerSettings& overrides) {
-  TensorFile file = read_safetensors(path);
-  return within(path.string(), [&] { return to_case(std::move(file), overrides); });
 }
 
 TensorFile to_tensor_file(const Case& item) {

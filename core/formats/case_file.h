@@ -9,6 +9,9 @@ namespace attnlab {
 /// Texts for some of scalar_terms(), by name.
 using LayerSettings = std::map<std::string, std::string>;
 
+/// All that a case may have.
+std::vector<std::string> tensor_names();
+
 /// `settings` win over `metadata`. Other programs add metadata of their own, so an unknown key is
 /// refused only if it looks like a misspelt option.
 void apply_settings(Layer& layer, const LayerSettings& metadata, LayerSettings settings);
@@ -19,9 +22,9 @@ std::optional<int64_t> scalar_q_offset(const LayerSettings& metadata, LayerSetti
 /// Rounds q, k and v to the named dtype, for data that was computed in it and saved in a wider one.
 void round_inputs(TensorFile& file, const std::string& dtype_name);
 
-/// A valid case. `overrides` win over the file's metadata. Throws BadInput.
+/// A valid case, from tensors with a case's own names and axes; dump.h reads other files.
+/// `overrides` win over the file's metadata. Throws BadInput.
 Case to_case(TensorFile file, const LayerSettings& overrides = {});
-Case read_case(const Path& path, const LayerSettings& overrides = {});
 
 TensorFile to_tensor_file(const Case& item);
 

@@ -16,8 +16,8 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr auto metadata_key = "__metadata__";
 // In the order of DType.
-const std::vector<std::string> dtype_codes{"F32", "F16", "BF16", "F8_E4M3", "F64",
-                                           "I32", "I64", "BOOL", "U8"};
+const std::vector<std::string> dtype_codes{"F32",  "F16", "BF16", "F8_E4M3", "F64", "I32", "I64",
+                                           "BOOL", "U8",  "I8",   "I16",     "U16", "U32", "U64"};
 
 void read_bytes(std::istream& stream, std::span<std::byte> bytes) {
   if (!stream.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
@@ -95,7 +95,8 @@ Tensor read_tensor(std::istream& stream, const Json& entry, int64_t data_begin, 
 
 }  // namespace
 
-TensorFile read_safetensors(std::istream& stream, int64_t file_bytes) try {
+TensorFile read_safetensors(std::istream& stream, int64_t file_bytes,
+                            const TensorFilter& is_wanted) try {
   const Json header = read_header(stream, file_bytes);
   const int64_t data_begin = stream.tellg();
   std::map<int64_t, int64_t> claimed;
@@ -103,6 +104,7 @@ TensorFile read_safetensors(std::istream& stream, int64_t file_bytes) try {
   for (const auto& item : header.items()) {
     if (item.key() != metadata_key) {
       file.tensors[item.key()] = within("tensor '" + item.key() + "'", [&] {
+        if (is_wanted && !is_wanted(item.key())) return Tensor();
         return read_tensor(stream, item.value(), data_begin, file_bytes - data_begin, claimed);
       });
     } else if (!item.value().is_null()) {
@@ -114,16 +116,16 @@ TensorFile read_safetensors(std::istream& stream, int64_t file_bytes) try {
   throw BadInput("bad safetensors header: {}", error.what());
 }
 
-TensorFile read_safetensors(const Path& path) {
+TensorFile read_safetensors(const Path& path, const TensorFilter& is_wanted) {
   if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) {
     std::string bytes = read_file(path, max_tensor_file_bytes);
     const int64_t size = std::ssize(bytes);
     std::istringstream stream(std::move(bytes));
-    return within(path.string(), [&] { return read_safetensors(stream, size); });
+    return within(path.string(), [&] { return read_safetensors(stream, size, is_wanted); });
   }
   std::ifstream stream = open_input(path, max_tensor_file_bytes);
   const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(path));
-  return within(path.string(), [&] { return read_safetensors(stream, file_bytes); });
+  return within(path.string(), [&] { return read_safetensors(stream, file_bytes, is_wanted); });
 }
 
 void write_safetensors(std::ostream& stream, const TensorFile& file) {

@@ -107,6 +107,11 @@ const Traits& traits_of(DType dtype) {
       describe<std::int64_t>("int64"),
       describe<std::uint8_t, bool>("bool"),
       describe<std::uint8_t>("uint8"),
+      describe<std::int8_t>("int8"),
+      describe<std::int16_t>("int16"),
+      describe<std::uint16_t>("uint16"),
+      describe<std::uint32_t>("uint32"),
+      describe<std::uint64_t>("uint64"),
   };
   return in_enum_order[static_cast<size_t>(dtype)];
 }

@@ -7,7 +7,7 @@
 namespace attnlab {
 
 /// Kernels compute on the first three, and a cache may be fp8 (e4m3fn). The rest occur in files.
-enum class DType { f32, f16, bf16, fp8, f64, i32, i64, boolean, u8 };
+enum class DType { f32, f16, bf16, fp8, f64, i32, i64, boolean, u8, i8, i16, u16, u32, u64 };
 
 std::string_view name_of(DType dtype);
 std::int64_t size_of(DType dtype);

@@ -62,4 +62,11 @@ Tensor Tensor::as(DType dtype) const {
   return dtype == dtype_ ? *this : Tensor(dtype, shape_, values());
 }
 
+void Tensor::reshape(Shape shape) {
+  if (shape.empty() || bytes_of(dtype_, shape) != std::ssize(bytes_))
+    throw BadInput("{} values do not fill the shape {}", elements(), format_shape(shape));
+  shape_ = std::move(shape);
+  row_bytes_ = bytes_of(dtype_, Shape(shape_.begin() + 1, shape_.end()));
+}
+
 }  // namespace attnlab

@@ -44,6 +44,8 @@ class Tensor {
 
   std::vector<double> values() const;
   Tensor as(DType dtype) const;
+  /// Keeps the bytes, which must fill the new shape.
+  void reshape(Shape shape);
 
   /// Bit for bit.
   bool operator==(const Tensor&) const = default;

@@ -1,4 +1,5 @@
 #include "core/formats/case_file.h"
+#include "core/formats/tensor_axes.h"
 #include "kernels/registry.h"
 #include "tests/support/assertions.h"
 #include "tests/support/command.h"
@@ -32,6 +33,33 @@ TEST_F(AttendCommand, DefaultsToTheOracleInFloat64) {
 TEST_F(AttendCommand, FlagsWinOverMetadata) {
   item.layer.spec = {.causal = false, .softcap = 2};
   EXPECT_EQ(attend("--window none --softcap 2 --no-causal").out.values(), expect(item).out);
+}
+
+TEST_F(AttendCommand, ReadsPyTorchsAxesAndCheckAcceptsTheResults) {
+  // As many tokens as heads, so that no shape shows its order.
+  item = random_case({4, 4, 8, 8}, {{4, 4}}, 1);
+  TensorFile file{
+      {{"q", transposed(item.q)}, {"k", transposed(item.k)}, {"v", transposed(item.v)}}};
+  for (auto& [name, tensor] : file.tensors) tensor.reshape({1, 4, 4, 8});
+  file.tensors["cos"] = item.q;
+  write_safetensors(folder / "case.safetensors", file);
+  EXPECT_EQ(attend("--axes bhsd").out.values(), expect(item).out);
+
+  std::filesystem::rename(folder / "out.safetensors", folder / "case.out.safetensors");
+  const CommandResult checked = run_attnlab(folder, "check case.safetensors --axes bhsd");
+  EXPECT_EQ(checked.status, 0) << checked.out << checked.err;
+  EXPECT_THAT(checked.out, testing::HasSubstr("ignored the tensor 'cos'"));
+  EXPECT_THAT(run_attnlab(folder, "check case.safetensors").err, testing::HasSubstr("ambiguous"));
+}
+
+TEST_F(AttendCommand, CheckNamesTheFlagForASquareLseWithItsHeadsFirst) {
+  item = random_case({4, 2, 8, 8}, {{4, 9}}, 1);
+  item.out = Tensor(DType::f64, {4, 4, 8}, expect(item).out);
+  item.lse = transposed(Tensor(DType::f64, {4, 4}, expect(item).lse));
+  write_safetensors(folder / "case.safetensors", to_tensor_file(item));
+  EXPECT_THAT(run_attnlab(folder, "check case.safetensors").out,
+              testing::ContainsRegex("lse is right if .*--axes.*lse=hs"));
+  EXPECT_EQ(run_attnlab(folder, "check case.safetensors --axes lse=hs").status, 0);
 }
 
 TEST_F(AttendCommand, SwitchDoesNotSwallowTheFileName) {

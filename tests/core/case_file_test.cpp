@@ -38,7 +38,7 @@ TEST(CaseFile, RoundTripsEverything) {
   item.lse = Tensor(DType::f32, {3, 4});
   const ScratchFolder folder;
   write_safetensors(folder / "case", to_tensor_file(item));
-  const Case again = read_case(folder / "case");
+  const Case again = to_case(read_safetensors(folder / "case"));
   EXPECT_EQ(again.layer.spec, layer.spec);
   EXPECT_EQ(again.layer.sink_logits, layer.sink_logits);
   EXPECT_EQ(again.sequences[0].q_offset, 1);
@@ -71,7 +71,28 @@ TEST(CaseFile, GathersPagesAndIgnoresTablePadding) {
   file.tensors["v_cache"] = file.tensors["k_cache"];
   EXPECT_EQ(to_case(file).k.values(), (Numbers{10, 11, 12}));
   file.tensors["kv_lens"] = {DType::i32, {1}, Numbers{5}};
-  EXPECT_THROWS(BadInput, to_case(file), "is page -1, out of range");
+  EXPECT_THROWS(BadInput, to_case(file), "page_table[0, 2] is -1, but query 4 sees key 4");
+}
+
+TEST(CaseFile, APageMayBeFreedUnlessAQuerySeesOneOfItsKeys) {
+  TensorFile file{{{"q", {DType::f32, {2, 1, 1}}},
+                   {"k_cache", {DType::f32, {2, 2, 1, 1}, Numbers{14, 15, 10, 11}}},
+                   {"kv_lens", {DType::i32, {1}, Numbers{6}}},
+                   {"page_table", {DType::i32, {1, 3}, Numbers{1, -1, 0}}}}};
+  file.tensors["v_cache"] = file.tensors["k_cache"];
+  EXPECT_EQ(to_case(file, {{"window", "1"}, {"sink_tokens", "2"}}).v.values(),
+            (Numbers{10, 11, 0, 0, 14, 15}));
+  EXPECT_THROWS(BadInput, to_case(file, {{"window", "2"}}), "is -1, but query 4 sees key 3");
+  EXPECT_THROWS(BadInput, to_case(file, {{"window", "1"}, {"sink_tokens", "3"}}), "sees key 2");
+
+  file.tensors["mask"] = {DType::boolean, {2, 1, 6}, Numbers{1, 1, 0, 0, 1, 1, 1, 1, 0, 1, 1, 1}};
+  EXPECT_THROWS(BadInput, to_case(file), "query 5 sees key 3");
+  Numbers bias(12);
+  bias[9] = -HUGE_VAL;
+  file.tensors["bias"] = {DType::f32, {2, 1, 6}, bias};
+  EXPECT_EQ(to_case(file).k.values(), (Numbers{10, 11, 0, 0, 14, 15}));
+  file.tensors["page_table"] = {DType::i32, {1, 3}, Numbers{1, -2, 0}};
+  EXPECT_THROWS(BadInput, to_case(file), "is page -2, out of range");
 }
 
 TEST(CaseFile, Fp8KeysAreTheStoredValues) {

@@ -79,7 +79,7 @@ TEST(CheckCommand, ExportedCasesAreFilledInAndJudged) {
   const std::vector<Path> cases(std::filesystem::directory_iterator(folder / "cases"), {});
   const auto fill_in = [&](const std::function<void(Case&)>& change) {
     for (Path path : cases) {
-      const Output output = misread(read_case(path), change);
+      const Output output = misread(to_case(read_safetensors(path)), change);
       write_safetensors(path.replace_extension(".out.safetensors"), {{{"out", output.out}}});
     }
     return run_attnlab(folder, "check cases");
