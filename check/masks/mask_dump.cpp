@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/masks/mask_text.h"
+#include "core/formats/tensor_axes.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {
@@ -12,13 +14,11 @@ namespace {
 class MaskCollector {
  public:
   void add(double value) {
-    // Smaller addends are a bias, such as ALiBi's.
-    constexpr double hides = -1000;
     additive_ = additive_ || (value != 0 && value != 1);
-    if (flaw_.empty() && !(value < -hides))
+    if (flaw_.empty() && !(value < -hiding_addend))
       flaw_ = fmt::format("{:g}", value), flaw_at_ = std::ssize(ones_);
     ones_.push_back(value == 1);
-    hidden_.push_back(value <= hides);
+    hidden_.push_back(value <= hiding_addend);
   }
 
   MaskDump finish(int64_t queries, int64_t keys) && {
@@ -40,48 +40,6 @@ class MaskCollector {
   int64_t flaw_at_ = 0;
 };
 
-double parse_entry(const std::string& word) {
-  const std::string lower = lower_case(word);
-  if (lower == "true" || lower == "false") return lower == "true" ? 1 : 0;
-  if (word == "...") throw BadInput("'...' stands for entries that were not printed");
-  char* end = nullptr;
-  const double value = std::strtod(word.c_str(), &end);
-  if (end != word.c_str() + word.size()) {
-    throw BadInput("expected a number, true or false, got '{}'", word.substr(0, 40));
-  }
-  return value;
-}
-
-std::vector<std::string> words_of(std::string_view row) {
-  constexpr std::string_view gaps = " \t\r\n,;[\"";
-  std::vector<std::string> words;
-  for (size_t begin = 0; (begin = row.find_first_not_of(gaps, begin)) != std::string_view::npos;) {
-    words.emplace_back(row.substr(begin, row.find_first_of(gaps, begin) - begin));
-    begin += words.back().size();
-  }
-  const auto made_of = [&](const char* letters) {
-    return words[0].find_first_not_of(letters) == std::string::npos;
-  };
-  if (words.size() != 1 || !(made_of("01") || made_of("#."))) return words;
-  std::vector<std::string> unpacked;
-  for (const char letter : words[0])
-    unpacked.emplace_back(letter == '1' || letter == '#' ? "1" : "0");
-  return unpacked;
-}
-
-/// A case file's mask is [tokens, heads, keys].
-Tensor heads_first(const Tensor& tensor) {
-  const Shape& shape = tensor.shape();
-  Tensor turned(tensor.dtype(), {shape[1], shape[0], shape[2]});
-  const int64_t bytes = shape[2] * size_of(tensor.dtype());
-  for (int64_t token = 0; token < shape[0]; ++token) {
-    for (int64_t head = 0; head < shape[1]; ++head) {
-      std::copy_n(tensor.row(token) + head * bytes, bytes, turned.row(head) + token * bytes);
-    }
-  }
-  return turned;
-}
-
 MaskDump mask_in(const TensorFile& file) {
   const auto named = file.tensors.size() == 1 ? file.tensors.begin() : file.tensors.find("mask");
   if (named == file.tensors.end()) {
@@ -92,10 +50,12 @@ MaskDump mask_in(const TensorFile& file) {
     throw BadInput("it has several sequences, but a mask is judged for one");
   }
   const Tensor& tensor = named->second;
-  const bool as_in_case =
-      tensor.shape().size() == 3 && (file.tensors.contains("q") || tensor.shape()[1] == 1);
-  MaskDump dump = as_in_case && tensor.elements() > 0 ? to_mask_dump(heads_first(tensor))
-                                                      : to_mask_dump(tensor);
+  // A case's mask is [tokens, heads, keys].
+  const auto q = file.tensors.find("q");
+  const bool is_case = q != file.tensors.end() && q->second.shape().size() != 4;
+  const bool as_in_case = tensor.shape().size() == 3 && (is_case || tensor.shape()[1] == 1);
+  MaskDump dump =
+      as_in_case && tensor.elements() > 0 ? to_mask_dump(transposed(tensor)) : to_mask_dump(tensor);
   dump.metadata = file.metadata;
   if (const auto found = file.tensors.find("q_offset"); found != file.tensors.end()) {
     for (const double value : found->second.values())
@@ -119,32 +79,13 @@ MaskDump to_mask_dump(const Tensor& tensor) {
 }
 
 MaskDump parse_mask_text(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  // A printed array wraps its rows, and has words such as "tensor(" and "dtype" around them.
-  const bool bracketed = text.find('[') != std::string_view::npos;
-  if (bracketed) text = text.substr(text.find('['), text.rfind(']') - text.find('['));
-
+  const MaskText table(text);
   MaskCollector collector;
-  int64_t rows = 0;
-  int64_t keys = 0;
-  int64_t queries = 0;  // once a slice has ended
-  const char newline = text.find('\n') != std::string_view::npos ? '\n' : '\r';
-  for (const std::string& row : split(text, bracketed ? ']' : newline)) {
-    const std::vector<std::string> words = words_of(row);
-    if (words.empty()) {
-      if (bracketed && queries == 0) queries = rows;
-      continue;
-    }
-    within(fmt::format("row {}", ++rows), [&] {
-      for (const std::string& word : words) collector.add(parse_entry(word));
-      if (rows > 1 && std::ssize(words) != keys)
-        throw BadInput("it has {} entries, but the first has {}", words.size(), keys);
-    });
-    keys = std::ssize(words);
-  }
-  if (queries > 0 && rows % queries != 0)
-    throw BadInput("its {} rows are no whole number of masks of {}", rows, queries);
-  return std::move(collector).finish(queries > 0 ? queries : rows, keys);
+  const auto [queries, keys] = table.read([&](double value) { collector.add(value); });
+  MaskDump dump = std::move(collector).finish(queries, keys);
+  dump.notes = table.notes();
+  dump.doubt = table.doubt();
+  return dump;
 }
 
 MaskDump read_mask_dump(const Path& path) {

@@ -26,6 +26,56 @@ TEST(MaskDump, EveryWayToSaveAMaskReadsTheSame) {
   }
 }
 
+TEST(MaskDump, ReadsWhatNumPyPandasAndSpreadsheetsWrite) {
+  const std::string one = "1.000000000000000000e+00 ", zero = "0.000000000000000000e+00 ";
+  for (const std::string& text : std::vector<std::string>{
+           "# shape [3, 3]\n# \n" + one + zero + zero + "\n" + one + one + zero + "\n" + zero +
+               one + one + "\n# end\n",
+           "# window 2\n#..\n##.\n.##\n", ",0,1,2\n0,1,0,0\n1,1,1,0\n2,0,1,1\n",
+           "0,1,2\n1,0,0\n1,1,0\n0,1,1\n", "0,1,0,0\n1,1,1,0\n2,0,1,1\n",
+           "Unnamed: 0,0,1,2\n0,True,False,False\n1,True,True,False\n2,False,True,True\n",
+           "Our mask\nquery,k0,k1,k2\nthe,1,0,0\ncat,1,1,0\nsat,0,1,1\n",
+           "\"\",\"V1\",\"V2\",\"V3\"\n\"1\",1,0,0\n\"2\",1,1,0\n\"3\",0,1,1\n",
+           "   0  1  2\n0  1  0  0\n1  1  1  0\n2  0  1  1\n",
+           ";0;1;2\n0;0,0;-inf;-inf\n1;-0,5;0,0;-inf\n2;-inf;-0,5;0,0\n",
+           "1,0;0,0;0,0\n1,0;1,0;0,0\n0,0;1,0;1,0\n",
+           "0\t-1,00E+09\t-1,00E+09\n0\t0\t-1,00E+09\n-1,00E+09\t0\t0\n",
+           "\"1,0\",\"0,0\",\"0,0\"\n\"1,0\",\"1,0\",\"0,0\"\n\"0,0\",\"1,0\",\"1,0\"\n",
+           "0,-1e9,-1e9\n\"-0,5\",0,-1e9\n-1e9,0,0\n",
+           "query 0,1,0,0\nquery 1,1,1,0\nquery 2,0,1,1\n", "1,\t0,\t0\n1,\t1,\t0\n0,\t1,\t1\n",
+           "1,0,0;\n1,1,0;\n0,1,1;\n"}) {
+    EXPECT_THAT(mask_verdict(parse_mask_text(text)),
+                testing::ContainsRegex("^pass .*3 queries from position 0 on 3 keys"))
+        << text;
+  }
+}
+
+TEST(MaskDump, LabelsOfOnlyZeroAndOneNeedASignThatTheyAreLabels) {
+  for (const char* text : {",0,1\n0,1,0\n1,1,1\n", "0,1\nTrue,False\nTrue,True\n",
+                           "0,1.0,0.0\n1,1.0,1.0\n", "0,1\n0.0,-inf\n0.0,0.0\n"}) {
+    const MaskDump dump = parse_mask_text(text);
+    EXPECT_THAT(mask_verdict(dump), testing::ContainsRegex("^pass .*2 queries .* on 2 keys"))
+        << text;
+    EXPECT_THAT(dump.notes, testing::Contains(testing::HasSubstr("as labels")));
+  }
+  const MaskDump unsure = parse_mask_text("0,1,0\n1,1,1\n");
+  EXPECT_EQ(unsure.keys, 3);
+  EXPECT_THAT(unsure.doubt, testing::HasSubstr("index=False"));
+  EXPECT_EQ(parse_mask_text("0,-inf,-inf\n").keys, 3);
+  EXPECT_EQ(parse_mask_text("0,1,2\n-1,0,1\n-2,-1,0\n").queries, 3);
+}
+
+TEST(MaskDump, TextThatCouldMeanTwoThingsIsRefused) {
+  EXPECT_THROWS(BadInput, parse_mask_text("0;-10.000\n0;0\n"), "may be thousands or a decimal");
+  EXPECT_THROWS(BadInput, parse_mask_text("0\t-10,000\n0\t0\n"), "may be thousands or a decimal");
+  EXPECT_THROWS(BadInput, parse_mask_text("0;-1,000,000\n"), "got '-1,000,000'");
+  EXPECT_THROWS(BadInput, parse_mask_text("0.0,,0.0\n0.0,,0.0\n"), "row 1: an entry is empty");
+  EXPECT_THROWS(BadInput, parse_mask_text("1 0\n# head 1\n1 0\n"), "a comment between rows");
+  EXPECT_THROWS(BadInput, parse_mask_text("0,0\n#NAME?,0\n"), "got '#NAME?'");
+  EXPECT_THROWS(BadInput, parse_mask_text("\u2212inf 0 0\n"), "row 1: expected a number");
+  EXPECT_THROWS(BadInput, parse_mask_text("1 x\n1 1\n"), "row 1: expected a number");
+}
+
 TEST(MaskDump, TensorsHaveQueriesAndKeysLastButInACase) {
   const std::vector<double> rows{0, 1, 1, 0, 0, 0, 1, 1};
   const ScratchFolder folder;

@@ -1,0 +1,176 @@
+#include "check/masks/mask_text.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "check/masks/masks.h"
+#include "core/formats/csv.h"
+
+namespace attnlab::conformance {
+namespace {
+
+/// Not what may be a damaged number, such as one with a typeset minus or a spreadsheet's "#NAME?".
+bool is_label_name(const std::string& word) {
+  return !entry_in(word) && word.find_first_of("0123456789+-.#") != 0 &&
+         !word.starts_with("\u2212");
+}
+
+bool is_plain_count(const std::string& word) { return is_made_of(word, "0123456789"); }
+
+bool counts_up(const std::vector<std::string>& words) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (!is_plain_count(words[i])) return false;
+    if (entry_in(words[i]) != *entry_in(words[0]) + static_cast<double>(i)) return false;
+  }
+  return !words.empty();
+}
+
+/// The lines between the comments that np.savetxt puts above and below. A drawn row has # too.
+std::string_view without_comments(std::string_view text) {
+  const auto is_drawn = [](std::string_view line) { return is_made_of(line, "#. \r\n"); };
+  std::optional<std::string_view> body;
+  bool comment_follows = false;
+  const bool has_numbers = text.find_first_of("0123456789TFtf") != std::string_view::npos;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    if (is_blank(line)) continue;
+    const bool is_bare = is_made_of(line, "# \r\n") && line.starts_with("# ") && has_numbers;
+    // A spreadsheet takes -inf for a formula, and shows "#NAME?".
+    if (line.starts_with('#') && !line.starts_with("#NAME?") && (!is_drawn(line) || is_bare)) {
+      comment_follows = body.has_value();
+    } else if (comment_follows) {
+      throw BadInput("a comment between rows may part two masks: save each as a file of its own");
+    } else {
+      body = std::string_view(body.value_or(line).begin(), line.end());
+    }
+  }
+  return body.value_or(text);
+}
+
+}  // namespace
+
+MaskText::MaskText(std::string_view text) {
+  text = without_comments(without_byte_order_mark(text));
+  // A printed array wraps its rows, and has words such as "tensor(" and "dtype" around them.
+  is_bracketed_ = text.find('[') != std::string_view::npos;
+  if (is_bracketed_) {
+    text = text.substr(text.find('['), text.rfind(']') - text.find('['));
+    for (size_t begin = 0; begin <= text.size(); begin += rows_.back().size() + 1)
+      rows_.push_back(text.substr(begin, text.find(']', begin) - begin));
+    return;
+  }
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
+    if (!is_made_of(line, mask_gaps)) rows_.push_back(line);
+  }
+  if (rows_.empty()) return;
+  words_ = MaskWords(rows_);
+  drop_headings();
+  find_label_columns();
+}
+
+void MaskText::drop_headings() {
+  constexpr int64_t most_headings = 20;
+  while (rows_.size() > 1 && heading_rows_ < most_headings) {
+    Words words = words_.of(rows_[0]);
+    if (words.size() > words_.as_written(rows_[0]).size()) return;  // a packed row
+    // pandas gives this name to a column of labels that it has read back.
+    if (words.size() > 1 && words[0] == "Unnamed:") words.erase(words.begin() + 1);
+    const size_t width = words.size();
+    const bool has_names = std::erase_if(words, is_label_name) > 0;
+    // The corner above a column of labels is empty.
+    const bool has_corner = mask_gaps.find(rows_[0][0]) != std::string_view::npos &&
+                            counts_up(words) && words_.of(rows_[1]).size() == width + 1;
+    if (!has_corner && !words.empty() && !are_labels(words, 1)) return;
+    rows_.erase(rows_.begin());
+    ++heading_rows_;
+    if (has_corner) label_columns_ = 1;
+    if (has_corner || !has_names) return;
+  }
+}
+
+void MaskText::find_label_columns() {
+  const auto column = [&] {
+    Words cells;
+    for (const std::string_view row : rows_) {
+      Words words = words_.of(row);
+      if (words.size() < label_columns_ + 2) return Words{};
+      cells.push_back(std::move(words[label_columns_]));
+    }
+    return cells;
+  };
+  if (label_columns_ > 0) return;
+  Words cells = column();
+  if (!cells.empty() && std::ranges::all_of(cells, is_label_name)) {
+    ++label_columns_;
+    cells = column();  // for labels such as "query 7"
+  }
+  if (are_labels(cells, 0)) ++label_columns_;
+}
+
+// Labels count up. They are no entries if they pass 1 beside a mask without a bias, or if the
+// entries spell 0 and 1 in another way.
+bool MaskText::are_labels(const Words& numbers, size_t first_row) {
+  if (!counts_up(numbers)) return false;
+  bool has_plain = false, has_spelled = false, has_bias = false;
+  for (const std::string_view row : std::span(rows_).subspan(first_row)) {
+    const Words words = words_.of(row);
+    for (size_t i = label_columns_ + 1; i < words.size(); ++i) {
+      const double value = entry_in(words[i]).value_or(hiding_addend);
+      const bool is_truth = value == 0 || value == 1;
+      has_plain = has_plain || is_plain_count(words[i]);
+      has_spelled = has_spelled || (is_truth && !std::signbit(value) && !is_plain_count(words[i]));
+      has_bias = has_bias || (!is_truth && value > hiding_addend);
+    }
+  }
+  if ((has_spelled && !has_plain) || (*entry_in(numbers.back()) > 1 && !has_bias)) return true;
+  if (numbers.size() > 1 && rows_.back().find_first_of(",;\t") != std::string_view::npos) {
+    doubt_ = fmt::format(
+        "the first {} counts up, and was read as entries; if it holds pandas' labels, save the "
+        "mask with header=False, index=False",
+        first_row > 0 ? "row" : "column");
+  }
+  return false;
+}
+
+MaskText::Extents MaskText::read(const std::function<void(double)>& take) const {
+  int64_t rows = 0;
+  Extents extents;  // the queries are known once a slice has ended
+  for (std::string_view row : rows_) {
+    const Words words = words_.of(row);
+    if (words.empty()) {
+      if (extents.queries == 0) extents.queries = rows;
+      continue;
+    }
+    const int64_t keys = std::ssize(words) - static_cast<int64_t>(label_columns_);
+    within(fmt::format("row {}", ++rows), [&] {
+      row = without_outer_gaps(row);
+      if (row.find(",,") != std::string_view::npos || row.find(";;") != std::string_view::npos)
+        throw BadInput("an entry is empty, as pandas writes NaN");
+      for (const std::string& word : std::span(words).subspan(label_columns_)) {
+        if (word == "...") throw BadInput("'...' stands for entries that were not printed");
+        const std::optional<double> entry = entry_in(word);
+        if (!entry)
+          throw BadInput("expected a number, true or false, got '{}'", word.substr(0, 40));
+        take(*entry);
+      }
+      if (rows > 1 && keys != extents.keys)
+        throw BadInput("it has {} entries, but the first has {}", keys, extents.keys);
+    });
+    extents.keys = keys;
+  }
+  if (extents.queries == 0) return {rows, extents.keys};
+  if (rows % extents.queries != 0)
+    throw BadInput("its {} rows are no whole number of masks of {}", rows, extents.queries);
+  return extents;
+}
+
+std::vector<std::string> MaskText::notes() const {
+  Words parts;
+  if (heading_rows_ > 0) parts.push_back(counted(heading_rows_, "line") + " above the mask");
+  if (label_columns_ > 0) parts.emplace_back("the first column");
+  if (parts.empty()) return {};
+  return {fmt::format("passed over {} as labels, which give no positions", join(parts, " and "))};
+}
+
+}  // namespace attnlab::conformance

@@ -1,0 +1,44 @@
+// A mask as text: printed, or saved by NumPy, pandas or a spreadsheet.
+#pragma once
+
+#include <functional>
+
+#include "check/masks/mask_words.h"
+
+namespace attnlab::conformance {
+
+/// Tells a text's entries from its comments and labels. The text must outlive it. Every member
+/// throws BadInput.
+class MaskText {
+ public:
+  explicit MaskText(std::string_view text);
+
+  struct Extents {
+    int64_t queries = 0;
+    int64_t keys = 0;
+  };
+
+  /// Gives `take` each entry, row by row. True is 1.
+  Extents read(const std::function<void(double)>& take) const;
+
+  /// What was passed over as labels.
+  std::vector<std::string> notes() const;
+  /// Not empty if entries may as well be labels.
+  const std::string& doubt() const { return doubt_; }
+
+ private:
+  using Words = MaskWords::Words;
+
+  void drop_headings();
+  void find_label_columns();
+  bool are_labels(const Words& numbers, size_t first_row);
+
+  bool is_bracketed_ = false;
+  std::vector<std::string_view> rows_;  ///< in brackets, a blank one ends a slice
+  MaskWords words_;
+  int64_t heading_rows_ = 0;
+  size_t label_columns_ = 0;
+  std::string doubt_;
+};
+
+}  // namespace attnlab::conformance
