@@ -25,6 +25,12 @@ bool counts_up(const std::vector<std::string>& words) {
   return !words.empty();
 }
 
+/// A spreadsheet's, such as #DIV/0! or the #NAME? that it makes of -inf.
+bool starts_with_error(std::string_view line) {
+  const std::string_view word = line.substr(0, line.find_first_of(mask_gaps));
+  return word.find_first_of("!?/") != std::string_view::npos;
+}
+
 /// The lines between the comments that np.savetxt puts above and below. A drawn row has # too.
 std::string_view without_comments(std::string_view text) {
   const auto is_drawn = [](std::string_view line) { return is_made_of(line, "#. \r\n"); };
@@ -35,8 +41,7 @@ std::string_view without_comments(std::string_view text) {
     const std::string_view line = take_line(rest);
     if (is_blank(line)) continue;
     const bool is_bare = is_made_of(line, "# \r\n") && line.starts_with("# ") && has_numbers;
-    // A spreadsheet takes -inf for a formula, and shows "#NAME?".
-    if (line.starts_with('#') && !line.starts_with("#NAME?") && (!is_drawn(line) || is_bare)) {
+    if (line.starts_with('#') && !starts_with_error(line) && (!is_drawn(line) || is_bare)) {
       comment_follows = body.has_value();
     } else if (comment_follows) {
       throw BadInput("a comment between rows may part two masks: save each as a file of its own");
@@ -84,6 +89,7 @@ void MaskText::drop_headings() {
     if (!has_corner && !words.empty() && !are_labels(words, 1)) return;
     rows_.erase(rows_.begin());
     ++heading_rows_;
+    if (!has_names) numbered_keys_ = std::ssize(words);
     if (has_corner) label_columns_ = 1;
     if (has_corner || !has_names) return;
   }
@@ -108,11 +114,12 @@ void MaskText::find_label_columns() {
   if (are_labels(cells, 0)) ++label_columns_;
 }
 
-// Labels count up. They are no entries if they pass 1 beside a mask without a bias, or if the
-// entries spell 0 and 1 in another way.
+// Labels count up. They are no entries if the entries spell 0 and 1 in another way, or if they pass
+// 1 and, beside a bias, go higher than one that grows with the distance would.
 bool MaskText::are_labels(const Words& numbers, size_t first_row) {
   if (!counts_up(numbers)) return false;
   bool has_plain = false, has_spelled = false, has_bias = false;
+  double largest = 0;
   for (const std::string_view row : std::span(rows_).subspan(first_row)) {
     const Words words = words_.of(row);
     for (size_t i = label_columns_ + 1; i < words.size(); ++i) {
@@ -121,9 +128,11 @@ bool MaskText::are_labels(const Words& numbers, size_t first_row) {
       has_plain = has_plain || is_plain_count(words[i]);
       has_spelled = has_spelled || (is_truth && !std::signbit(value) && !is_plain_count(words[i]));
       has_bias = has_bias || (!is_truth && value > hiding_addend);
+      largest = std::max(largest, value);
     }
   }
-  if ((has_spelled && !has_plain) || (*entry_in(numbers.back()) > 1 && !has_bias)) return true;
+  if (has_spelled && !has_plain) return true;
+  if (*entry_in(numbers.back()) > (has_bias ? largest + 1 : 1)) return true;
   if (numbers.size() > 1 && rows_.back().find_first_of(",;\t") != std::string_view::npos) {
     doubt_ = fmt::format(
         "the first {} counts up, and was read as entries; if it holds pandas' labels, save the "
@@ -154,6 +163,8 @@ MaskText::Extents MaskText::read(const std::function<void(double)>& take) const 
           throw BadInput("expected a number, true or false, got '{}'", word.substr(0, 40));
         take(*entry);
       }
+      if (numbered_keys_ && keys != numbered_keys_)
+        throw BadInput("it has {} entries under {} labels", keys, *numbered_keys_);
       if (rows > 1 && keys != extents.keys)
         throw BadInput("it has {} entries, but the first has {}", keys, extents.keys);
     });

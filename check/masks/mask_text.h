@@ -37,6 +37,7 @@ class MaskText {
   std::vector<std::string_view> rows_;  ///< in brackets, a blank one ends a slice
   MaskWords words_;
   int64_t heading_rows_ = 0;
+  std::optional<int64_t> numbered_keys_;  ///< by a header of numbers alone
   size_t label_columns_ = 0;
   std::string doubt_;
 };

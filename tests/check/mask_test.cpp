@@ -43,7 +43,7 @@ TEST(MaskDump, ReadsWhatNumPyPandasAndSpreadsheetsWrite) {
            "\"1,0\",\"0,0\",\"0,0\"\n\"1,0\",\"1,0\",\"0,0\"\n\"0,0\",\"1,0\",\"1,0\"\n",
            "0,-1e9,-1e9\n\"-0,5\",0,-1e9\n-1e9,0,0\n",
            "query 0,1,0,0\nquery 1,1,1,0\nquery 2,0,1,1\n", "1,\t0,\t0\n1,\t1,\t0\n0,\t1,\t1\n",
-           "1,0,0;\n1,1,0;\n0,1,1;\n"}) {
+           "0,1,2\n0,-inf,-inf\n-0.5,0,-inf\n-inf,-0.5,0\n", "1,0,0;\n1,1,0;\n0,1,1;\n"}) {
     EXPECT_THAT(mask_verdict(parse_mask_text(text)),
                 testing::ContainsRegex("^pass .*3 queries from position 0 on 3 keys"))
         << text;
@@ -73,6 +73,8 @@ TEST(MaskDump, TextThatCouldMeanTwoThingsIsRefused) {
   EXPECT_THROWS(BadInput, parse_mask_text("1 0\n# head 1\n1 0\n"), "a comment between rows");
   EXPECT_THROWS(BadInput, parse_mask_text("0,0\n#NAME?,0\n"), "got '#NAME?'");
   EXPECT_THROWS(BadInput, parse_mask_text("\u2212inf 0 0\n"), "row 1: expected a number");
+  EXPECT_THROWS(BadInput, parse_mask_text("#DIV/0!,0\n1,1\n"), "got '#DIV/0!'");
+  EXPECT_THROWS(BadInput, parse_mask_text("0,1,2\n0.0,0.0,\n"), "2 entries under 3 labels");
   EXPECT_THROWS(BadInput, parse_mask_text("1 x\n1 1\n"), "row 1: expected a number");
 }
 
