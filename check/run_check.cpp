@@ -92,15 +92,6 @@ CheckResult run_on_kernel(Case item, const CheckRequest& request, Subject& kerne
   return result;
 }
 
-Report report_on(std::string subject, CheckResult result, const Path& path, bool strict,
-                 std::vector<std::string> notes) {
-  result.group = "file";
-  result.name = path.filename().string();
-  Report report = report_of(std::move(subject), std::move(result), strict);
-  report.notes = std::move(notes);
-  return report;
-}
-
 }  // namespace
 
 Report check_kernel(const CheckRequest& request) {
@@ -138,15 +129,7 @@ Report check_files(const Path& path, const CheckRequest& request) {
     require_only(request.axes, overrides, "the file has its own shapes and results");
     const Conventions conventions = conventions_of(request, true);
     if (is_folder) return judge_folder(path, overrides, conventions, request.options.strict);
-    const Dump dump = read_answered_dump(path, overrides);
-    if (!dump.item.out) {
-      throw BadInput("{} has no tensor 'out' to judge: add it, or name a kernel to run{}{}",
-                     path.string(), dump.notes.empty() ? "" : "; ", join(dump.notes, "; "));
-    }
-    Report report = report_on(path.string(), judge_dump(dump.item, conventions), path,
-                              request.options.strict, dump.notes);
-    note_swapped_axes(report);
-    return report;
+    return judge_file(path, overrides, conventions, request.options.strict);
   }
   if (is_folder)
     throw BadInput("{} is a folder: a kernel runs one case, or else the suite", path.string());
@@ -156,8 +139,8 @@ Report check_files(const Path& path, const CheckRequest& request) {
   const Dump dump = read_dump(path, overrides);
   const std::unique_ptr<Subject> kernel = open_kernel(request);
   const Abilities abilities = kernel->abilities();
-  return report_on(abilities.name, run_on_kernel(dump.item, request, *kernel), path,
-                   is_strict(request, abilities), dump.notes);
+  return report_on_file(abilities.name, run_on_kernel(dump.item, request, *kernel), path,
+                        is_strict(request, abilities), dump.notes);
 }
 
 std::string export_suite(const Path& folder, const CheckRequest& request) {
@@ -183,7 +166,7 @@ Report check_mask_file(const Path& path, const CheckRequest& request,
   Layer layer;
   apply_settings(layer, dump.metadata, overrides);
   const MaskRules rules{layer.spec, scalar_q_offset(dump.metadata, overrides), true_is_visible};
-  Report report = report_on(path.string(), judge_mask(dump, rules), path, false, dump.notes);
+  Report report = report_on_file(path.string(), judge_mask(dump, rules), path, false, dump.notes);
   if (report.failed() && !dump.doubt.empty()) report.notes.push_back(dump.doubt);
   return report;
 }

@@ -190,6 +190,15 @@ Report report_of(std::string subject, CheckResult result, bool strict) {
   return report;
 }
 
+Report report_on_file(std::string subject, CheckResult result, const Path& path, bool strict,
+                      std::vector<std::string> notes) {
+  result.group = "file";
+  result.name = path.filename().string();
+  Report report = report_of(std::move(subject), std::move(result), strict);
+  report.notes = std::move(notes);
+  return report;
+}
+
 CheckResult judge_dump(const Case& item, const Conventions& conventions) {
   if (!item.out) throw BadInput("it has no tensor 'out' to judge");
   const Output output{*item.out, item.lse.value_or(Tensor())};

@@ -16,8 +16,17 @@ CheckResult judge_dump(const Case& item, const Conventions& conventions = {});
 /// A report of one result, with its gap if it is skipped.
 Report report_of(std::string subject, CheckResult result, bool strict);
 
+/// The same, named after a file, with notes on how that was read.
+Report report_on_file(std::string subject, CheckResult result, const Path& path, bool strict,
+                      std::vector<std::string> notes);
+
 /// How the axes of a wrong dump would have to be read for it to be right. Empty if there is no way.
 std::string swapped_axes(const Case& item, const Conventions& conventions);
+
+/// The verdict on a file. If its shapes fit both [tokens, heads, dim] and [heads, tokens, dim], the
+/// order under which its results are right, or have a known fault, is taken.
+Report judge_file(const Path& path, const LayerSettings& overrides, const Conventions& conventions,
+                  bool strict);
 
 /// Points to the flag that reads a file in another order, if that is a result's diagnosis.
 void note_swapped_axes(Report& report);

@@ -25,6 +25,19 @@ bool is_right(const Case& item, const Conventions& conventions) try {
   return false;
 }
 
+bool is_swapped_axes(const CheckResult& result) {
+  return result.diagnosis && result.diagnosis->kind.find(" read as [heads") != std::string::npos;
+}
+
+/// How well the axes that a dump was read with account for its results.
+enum class Account { none, known_fault, right };
+
+Account account_of(const CheckResult& result) {
+  if (result.judgement.verdict <= Verdict::imprecise) return Account::right;
+  const bool has_kind = result.diagnosis && !result.diagnosis->kind.empty();
+  return has_kind && !is_swapped_axes(result) ? Account::known_fault : Account::none;
+}
+
 }  // namespace
 
 std::string swapped_axes(const Case& item, const Conventions& conventions) {
@@ -57,11 +70,38 @@ std::string swapped_axes(const Case& item, const Conventions& conventions) {
   return "";
 }
 
-void note_swapped_axes(Report& report) {
-  const auto is_swapped = [](const CheckResult& result) {
-    return result.diagnosis && result.diagnosis->kind.find(" read as [heads") != std::string::npos;
+Report judge_file(const Path& path, const LayerSettings& overrides, const Conventions& conventions,
+                  bool strict) {
+  const auto report_on_dump = [&](const Dump& dump) {
+    if (!dump.item.out) {
+      throw BadInput("{} has no tensor 'out' to judge: add it, or name a kernel to run{}{}",
+                     path.string(), dump.notes.empty() ? "" : "; ", join(dump.notes, "; "));
+    }
+    return report_on_file(path.string(), judge_dump(dump.item, conventions), path, strict,
+                          dump.notes);
   };
-  if (std::ranges::none_of(report.results, is_swapped)) return;
+  const Dump dump = read_answered_dump(path, overrides);
+  Report report = report_on_dump(dump);
+  note_swapped_axes(report);
+  // A pipe cannot be read twice.
+  if (!dump.may_have_heads_first || report.count(Verdict::wrong) == 0 ||
+      !std::filesystem::is_regular_file(path))
+    return report;
+
+  LayerSettings heads_first = overrides;
+  heads_first["axes"] = overrides.contains("axes") ? "hsd," + overrides.at("axes") : "hsd";
+  try {
+    Report other = report_on_dump(read_answered_dump(path, heads_first));
+    if (account_of(other.results[0]) <= account_of(report.results[0])) return report;
+    other.notes.emplace_back("the shapes also fit --axes shd, but the results do not");
+    return other;
+  } catch (const BadInput&) {  // out or lse does not settle into that order
+    return report;
+  }
+}
+
+void note_swapped_axes(Report& report) {
+  if (std::ranges::none_of(report.results, is_swapped_axes)) return;
   report.notes.emplace_back(
       "if that order is meant, state it with --axes, such as hsd, hsd,out=shd or lse=hs");
 }

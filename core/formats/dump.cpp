@@ -127,10 +127,11 @@ Dump dump_of(TensorFile file, const LayerSettings& overrides, AxisOrders orders,
   drop_unknown_tensors(file, overrides, notes);
   make_mask_boolean(file);
   if (overrides.contains("dtype")) round_inputs(file, overrides.at("dtype"));
-  const std::string reading = arrange_axes(file, orders);
-  if (reading.empty()) return {to_case(std::move(file), overrides), std::move(notes)};
-  notes.push_back(reading);
-  return {within(reading, [&] { return to_case(std::move(file), overrides); }), std::move(notes)};
+  const Arrangement axes = arrange_axes(file, orders);
+  const auto convert = [&] { return to_case(std::move(file), overrides); };
+  if (!axes.note.empty()) notes.push_back(axes.note);
+  return {axes.note.empty() ? convert() : within(axes.note, convert), std::move(notes),
+          axes.may_have_heads_first};
 }
 
 }  // namespace

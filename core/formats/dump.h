@@ -9,6 +9,8 @@ namespace attnlab {
 struct Dump {
   Case item;
   std::vector<std::string> notes;  ///< for the user: what was ignored, and how axes were read
+  /// It was read with a case's axes, but nothing in it rules out the order hsd.
+  bool may_have_heads_first = false;
 };
 
 inline constexpr auto axes_help =

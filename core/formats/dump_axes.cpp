@@ -25,7 +25,7 @@ class AxisArranger {
   AxisArranger(TensorFile& file, const AxisOrders& given)
       : file_(file), given_(given), frame_(choose_frame()) {}
 
-  std::string arrange() && {
+  Arrangement arrange() && {
     std::vector<std::string> names{"out", "lse"};
     for (const QueryTerm& row : query_terms()) names.push_back(row.term.name);
     arrange_input("q", frame_.q, "q_lens");
@@ -35,9 +35,10 @@ class AxisArranger {
     for (const std::string& name : names) {
       if (file_.tensors.contains(name) && frame_.heads_divide()) arrange_other(name);
     }
-    if (read_.empty()) return doubt_;
-    return fmt::format("read as --axes {} ({}{})", join(read_, ","), frame_.describe(),
-                       is_padded_ ? ", with the padding last" : "");
+    if (read_.empty()) return result_;
+    result_.note = fmt::format("read as --axes {} ({}{})", join(read_, ","), frame_.describe(),
+                               is_padded_ ? ", with the padding last" : "");
+    return result_;
   }
 
  private:
@@ -58,9 +59,10 @@ class AxisArranger {
           shape_of("q"), tokens_first.k_name, shape_of(tokens_first.k_name), heads_first.describe(),
           tokens_first.describe());
     }
-    if (q.heads.extent > q.tokens.extent && !file_.tensors.contains("q_lens"))
-      doubt_ = fmt::format("read as {}; --axes hsd makes it {}", tokens_first.describe(),
-                           heads_first.describe());
+    result_.may_have_heads_first = !file_.tensors.contains("q_lens");
+    if (result_.may_have_heads_first && q.heads.extent > q.tokens.extent)
+      result_.note = fmt::format("read as {}; --axes hsd makes it {}", tokens_first.describe(),
+                                 heads_first.describe());
     return tokens_first;
   }
 
@@ -130,7 +132,7 @@ class AxisArranger {
 
   TensorFile& file_;
   const AxisOrders& given_;
-  std::string doubt_;  ///< about a file that may have a case's axes only by chance
+  Arrangement result_;
   DumpFrame frame_;
   std::vector<std::string> read_;  ///< such as "q=bhsd"
   bool is_padded_ = false;
@@ -138,10 +140,10 @@ class AxisArranger {
 
 }  // namespace
 
-std::string arrange_axes(TensorFile& file, const AxisOrders& given) {
+Arrangement arrange_axes(TensorFile& file, const AxisOrders& given) {
   const auto has = [&](const char* name) { return file.tensors.contains(name); };
   const bool has_keys = has("k") ? has("v") : has("k_cache") && has("v_cache") && has("kv_lens");
-  if (!has("q") || !has_keys) return "";  // the case names what is missing
+  if (!has("q") || !has_keys) return {};  // the case names what is missing
   flatten_lists(file);
   return AxisArranger(file, given).arrange();
 }

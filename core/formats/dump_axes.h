@@ -5,10 +5,14 @@
 
 namespace attnlab {
 
-/// Gives a dump's tensors the axes of a case, and says for the user how it read them; nothing if
-/// they had those already. Each order comes from `given`, or else from the shapes. Where those
-/// allow several, a case's own holds for a q of three axes, and any other file is refused with
-/// BadInput.
-std::string arrange_axes(TensorFile& file, const AxisOrders& given);
+struct Arrangement {
+  std::string note;  ///< for the user; mostly empty if the axes were a case's own
+  bool may_have_heads_first = false;
+};
+
+/// Gives a dump's tensors the axes of a case. Each order comes from `given`, or else from the
+/// shapes. Where those allow several, a case's own holds for a q of three axes, and any other file
+/// is refused with BadInput.
+Arrangement arrange_axes(TensorFile& file, const AxisOrders& given);
 
 }  // namespace attnlab

@@ -52,6 +52,23 @@ TEST_F(AttendCommand, ReadsPyTorchsAxesAndCheckAcceptsTheResults) {
   EXPECT_THAT(run_attnlab(folder, "check case.safetensors").err, testing::HasSubstr("ambiguous"));
 }
 
+TEST_F(AttendCommand, CheckLetsTheResultsDecideBetweenOrdersOfThreeAxes) {
+  item =
+      random_case({.q_heads = 4, .kv_heads = 2, .head_dim = 8, .v_dim = 8, .spec = {.window = 5}},
+                  {{12, 12}}, 1);
+  const Tensor out(DType::f64, {12, 4, 8}, expect(item).out);
+  write_safetensors(folder / "case.safetensors", {{{"q", transposed(item.q)},
+                                                   {"k", transposed(item.k)},
+                                                   {"v", transposed(item.v)},
+                                                   {"out", transposed(out)}}});
+  const CommandResult right = run_attnlab(folder, "check case.safetensors --window 5");
+  EXPECT_EQ(right.status, 0) << right.out;
+  EXPECT_THAT(right.out, testing::HasSubstr("q=hsd"));
+  EXPECT_THAT(run_attnlab(folder, "check case.safetensors --window 4").out,
+              testing::HasSubstr("should see keys 1..4: the window is one key too wide"));
+  EXPECT_EQ(run_attnlab(folder, "check case.safetensors --window 5 --axes shd").status, 1);
+}
+
 TEST_F(AttendCommand, CheckNamesTheFlagForASquareLseWithItsHeadsFirst) {
   item = random_case({4, 2, 8, 8}, {{4, 9}}, 1);
   item.out = Tensor(DType::f64, {4, 4, 8}, expect(item).out);
