@@ -27,11 +27,11 @@ TEST(MaskDump, EveryWayToSaveAMaskReadsTheSame) {
 }
 
 TEST(MaskDump, ReadsWhatNumPyPandasAndSpreadsheetsWrite) {
-  const std::string one = "1.000000000000000000e+00 ", zero = "0.000000000000000000e+00 ";
+  const std::string saved =
+      fmt::format("# shape [3, 3]\n# \n{1} {0} {0}\n{1} {1} {0}\n{0} {1} {1}\n# end\n",
+                  "0.000000000000000000e+00", "1.000000000000000000e+00");
   for (const std::string& text : std::vector<std::string>{
-           "# shape [3, 3]\n# \n" + one + zero + zero + "\n" + one + one + zero + "\n" + zero +
-               one + one + "\n# end\n",
-           "# window 2\n#..\n##.\n.##\n", ",0,1,2\n0,1,0,0\n1,1,1,0\n2,0,1,1\n",
+           saved, "# window 2\n#..\n##.\n.##\n", ",0,1,2\n0,1,0,0\n1,1,1,0\n2,0,1,1\n",
            "0,1,2\n1,0,0\n1,1,0\n0,1,1\n", "0,1,0,0\n1,1,1,0\n2,0,1,1\n",
            "Unnamed: 0,0,1,2\n0,True,False,False\n1,True,True,False\n2,False,True,True\n",
            "Our mask\nquery,k0,k1,k2\nthe,1,0,0\ncat,1,1,0\nsat,0,1,1\n",
