@@ -30,7 +30,6 @@ foreach(option BENCHMARK_ENABLE_TESTING BENCHMARK_ENABLE_INSTALL BENCHMARK_ENABL
 endforeach()
 
 find_package(Threads REQUIRED)
-find_package(OpenMP COMPONENTS CXX)
 
 set(github https://github.com)
 attnlab_dependency(fmt ${github}/fmtlib/fmt/archive/9.1.0.tar.gz)

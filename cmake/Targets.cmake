@@ -51,9 +51,7 @@ function(attnlab_test name)
   target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    # Tests run side by side, so idle OpenMP threads must not spin.
-    PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES)
   gtest_discover_tests(${name}_test TEST_FILTER "*-${arg_LONG}" ${discovery} TIMEOUT 600 LABELS "${name}")
   if(arg_LONG)
     gtest_discover_tests(${name}_test TEST_FILTER "${arg_LONG}" ${discovery} TIMEOUT 3600 LABELS long)

@@ -57,8 +57,8 @@ if(SKBUILD)
   endif()
   install(TARGETS _core attnlab RUNTIME_DEPENDENCY_SET carried
     LIBRARY DESTINATION . RUNTIME DESTINATION bin)
-  # The compiler's runtimes stay the machine's own, and a process should have only one OpenMP.
+  # The compiler's runtimes stay the machine's own.
   install(RUNTIME_DEPENDENCY_SET carried
-    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|gomp|stdc\\+\\+)\\.so"
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so"
     LIBRARY DESTINATION lib)
 endif()

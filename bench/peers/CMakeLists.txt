@@ -3,6 +3,7 @@ if(NOT ATTNLAB_PEERS)
   return()
 endif()
 
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(attnlab_peer_plugin OBJECT dense_step.cpp plugin.cpp)
 target_link_libraries(attnlab_peer_plugin PUBLIC attnlab_core OpenMP::OpenMP_CXX)
 add_custom_target(peers DEPENDS attnlab)

@@ -15,7 +15,7 @@ namespace attnlab {
 /// The running program's own file.
 Path this_program();
 
-/// Spawned, never forked, since OpenMP does not survive a fork. Killed with its owner.
+/// Spawned, never forked, since a GPU's context does not survive a fork. Killed with its owner.
 class ChildProcess {
  public:
   /// Throws BadInput if the program cannot be started.

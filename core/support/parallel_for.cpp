@@ -1,41 +1,39 @@
 #include "core/support/parallel_for.h"
 
-#include <algorithm>
-#include <atomic>
-#include <exception>
-#include <thread>
-#include <utility>
-#include <vector>
-
-// libgomp's synchronisation is invisible to ThreadSanitizer, so that build uses plain threads.
-#if defined(_OPENMP) && !defined(__SANITIZE_THREAD__)
-#define ATTNLAB_OPENMP
-#include <omp.h>
 #include <pthread.h>
-#endif
+#include <sched.h>
+
+#include <algorithm>
+#include <exception>
+#include <optional>
+#include <utility>
+
+#include "core/support/thread_team.h"
 
 namespace attnlab {
 namespace {
 
 thread_local std::function<void()> poll_interruption;
+thread_local std::optional<ThreadTeam> own_team;
+thread_local bool is_in_a_loop = false;
 
-#ifdef ATTNLAB_OPENMP
-// A forked child would wait for ever for the threads of its parent. Both start new ones instead.
-[[maybe_unused]] const int ends_threads_before_a_fork =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-#endif
+// A forked child has none of its parent's helpers. Both start new ones instead.
+[[maybe_unused]] const int ends_helpers_before_a_fork = pthread_atfork(
+    [] {
+      if (!is_in_a_loop) own_team.reset();
+    },
+    nullptr, nullptr);
 
+/// A loop inside another runs on one thread.
 template <class Worker>
-void run_on_threads(int threads, const Worker& worker) {
-#ifdef ATTNLAB_OPENMP
-#pragma omp parallel num_threads(threads)
-  worker(omp_get_thread_num());
-#else
-  std::vector<std::thread> others;
-  for (int thread = 1; thread < threads; ++thread) others.emplace_back(worker, thread);
-  worker(0);
-  for (std::thread& other : others) other.join();
-#endif
+void run_on_threads(int threads, Worker worker) {
+  if (threads == 1 || is_in_a_loop) return worker(0);
+  const auto work = [](void* context, int thread) {
+    is_in_a_loop = true;
+    (*static_cast<Worker*>(context))(thread);
+    is_in_a_loop = false;
+  };
+  (own_team ? *own_team : own_team.emplace()).run({work, &worker, threads});
 }
 
 }  // namespace
@@ -46,18 +44,16 @@ InterruptionPoint::InterruptionPoint(std::function<void()> poll)
 InterruptionPoint::~InterruptionPoint() { poll_interruption = std::move(outer_); }
 
 int hardware_threads() {
-#ifdef ATTNLAB_OPENMP
-  return omp_get_num_procs();
-#else
-  return std::max(1U, std::thread::hardware_concurrency());
-#endif
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
 }
 
 void detail::run_loop(std::int64_t count, int threads, ErasedBody call, const void* body) {
   std::atomic<std::int64_t> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
-  run_on_threads(count > 1 ? threads : 1, [&](int thread) {
+  run_on_threads(static_cast<int>(std::clamp<std::int64_t>(count, 1, threads)), [&](int thread) {
     try {
       for (std::int64_t index = next++; index < count && !failed; index = next++) {
         if (thread == 0 && poll_interruption) poll_interruption();

@@ -27,8 +27,8 @@ void run_loop(std::int64_t count, int threads, ErasedBody call, const void* body
 }  // namespace detail
 
 /// Calls body(index, thread) for every index below `count`, with thread < `threads`. Indices are
-/// handed out in rising order to whichever thread is free. Allocates nothing. If calls throw, one
-/// of their exceptions is rethrown at the end.
+/// handed out in rising order to whichever thread is free. Allocates nothing once its threads
+/// exist. If calls throw, one of their exceptions is rethrown at the end.
 template <class Body>
 void parallel_for(std::int64_t count, int threads, const Body& body) {
   const auto call = [](const void* erased, std::int64_t index, int thread) {

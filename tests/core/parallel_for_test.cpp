@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
+#include <thread>
 
 #include "tests/support/assertions.h"
 
@@ -29,6 +31,25 @@ TEST(ParallelFor, WorksInAForkedChild) {
   waitpid(child, &status, 0);
   EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 100);
   EXPECT_EQ(count_calls(), 100);
+}
+
+TEST(ParallelFor, DoesNotWaitForAHelperThatCannotRun) {
+  static std::atomic<bool> is_stopped;
+  std::atomic<pthread_t> helper{};
+  parallel_for(2, 2, [&](int64_t, int thread) {
+    if (thread == 1) helper = pthread_self();
+    while (helper == pthread_t{}) std::this_thread::yield();
+  });
+  std::signal(SIGUSR1, [](int) {
+    for (is_stopped = true; is_stopped;) {
+    }
+  });
+  pthread_kill(helper, SIGUSR1);
+  while (!is_stopped) std::this_thread::yield();
+  std::vector<int> threads(100, -1);
+  parallel_for(100, 2, [&](int64_t index, int thread) { threads[index] = thread; });
+  is_stopped = false;
+  EXPECT_THAT(threads, testing::Each(0));
 }
 
 TEST(ParallelFor, CarriesAnExceptionOut) {

@@ -1,6 +1,7 @@
 // A program of its own that needs only core, so that ThreadSanitizer's build is quick.
 #include <atomic>
 #include <future>
+#include <numeric>
 #include <thread>
 
 #include "core/support/parallel_for.h"
@@ -93,6 +94,21 @@ TEST(Threads, ParallelForGivesEachIndexToOneThread) {
   std::vector<int> visits(1000);
   parallel_for(std::ssize(visits), 4, [&](int64_t index, int /*thread*/) { ++visits[index]; });
   EXPECT_EQ(visits, std::vector<int>(1000, 1));
+}
+
+TEST(Threads, ShortAndNestedLoopsOfSeveralCallersAllFinish) {
+  const auto run_loops = [] {
+    for (int loop = 0; loop < 2000; ++loop) {
+      const int threads = 1 + loop % 4;
+      std::vector<int> calls(threads);
+      parallel_for(5, threads, [&](int64_t, int thread) {
+        parallel_for(2, 2, [&](int64_t, int) { ++calls.at(thread); });
+      });
+      ASSERT_EQ(std::reduce(calls.begin(), calls.end()), 10);
+    }
+  };
+  const std::jthread other(run_loops);
+  run_loops();
 }
 
 }  // namespace
