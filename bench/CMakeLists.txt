@@ -7,7 +7,7 @@ add_custom_target(attnlab_build_info
 set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 attnlab_library(bench
-  FOLDERS gate report results sweep worker
+  FOLDERS contest gate report results sweep worker
   SOURCES peers/race.cpp ${build_info}
   USES core reference kernels scenarios check
   PRIVATE benchmark::benchmark nlohmann_json::nlohmann_json)

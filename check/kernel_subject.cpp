@@ -8,15 +8,8 @@
 namespace attnlab::conformance {
 namespace {
 
-/// An lse that was never written still has the bits that it was poisoned with.
 Output as_declared(Output output, const Kernel& kernel) {
-  const auto is_unwritten = [&] {
-    const auto* const first = reinterpret_cast<const std::uint32_t*>(output.lse.row(0));
-    return std::count(first, first + output.lse.elements(), UINT32_MAX) > 0;
-  };
-  const KernelInfo& info = kernel.info();
-  if ((info.features & ATTNLAB_LSE) == 0 || (info.lse_is_optional && is_unwritten()))
-    output.lse = {};
+  if (!has_lse(output, kernel.info())) output.lse = {};
   return output;
 }
 

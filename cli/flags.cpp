@@ -131,8 +131,9 @@ void add_timeout(CLI::App& command, std::optional<double>& seconds) {
   command
       .add_option_function<std::string>(
           "--timeout", read,
-          fmt::format("After this long on one point, a kernel has hung; {} for a worker by default",
-                      default_timeout_seconds))
+          fmt::format(
+              "After this long on one point or step, a kernel has hung; {} for a worker by default",
+              default_timeout_seconds))
       ->type_name("SECONDS");
 }
 

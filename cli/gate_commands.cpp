@@ -9,6 +9,7 @@
 #include "bench/worker/worker.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "serving/replay/isolated_replay.h"
 
 namespace attnlab {
 namespace {
@@ -182,7 +183,8 @@ void add_worker_command(CLI::App& app) {
       *app.add_subcommand("gate-worker", "Run points for another attnlab")->group("");
   add_path(command, "--plugin", options->plugin, "A shared library with more kernels");
   command.add_flag("--strict", options->strict, "Hold them to the strict bound");
-  command.callback([options] { serve_as_worker(options->plugin, options->strict); });
+  command.callback(
+      [options] { serve_as_worker(options->plugin, options->strict, replay_operations()); });
 }
 
 }  // namespace

@@ -79,7 +79,9 @@ void add_replay_command(CLI::App& app, ExitStatus& status) {
   add_value(command, "--seed", options.measure.seed,
             "Of the data, the page order, the sample and the generated trace");
   add_fail_on(command, arguments->fail_on);
-  add_path(command, "--plugin", options.plugin, "A shared library with kernels of your own");
+  add_path(command, "--plugin", options.plugin,
+           "A shared library with kernels of your own, which run in a worker process");
+  add_timeout(command, options.timeout);
   for (const auto& axis : serving_axes())
     add_setting(command, axis.name, axis.help, arguments->axes)->group("Serving");
   add_generator_flags(command, options.generator);

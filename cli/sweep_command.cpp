@@ -1,3 +1,4 @@
+#include "bench/sweep/summary.h"
 #include "bench/sweep/sweep.h"
 #include "bench/worker/worker.h"
 #include "cli/commands.h"
@@ -26,7 +27,7 @@ std::unique_ptr<PointRunner> runner_for(const SweepArguments& arguments) {
 
 ExitStatus sweep(const SweepArguments& arguments) {
   SweepOptions options = arguments.options;
-  require_range("--repeats", options.measure.repeats.value_or(1), 1, 10'000);
+  require_range("--repeats", options.measure.repeats.value_or(1), 1, max_repeats);
   if (!options.output && !options.resume) options.output = default_output("sweep");
   require_safe_output(options.output, {arguments.grid.scenario, arguments.plugin.value_or("")});
 
@@ -56,7 +57,7 @@ void add_sweep_command(CLI::App& app, ExitStatus& status) {
   add_verify(command, options.measure.verify, "Which rows the oracle checks");
   add_value(command, "--seed", options.measure.seed, "Of the data, the page order and the sample");
   add_value(command, "--repeats", options.measure.repeats,
-            "Timed runs of each point; by default 3 to 25");
+            "Rounds in which each point is timed; by default until its standing is clear");
   add_fail_on(command, arguments->fail_on);
   add_path(command, "--plugin", arguments->plugin,
            "A shared library with kernels of your own, which run in a worker process");

@@ -90,6 +90,10 @@ class ModulePlan final : public Plan {
     call_module(kernel_.append, &abi_problem_, &plan_, &buffers);
   }
 
+  void prepare(const Buffers& buffers) override {
+    if (kernel_.prepare != nullptr) call_module(kernel_.prepare, &abi_problem_, &plan_, &buffers);
+  }
+
   void attend(const Buffers& buffers) override {
     call_module(kernel_.attend, &abi_problem_, &plan_, &buffers);
   }

@@ -14,6 +14,8 @@ int64_t default_max_caches(const SchedulerOptions& scheduler) {
   return std::max<int64_t>(64, scheduler.max_batch);
 }
 
+}  // namespace
+
 ServingOptions to_serving(const Settings& settings, const Point& point) {
   ServingOptions serving;
   for (const Option<ServingOptions>& axis : serving_axes()) {
@@ -31,8 +33,6 @@ ServingOptions to_serving(const Settings& settings, const Point& point) {
   }
   return serving;
 }
-
-}  // namespace
 
 double ModelCost::seconds(int64_t tokens) const {
   return per_step.value_or(Duration{}).seconds +

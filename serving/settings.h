@@ -35,6 +35,9 @@ const std::vector<Option<ServingOptions>>& serving_axes();
 /// Every axis of a replay, for reading grids.
 const std::vector<GridKey>& replay_keys();
 
+/// Reads and validates the serving axes among the settings.
+ServingOptions to_serving(const Settings& settings, const Point& point);
+
 /// Like expand. The serving axes change fastest.
 std::vector<ReplaySetting> expand_replay(const std::vector<Grid>& grids, const Grid& flags);
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "bench/sweep/timer.h"
+#include "bench/contest/estimate.h"
 #include "core/support/error.h"
 #include "core/support/random.h"
 

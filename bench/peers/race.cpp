@@ -5,9 +5,9 @@
 #include <cmath>
 #include <list>
 
+#include "bench/contest/estimate.h"
 #include "bench/sweep/progress.h"
 #include "bench/sweep/sweep.h"
-#include "bench/sweep/timer.h"
 #include "core/support/integer.h"
 
 namespace attnlab {

@@ -14,7 +14,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ChartKind, {{ChartKind::lines, "lines"},
                                          {ChartKind::bars, "bars"}})
 
 // Written out, since the library's macros would also compile a reader for each.
-void to_json(Json& json, const Dot& dot) { json = {{"x", dot.x}, {"y", dot.y}, {"tip", dot.tip}}; }
+void to_json(Json& json, const Dot& dot) {
+  json = {{"x", dot.x}, {"y", dot.y}, {"tip", dot.tip}, {"hollow", dot.is_hollow}};
+}
 
 void to_json(Json& json, const Series& series) {
   json = {{"name", series.name}, {"dots", series.dots}, {"look", series.look}};
@@ -37,19 +39,39 @@ void to_json(Json& json, const Section& section) {
           {"charts", section.charts}};
 }
 
-std::string format_html(const Report& report) {
-  const Json json = {{"counts",
-                      {{"ok", report.counts.ok},
-                       {"wrong", report.counts.wrong},
-                       {"skipped", report.counts.skipped}}},
-                     {"facts", report.facts},
-                     {"sections", report.sections},
-                     {"rows", report.rows}};
-  std::string data;
-  // With no "<", nothing in it can close the script element.
-  for (const char letter : dump_json(json)) {
-    data += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+namespace {
+
+/// With no "<", nothing in it can close the script element.
+std::string script_text(const Json& json) {
+  const std::string plain = dump_json(json);
+  std::string text;
+  size_t done = 0;
+  for (size_t at = 0; (at = plain.find('<', done)) != std::string::npos; done = at + 1)
+    text.append(plain, done, at - done).append("\\u003c");
+  return text.append(plain, done);
+}
+
+/// One at a time: as a single JSON value, the rows would take several times their size.
+std::string script_text_of_rows(const Report& report) {
+  std::string text = "[" + script_text(report.columns);
+  for (const Row& row : report.rows) {
+    Json cells = Json::array();
+    for (const std::string& name : report.columns) cells.emplace_back(row.cell(name));
+    text += "," + script_text(cells);
   }
+  return text + "]";
+}
+
+}  // namespace
+
+std::string format_html(const Report& report) {
+  const Json counts = {
+      {"ok", report.counts.ok}, {"wrong", report.counts.wrong}, {"skipped", report.counts.skipped}};
+  std::vector<std::string> sections;
+  for (const Section& section : report.sections) sections.push_back(script_text(section));
+  const std::string data =
+      fmt::format(R"({{"counts":{},"facts":{},"sections":[{}],"rows":{}}})", script_text(counts),
+                  script_text(report.facts), join(sections, ","), script_text_of_rows(report));
   return fmt::format(fmt::runtime(page_html), fmt::arg("style", page_style), fmt::arg("data", data),
                      fmt::arg("library", page_library), fmt::arg("script", page_script));
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "bench/results/results_file.h"
+#include "bench/results/standing.h"
 
 namespace attnlab {
 namespace {
@@ -11,13 +12,8 @@ namespace {
 /// Only the report has it.
 const Column<std::string> file_column{{"results_file"}};
 
-struct Inputs {
-  std::vector<std::string> columns{file_column.name};
-  std::vector<Row> rows;
-};
-
-Inputs read_inputs(std::span<const Path> paths) {
-  Inputs inputs;
+Report read_inputs(std::span<const Path> paths) {
+  Report inputs{.columns = {file_column.name}};
   for (const Path& path : paths) {
     ResultsTable table = read_results(path);
     if (inputs.rows.size() + table.rows.size() > max_report_rows) {
@@ -34,17 +30,15 @@ Inputs read_inputs(std::span<const Path> paths) {
 }
 
 /// A rerun on other hardware replaces nothing: both stand in the charts.
-std::vector<Row> newest_rows(std::span<const Row> rows) {
-  std::vector<Row> newest;
-  for (std::vector<Row>& runs : group_rows(rows, {})) newest.push_back(std::move(runs.back()));
+RowList newest_rows(const RowList& rows) {
+  RowList newest;
+  for (const RowList& runs : group_rows(rows, {})) newest.push_back(runs.back());
   return newest;
 }
 
-std::vector<Rerun> find_reruns(std::span<const Row> rows) {
-  std::map<std::string, std::vector<const Row*>> runs;
-  for (const Row& row : rows) runs[row_key(row)].push_back(&row);
+std::vector<Rerun> find_reruns(const RowList& rows) {
   std::vector<Rerun> reruns;
-  for (const auto& [key, same] : runs) {
+  for (const RowList& same : group_by(rows, [](const Row& row) { return row_key(row); })) {
     if (same.size() > 1) reruns.push_back({*same.front(), *same.back()});
   }
   return reruns;
@@ -65,15 +59,6 @@ Table facts_of(std::span<const Row> rows) {
   return facts;
 }
 
-Table table_of(const Inputs& inputs) {
-  Table table{inputs.columns};
-  for (const Row& row : inputs.rows) {
-    std::vector<std::string>& line = table.emplace_back();
-    for (const std::string& name : inputs.columns) line.push_back(row.cell(name));
-  }
-  return table;
-}
-
 }  // namespace
 
 Series& Chart::series_named(const std::string& name, Look look) {
@@ -81,34 +66,27 @@ Series& Chart::series_named(const std::string& name, Look look) {
   return found != series.end() ? *found : series.emplace_back(Series{name, {}, look});
 }
 
-std::vector<std::vector<Row>> group_rows(std::span<const Row> rows,
-                                         std::span<const std::string> free_axes) {
-  std::map<std::string, size_t> places;
-  std::vector<std::vector<Row>> groups;
-  for (const Row& row : rows) {
-    const std::string key = row[column::hardware] + row_key(row, free_axes);
-    const auto [place, is_new] = places.try_emplace(key, groups.size());
-    if (is_new) groups.emplace_back();
-    groups[place->second].push_back(row);
-  }
-  return groups;
+std::vector<RowList> group_rows(const RowList& rows, std::span<const std::string> free_axes) {
+  const std::vector<std::string> names = axis_names_but(free_axes);
+  return group_by(rows,
+                  [&](const Row& row) { return row[column::hardware] + row_key(row, {}, names); });
 }
 
 Report make_report(std::span<const Path> inputs) {
-  const Inputs all = read_inputs(inputs);
-  std::vector<Row> sweeps, replays, timed;
-  for (const Row& row : all.rows) {
-    (row[column::phase] == Phase::replay ? replays : sweeps).push_back(row);
-  }
+  Report report = read_inputs(inputs);
+  const auto is_replay = [](const Row& row) { return row[column::phase] == Phase::replay; };
+  const RowList replays = rows_where(list_of(report.rows), is_replay);
+  const RowList sweeps = rows_where(list_of(report.rows), std::not_fn(is_replay));
   const std::vector<Rerun> reruns = find_reruns(sweeps);
-  const std::vector<Row> current = newest_rows(sweeps);
-  std::ranges::copy_if(current, std::back_inserter(timed), [](const Row& row) {
-    return row[column::status] == Status::ok && row[column::phase] != Phase::append &&
-           row[column::time_us] > 0 && row[column::tokens_per_s] > 0;
+  const RowList current = reruns.empty() ? sweeps : newest_rows(sweeps);
+  const RowList timed = rows_where(current, [](const Row& row) {
+    return is_timed(row) && row[column::phase] != Phase::append && row[column::tokens_per_s] > 0;
   });
 
-  Report report{tally(current), facts_of(all.rows), {}, table_of(all)};
-  for (const Row& row : replays) report.counts.add(row);
+  report.facts = facts_of(report.rows);
+  for (const RowList& rows : {current, replays}) {
+    for (const Row* row : rows) report.counts.add(*row);
+  }
   const Section serving = serving_section(replays);
   report.sections = {sweeps.empty() ? serving : choice_section(timed),
                      failure_section(current, replays),

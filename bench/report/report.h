@@ -12,7 +12,8 @@ struct Report {
   Tally counts;  ///< of the newest run of each row
   Table facts;   ///< name and value: the files, hardware and commits
   std::vector<Section> sections;
-  Table rows;  ///< all of them, under a header
+  std::vector<std::string> columns;
+  std::vector<Row> rows;  ///< all of them
 };
 
 /// Where several files have the same row, the last is the newest. Throws BadInput.

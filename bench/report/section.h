@@ -9,12 +9,13 @@ struct Dot {
   double x = 0;  ///< in a bar chart, the bar's place among Chart::bars
   double y = 0;
   std::string tip;
+  bool is_hollow = false;
 };
 
 enum class Look {
   data,
   fault,
-  noise,  ///< a difference that the noise may explain
+  noise,  ///< a difference that may be noise
   limit,  ///< a dashed line without markers
 };
 
@@ -55,27 +56,27 @@ struct Section {
 
 /// The rows that are equal in every axis but `free_axes`, in order of appearance. The hardware and
 /// the phase count as axes.
-std::vector<std::vector<Row>> group_rows(std::span<const Row> rows,
-                                         std::span<const std::string> free_axes);
+std::vector<RowList> group_rows(const RowList& rows, std::span<const std::string> free_axes);
 
 /// Of timed prefill and decode rows, as are the next three. Those are empty if the rows have
 /// nothing to say on their subject.
-Section choice_section(std::span<const Row> timed);
+Section choice_section(const RowList& timed);
 /// Throughput against chunk size and batch size.
-Section throughput_section(std::span<const Row> timed);
+Section throughput_section(const RowList& timed);
 /// The cost of each cache kind, layout, page size and stride.
-Section layout_section(std::span<const Row> timed);
-Section roofline_section(std::span<const Row> timed);
+Section layout_section(const RowList& timed);
+Section roofline_section(const RowList& timed);
 
-Section failure_section(std::span<const Row> sweeps, std::span<const Row> replays);
+Section failure_section(const RowList& sweeps, const RowList& replays);
 /// Error against the bound.
-Section error_section(std::span<const Row> rows);
+Section error_section(const RowList& rows);
 /// Latency against throughput.
-Section serving_section(std::span<const Row> replays);
+Section serving_section(const RowList& replays);
 
 /// A row that was run more than once, as the first and the last file have it.
 struct Rerun {
-  Row before, after;
+  const Row& before;
+  const Row& after;
 };
 
 Section change_section(std::span<const Rerun> reruns);

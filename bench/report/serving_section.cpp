@@ -9,10 +9,10 @@ namespace attnlab {
 namespace {
 
 /// 0 for the trace's own.
-double rate_of(const Row& row) { return row[column::rate]; }
+double rate_of(const Row* row) { return (*row)[column::rate]; }
 
 /// Each row's setting but for its rate, if that makes a few lines. Otherwise empty.
-std::vector<std::string> curve_names(std::span<const Row> rows) {
+std::vector<std::string> curve_names(const RowList& rows) {
   std::vector<std::string> names = labels_of(rows, of_replay, {&column::rate.name, 1});
   const size_t curves = std::set(names.begin(), names.end()).size();
   if (curves == rows.size() || curves > max_lines) names.clear();
@@ -20,7 +20,7 @@ std::vector<std::string> curve_names(std::span<const Row> rows) {
 }
 
 /// `rows` are in the order of their rates.
-Chart latency_chart(std::span<const Row> rows, std::span<const std::string> labels,
+Chart latency_chart(const RowList& rows, std::span<const std::string> labels,
                     const Column<double>& p50, const Column<double>& p99,
                     const std::string& title) {
   const std::vector<std::string> curves = curve_names(rows);
@@ -29,7 +29,7 @@ Chart latency_chart(std::span<const Row> rows, std::span<const std::string> labe
               {"generated tokens/s"},
               {"p99 (ms)", true}};
   for (size_t index = 0; index < rows.size(); ++index) {
-    const Row& row = rows[index];
+    const Row& row = *rows[index];
     if (row[p99] == 0) continue;
     const bool has_curve = !curves.empty() && !curves[index].empty();
     chart.series_named(has_curve ? curves[index] : row[column::policy])
@@ -40,30 +40,34 @@ Chart latency_chart(std::span<const Row> rows, std::span<const std::string> labe
 }
 
 /// The best setting for each aim, among replays of one load.
-std::vector<std::string> best_settings(std::span<const Row> rows) {
+std::vector<std::string> best_settings(const RowList& rows) {
   const std::vector<std::string> labels = labels_of(rows, of_replay);
   const auto best = [&](const Column<double>& figure, double sign,
                         const char* unit) -> std::string {
-    const auto winner = std::ranges::min_element(
-        rows, {}, [&](const Row& row) { return row.has(figure) ? sign * row[figure] : HUGE_VAL; });
-    if (!winner->has(figure)) return "-";
+    const auto winner = std::ranges::min_element(rows, {}, [&](const Row* row) {
+      return row->has(figure) ? sign * (*row)[figure] : HUGE_VAL;
+    });
+    if (!(*winner)->has(figure)) return "-";
     const std::string& label = labels[winner - rows.begin()];
-    return fmt::format("{}{}{} {}", label, label.empty() ? "" : ": ", winner->text(figure), unit);
+    return fmt::format("{}{}{} {}", label, label.empty() ? "" : ": ", (*winner)->text(figure),
+                       unit);
   };
-  return {rows[0][column::trace], rate_of(rows[0]) > 0 ? rows[0].text(column::rate) : "as traced",
+  return {rows[0]->text(column::trace),
+          rate_of(rows[0]) > 0 ? rows[0]->text(column::rate) : "as traced",
           best(column::generated_per_s, -1, "tokens/s"), best(column::ttft_p99_ms, 1, "ms"),
           best(column::tbt_p99_ms, 1, "ms")};
 }
 
 }  // namespace
 
-Section serving_section(std::span<const Row> replays) {
+Section serving_section(const RowList& replays) {
   if (replays.empty()) return {};
-  std::map<std::string, std::vector<Row>> by_trace;
+  std::map<std::string, RowList> by_trace;
   std::set<std::string> time_models;
-  for (const Row& row : replays) {
+  for (const Row* each : replays) {
+    const Row& row = *each;
     if (row[column::status] != Status::ok || row[column::generated_per_s] == 0) continue;
-    by_trace[row[column::trace]].push_back(row);
+    by_trace[row[column::trace]].push_back(each);
     time_models.insert(row[column::time_model]);
   }
   Section section{"serving", "Latency against throughput", "No replay has times."};

@@ -4,7 +4,8 @@
 
 #include "bench/gate/document.h"
 #include "bench/report/section.h"
-#include "bench/sweep/sweep.h"
+#include "bench/results/standing.h"
+#include "bench/sweep/summary.h"
 
 namespace attnlab {
 namespace {
@@ -47,16 +48,19 @@ void add_change_chart(Section& section, std::span<const Rerun> reruns,
 
 }  // namespace
 
-Section choice_section(std::span<const Row> timed) {
-  std::map<std::string, std::vector<Row>> by_hardware;
-  for (const Row& row : timed) by_hardware[row[column::hardware]].push_back(row);
-  Section section{"choose", "What to choose",
-                  "The fastest kernel, batch, chunk and cache settings for each workload. A lead "
-                  "marked (noise) is less than twice the two rows' noise."};
-  for (const auto& [hardware, rows] : by_hardware) {
+Section choice_section(const RowList& timed) {
+  const std::vector<RowList> machines =
+      group_by(timed, [](const Row& row) { return row[column::hardware]; });
+  Section section{
+      "choose", "What to choose",
+      "The best kernel, batch, chunk and cache settings for each workload. Tied settings "
+      "may be just as fast. Rows that were not timed together are not compared. " +
+          doubt_about_ties(timed)};
+  for (const RowList& rows : machines) {
     Table table = winners(rows);
-    if (by_hardware.size() > 1) {
-      for (auto& line : table) line.push_back(&line == table.data() ? "hardware" : hardware);
+    if (machines.size() > 1) {
+      for (auto& line : table)
+        line.push_back(&line == table.data() ? "hardware" : rows[0]->text(column::hardware));
     }
     section.table.insert(section.table.end(), table.begin() + (section.table.empty() ? 0 : 1),
                          table.end());
@@ -65,12 +69,13 @@ Section choice_section(std::span<const Row> timed) {
   return section;
 }
 
-Section failure_section(std::span<const Row> sweeps, std::span<const Row> replays) {
-  std::vector<Row> rows(sweeps.begin(), sweeps.end());
+Section failure_section(const RowList& sweeps, const RowList& replays) {
+  RowList rows = sweeps;
   rows.insert(rows.end(), replays.begin(), replays.end());
   std::vector<std::string> labels = labels_of(sweeps, of_sweep);
   std::ranges::move(labels_of(replays, of_replay), std::back_inserter(labels));
-  const Tally counts = tally(rows);
+  Tally counts;
+  for (const Row* row : rows) counts.add(*row);
   Section section{
       "failed", "What failed",
       counts.wrong + counts.skipped == 0
@@ -79,7 +84,7 @@ Section failure_section(std::span<const Row> sweeps, std::span<const Row> replay
   section.table = {{"status", "kernel", "phase", "point", "reason"}};
   for (const Status status : {Status::wrong, Status::skipped}) {
     for (size_t index = 0; index < rows.size(); ++index) {
-      const Row& row = rows[index];
+      const Row& row = *rows[index];
       if (row[column::status] != status) continue;
       section.table.push_back({name_of(status), row[column::kernel], row.text(column::phase),
                                labels[index], row[column::reason]});
@@ -88,7 +93,7 @@ Section failure_section(std::span<const Row> sweeps, std::span<const Row> replay
   return section;
 }
 
-Section error_section(std::span<const Row> rows) {
+Section error_section(const RowList& rows) {
   constexpr double lowest = 1e-4, highest = 1e4;
   Chart chart{ChartKind::dots,
               "largest error of each row",
@@ -97,7 +102,7 @@ Section error_section(std::span<const Row> rows) {
   const std::vector<std::string> labels = labels_of(rows, of_sweep);
   double shortest = HUGE_VAL, longest = 0, worst = 0;
   for (size_t index = 0; index < rows.size(); ++index) {
-    const Row& row = rows[index];
+    const Row& row = *rows[index];
     const double length =
         row.number(column::context) + row.number(column::prompt) + row.number(column::decode);
     const bool is_wrong = row[column::status] == Status::wrong;
@@ -134,8 +139,8 @@ Section change_section(std::span<const Rerun> reruns) {
                               "first file to the last. "
                               "Times from separate runs are noisy: 'attnlab gate' gives a verdict.",
                               counted(reruns.size(), "row"))};
-  std::vector<Row> newest;
-  for (const Rerun& rerun : reruns) newest.push_back(rerun.after);
+  RowList newest;
+  for (const Rerun& rerun : reruns) newest.push_back(&rerun.after);
   const std::vector<std::string> labels = labels_of(newest, of_sweep);
   const std::vector<AnyColumn> figures{column::time_us,
                                        column::counter(&Counters::instructions),

@@ -204,6 +204,19 @@ inline const auto shard = text("shard", of_sweep);
 inline const auto shard_rows = count("shard_rows", of_sweep);
 inline const auto reason = text("reason", all_but_tune);
 
+// How it stands among its rivals. These come last, so that every earlier column keeps its place.
+inline const auto standing = text("standing", of_sweep | of_tune);
+inline const auto slowdown = real("slowdown", of_sweep | of_tune, "{:.4f}");
+inline const auto slowdown_low = real("slowdown_low", of_sweep | of_tune, "{:.4f}");
+inline const Column<double> slowdown_high{
+    add({"slowdown_high", of_sweep | of_tune, CellType::real_or_inf, "{:.4f}"})};
+inline const auto yardstick = count("yardstick", of_sweep);
+inline const auto yardstick_ratio = real("yardstick_ratio", of_sweep, "{:.6g}");
+inline const auto yardstick_low = real("yardstick_low", of_sweep, "{:.6g}");
+inline const Column<double> yardstick_high{
+    add({"yardstick_high", of_sweep, CellType::real_or_inf, "{:.6g}"})};
+inline const auto contest = text("contest", of_sweep);
+
 // Those of all_axes that code reads by name.
 inline const Column<std::string> dtype{{"dtype"}}, window{{"window"}}, kernel{{"kernel"}},
     device{{"device"}}, tuning{{"tuning"}};

@@ -38,12 +38,18 @@ std::string_view without_torn_row(std::string_view text);
 class ResultsWriter {
  public:
   /// To standard output if there is no path. To resume a sweep is to keep the file's rows.
-  ResultsWriter(FileKind file, std::optional<Path> path, bool resume = false);
+  ResultsWriter(FileKind file, std::optional<Path> path, bool resume = false,
+                std::span<const std::string> more_columns = {});
 
   const std::vector<Row>& earlier_rows() const { return earlier_rows_; }
 
   /// Flushes them too.
   void write(std::span<const Row> rows);
+
+  /// Whether the output is a file, as opposed to a stream.
+  bool can_rewrite() const { return lock_ && lock_->is_held(); }
+  /// Replaces all the file's rows at once.
+  void rewrite(std::span<const Row> rows);
 
  private:
   std::ostream& stream();

@@ -91,6 +91,35 @@ Cells Row::cells() const {
   return all;
 }
 
+RowList list_of(std::span<const Row> rows) {
+  RowList list;
+  for (const Row& row : rows) list.push_back(&row);
+  return list;
+}
+
+RowList rows_where(RowList rows, const std::function<bool(const Row&)>& is_wanted) {
+  std::erase_if(rows, [&](const Row* row) { return !is_wanted(*row); });
+  return rows;
+}
+
+std::vector<RowList> group_by(const RowList& rows,
+                              const std::function<std::string(const Row&)>& key) {
+  std::unordered_map<std::string, size_t> places;
+  std::vector<RowList> groups;
+  for (const Row* row : rows) {
+    const auto [place, is_new] = places.try_emplace(key(*row), groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(row);
+  }
+  return groups;
+}
+
+std::vector<std::string> axis_names_but(std::span<const std::string> left_out) {
+  std::vector<std::string> names = axis_names();
+  for (const std::string& name : left_out) std::erase(names, name);
+  return names;
+}
+
 std::string format_rows(std::span<const Row> rows, std::span<const std::string> columns) {
   std::string text = format_csv(columns);
   for (const Row& row : rows) text += format_row(row, columns);
@@ -139,12 +168,10 @@ std::vector<std::string> distinguishing_labels(std::span<const Row* const> rows,
 
 std::vector<std::string> distinguishing_labels(std::span<const Row> rows,
                                                std::span<const std::string> names) {
-  std::vector<const Row*> pointers;
-  for (const Row& row : rows) pointers.push_back(&row);
-  return distinguishing_labels(pointers, names);
+  return distinguishing_labels(list_of(rows), names);
 }
 
-std::vector<std::string> labels_of(std::span<const Row> rows, FileKind file,
+std::vector<std::string> labels_of(const RowList& rows, FileKind file,
                                    std::span<const std::string> free_axes) {
   std::vector<std::string> names;
   for (const AnyColumn& each : columns_of(file)) {

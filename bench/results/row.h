@@ -8,6 +8,12 @@ namespace attnlab {
 
 inline constexpr int results_schema = 1;
 
+inline constexpr size_t id_length = 9;
+/// The letter keeps a spreadsheet from reading it as a number.
+inline std::string make_id(char letter, int64_t bits) {
+  return fmt::format("{}{:08x}", letter, static_cast<uint32_t>(bits));
+}
+
 /// The text of cells, by the names of their columns.
 using Cells = std::map<std::string, std::string>;
 
@@ -54,6 +60,17 @@ class Row {
   Cells other_cells_;
 };
 
+/// Some of the rows that another holds.
+using RowList = std::vector<const Row*>;
+
+RowList list_of(std::span<const Row> rows);
+RowList rows_where(RowList rows, const std::function<bool(const Row&)>& is_wanted);
+/// The rows with equal keys, in order of appearance.
+std::vector<RowList> group_by(const RowList& rows,
+                              const std::function<std::string(const Row&)>& key);
+
+std::vector<std::string> axis_names_but(std::span<const std::string> left_out);
+
 /// A header, and a line for each row.
 std::string format_rows(std::span<const Row> rows, std::span<const std::string> columns);
 std::string format_row(const Row& row, std::span<const std::string> columns);
@@ -70,7 +87,7 @@ std::vector<std::string> distinguishing_labels(std::span<const Row> rows,
                                                std::span<const std::string> names = axis_names());
 
 /// The same by the hardware and the axes of a file, but for `free_axes`.
-std::vector<std::string> labels_of(std::span<const Row> rows, FileKind file,
+std::vector<std::string> labels_of(const RowList& rows, FileKind file,
                                    std::span<const std::string> free_axes = {});
 
 struct Tally {

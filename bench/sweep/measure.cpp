@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/results/row.h"
 #include "bench/sweep/timer.h"
 #include "core/attention/seeded_tokens.h"
 #include "core/support/host.h"
@@ -34,13 +35,23 @@ void add_counters(PhaseResult& result, const std::optional<Counters>& counters) 
     accumulate(result.counters ? *result.counters : result.counters.emplace(), *counters);
 }
 
+void add_late_fault(Verification& verification, const Verification& after_timing) {
+  verification.add(after_timing.error_ratio, [&] {
+    return "right at first, but not when called again on the same inputs: " + after_timing.fault;
+  });
+}
+
 class PointRun {
  public:
-  PointRun(const Kernel& kernel, const Point& point, const MeasureOptions& options)
+  PointRun(const Kernel& kernel, const Point& point, const MeasureOptions& options,
+           VerdictCache& verdicts)
       : kernel_(kernel),
         device_(kernel.device()),
         point_(point),
         options_(options),
+        verdicts_(verdicts),
+        name_(fmt::format("{} {} {} {} {}", row_key(to_settings(point)), options.seed,
+                          options.verify == Verify::full, options.strict, options.verified_before)),
         tokens_(point.layer, options.seed),
         executor_(kernel, point.layer, point.run, point.capacity()),
         append_sample_(point, Phase::append, options.verify, options.seed) {}
@@ -89,34 +100,72 @@ class PointRun {
 
   void run_step(std::span<const Work> work, const Sample& sample, int64_t kv_len,
                 PhaseResult& result) {
+    const bool is_timed = device_.info().kind != DeviceKind::emulator && options_.repeats != 0;
+    const bool times_first_call = is_timed && !needs_warm_up(result.phase);
+    const auto launch = [&](StagedStep& staged) {
+      if (times_first_call) return time(staged, work, result);
+      device_.take_counters();
+      staged.append();
+      add_counters(append_, device_.take_counters());
+      staged.prepare();
+      device_.take_counters();
+      staged.attend();
+    };
     const auto observe = [&](StagedStep& staged, const Output& output) {
       add_counters(result, device_.take_counters());
-      const Problem& problem = staged.problem();
-      const StepUnderTest step{executor_, problem, work, tokens_};
-      const bool has_lse = (kernel_.info().features & ATTNLAB_LSE) != 0;
-      if (!options_.verified_before) {
-        verify_attend(step, output, sample, {kv_len, options_.allowance_for(kernel_), has_lse},
-                      result.verification);
-        verify_append(step, append_sample_, append_.verification);
-      }
+      const StepUnderTest step{executor_, staged.problem(), work, tokens_};
+      const StepVerdict first = judge(step, output, sample, kv_len, options_.verified_before);
+      result.verification += first.attend;
+      append_.verification += first.append;
+      describe(staged, result);
+      if (!is_timed || times_first_call) return;
 
-      const std::string variant = staged.plan().variant();
-      if (std::ranges::count(result.variants, variant) == 0) result.variants.push_back(variant);
-      result.workspace_bytes = std::max(result.workspace_bytes, staged.plan().workspace_bytes());
-      result.effort += attend_effort(point_.layer, problem.sequences);
-      append_.effort.kv_bytes +=
-          static_cast<double>(problem.appended_tokens()) * kv_bytes_per_token(point_.layer);
-      if (device_.info().kind != DeviceKind::emulator && options_.repeats != 0)
-        time(staged, result);
+      time(staged, work, result);
+      const StepVerdict last = judge(step, staged.output(), sample, kv_len, false);
+      add_late_fault(result.verification, last.attend);
+      add_late_fault(append_.verification, last.append);
     };
-    device_.take_counters();
-    executor_.run(work, tokens_, observe, [&] { add_counters(append_, device_.take_counters()); });
+    executor_.run_with(work, tokens_, launch, observe);
   }
 
-  void time(StagedStep& staged, PhaseResult& result) {
+  /// attnlab's own kernels keep nothing between calls, so a long phase takes as long without one.
+  bool needs_warm_up(Phase phase) const {
+    constexpr double flops_of_a_long_phase = 2e9;
+    return kernel_.info().origin == Origin::user || device_.info().kind != DeviceKind::cpu ||
+           options_.repeats != 1 || options_.verified_before ||
+           rough_effort(point_, phase).flops < flops_of_a_long_phase;
+  }
+
+  StepVerdict judge(const StepUnderTest& step, const Output& output, const Sample& sample,
+                    int64_t kv_len, bool is_trusted) {
+    const std::string name = fmt::format("{} {}", name_, step.work[0].q_offset);
+    return verdicts_.find_or_judge(name, output, [&] {
+      StepVerdict verdict;
+      if (is_trusted) return verdict;
+      verify_attend(step, output, sample,
+                    {kv_len, options_.allowance_for(kernel_), has_lse(output, kernel_.info())},
+                    verdict.attend);
+      verify_append(step, append_sample_, verdict.append);
+      return verdict;
+    });
+  }
+
+  void describe(const StagedStep& staged, PhaseResult& result) {
+    const Problem& problem = staged.problem();
+    const std::string variant = staged.plan().variant();
+    if (std::ranges::count(result.variants, variant) == 0) result.variants.push_back(variant);
+    result.workspace_bytes = std::max(result.workspace_bytes, staged.plan().workspace_bytes());
+    result.effort += attend_effort(point_.layer, problem.sequences);
+    append_.effort.kv_bytes +=
+        static_cast<double>(problem.appended_tokens()) * kv_bytes_per_token(point_.layer);
+  }
+
+  void time(StagedStep& staged, std::span<const Work> work, PhaseResult& result) {
     if (repeats_ == 0)
       repeats_ = options_.repeats ? *options_.repeats : choose_repeats(staged, result);
-    const StepTimes times = time_step(device_, staged, {repeats_, result.phase == Phase::decode});
+    const StepTimes times = time_step(
+        device_, staged,
+        {repeats_, result.phase == Phase::decode, [&] { executor_.wipe_last_appended(work); }});
     add_times(result.seconds, times.attend);
     add_times(append_.seconds, times.append);
   }
@@ -137,6 +186,8 @@ class PointRun {
   Device& device_;
   const Point& point_;
   const MeasureOptions& options_;
+  VerdictCache& verdicts_;
+  std::string name_;
   SeededTokens tokens_;
   Executor executor_;
   Sample append_sample_;
@@ -146,12 +197,12 @@ class PointRun {
 
 }  // namespace
 
-std::vector<PhaseResult> measure(const Kernel& kernel, Point point,
-                                 const MeasureOptions& options) try {
+std::vector<PhaseResult> measure(const Kernel& kernel, Point point, const MeasureOptions& options,
+                                 VerdictCache& verdicts) try {
   if (point.lacks_window()) throw Unsupported("a rotating cache needs a window");
   point.run.cache.filler = poison_for(kernel.info().origin);
   require_memory(kernel.device(), point);
-  std::vector<PhaseResult> results = PointRun(kernel, point, options).run();
+  std::vector<PhaseResult> results = PointRun(kernel, point, options, verdicts).run();
   for (PhaseResult& result : results) {
     if (result.verification.fault.empty()) continue;
     result.status = Status::wrong;
@@ -163,6 +214,12 @@ std::vector<PhaseResult> measure(const Kernel& kernel, Point point,
   const auto [blame, reason] = current_failure();
   if (blame == Blame::input) throw;
   return unmeasured(point, status_for(blame), reason);
+}
+
+std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
+                                 const MeasureOptions& options) {
+  VerdictCache verdicts;
+  return measure(kernel, point, options, verdicts);
 }
 
 std::vector<PhaseResult> unmeasured(const Point& point, Status status, const std::string& reason) {

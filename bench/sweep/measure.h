@@ -1,16 +1,19 @@
-// Runs one point. Each step is verified, and then timed on the very same buffers.
+// Runs one point. The output of each step is verified after its first call, and again after the
+// last timed one.
 #pragma once
 
-#include "bench/sweep/verify.h"
+#include "bench/sweep/verdict_cache.h"
 
 namespace attnlab {
+
+inline constexpr int max_repeats = 10'000;
 
 struct MeasureOptions {
   int64_t seed = 0;
   Verify verify = Verify::sample;
   bool strict = false;           ///< hold even a user's kernel to the strict bound
   std::optional<int> repeats;    ///< by default, as many as fit in about half a second; 0: untimed
-  bool verified_before = false;  ///< only time it
+  bool verified_before = false;  ///< trust each step's first output
 
   Allowance allowance_for(const Kernel& kernel) const {
     const bool is_strict = strict || needs_strict_bound(kernel.info().origin);
@@ -37,8 +40,12 @@ struct PhaseResult {
 };
 
 /// One result for each of phases_of(point). What the kernel, the cache or the memory cannot take
-/// is skipped, and a kernel that faults is wrong.
-std::vector<PhaseResult> measure(const Kernel& kernel, Point point, const MeasureOptions& options);
+/// is skipped, and a kernel that faults is wrong. `verdicts` may be shared by calls with one kernel
+/// for each name.
+std::vector<PhaseResult> measure(const Kernel& kernel, Point point, const MeasureOptions& options,
+                                 VerdictCache& verdicts);
+std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
+                                 const MeasureOptions& options);
 
 /// The results of a point that did not run.
 std::vector<PhaseResult> unmeasured(const Point& point, Status status, const std::string& reason);

@@ -5,6 +5,7 @@
 
 #include "bench/results/results_file.h"
 #include "bench/sweep/shard.h"
+#include "bench/sweep/yardstick.h"
 
 namespace attnlab {
 namespace {
@@ -118,6 +119,11 @@ Merged merge_results(std::span<const Path> inputs) {
 
   merged.gaps = ledger.gaps();
   warn_of_mixtures(rows, merged.warnings);
+  if (const int64_t unranked = rank_across_runs(rows); unranked > 0) {
+    merged.warnings.push_back(fmt::format(
+        "no standing for {}, whose rivals were timed in other runs or on other hardware",
+        counted(unranked, "row")));
+  }
   merged.csv = format_rows(rows, columns);
   merged.rows = tally(rows);
   return merged;

@@ -1,48 +1,9 @@
 #include "bench/sweep/phase_row.h"
 #include <cmath>
+#include "bench/contest/estimate.h"
 #include "bench/results/build_info.h"
-#include "bench/sweep/timer.h"
-#include "kernels/registry.h"
 
 namespace attnlab {
-namespace {
-
-void add_speed(Row& row, const Point& point, const PhaseResult& result, const Limits& limits) {
-  const double seconds = median(result.seconds);
-  const double tokens = static_cast<double>(point.batch * positions_of(point, result.phase).q_len);
-  const double flops = result.effort.flops / seconds;
-  const double bytes = result.effort.kv_bytes / seconds;
-  // Prefill finds its keys in the processor's caches, so memory is not its limit.
-  const double memory_share = result.phase == Phase::prefill ? 0 : bytes / limits.bytes;
-  row.set(column::time_us, seconds * 1e6);
-  row.set(column::noise_pct, 100 * relative_spread(result.seconds));
-  row.set(column::repeats, std::ssize(result.seconds));
-  row.set(column::tokens_per_s, tokens / seconds);
-  row.set(column::gflops, flops / 1e9);
-  row.set(column::gb_per_s, bytes / 1e9);
-  row.set(column::pct_of_limit, 100 * std::max(flops / limits.flops, memory_share));
-  row.set(column::peak_gflops, limits.flops / 1e9);
-  row.set(column::peak_gb_per_s, limits.bytes / 1e9);
-}
-
-}  // namespace
-
-Limits MachineLimits::of(const Point& point, Phase phase, DeviceKind device) {
-  KernelOptions options = point.run.kernel;
-  // Another kernel's tuning options mean nothing to the measurement.
-  if (point.kernel.name != "cpu") options.tuning.clear();
-  double& flops = flops_[{device, options.threads, point.layer.dtype, options.tuning}];
-  if (flops == 0) flops = measure_peak_flops(device, point.layer.dtype, options);
-
-  Bandwidth& bandwidth = bandwidths_[{device, options.threads}];
-  const bool stale = device == DeviceKind::cpu && phase == Phase::decode &&
-                     Clock::now() - bandwidth.measured > std::chrono::seconds(1);
-  if (bandwidth.bytes == 0 || stale) {
-    bandwidth = {measure_peak_bandwidth(device, options.threads), Clock::now()};
-  }
-  return {flops, bandwidth.bytes};
-}
-
 Row row_heading(const Settings& axes, Phase phase) {
   Row row(axes);
   row.set(column::phase, phase);
@@ -62,8 +23,26 @@ void add_outcome(Row& row, Status status, const std::string& reason,
   row.set(column::seed, to_text(provenance.seed));
 }
 
+double tokens_in(const Point& point, Phase phase) {
+  return static_cast<double>(point.batch * positions_of(point, phase).q_len);
+}
+
+void set_speed(Row& row, const Point& point, double seconds, const std::vector<double>& repeats) {
+  const Phase phase = row[column::phase].value();
+  const Effort effort{.flops = row.number(column::flops), .kv_bytes = row.number(column::kv_bytes)};
+  row.set(column::time_us, seconds * 1e6);
+  row.set(column::noise_pct, 100 * relative_spread(repeats));
+  row.set(column::repeats, std::ssize(repeats));
+  row.set(column::tokens_per_s, tokens_in(point, phase) / seconds);
+  row.set(column::gflops, effort.flops / seconds / 1e9);
+  row.set(column::gb_per_s, effort.kv_bytes / seconds / 1e9);
+  if (!row.has(column::peak_gflops)) return;
+  const Limits limits{1e9 * row[column::peak_gflops], 1e9 * row[column::peak_gb_per_s]};
+  row.set(column::pct_of_limit, 100 * share_of(limits, phase, effort, seconds));
+}
+
 Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance,
-             const Limits& limits) {
+             const std::optional<Limits>& limits) {
   const Verification& checked = result.verification;
   const bool appended = result.phase == Phase::append && result.status != Status::skipped;
   Row row = row_heading(to_settings(point), result.phase);
@@ -79,7 +58,11 @@ Row make_row(const Point& point, const PhaseResult& result, const Provenance& pr
   row.set(column::flops, std::llround(result.effort.flops));
   row.set(column::kv_bytes, std::llround(result.effort.kv_bytes));
   row.set(column::workspace_bytes, result.workspace_bytes);
-  if (!result.seconds.empty()) add_speed(row, point, result, limits);
+  if (limits) {
+    row.set(column::peak_gflops, limits->flops / 1e9);
+    row.set(column::peak_gb_per_s, limits->bytes / 1e9);
+  }
+  if (!result.seconds.empty()) set_speed(row, point, median(result.seconds), result.seconds);
   if (const auto& counters = result.counters) {
     for (const CounterField& each : counter_fields) {
       row.set(column::counter(each.field), static_cast<int64_t>((*counters).*each.field));

@@ -1,35 +1,11 @@
 // The row for one phase of a point.
 #pragma once
 
-#include <chrono>
 #include "bench/results/row.h"
-#include "bench/sweep/measure.h"
+#include "bench/sweep/machine_limits.h"
 #include "bench/sweep/workload.h"
 
 namespace attnlab {
-
-struct Limits {
-  double flops = 0;  ///< per second
-  double bytes = 0;  ///< read from memory per second
-};
-
-/// The ceilings of a point's device, dtype, threads and tuning, each measured on first use.
-class MachineLimits {
- public:
-  /// A CPU's bandwidth, which its neighbours share, is measured anew for a decode once it is stale.
-  Limits of(const Point& point, Phase phase, DeviceKind device);
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  struct Bandwidth {
-    double bytes = 0;
-    Clock::time_point measured;
-  };
-
-  std::map<std::tuple<DeviceKind, int, DType, Tuning>, double> flops_;
-  std::map<std::pair<DeviceKind, int>, Bandwidth> bandwidths_;
-};
 
 /// Where and how a row was made.
 struct Provenance {
@@ -44,8 +20,12 @@ Row row_heading(const Settings& axes, Phase phase);
 void add_outcome(Row& row, Status status, const std::string& reason,
                  const Verification& verification, const Provenance& provenance);
 
-/// `limits` are needed only if the result has times.
+double tokens_in(const Point& point, Phase phase);
+
+/// Sets the cells that follow from the phase's time, given the row's work and limits.
+void set_speed(Row& row, const Point& point, double seconds, const std::vector<double>& repeats);
+
 Row make_row(const Point& point, const PhaseResult& result, const Provenance& provenance,
-             const Limits& limits);
+             const std::optional<Limits>& limits);
 
 }  // namespace attnlab

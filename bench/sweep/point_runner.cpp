@@ -16,12 +16,16 @@ void require_valid_tuning(const Kernel& kernel, const Point& point) try {
 } catch (const Unsupported&) {  // its rows will say so
 }
 
-std::vector<Row> make_rows(const Point& point, const std::vector<PhaseResult>& results,
+std::vector<Row> make_rows(const Point& point, std::vector<PhaseResult> results,
                            const Provenance& provenance, MachineLimits& machine) {
+  const DeviceKind device = provenance.device.kind;
+  // A Python function may work on a GPU that attnlab cannot measure.
+  const bool has_limits = point.kernel.device == device;
   std::vector<Row> rows;
-  for (const PhaseResult& result : results) {
-    const Limits limits =
-        result.seconds.empty() ? Limits{} : machine.of(point, result.phase, provenance.device.kind);
+  for (PhaseResult& result : results) {
+    std::optional<Limits> limits;
+    if (has_limits) machine.reject_if_too_fast(point, device, result);
+    if (has_limits && !result.seconds.empty()) limits = machine.of(point, result.phase, device);
     rows.push_back(make_row(point, result, provenance, limits));
   }
   return rows;
@@ -45,7 +49,7 @@ DeviceInfo CatalogRunner::device_of(const KernelChoice& choice) try {
 std::vector<PhaseResult> CatalogRunner::results_of(Point point, MeasureOptions options) try {
   point.run.cache.seed = options.seed;
   options.strict = strict_;
-  return measure(catalog_.open(point.kernel), point, options);
+  return measure(catalog_.open(point.kernel), point, options, verdicts_);
 } catch (const Unsupported& error) {
   return unmeasured(point, Status::skipped, error.what());
 }

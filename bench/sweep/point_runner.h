@@ -22,7 +22,7 @@ class PointRunner {
 void require_valid_tuning(const Kernel& kernel, const Point& point);
 
 /// A row for each result.
-std::vector<Row> make_rows(const Point& point, const std::vector<PhaseResult>& results,
+std::vector<Row> make_rows(const Point& point, std::vector<PhaseResult> results,
                            const Provenance& provenance, MachineLimits& machine);
 
 /// Runs each point on the kernel that it names, in this process.
@@ -46,6 +46,7 @@ class CatalogRunner final : public PointRunner {
   Catalog catalog_;
   bool strict_;
   MachineLimits limits_;
+  VerdictCache verdicts_;
 };
 
 }  // namespace attnlab

@@ -29,14 +29,20 @@ Progress::Progress(size_t points, double total_cost, bool quiet)
       quiet_(quiet),
       on_terminal_(!quiet && isatty(STDERR_FILENO) != 0) {}
 
-void Progress::begin(const std::string& label) {
+void Progress::begin(const std::string& label) { show(done_ + 1, label); }
+
+void Progress::begin_rounds(size_t rivals) {
+  show(done_, fmt::format("timing {} in rounds", counted(static_cast<int64_t>(rivals), "rival")));
+}
+
+void Progress::show(size_t point, const std::string& text) const {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
   const std::string left =
       done_cost_ > 0
           ? fmt::format(", {} left",
                         format_duration(elapsed.count() * (total_cost_ / done_cost_ - 1)))
           : "";
-  const std::string line = fmt::format("[{}/{}{}] {}", done_ + 1, points_, left, one_line(label));
+  const std::string line = fmt::format("[{}/{}{}] {}", point, points_, left, one_line(text));
   if (on_terminal_) {
     fmt::print(stderr, "{}{}{}{}", erase_line, no_wrap, line, wrap);
   } else {
@@ -46,8 +52,12 @@ void Progress::begin(const std::string& label) {
 
 void Progress::finish(double cost) {
   ++done_;
-  done_cost_ += cost;
-  if (on_terminal_) fmt::print(stderr, "{}", erase_line);
+  add_done(cost);
+  if (on_terminal_) std::fputs(erase_line, stderr);
+}
+
+Progress::~Progress() {
+  if (on_terminal_) std::fputs(erase_line, stderr);
 }
 
 void Progress::note(const std::string& text) const {

@@ -32,8 +32,7 @@ std::string sweep_id(std::span<const Point> points) {
          row_key(to_settings(point), {&column::threads.name, 1}, names))
       hash = static_cast<int64_t>(Random{hash, letter}.bits());
   }
-  // The letter keeps a spreadsheet from reading it as a number.
-  return fmt::format("s{:08x}", static_cast<uint32_t>(hash));
+  return make_id('s', hash);
 }
 
 }  // namespace

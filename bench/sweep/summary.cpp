@@ -1,6 +1,8 @@
-#include "bench/sweep/sweep.h"
+#include "bench/sweep/summary.h"
 
 #include <algorithm>
+
+#include "bench/results/standing.h"
 
 namespace attnlab {
 namespace {
@@ -8,43 +10,38 @@ namespace {
 constexpr size_t max_table_lines = 24;
 constexpr size_t max_reasons = 5;
 
-/// The axes that the user is free to choose, as opposed to those that describe the work.
-std::vector<std::string> chosen_axes() {
-  std::vector<std::string> names{column::batch.name};
-  for (const Axis& axis : axes()) {
-    if (axis.group == AxisGroup::kernel || axis.group == AxisGroup::cache)
-      names.push_back(axis.name);
+std::string describe_ties(const RowList& rivals, const std::vector<std::string>& labels) {
+  constexpr size_t most_named = 2;
+  std::vector<std::string> tied;
+  for (size_t i = 0; i < rivals.size(); ++i) {
+    if (is_tied(*rivals[i])) tied.push_back(labels[i]);
   }
-  return names;
+  if (tied.empty()) return "none";
+  if (tied.size() + 1 == rivals.size()) return fmt::format("all {} tied", rivals.size());
+  return tied.size() > most_named ? fmt::format("{} others", tied.size()) : join(tied, "; ");
 }
 
-/// The timed attend rows, grouped by phase and workload, in order of appearance.
-std::vector<std::vector<Row>> contests(std::span<const Row> rows) {
-  const std::vector<std::string> chosen = chosen_axes();
-  std::map<std::string, size_t> index;
-  std::vector<std::vector<Row>> groups;
-  for (const Row& row : rows) {
-    if (row[column::tokens_per_s] <= 0 || row[column::phase] == Phase::append) continue;
-    const auto [entry, is_new] = index.try_emplace(row_key(row, chosen), groups.size());
-    if (is_new) groups.emplace_back();
-    groups[entry->second].push_back(row);
-  }
-  return groups;
-}
+std::vector<std::string> describe_winner(const RowList& rivals, const std::string& workload) {
+  const std::string& phase = rivals[0]->text(column::phase);
+  const auto speed = [](const Row* row) { return (*row)[column::tokens_per_s]; };
+  const auto line = [&](const Row* shown, const std::string& best, const std::string& ties,
+                        const std::string& slowest) -> std::vector<std::string> {
+    const std::string share = shown->has(column::pct_of_limit)
+                                  ? fmt::format("{:.0f}%", (*shown)[column::pct_of_limit])
+                                  : "-";
+    return {workload, phase, best, ties, fmt::format("{:.0f}", speed(shown)), share, slowest};
+  };
+  if (rivals.size() == 1) return line(rivals[0], "-", "-", "-");
+  const Row* const best = best_of(rivals);
+  if (best == nullptr) return line(std::ranges::max(rivals, {}, speed), "not compared", "-", "-");
 
-std::vector<std::string> describe_winner(const std::vector<Row>& group,
-                                         const std::string& workload) {
-  const auto speed = [](const Row& row) { return row[column::tokens_per_s]; };
-  const auto [slowest, fastest] = std::ranges::minmax_element(group, {}, speed);
-  const double lead = speed(*fastest) / speed(*slowest);
-  const double noise = ((*fastest)[column::noise_pct] + (*slowest)[column::noise_pct]) / 100;
-  const bool alone = group.size() == 1;
-  return {workload,
-          fastest->text(column::phase),
-          alone ? "-" : distinguishing_labels(group)[fastest - group.begin()],
-          fmt::format("{:.0f}", speed(*fastest)),
-          fmt::format("{:.0f}%", (*fastest)[column::pct_of_limit]),
-          alone ? "-" : fmt::format("{:.2f}x{}", lead, lead - 1 < 2 * noise ? " (noise)" : "")};
+  const std::vector<std::string> labels = distinguishing_labels(rivals);
+  const RowList slower = rows_where(rivals, is_slower);
+  const auto slowdown = [](const Row* row) { return (*row)[column::slowdown]; };
+  return line(
+      best, labels[std::ranges::find(rivals, best) - rivals.begin()], describe_ties(rivals, labels),
+      slower.empty() ? "tied"
+                     : fmt::format("{:.2f}x", slowdown(std::ranges::max(slower, {}, slowdown))));
 }
 
 std::string skip_reasons(std::span<const Row> rows) {
@@ -63,14 +60,14 @@ std::string skip_reasons(std::span<const Row> rows) {
 
 }  // namespace
 
-Table winners(std::span<const Row> rows) {
-  const std::vector<std::vector<Row>> groups = contests(rows);
-  std::vector<const Row*> workloads;
-  for (const std::vector<Row>& group : groups) workloads.push_back(&group.front());
-  std::vector<std::string> names = axis_names();
-  for (const std::string& name : chosen_axes()) std::erase(names, name);
-  const std::vector<std::string> labels = distinguishing_labels(workloads, names);
-  Table table{{"workload", "phase", "fastest", "tokens/s", "of limit", "over slowest"}};
+Table winners(const RowList& rows) {
+  const std::vector<RowList> groups = rivals_among(
+      rows_where(rows, [](const Row& row) { return row[column::phase] != Phase::append; }));
+  RowList workloads;
+  for (const RowList& group : groups) workloads.push_back(group.front());
+  const std::vector<std::string> labels =
+      distinguishing_labels(workloads, axis_names_but(chosen_axes()));
+  Table table{{"workload", "phase", "best", "tied with", "tokens/s", "of limit", "slowest"}};
   for (size_t i = 0; i < groups.size(); ++i) {
     table.push_back(describe_winner(groups[i], labels[i].empty() ? "-" : labels[i]));
   }
@@ -78,14 +75,16 @@ Table winners(std::span<const Row> rows) {
 }
 
 std::string summarise(std::span<const Row> rows) {
-  Table table = winners(rows);
+  const RowList list = list_of(rows);
+  Table table = winners(list);
   const size_t lines = table.size() - 1;
   table.resize(1 + std::min(lines, max_table_lines));
   const std::string more =
       lines > max_table_lines ? fmt::format("... and {} more in the CSV\n", lines - max_table_lines)
                               : "";
-  return (lines > 0 ? format_table(table) + more + "\n" : "") + tally(rows).describe() + "\n" +
-         skip_reasons(rows);
+  const std::string doubt = doubt_about_ties(list);
+  return (lines > 0 ? format_table(table) + more + "\n" : "") +
+         (doubt.empty() ? "" : doubt + "\n") + tally(rows).describe() + "\n" + skip_reasons(rows);
 }
 
 }  // namespace attnlab

@@ -1,53 +1,60 @@
 #include "bench/sweep/sweep.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "bench/results/results_file.h"
-#include "bench/sweep/progress.h"
+#include "bench/results/standing.h"
+#include "bench/sweep/rival_points.h"
 
 namespace attnlab {
 namespace {
 
+std::string key_of(const Point& point, Phase phase) {
+  return row_key(row_heading(to_settings(point), phase));
+}
+
 class Sweep {
  public:
-  Sweep(ShardPlan plan, PointRunner& runner, const SweepOptions& options)
-      : plan_(std::move(plan)),
+  Sweep(std::vector<Point> points, PointRunner& runner, const SweepOptions& options)
+      : all_points_(std::move(points)),
+        plan_(options.shard ? plan_shard(all_points_, *options.shard) : ShardPlan{all_points_}),
         runner_(runner),
         options_(options),
-        writer_(of_sweep, options.output, options.resume) {
+        writer_(of_sweep, options.output, options.resume, options.more_columns) {
     for (const Row& row : writer_.earlier_rows()) {
       require_same_shard(row);
-      finished_[row_key(row)] = row;
+      if (finished_.insert_or_assign(row_key(row), row).second) file_order_.push_back(row_key(row));
+    }
+    written_ = file_order_.size();
+    for (const Point& point : plan_.points) {
+      for (const Phase phase : phases_of(point)) {
+        if (!finished_.contains(key_of(point, phase))) file_order_.push_back(key_of(point, phase));
+      }
     }
   }
 
   std::vector<Row> run() {
-    std::vector<Point> pending;
-    std::vector<Row> headings;
-    double total_cost = 0;
-    for (const Point& point : plan_.points) {
-      if (rows_of(point).size() == phases_of(point).size()) continue;
-      pending.push_back(point);
-      headings.emplace_back(to_settings(point));
-      total_cost += rough_cost(point);
+    const std::vector<RivalGroup> workloads = unfinished_workloads();
+    size_t points = 0;
+    double cost = 0;
+    for (const RivalGroup& workload : workloads) {
+      points += workload.own.size();
+      cost += cost_of(workload);
     }
-    const std::vector<std::string> labels = distinguishing_labels(headings);
-    Progress progress(pending.size(), total_cost, options_.quiet);
+    Progress progress(points, cost, options_.quiet);
     if (options_.resume) {
-      progress.note(fmt::format("{} of {} points are done already",
-                                plan_.points.size() - pending.size(), plan_.points.size()));
+      progress.note(fmt::format(
+          "{} of {} points are done already",
+          std::ranges::count_if(plan_.points, [&](const Point& point) { return is_done(point); }),
+          plan_.points.size()));
     }
     if (plan_.points.empty()) write({});
-    for (size_t i = 0; i < pending.size(); ++i) {
-      progress.begin(labels[i]);
-      for (const Row& row : run_point(pending[i])) {
-        if (row[column::status] != Status::wrong) continue;
-        progress.note(fmt::format("wrong {} {}: {}", row.text(column::phase), labels[i],
-                                  row[column::reason]));
-      }
-      progress.finish(rough_cost(pending[i]));
+    for (const RivalGroup& workload : workloads) {
+      keep(run_workload(workload, runner_, options_.measure, finished_, progress));
     }
+    if (!is_in_order_) writer_.rewrite(finished_rows());
 
     std::vector<Row> all;
     for (const Point& point : plan_.points)
@@ -69,33 +76,81 @@ class Sweep {
   std::vector<Row> rows_of(const Point& point) const {
     std::vector<Row> rows;
     for (const Phase phase : phases_of(point)) {
-      const auto found = finished_.find(row_key(row_heading(to_settings(point), phase)));
+      const auto found = finished_.find(key_of(point, phase));
       if (found != finished_.end()) rows.push_back(found->second);
     }
     return rows;
   }
 
-  /// Returns the rows that are new.
-  std::vector<Row> run_point(const Point& point) {
-    std::vector<Row> rows = runner_.run(point, options_.measure);
-    for (Row& row : rows) {
-      for (const auto& [name, value] : plan_.stamp) row.set_cell(name, value);
+  bool is_done(const Point& point) const {
+    return rows_of(point).size() == phases_of(point).size();
+  }
+
+  std::vector<Row> finished_rows() const {
+    std::vector<Row> rows;
+    for (const std::string& key : file_order_) {
+      if (finished_.contains(key)) rows.push_back(finished_.at(key));
     }
-    std::erase_if(rows,
-                  [&](const Row& row) { return !finished_.try_emplace(row_key(row), row).second; });
-    write(rows);
     return rows;
+  }
+
+  /// Finished points with times take part again, since new ones can only be ranked beside them.
+  std::vector<RivalGroup> unfinished_workloads() const {
+    std::vector<RivalGroup> workloads = split_into_workloads(all_points_, plan_.points);
+    std::erase_if(workloads, [&](RivalGroup& workload) {
+      std::erase_if(workload.own, [&](size_t place) {
+        const Point& point = workload.points[place];
+        return is_done(point) && std::ranges::none_of(rows_of(point), is_timed);
+      });
+      return std::ranges::all_of(workload.own,
+                                 [&](size_t place) { return is_done(workload.points[place]); });
+    });
+    label_and_budget(workloads);
+    return workloads;
+  }
+
+  /// A finished row keeps its figures and takes the new standing, unless it now proves wrong.
+  void keep(std::vector<std::vector<Row>> rows_by_point) {
+    std::vector<Row> fresh;
+    bool changes_a_row = false;
+    for (Row& row : rows_by_point | std::views::join) {
+      for (const auto& [name, value] : plan_.stamp) row.set_cell(name, value);
+      const auto [kept, is_new] = finished_.try_emplace(row_key(row), row);
+      if (is_new) fresh.push_back(row);
+      if (is_new || !is_timed(kept->second)) continue;
+      const Row before = kept->second;
+      if (row[column::status] == Status::wrong) kept->second = row;
+      copy_standing(row, kept->second);
+      changes_a_row = changes_a_row || kept->second != before;
+    }
+    if (!writer_.can_rewrite()) return write_those_in_order();
+    for (const Row& row : fresh)
+      is_in_order_ = is_in_order_ && row_key(row) == file_order_[written_++];
+    if (changes_a_row) return writer_.rewrite(finished_rows());
+    write(fresh);
+  }
+
+  /// The rows of workloads may lie between each other, and a stream cannot be sorted afterwards.
+  void write_those_in_order() {
+    std::vector<Row> rows;
+    for (; written_ < file_order_.size() && finished_.contains(file_order_[written_]); ++written_)
+      rows.push_back(finished_.at(file_order_[written_]));
+    write(rows);
   }
 
   void write(std::span<const Row> rows) {
     if (options_.output || !options_.quiet) writer_.write(rows);
   }
 
+  std::vector<Point> all_points_;
   ShardPlan plan_;
   PointRunner& runner_;
   const SweepOptions& options_;
   ResultsWriter writer_;
-  std::map<std::string, Row> finished_;
+  FinishedRows finished_;
+  std::vector<std::string> file_order_;  ///< the keys of earlier rows, then those of the rest
+  size_t written_ = 0;
+  bool is_in_order_ = true;
 };
 
 }  // namespace
@@ -125,9 +180,7 @@ std::vector<Point> prepare_points(std::vector<Point> points, PointRunner& runner
 std::vector<Row> run_sweep(std::vector<Point> points, PointRunner& runner,
                            const SweepOptions& options) {
   points = prepare_points(std::move(points), runner, options.measure.seed);
-  ShardPlan plan =
-      options.shard ? plan_shard(points, *options.shard) : ShardPlan{std::move(points)};
-  return Sweep(std::move(plan), runner, options).run();
+  return Sweep(std::move(points), runner, options).run();
 }
 
 }  // namespace attnlab

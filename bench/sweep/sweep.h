@@ -6,15 +6,6 @@
 
 namespace attnlab {
 
-// What a sweep tells its reader at the end.
-
-/// The settings that won each workload and phase, under a header.
-Table winners(std::span<const Row> rows);
-
-/// A table of the settings that won each workload and phase, then the counts of the rows with the
-/// reasons for skips.
-std::string summarise(std::span<const Row> rows);
-
 struct SweepOptions {
   std::optional<Path> output;
   bool resume = false;
@@ -23,14 +14,15 @@ struct SweepOptions {
   /// standard output.
   bool quiet = false;
   MeasureOptions measure;
+  std::vector<std::string> more_columns;  ///< which the runner fills in
 };
 
 /// Fills in each point's kernel, device and seed, and drops repeats. Throws BadInput for what is
 /// wrong with any point, and Unsupported if no point has a device to run on.
 std::vector<Point> prepare_points(std::vector<Point> points, PointRunner& runner, int64_t seed);
 
-/// Verifies and times the points, and writes their rows as they finish. Returns them all, resumed
-/// ones included. It throws like prepare_points before it touches the output.
+/// Verifies and times the points, and writes their rows as each workload finishes. Returns them
+/// all, resumed ones included. It throws like prepare_points before it touches the output.
 std::vector<Row> run_sweep(std::vector<Point> points, PointRunner& runner,
                            const SweepOptions& options);
 

@@ -2,9 +2,6 @@
 
 #include <benchmark/benchmark.h>
 
-#include <algorithm>
-#include <cmath>
-
 namespace attnlab {
 namespace {
 
@@ -28,9 +25,12 @@ class TimeCollector final : public benchmark::BenchmarkReporter {
 StepTimes time_step(Device& device, StagedStep& step, const TimingOptions& options) {
   const auto body = [&](benchmark::State& state) {
     for ([[maybe_unused]] const auto iteration : state) {
+      options.before_repeat();
+      step.poison_results();
       if (options.cold) device.evict_caches();
       const bool appends = step.problem().appended_tokens() > 0;
       state.counters["append"] = appends ? device.time([&] { step.append(); }) : 0;
+      step.prepare();
       state.SetIterationTime(device.time([&] { step.attend(); }));
     }
   };
@@ -44,19 +44,6 @@ StepTimes time_step(Device& device, StagedStep& step, const TimingOptions& optio
   TimeCollector collector;
   benchmark::RunSpecifiedBenchmarks(&collector, "all");
   return collector.times;
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
-
-double relative_spread(const std::vector<double>& values) {
-  const double middle = median(values);
-  std::vector<double> distances(values.size());
-  std::ranges::transform(values, distances.begin(),
-                         [&](double value) { return std::abs(value - middle); });
-  return median(distances) / middle;
 }
 
 }  // namespace attnlab

@@ -13,14 +13,11 @@ struct StepTimes {
 struct TimingOptions {
   int repeats = 1;
   bool cold = false;  ///< empty the last-level cache before each repeat
+  std::function<void()> before_repeat = [] {};
 };
 
-/// Runs append and attend again and again under Google Benchmark, on the device's own clock.
+/// Runs append and attend again and again under Google Benchmark, on the device's own clock. The
+/// results are poisoned before each repeat, so what they hold afterwards is the last one's work.
 StepTimes time_step(Device& device, StagedStep& step, const TimingOptions& options);
-
-double median(std::vector<double> values);
-
-/// The median distance from the median, relative to it.
-double relative_spread(const std::vector<double>& values);
 
 }  // namespace attnlab

@@ -106,6 +106,14 @@ void Verification::add(double ratio, const std::function<std::string()>& describ
   if (ratio > 1 && fault.empty()) fault = describe();
 }
 
+Verification& Verification::operator+=(const Verification& later) {
+  add(later.error_ratio, [&] { return later.fault; });
+  rows_checked += later.rows_checked;
+  exact_squares += later.exact_squares;
+  quantization_squares += later.quantization_squares;
+  return *this;
+}
+
 void verify_queries(const Layer& layer, const TokenSource& tokens, const QueriesUnderTest& queries,
                     const Output& output, const AttendJudgement& judgement,
                     Verification& verification) {

@@ -33,6 +33,7 @@ struct Verification {
   std::string fault;  ///< the first that was found; empty if none
 
   void add(double ratio, const std::function<std::string()>& describe);
+  Verification& operator+=(const Verification& later);
 };
 
 struct StepUnderTest {

@@ -64,10 +64,11 @@ void to_json(Json& json, const Row& row) { json = row.cells(); }
 void from_json(const Json& json, Row& row) { row = json.get<Cells>(); }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerRequest, op, protocol, axes, seed, full,
-                                                repeats, poison, spare_pages, contract, script)
+                                                repeats, poison, spare_pages, contract, script,
+                                                serving, trace)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerReply, protocol, commit, axes, kernel, device,
                                                 hardware, toolchain, rows, seconds, abilities,
-                                                judgement)
+                                                judgement, steps, ended)
 
 namespace {
 

@@ -1,6 +1,7 @@
 // The messages between a driver and `attnlab gate-worker`. docs/gate.md is their public
 // description. Fields are only ever added, and a reader ignores those that it does not know.
-// The operations of `check` pass only between two processes of one build, and are not public.
+// The operations of `check` and `replay` pass only between two processes of one build, and are not
+// public.
 #pragma once
 
 #include "bench/results/row.h"
@@ -12,8 +13,8 @@ namespace attnlab {
 inline constexpr int worker_protocol = 1;
 
 struct WorkerRequest {
-  std::string
-      op;  ///< hello, resolve, plan, verify, measure or time; describe, attend, merge or play
+  /// hello, resolve, plan, verify, measure or time; describe, attend, merge or play; replay or wait
+  std::string op;
   int protocol = worker_protocol;
   Settings axes;
   int64_t seed = 0;
@@ -26,6 +27,10 @@ struct WorkerRequest {
   Contract contract;
   conformance::Script script;  ///< its layer travels in `tensors`, and its RunOptions in `axes`
   TensorFile tensors;
+
+  // For `replay`.
+  Settings serving;
+  std::string trace;
 };
 
 struct WorkerReply {
@@ -45,6 +50,10 @@ struct WorkerReply {
   conformance::Abilities abilities;
   conformance::Judgement judgement;
   TensorFile tensors;
+
+  // For `replay`: how far it has come. Its row is in `rows` once it has ended.
+  int64_t steps = 0;
+  int64_t ended = 0;
 };
 
 inline TensorFile to_tensors(const Output& output) {

@@ -68,16 +68,19 @@ KernelChoice Worker::complete(const KernelChoice& choice) {
   return completed;
 }
 
+DeviceInfo Worker::device_of(const KernelChoice& choice) {
+  const WorkerReply& reply = resolve(choice);
+  return {.hardware = reply.hardware, .toolchain = reply.toolchain};
+}
+
 void Worker::require_runnable(const Point& point) try {
   ask(request_for("plan", point, {}));
 } catch (const ChildDied&) {  // its rows will say so
 }
 
 std::vector<Row> Worker::run(const Point& point, const MeasureOptions& options) {
-  const WorkerReply& place = resolve(point.kernel);
+  const Provenance provenance{device_of(point.kernel), options.seed};
   const auto unmeasured_rows = [&](Status status, const char* reason) {
-    const Provenance provenance{{.hardware = place.hardware, .toolchain = place.toolchain},
-                                options.seed};
     std::vector<Row> rows;
     for (const PhaseResult& result : unmeasured(point, status, reason)) {
       rows.push_back(make_row(point, result, provenance, {}));

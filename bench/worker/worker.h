@@ -61,12 +61,16 @@ class Worker final : public PointRunner {
   /// The plugin's path, or else the program's commit.
   std::string name() const { return process_.options().plugin.value_or(hello_.commit); }
 
- private:
+  // For operations that another module defines.
+  WorkerRequest request_for(const char* op, const Point& point,
+                            const MeasureOptions& options) const;
   WorkerReply ask(const WorkerRequest& request) {
     return process_.ask(request, process_.options().timeout_seconds);
   }
-  WorkerRequest request_for(const char* op, const Point& point,
-                            const MeasureOptions& options) const;
+  void stop() { process_.stop(); }
+  DeviceInfo device_of(const KernelChoice& choice);
+
+ private:
   const WorkerReply& resolve(const KernelChoice& choice);
 
   WorkerProcess process_;
@@ -74,7 +78,12 @@ class Worker final : public PointRunner {
   std::map<Settings, WorkerReply> resolved_;
 };
 
+/// Answers a request about a point, if it knows the operation.
+using MoreOperations =
+    std::function<std::optional<WorkerReply>(const WorkerRequest& request, const Point& point,
+                                             const MeasureOptions& options, CatalogRunner& runner)>;
+
 /// `attnlab gate-worker`: answers the requests of protocol.h until its driver goes away.
-void serve_as_worker(const std::optional<Path>& plugin, bool strict);
+void serve_as_worker(const std::optional<Path>& plugin, bool strict, const MoreOperations& more);
 
 }  // namespace attnlab

@@ -45,7 +45,8 @@ WorkerReply answer_check(CatalogRunner& runner, WorkerRequest request) {
   return {.judgement = subject.play(request.script)};
 }
 
-WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request) {
+WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request,
+                           const MoreOperations& more) {
   if (request.op == "hello") return {.commit = build_commit, .axes = axis_names()};
 
   for (const char* op : {"describe", "attend", "merge", "play"}) {
@@ -55,7 +56,7 @@ WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request) {
   validate(point);
   fill_head_terms(point);
   point.kernel = runner.complete(point.kernel);
-  require_range("repeats", request.repeats, 0, 10'000);
+  require_range("repeats", request.repeats, 0, max_repeats);
   MeasureOptions options{.seed = request.seed,
                          .verify = request.full ? Verify::full : Verify::sample};
   if (request.repeats > 0) options.repeats = request.repeats;
@@ -72,6 +73,7 @@ WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request) {
     return {};
   }
   if (request.op == "time") return time_phases(runner, point, options);
+  if (std::optional<WorkerReply> reply = more(request, point, options, runner)) return *reply;
   if (request.op == "verify") {
     options.repeats = 0;
   } else if (request.op != "measure") {
@@ -82,13 +84,13 @@ WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request) {
 
 }  // namespace
 
-void serve_as_worker(const std::optional<Path>& plugin, bool strict) {
+void serve_as_worker(const std::optional<Path>& plugin, bool strict, const MoreOperations& more) {
   // Made on the first request, so that a plugin that cannot be loaded gets a reply.
   std::optional<CatalogRunner> runner;
   serve_parent([&](const std::string& request) {
     try {
       if (!runner) runner.emplace(plugin, strict);
-      return encode(answer_request(*runner, decode_request(request)));
+      return encode(answer_request(*runner, decode_request(request), more));
     } catch (const std::exception& error) {
       return encode(WorkerReply{.failure = failure_in_worker(error)});
     }

@@ -126,7 +126,8 @@ OutputLock::~OutputLock() {
 void OutputLock::replace(const std::function<void(std::ostream&)>& write) {
   const Path file = descriptor_ < 0 ? Path() : std::filesystem::canonical(path_);
   // A new file has nothing to lose, and a folder that is not ours has no room for a draft.
-  if (file.empty() || made_it_ || access(file.parent_path().c_str(), W_OK) != 0) {
+  if (file.empty() || (made_it_ && std::filesystem::is_empty(file)) ||
+      access(file.parent_path().c_str(), W_OK) != 0) {
     write_in_place(path_, path_, write);
     made_it_ = false;
     return;

@@ -42,6 +42,8 @@ class OutputLock {
   OutputLock& operator=(const OutputLock&) = delete;
   ~OutputLock();
 
+  bool is_held() const { return descriptor_ >= 0; }
+
   /// Like write_file, for the holder of the lock.
   void replace(const std::function<void(std::ostream&)>& write);
 

@@ -5,15 +5,6 @@
 #include "core/support/integer.h"
 
 namespace attnlab {
-namespace {
-
-void append_and_attend(StagedStep& staged, const std::function<void()>& after_append) {
-  if (staged.problem().appended_tokens() > 0) staged.append();
-  if (after_append) after_append();
-  if (staged.problem().query_tokens() > 0) staged.attend();
-}
-
-}  // namespace
 
 void validate(const RunOptions& options, const Spec& spec) {
   validate(options.cache, spec);
@@ -37,16 +28,22 @@ Executor::Executor(const Kernel& kernel, Layer layer, RunOptions options, const 
       options_(std::move(options)),
       storage_(std::move(storage)) {}
 
-Output Executor::run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe,
-                     const std::function<void()>& after_append) {
-  return run_with(
-      step, tokens, [&](StagedStep& staged) { append_and_attend(staged, after_append); }, observe);
+Output Executor::run(std::span<const Work> step, const TokenSource& tokens,
+                     const Observer& observe) {
+  const auto launch = [](StagedStep& staged) {
+    staged.append();
+    staged.prepare();
+    staged.attend();
+  };
+  return run_with(step, tokens, launch, observe);
 }
 
 TimedOutput Executor::run_timed(std::span<const Work> step, const TokenSource& tokens) {
   TimedOutput timed;
   const auto launch = [&](StagedStep& staged) {
-    timed.seconds = kernel_.device().time([&] { append_and_attend(staged, {}); });
+    timed.seconds = kernel_.device().time([&] { staged.append(); });
+    staged.prepare();
+    timed.seconds += kernel_.device().time([&] { staged.attend(); });
   };
   timed.output = run_with(step, tokens, launch, {});
   return timed;
@@ -62,7 +59,7 @@ Output Executor::run_with(std::span<const Work> step, const TokenSource& tokens,
     const Contract& contract = options_.contract;
     const auto inputs = contract.compares_inputs ? staged.copy_inputs() : StagedStep::InputCopies();
     launch(staged);
-    if (contract.attends_twice && staged.problem().query_tokens() > 0) {
+    if (contract.attends_twice) {
       staged.poison_results();
       staged.attend();
     }
@@ -88,6 +85,13 @@ void Executor::forget(RequestId request, int64_t begin, int64_t end) {
   std::vector<Slot> unused = slots(request, begin, end);
   std::erase_if(unused, [&](const Slot& slot) { return pages_.is_shared(slot.page); });
   storage_.wipe(unused);
+}
+
+void Executor::wipe_last_appended(std::span<const Work> step) {
+  for (const Work& work : step) {
+    const int64_t end = pages_.length(work.request) + work.append;
+    if (work.append > 0) storage_.wipe(slots(work.request, end - 1, end));
+  }
 }
 
 StoredToken Executor::read(RequestId request, int64_t position) const {

@@ -53,11 +53,17 @@ class Executor final : public Cache {
 
   /// The results of the step's queries, in its order. After CacheFull or Unsupported the cache is
   /// as it was.
-  Output run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe = {},
-             const std::function<void()>& after_append = {});
+  Output run(std::span<const Work> step, const TokenSource& tokens, const Observer& observe = {});
+
+  /// The same, where `launch` calls append, prepare and attend.
+  Output run_with(std::span<const Work> step, const TokenSource& tokens,
+                  const std::function<void(StagedStep&)>& launch, const Observer& observe);
 
   /// The same, and the seconds that append and attend took. The emulator has no times.
   TimedOutput run_timed(std::span<const Work> step, const TokenSource& tokens);
+
+  /// For an observer: poisons each request's last new token, which only another append restores.
+  void wipe_last_appended(std::span<const Work> step);
 
   /// What the cache holds for a position that it has not dropped.
   StoredToken read(RequestId request, int64_t position) const;
@@ -71,8 +77,6 @@ class Executor final : public Cache {
   void copy(std::span<const PageCopy> copies) override;
   void forget(RequestId request, int64_t begin, int64_t end) override;
 
-  Output run_with(std::span<const Work> step, const TokenSource& tokens,
-                  const std::function<void(StagedStep&)>& launch, const Observer& observe);
   Problem describe(std::span<const Work> step, const QueryExtents& extents) const;
   std::vector<Slot> appended_slots(std::span<const Work> step) const;
   void wipe_dead_keys(std::span<const Work> step);

@@ -50,6 +50,8 @@ class Plan {
   /// Names the code path that attend takes.
   virtual std::string variant() const = 0;
   virtual void append(const Buffers& buffers) = 0;
+  /// Runs once, between the first append and the first attend, and is never timed.
+  virtual void prepare(const Buffers& /*buffers*/) {}
   virtual void attend(const Buffers& buffers) = 0;
 };
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 #include "core/attention/terms.h"
 #include "core/support/error.h"
 
@@ -42,6 +43,14 @@ Tensor GuardedTensor::download() const {
   return tensor;
 }
 
+// An lse that was never written still has the bits that it was poisoned with.
+bool has_lse(const Output& output, const KernelInfo& kernel) {
+  if ((kernel.features & ATTNLAB_LSE) == 0) return false;
+  const auto* const first = reinterpret_cast<const std::uint32_t*>(output.lse.row(0));
+  return !kernel.lse_is_optional ||
+         std::count(first, first + output.lse.elements(), UINT32_MAX) == 0;
+}
+
 StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inputs)
     : device_(kernel.device()),
       problem_(std::move(problem)),
@@ -64,6 +73,18 @@ StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inpu
     buffers_.*row.buffer = hold<float>(row.term.name, problem_.layer.*row.field);
   stage_page_table(inputs);
   stage_tokens(inputs);
+}
+
+void StagedStep::append() {
+  if (appends_) plan_->append(buffers_);
+}
+
+void StagedStep::prepare() {
+  if (attends_ && !std::exchange(is_prepared_, true)) plan_->prepare(buffers_);
+}
+
+void StagedStep::attend() {
+  if (attends_) plan_->attend(buffers_);
 }
 
 Output StagedStep::output() const {

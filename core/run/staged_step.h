@@ -36,6 +36,9 @@ struct Output {
   Tensor lse;  ///< [tokens, q_heads]
 };
 
+/// Whether the kernel gave an lse in this output.
+bool has_lse(const Output& output, const KernelInfo& kernel);
+
 /// One step, planned and with its inputs on the device. append and attend may be repeated.
 class StagedStep {
  public:
@@ -51,8 +54,11 @@ class StagedStep {
   const Problem& problem() const { return problem_; }
   const Plan& plan() const { return *plan_; }
 
-  void append() { plan_->append(buffers_); }
-  void attend() { plan_->attend(buffers_); }
+  // Each does nothing if the step has no such tokens.
+  void append();
+  /// Only the first call counts.
+  void prepare();
+  void attend();
 
   /// Waits for attend and fetches its results. Throws KernelFailure if it wrote out of bounds.
   Output output() const;
@@ -82,6 +88,9 @@ class StagedStep {
   GuardedTensor out_, lse_, workspace_;
   std::vector<Input> held_;
   Buffers buffers_{};
+  bool appends_ = problem_.appended_tokens() > 0;
+  bool attends_ = problem_.query_tokens() > 0;
+  bool is_prepared_ = false;
 };
 
 }  // namespace attnlab

@@ -41,6 +41,13 @@ std::string processor_name() {
   return proc_entry("/proc/cpuinfo", "model name").value_or(system.machine);
 }
 
+bool has_matrix_unit() {
+  static const bool has_it =
+      proc_entry("/proc/cpuinfo", "flags").value_or("").find(" amx_bf16") != std::string::npos ||
+      proc_entry("/proc/cpuinfo", "Features").value_or("").find(" sme") != std::string::npos;
+  return has_it;
+}
+
 int64_t available_memory_bytes() {
   const auto kibibytes = proc_entry("/proc/meminfo", "MemAvailable");
   int64_t bytes =

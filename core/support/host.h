@@ -8,6 +8,9 @@ namespace attnlab {
 
 std::string processor_name();
 
+/// Whether the processor multiplies whole tiles of 16-bit floats, as with Intel's AMX or Arm's SME.
+bool has_matrix_unit();
+
 /// What this process can still use without swapping, its container's limit included.
 std::int64_t available_memory_bytes();
 

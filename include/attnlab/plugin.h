@@ -162,6 +162,10 @@ typedef struct attnlab_kernel {
   attnlab_status (*attend)(const attnlab_problem*, const attnlab_plan*, const attnlab_buffers*,
                            attnlab_message*);
   attnlab_status (*merge)(const attnlab_merge*, attnlab_message*);
+  /* Called once for a plan, after append and before attend, and never timed. It may copy the step's
+   * data into a layout of the kernel's own, in the workspace or in the plan's state. */
+  attnlab_status (*prepare)(const attnlab_problem*, const attnlab_plan*, const attnlab_buffers*,
+                            attnlab_message*);
 } attnlab_kernel;
 
 typedef enum attnlab_memory { ATTNLAB_HOST_MEMORY = 0, ATTNLAB_CUDA_MEMORY = 1 } attnlab_memory;

@@ -1,10 +1,12 @@
 """NumPy arrays and torch tensors, to and from the compiled core."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+
+from attnlab._clocks import time_by_events, time_by_the_clock
 
 Array = Any
 """A NumPy array or a torch tensor."""
@@ -84,6 +86,9 @@ class Framework(Protocol):
     def evict_caches(self) -> None:
         """Those of a GPU."""
 
+    def time(self, call: Callable[[], Any]) -> tuple[Any, float]:
+        """Its result, and its seconds."""
+
 
 class NumpyFramework:
     """NumPy has no bf16, so those values come as float32."""
@@ -111,6 +116,9 @@ class NumpyFramework:
 
     def evict_caches(self) -> None:
         pass
+
+    def time(self, call: Callable[[], Any]) -> tuple[Any, float]:
+        return time_by_the_clock(call)
 
 
 class TorchFramework:
@@ -149,6 +157,12 @@ class TorchFramework:
         if self.gpu_name is not None:
             self._torch.zeros(256 << 20, dtype=self._torch.uint8, device=self._device)
 
+    def time(self, call: Callable[[], Any]) -> tuple[Any, float]:
+        if self._device.type != "cuda":
+            return time_by_the_clock(call)
+        with self._torch.cuda.device(self._device):
+            return time_by_events(self._torch.cuda, call)
+
 
 def framework_named(name: str, device: object) -> Framework:
     if name == "torch":
@@ -166,9 +180,3 @@ def like(model: Array, raw: Raw) -> Array:
         return TorchFramework(model.device).array(raw)
     array = NumpyFramework().array(raw)
     return array.astype(model.dtype, copy=False) if raw[1] == dtype_name(model.dtype) else array
-
-
-def synchronize() -> None:
-    """Waits for the GPU, if torch has used one."""
-    if "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized():
-        sys.modules["torch"].cuda.synchronize()

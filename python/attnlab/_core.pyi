@@ -32,9 +32,17 @@ def check_cache(
     rolls_back: bool,
     /,
 ) -> Findings: ...
+def axis_names() -> list[str]: ...
 def sweep(
-    adapter: object, scenario: str | None, axes: Settings, output: str | None, seed: int, /
-) -> list[Settings]: ...
+    adapter: object,
+    scenario: str | None,
+    axes: Settings,
+    knobs: list[str],
+    output: str | None,
+    seed: int,
+    repeats: int | None,
+    /,
+) -> tuple[list[Settings], str]: ...
 def time_pairs(
     time_pair: Callable[[bool], tuple[float, float]], margin: float, /
 ) -> tuple[str, float, float, float, float, float, int]: ...

@@ -1,15 +1,15 @@
 """Users' functions as the append and attend of a kernel; see python/src/calls.h."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from attnlab._arrays import Array, Framework, Host, synchronize
+from attnlab._arrays import Array, Framework, Host
 from attnlab._calls import Outcome, attempt, name_of, require_callable, to_output
 from attnlab._inputs import Watch, padded, with_views
+from attnlab._knobs import Knobs
 from attnlab._pages import PagedCache, StepBuffers
 from attnlab._spec import Spec, with_arrays
 
@@ -20,6 +20,7 @@ Append = Callable[[Array, Array, PagedCache], object]
 
 class _Adapter:
     pads_steps = False
+    knobs = Knobs({}, [])
 
     def __init__(self, name: str, framework: Framework) -> None:
         self.name = name
@@ -30,11 +31,8 @@ class _Adapter:
         self._framework = framework
 
     def _timed(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        synchronize()
-        began = time.perf_counter()
-        result = function(*arguments)
-        synchronize()
-        self.seconds += time.perf_counter() - began
+        result, seconds = self._framework.time(lambda: function(*arguments))
+        self.seconds += seconds
         return result
 
 
@@ -60,7 +58,7 @@ class PagedAdapter(_Adapter):
         """The core watches the pages themselves."""
         return Watch(cache=replace(cache, k=None, v=None), **others) if self._watches else None
 
-    def prepare_append(self, fields: dict[str, Any]) -> Outcome:
+    def prepare_append(self, fields: dict[str, Any], tuning: dict[str, str]) -> Outcome:
         step, framework = StepBuffers(**fields), self._framework
 
         def prepare(flat: Array) -> Callable[[], Outcome]:
@@ -72,9 +70,10 @@ class PagedAdapter(_Adapter):
             k, v = with_views(raws, framework, self._views)
             cache = step.paged_cache(flat, framework, padding)
             inputs = self._watch(cache, k=k, v=v)
+            function = self.knobs.bind(self._append, tuning)
 
             def append() -> None:
-                self._timed(self._append, k, v, cache)
+                self._timed(function, k, v, cache)
                 if not framework.shares_memory(step.memory[1]):
                     framework.write_back(flat, step.memory)
 
@@ -82,17 +81,18 @@ class PagedAdapter(_Adapter):
 
         return attempt(lambda: step.flat_memory(framework), prepare)
 
-    def prepare_attend(self, fields: dict[str, Any]) -> Outcome:
+    def prepare_attend(self, fields: dict[str, Any], tuning: dict[str, str]) -> Outcome:
         step, framework = StepBuffers(**fields), self._framework
 
-        def prepare(flat: Array) -> Callable[[bool], Outcome]:
+        def prepare(flat: Array) -> Callable[[], Outcome]:
             (q,) = with_views({"q": step.q}, framework, self._views)
             cache = step.paged_cache(flat, framework)
             spec = Spec(**with_arrays(step.spec, framework))
             inputs = self._watch(cache, q=q, spec=spec, **self._copied_pages(step, flat))
-            return lambda wanted: attempt(
-                lambda: self._timed(self._attend, q, cache, spec),
-                lambda result: [to_output(result, q, cache.v.shape[-1])] if wanted else None,
+            function = self.knobs.bind(self._attend, tuning)
+            return lambda: attempt(
+                lambda: self._timed(function, q, cache, spec),
+                lambda result: [to_output(result, q, cache.v.shape[-1])],
                 inputs,
             )
 
@@ -114,10 +114,11 @@ class FunctionAdapter(_Adapter):
         super().__init__(name_of(function), framework)
         self._function = function
 
-    def prepare_attend(self, fields: dict[str, Any]) -> Outcome:
+    def prepare_attend(self, fields: dict[str, Any], tuning: dict[str, str]) -> Outcome:
         step = StepBuffers(**fields)
         queries = self._framework.array(step.q)
         shared = Spec(**with_arrays(step.spec, self._framework))
+        function = self.knobs.bind(self._function, tuning)
         calls, first = [], 0
         for request, (q_len, q_offset, kv_len, _) in enumerate(step.requests):
             k, v = (
@@ -131,9 +132,9 @@ class FunctionAdapter(_Adapter):
             pairs = zip(results, calls, strict=True)
             return [to_output(result, q, v.shape[-1]) for result, (q, _, v, _) in pairs]
 
-        return "ok", lambda wanted: attempt(
-            lambda: self._timed(lambda: [self._function(*call) for call in calls]),
-            lambda results: convert(results) if wanted else None,
+        return "ok", lambda: attempt(
+            lambda: self._timed(lambda: [function(*call) for call in calls]),
+            convert,
         )
 
     def _gather(self, step: StepBuffers, view: Any, request: int, keys: int) -> Array:

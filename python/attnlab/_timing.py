@@ -1,34 +1,38 @@
+import logging
 import math
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from attnlab import _core
-from attnlab._arrays import framework_named, synchronize
+from attnlab._arrays import framework_named
 from attnlab._calls import require_callable
-from attnlab._kernels import Append, Attend, Function, FunctionAdapter, PagedAdapter
+from attnlab._clocks import time_by_the_clock
+from attnlab._kernels import FunctionAdapter, PagedAdapter
+from attnlab._knobs import Knobs
 from attnlab._options import to_integer, to_settings
 
 _LEAST_SECONDS = 0.005  # of one timing, which repeats a shorter call
 
 
 def sweep(
-    fn: Function | None = None,
+    fn: Callable[..., Any] | None = None,
     *,
-    attend: Attend | None = None,
-    append: Append | None = None,
+    attend: Callable[..., Any] | None = None,
+    append: Callable[..., object] | None = None,
     scenario: str | os.PathLike[str] | None = None,
     output: str | os.PathLike[str] | None = None,
     framework: str = "numpy",
     seed: int = 0,
+    repeats: int | None = None,
     **axes: Any,
 ) -> list[dict[str, str]]:
     """Verifies, then times, every point. Returns the rows of the CSV, which `output` also gets.
 
     It runs fn, as for check(); or attend and append, as for check_paged(); or else attnlab's own
-    kernels. Axes are those of the command, each a value or a list.
+    kernels. Axes are those of the command, each a value or a list. Any other keyword that the
+    function takes is an axis of your own. `repeats` fixes the number of timed rounds.
     """
     adapter: FunctionAdapter | PagedAdapter | None = None
     if fn is not None and (attend is not None or append is not None):
@@ -38,14 +42,26 @@ def sweep(
         adapter = (
             PagedAdapter(attend, append, arrays) if fn is None else FunctionAdapter(fn, arrays)
         )
+    knobs = Knobs(axes, [each for each in (fn, attend, append) if each is not None])
+    if adapter is not None and knobs.names:
+        if "tuning" in axes:
+            raise TypeError(f"give either tuning= or axes of your own, such as {knobs.names[0]}=")
+        adapter.knobs = knobs
+        axes = {name: axes[name] for name in axes if name not in knobs.names}
+        axes["tuning"] = knobs.tunings()
     paths = to_settings({"scenario": scenario, "output": output})
-    return _core.sweep(
+    rows, doubt = _core.sweep(
         adapter,
         paths.get("scenario"),
         to_settings(axes),
+        knobs.names,
         paths.get("output"),
         to_integer("seed", seed),
+        None if repeats is None else to_integer("repeats", repeats),
     )
+    if doubt:
+        logging.getLogger("attnlab").warning(doubt)
+    return rows
 
 
 @dataclass(frozen=True)
@@ -63,12 +79,11 @@ class Timing:
 
 
 def _seconds_a_call(function: Callable[[], object], calls: int) -> float:
-    synchronize()
-    began = time.perf_counter()
-    for _ in range(calls):
-        function()
-    synchronize()
-    return (time.perf_counter() - began) / calls
+    def repeat() -> None:
+        for _ in range(calls):
+            function()
+
+    return time_by_the_clock(repeat)[1] / calls
 
 
 def _warmed_up(function: Callable[[], object]) -> Callable[[], float]:

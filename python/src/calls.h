@@ -31,11 +31,7 @@ class Interruptible {
 /// A kernel whose append and attend are those of `adapter`, an adapter from attnlab/_kernels.py.
 /// The cache is in host memory. The `cpu` kernel does what the adapter leaves out, untimed. The
 /// kernel's device takes its times from the adapter, which measures the user's function alone.
-///
-/// For a check, every call's results are kept, and an lse that the function does not give stays
-/// unwritten.
-enum class Purpose { timing, check };
-std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features features,
-                                           Purpose purpose = Purpose::timing);
+/// An lse that the function does not give stays unwritten.
+std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features features);
 
 }  // namespace attnlab::python

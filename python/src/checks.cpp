@@ -236,7 +236,7 @@ nb::tuple check_paged(const nb::object& adapter, nb::handle request) {
   const CheckOptions options =
       options_for(request, {.batches = true, .paged = true, .runs_cache_scripts = true}, for_pages);
   const std::unique_ptr<Kernel> kernel =
-      make_python_kernel(adapter, options.scope.subject.features, Purpose::check);
+      make_python_kernel(adapter, options.scope.subject.features);
   PagedSubject subject(*kernel, adapter);
   return deliver(check(subject, options), request);
 }

@@ -104,12 +104,11 @@ nb::dict step_fields(const AdapterDevice& device, const Problem& problem, const 
 class PythonPlan final : public Plan {
  public:
   PythonPlan(nb::object adapter, const AdapterDevice& device, const Problem& problem,
-             std::unique_ptr<Plan> fallback, bool for_check)
-      : adapter_(std::move(adapter)),
-        device_(device),
-        problem_(problem),
-        fallback_(std::move(fallback)),
-        for_check_(for_check) {}
+             const Kernel& fallback)
+      : adapter_(std::move(adapter)), device_(device), problem_(problem), untuned_(problem) {
+    untuned_.options.tuning.clear();
+    fallback_ = fallback.plan(untuned_);
+  }
 
   int64_t workspace_bytes() const override { return fallback_->workspace_bytes(); }
   std::string variant() const override { return "python"; }
@@ -117,20 +116,17 @@ class PythonPlan final : public Plan {
   void append(const Buffers& buffers) override {
     if (!nb::cast<bool>(adapter_.attr("has_append"))) return fallback_->append(buffers);
     if (!append_)
-      append_ = value_of(adapter_.attr("prepare_append")(step_fields(device_, problem_, buffers)));
+      append_ = value_of(adapter_.attr("prepare_append")(step_fields(device_, problem_, buffers),
+                                                         problem_.options.tuning));
     value_of(append_());
   }
 
-  /// When timing, only the first call's results are kept.
   void attend(const Buffers& buffers) override {
     if (!nb::cast<bool>(adapter_.attr("has_attend"))) return fallback_->attend(buffers);
-    const bool first = !attend_;
-    if (first)
-      attend_ = value_of(adapter_.attr("prepare_attend")(step_fields(device_, problem_, buffers)));
-    const nb::object results = value_of(attend_(first || for_check_));
-    if (results.is_none()) return;
-    const Output output = to_output(results);
-    if (output.lse.elements() == 0 && !for_check_) fallback_->attend(buffers);
+    if (!attend_)
+      attend_ = value_of(adapter_.attr("prepare_attend")(step_fields(device_, problem_, buffers),
+                                                         problem_.options.tuning));
+    const Output output = to_output(value_of(attend_()));
     std::ranges::copy(output.out.as(problem_.layer.dtype).bytes(),
                       static_cast<std::byte*>(buffers.out));
     std::ranges::copy(output.lse.as(DType::f32).bytes(), reinterpret_cast<std::byte*>(buffers.lse));
@@ -140,8 +136,8 @@ class PythonPlan final : public Plan {
   nb::object adapter_, append_, attend_;
   const AdapterDevice& device_;
   const Problem& problem_;
+  Problem untuned_;  ///< the tuning is the function's
   std::unique_ptr<Plan> fallback_;
-  bool for_check_;
 };
 
 class PythonKernel final : public Kernel {
@@ -157,8 +153,7 @@ class PythonKernel final : public Kernel {
 
  private:
   std::unique_ptr<Plan> make_plan(const Problem& problem) const override {
-    return std::make_unique<PythonPlan>(adapter_, *own_device_, problem, fallback_->plan(problem),
-                                        info().lse_is_optional);
+    return std::make_unique<PythonPlan>(adapter_, *own_device_, problem, *fallback_);
   }
 
   std::unique_ptr<AdapterDevice> own_device_;
@@ -168,14 +163,13 @@ class PythonKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features features,
-                                           Purpose purpose) {
+std::unique_ptr<Kernel> make_python_kernel(const nb::object& adapter, Features features) {
   const KernelInfo info{.name = nb::cast<std::string>(adapter.attr("name")),
                         .dtypes = {DType::f32, DType::f16, DType::bf16},
                         .features = features | ATTNLAB_LSE,
                         .has_append = nb::cast<bool>(adapter.attr("has_append")),
                         .has_merge = false,
-                        .lse_is_optional = purpose == Purpose::check,
+                        .lse_is_optional = true,
                         .origin = Origin::user};
   return std::make_unique<PythonKernel>(info, std::make_unique<AdapterDevice>(adapter), adapter);
 }

@@ -1,5 +1,7 @@
 #include "bench/gate/paired.h"
+#include "bench/results/standing.h"
 #include "bench/sweep/sweep.h"
+#include "core/support/integer.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
 #include "scenarios/scenario.h"
@@ -10,8 +12,9 @@ namespace {
 /// Rows of a Python function, which may have moved its arrays to a GPU.
 class AdapterRunner final : public PointRunner {
  public:
-  explicit AdapterRunner(const nb::object& adapter)
-      : gpu_(nb::cast<std::optional<std::string>>(adapter.attr("gpu_name"))),
+  AdapterRunner(const nb::object& adapter, std::vector<std::string> knobs)
+      : knobs_(std::move(knobs)),
+        gpu_(nb::cast<std::optional<std::string>>(adapter.attr("gpu_name"))),
         kernel_(make_python_kernel(adapter, original_features & ~Features{ATTNLAB_KV_DTYPE})) {}
 
   KernelChoice complete(const KernelChoice& /*choice*/) override {
@@ -21,47 +24,65 @@ class AdapterRunner final : public PointRunner {
   void require_runnable(const Point& /*point*/) override {}
 
   std::vector<Row> run(const Point& point, const MeasureOptions& options) override {
-    std::vector<Row> rows = make_rows(point, measure(*kernel_, point, options),
+    std::vector<Row> rows = make_rows(point, measure(*kernel_, point, options, verdicts_),
                                       {kernel_->device().info(), options.seed}, limits_);
     for (Row& row : rows) {
       row.erase(column::workspace_bytes);  // the function's own is unknown
-      if (!gpu_) continue;
-      row.set(column::hardware, *gpu_);
-      for (const auto& limit : {column::pct_of_limit, column::peak_gflops, column::peak_gb_per_s}) {
-        row.erase(limit);
-      }
+      if (gpu_) row.set(column::hardware, *gpu_);
+      for (const std::string& knob : knobs_) row.set_cell(knob, point.run.kernel.tuning.at(knob));
     }
     return rows;
   }
 
  private:
+  std::vector<std::string> knobs_;
   std::optional<std::string> gpu_;
   std::unique_ptr<Kernel> kernel_;
   MachineLimits limits_;
+  VerdictCache verdicts_;
 };
 
-/// Each row has every column, in the order of the file.
-nb::list sweep(const nb::object& adapter, const std::optional<std::string>& scenario,
-               const Settings& axes, const std::optional<std::string>& output, int64_t seed) {
+/// A file's headings are read in any case.
+void require_free_names(std::span<const std::string> knobs) {
+  std::vector<std::string> taken = names_of(columns_of(of_sweep));
+  for (const std::string& knob : knobs) {
+    if (std::ranges::count(taken, lower_case(knob)) > 0)
+      throw BadInput("the axis {} needs another name: the results have such a column", knob);
+    taken.push_back(lower_case(knob));
+  }
+}
+
+/// The rows, each with every column in the order of the file, and any doubt about their ties.
+nb::tuple sweep(const nb::object& adapter, const std::optional<std::string>& scenario,
+                const Settings& axes, const std::vector<std::string>& knobs,
+                const std::optional<std::string>& output, int64_t seed,
+                std::optional<int64_t> repeats) {
+  require_free_names(knobs);
+  require_range("repeats", repeats.value_or(1), 1, max_repeats);
   Grid flags;
   for (const auto& [name, list] : axes) set_axis(flags, find_axis(name), list);
   const std::vector<Point> points =
       expand(scenario ? load_scenario(*scenario).grids : std::vector{Grid{}}, flags);
-  const SweepOptions options{.output = output, .quiet = true, .measure = {.seed = seed}};
+  const SweepOptions options{.output = output,
+                             .quiet = true,
+                             .measure = {.seed = seed, .repeats = repeats},
+                             .more_columns = knobs};
   if (scenario && output) require_distinct(*scenario, *output);
 
   // The GIL stays held: the timer and the devices serve one sweep at a time.
   const InterruptionPoint point(check_signals);
   std::unique_ptr<PointRunner> runner = std::make_unique<CatalogRunner>();
-  if (!adapter.is_none()) runner = std::make_unique<AdapterRunner>(adapter);
-  const std::vector<AnyColumn> columns = columns_of(of_sweep);
+  if (!adapter.is_none()) runner = std::make_unique<AdapterRunner>(adapter, knobs);
+  std::vector<std::string> columns = names_of(columns_of(of_sweep));
+  columns.insert(columns.end(), knobs.begin(), knobs.end());
+  const std::vector<Row> results = run_sweep(points, *runner, options);
   nb::list rows;
-  for (const Row& row : run_sweep(points, *runner, options)) {
+  for (const Row& row : results) {
     const nb::dict cells;
-    for (const AnyColumn& each : columns) cells[each.name.c_str()] = row.text(each);
+    for (const std::string& name : columns) cells[name.c_str()] = row.cell(name);
     rows.append(cells);
   }
-  return rows;
+  return nb::make_tuple(rows, doubt_about_ties(list_of(results)));
 }
 
 nb::tuple time_pairs(const nb::object& time_pair, double margin) {
@@ -79,8 +100,9 @@ nb::tuple time_pairs(const nb::object& time_pair, double margin) {
 }  // namespace
 
 void bind_timing(nb::module_& module) {
-  module.def("sweep", sweep, nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none(),
-             nb::arg());
+  module.def("sweep", sweep, nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg(), nb::arg().none());
+  module.def("axis_names", [] { return axis_names(); });
   module.def("time_pairs", time_pairs);
 }
 

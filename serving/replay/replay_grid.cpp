@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "bench/results/results_file.h"
-#include "bench/sweep/point_runner.h"
 #include "bench/sweep/progress.h"
 #include "core/support/integer.h"
-#include "serving/replay/replay.h"
+#include "serving/replay/isolated_replay.h"
 
 namespace attnlab {
 namespace {
@@ -42,10 +41,13 @@ void apply_limit(Trace& trace, std::span<const ReplaySetting> settings,
 class ReplayGrid {
  public:
   explicit ReplayGrid(const ReplayOptions& options)
-      : options_(options), catalog_(options.plugin), writer_(of_replay, options.output) {}
+      : options_(options), writer_(of_replay, options.output) {
+    if (options.plugin || options.timeout)
+      worker_.emplace(WorkerOptions{.plugin = options.plugin, .timeout_seconds = timeout()});
+  }
 
   std::vector<Row> run(std::vector<ReplaySetting> settings) {
-    const std::vector<std::string> labels = labels_of(prepare(settings), of_replay);
+    const std::vector<std::string> labels = labels_of(list_of(prepare(settings)), of_replay);
     trace_ = open_trace(options_);
     apply_limit(trace_, settings, options_);
 
@@ -53,9 +55,7 @@ class ReplayGrid {
     Progress progress(settings.size(), static_cast<double>(settings.size()));
     for (size_t i = 0; i < settings.size(); ++i) {
       auto next_report = std::chrono::steady_clock::time_point::min();
-      int64_t steps = 0;
-      const auto report = [&](int64_t ended) {
-        ++steps;
+      const auto report = [&](int64_t steps, int64_t ended) {
         if (std::chrono::steady_clock::now() < next_report) return;
         next_report = std::chrono::steady_clock::now() + std::chrono::seconds(3);
         progress.begin(fmt::format("{}{}step {}, {} of {} requests done", labels[i],
@@ -69,6 +69,9 @@ class ReplayGrid {
   }
 
  private:
+  double timeout() const { return options_.timeout.value_or(default_timeout_seconds); }
+  PointRunner& kernels() { return worker_ ? static_cast<PointRunner&>(*worker_) : own_kernels_; }
+
   /// Fills in each setting's kernel, device and seed, drops repeats, and gives the others' axes.
   std::vector<Row> prepare(std::vector<ReplaySetting>& settings) {
     std::vector<Row> headings;
@@ -76,7 +79,7 @@ class ReplayGrid {
     std::vector<ReplaySetting> distinct;
     for (ReplaySetting& setting : settings) {
       Point& point = setting.point;
-      point.kernel = catalog_.complete(point.kernel);
+      point.kernel = kernels().complete(point.kernel);
       point.run.cache.seed = options_.measure.seed;
       if (!seen.insert(to_settings(setting)).second) continue;
       headings.emplace_back(to_settings(setting));
@@ -92,7 +95,7 @@ class ReplayGrid {
     bool any_can_run = false;
     for (const ReplaySetting& setting : settings) {
       try {
-        require_valid_tuning(catalog_.open(setting.point.kernel), setting.point);
+        kernels().require_runnable(setting.point);
         any_can_run = true;
       } catch (const Unsupported& error) {
         obstacle = error;
@@ -101,18 +104,11 @@ class ReplayGrid {
     if (!any_can_run) throw Unsupported(*obstacle);
   }
 
-  Row run_setting(const ReplaySetting& setting, const ReplayObserver& report) {
-    const MeasureOptions& measure = options_.measure;
-    Provenance provenance{.seed = measure.seed};
-    ReplayResult result;
-    try {
-      const Kernel* kernel = options_.dry_run ? nullptr : &catalog_.open(setting.point.kernel);
-      if (kernel != nullptr) provenance.device = kernel->device().info();
-      result = replay(kernel, setting, trace_, measure, report);
-    } catch (const Unsupported& error) {
-      result = {Status::skipped, error.what()};
-    }
-    Row row = make_replay_row(setting, trace_, result, provenance);
+  Row run_setting(const ReplaySetting& setting, const ReplayProgress& report) {
+    const ReplayJob job{setting, trace_, options_.measure};
+    Row row = options_.dry_run ? replay_here(nullptr, job, report)
+              : worker_        ? replay_in(*worker_, timeout(), job, report)
+                               : replay_here(&own_kernels_, job, report);
     row.set(column::trace, one_line(trace_name()));
     return row;
   }
@@ -125,12 +121,28 @@ class ReplayGrid {
   }
 
   const ReplayOptions& options_;
-  Catalog catalog_;
+  CatalogRunner own_kernels_;
+  std::optional<Worker> worker_;
   Trace trace_;
   ResultsWriter writer_;
 };
 
 }  // namespace
+
+Row replay_here(CatalogRunner* kernels, const ReplayJob& job, const ReplayProgress& report) {
+  Provenance provenance{.seed = job.options.seed};
+  ReplayResult result;
+  try {
+    const Kernel* kernel = kernels == nullptr ? nullptr : &kernels->open(job.setting.point.kernel);
+    if (kernel != nullptr) provenance.device = kernel->device().info();
+    int64_t steps = 0;
+    result = replay(kernel, job.setting, job.trace, job.options,
+                    [&](int64_t ended) { report(++steps, ended); });
+  } catch (const Unsupported& error) {
+    result = {Status::skipped, error.what()};
+  }
+  return make_replay_row(job.setting, job.trace, result, provenance);
+}
 
 Tally run_replay(std::vector<ReplaySetting> settings, const ReplayOptions& options) {
   require_range("--limit", options.limit.value_or(1), 1, no_limit);

@@ -103,7 +103,7 @@ std::string summarise_replay(std::span<const Row> rows) {
   std::erase_if(shown, [&](const AnyColumn& figure) {
     return std::ranges::none_of(rows, [&](const Row& row) { return row.has(figure); });
   });
-  const std::vector<std::string> labels = labels_of(rows, of_replay);
+  const std::vector<std::string> labels = labels_of(list_of(rows), of_replay);
   Table table{names_of(shown)};
   if (rows.size() > 1) table.front().insert(table.front().begin(), "setting");
   std::vector<std::string> notes;

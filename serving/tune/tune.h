@@ -1,6 +1,7 @@
 // Chooses a chunk size and a batch size for a node's memory. docs/tune.md gives the rules.
 #pragma once
 
+#include "bench/contest/contest.h"
 #include "bench/sweep/measure.h"
 #include "core/formats/file.h"
 #include "serving/settings.h"
@@ -25,12 +26,15 @@ struct TuneOptions {
 struct PrefillSpeed {
   double tokens_per_s = 0;
   double stall_seconds = 0;  ///< its longest step, which holds up any decoding beside it
+  double noise = 0;          ///< the relative spread of the rounds
 };
 
 struct Candidate {
   int64_t chunk = 0;
   int64_t largest_batch = 0;  ///< that fits with it; 0 if the chunk does not fit
   std::optional<PrefillSpeed> speed;
+  std::optional<Slowdown> slowdown;  ///< among those that keep the limit on stalls
+  bool is_best = false;
 };
 
 struct Advice {
@@ -40,9 +44,9 @@ struct Advice {
   std::optional<StepShape> recommended;
 };
 
-/// The smallest chunk within 5% of the fastest, among those that keep the limit. Null if none does.
-const Candidate* choose_chunk(std::span<const Candidate> candidates,
-                              const std::optional<Duration>& max_stall);
+/// The smallest chunk that is tied and certainly within 5% of the best, which may be the best
+/// itself. Null if none has a slowdown.
+const Candidate* choose_chunk(std::span<const Candidate> candidates);
 
 /// Reports progress on standard error. Throws KernelFailure if a timed step is wrong.
 Advice tune(const Kernel& kernel, const Node& node, const TuneOptions& options);

@@ -1,6 +1,7 @@
 // What `tune` prints and writes.
 #include <algorithm>
 
+#include "bench/results/standing.h"
 #include "bench/sweep/point_runner.h"
 #include "core/support/integer.h"
 #include "serving/tune/tune.h"
@@ -47,8 +48,9 @@ class TuneReport {
                           least_batch());
     }
     if (const auto& shape = advice_.recommended) {
-      text +=
-          fmt::format("Recommended: chunk {}, batch {} ({})\n", shape->chunk, shape->batch, rule());
+      text += fmt::format("Recommended: chunk {}, batch {} ({})\n", shape->chunk, shape->batch,
+                          rule()) +
+              ties();
     }
     const StepShape shape = advice_.recommended.value_or(smallest());
     text += fmt::format("\nMemory at chunk {}, batch {}:\n{}", shape.chunk, shape.batch,
@@ -56,11 +58,7 @@ class TuneReport {
     return anything_fits() ? text + "\n" + candidate_table() : text;
   }
 
-  std::string csv() const {
-    std::vector<Row> rows;
-    for (const Candidate& each : advice_.candidates) rows.push_back(row_of(each));
-    return format_rows(rows, names_of(columns_of(of_tune)));
-  }
+  std::string csv() const { return format_rows(rows(), names_of(columns_of(of_tune))); }
 
   void require_recommendation() const {
     if (advice_.recommended) return;
@@ -81,6 +79,25 @@ class TuneReport {
   StepShape smallest() const { return {advice_.candidates.front().chunk, least_batch()}; }
   bool anything_fits() const { return advice_.candidates.front().largest_batch > 0; }
 
+  std::vector<Row> rows() const {
+    std::vector<Row> rows;
+    for (const Candidate& each : advice_.candidates) rows.push_back(row_of(each));
+    return rows;
+  }
+
+  /// The lines that qualify a recommendation.
+  std::string ties() const {
+    const std::vector<Row> all = rows();
+    std::vector<std::string> chunks;
+    for (const Row& row : all) {
+      if (row.has(column::standing) && !is_slower(row)) chunks.push_back(row.text(column::chunk));
+    }
+    if (chunks.size() < 2) return "";
+    const std::string doubt = doubt_about_ties(list_of(all));
+    return fmt::format("Chunks {} are tied for speed.\n{}", join(chunks, ", "),
+                       doubt.empty() ? "" : doubt + "\n");
+  }
+
   Row row_of(const Candidate& candidate) const {
     Row row;
     row.set(column::chunk, candidate.chunk);
@@ -92,7 +109,9 @@ class TuneReport {
     if (candidate.speed) {
       row.set(column::tokens_per_s, candidate.speed->tokens_per_s);
       row.set(column::stall_ms, candidate.speed->stall_seconds * 1e3);
+      row.set(column::noise_pct, 100 * candidate.speed->noise);
     }
+    if (candidate.slowdown) set_standing(row, *candidate.slowdown, candidate.is_best);
     const std::vector<MemoryItem> items = node_.itemise({candidate.chunk, least_batch()});
     for (const MemoryItem& item : items) row.set(item.column, item.bytes);
     row.set(column::total_bytes, total_bytes(items));
@@ -101,13 +120,14 @@ class TuneReport {
 
   std::string rule() const {
     if (options_.memory_only) return "by memory alone";
-    return fmt::format("the smallest chunk within 5% of the best speed{}",
+    return fmt::format("the smallest chunk shown to be within 5% of the best speed{}",
                        options_.max_stall ? " that keeps the limit on stalls" : "");
   }
 
   std::string candidate_table() const {
     Table table{{"chunk", fmt::format("memory at batch {}", least_batch()), "largest batch"}};
-    if (!options_.memory_only) table[0].insert(table[0].end(), {"prefill tokens/s", "stall ms"});
+    if (!options_.memory_only)
+      table[0].insert(table[0].end(), {"prefill tokens/s", "stall ms", "standing"});
     for (const Candidate& each : advice_.candidates) {
       const Row row = row_of(each);
       table.push_back({to_text(each.chunk), format_bytes(row[column::total_bytes]),
@@ -115,6 +135,7 @@ class TuneReport {
       if (!each.speed) continue;
       table.back().push_back(row.text(column::tokens_per_s));
       table.back().push_back(row.text(column::stall_ms));
+      table.back().push_back(each.slowdown ? describe_standing(row) : "stalls too long");
     }
     if (options_.memory_only) return format_table(table);
     return format_table(table) +

@@ -1,1 +1,3 @@
-attnlab_test(bench SOURCES measure_test.cpp summary_test.cpp workload_test.cpp LIBRARIES attnlab_bench)
+attnlab_test(bench
+  SOURCES contest_test.cpp measure_test.cpp summary_test.cpp workload_test.cpp
+  LIBRARIES attnlab_bench)

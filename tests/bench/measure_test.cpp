@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "bench/sweep/phase_row.h"
-#include "bench/sweep/timer.h"
+#include "bench/contest/estimate.h"
+#include "bench/sweep/point_runner.h"
 #include "core/attention/seeded_tokens.h"
 #include "kernels/registry.h"
 #include "tests/support/assertions.h"
@@ -95,6 +95,76 @@ TEST(Measure, WrongPhaseHasAReasonAndNoTime) {
   EXPECT_THAT(cell(row, "reason"), HasSubstr("request 1, query 8: out at head 1, channel 1"));
   EXPECT_EQ(cell(row, "time_us"), "");
   EXPECT_EQ(results[1].status, Status::ok);
+}
+
+/// The reference kernel, but that a plan does one of its jobs only once.
+class LazyKernel final : public Kernel {
+ public:
+  explicit LazyKernel(Phase shirked)
+      : Kernel(make_reference_kernel()->info(), cpu_device()), shirked_(shirked) {}
+  void merge(const Merge& /*merge*/) const override {}
+
+ private:
+  struct LazyPlan final : Plan {
+    LazyPlan(const Problem& problem, Phase phase)
+        : right(make_reference_kernel()->plan(problem)), shirked(phase) {}
+    int64_t workspace_bytes() const override { return 0; }
+    std::string variant() const override { return "lazy"; }
+    void append(const Buffers& buffers) override {
+      if (shirked != Phase::append || calls++ == 0) right->append(buffers);
+    }
+    void attend(const Buffers& buffers) override {
+      if (shirked == Phase::append || calls++ == 0) right->attend(buffers);
+    }
+
+    std::unique_ptr<Plan> right;
+    Phase shirked;
+    int calls = 0;
+  };
+
+  std::unique_ptr<Plan> make_plan(const Problem& problem) const override {
+    return std::make_unique<LazyPlan>(problem, shirked_);
+  }
+
+  Phase shirked_;
+};
+
+TEST(Measure, WorkThatOnlyTheFirstCallDoesIsWrong) {
+  for (const bool verified_before : {false, true}) {
+    for (const Phase phase : {Phase::prefill, Phase::append}) {
+      const PhaseResult result = measure(LazyKernel(phase), small_point,
+                                         {.repeats = 1, .verified_before = verified_before})
+                                     .at(static_cast<size_t>(phase));
+      EXPECT_EQ(result.status, Status::wrong);
+      EXPECT_THAT(result.seconds, testing::IsEmpty());
+    }
+  }
+  EXPECT_THAT(measure(LazyKernel(Phase::prefill), small_point, {.repeats = 1})[0].reason,
+              HasSubstr("not when called again"));
+}
+
+TEST(Measure, ARememberedVerdictCoversOnlyTheSameOutput) {
+  float error = 0;
+  const TamperedKernel kernel(
+      [&](const Problem&, const Buffers& buffers) { *static_cast<float*>(buffers.out) += error; });
+  VerdictCache verdicts;
+  const auto prefill = [&] { return measure(kernel, small_point, {.repeats = 1}, verdicts)[0]; };
+  EXPECT_EQ(prefill().verification.rows_checked, 20);
+  EXPECT_EQ(prefill().verification.rows_checked, 20);
+  error = 0.01F;
+  EXPECT_EQ(prefill().status, Status::wrong);
+}
+
+TEST(Measure, ATimeFarBeyondTheMachineIsNotOk) {
+  Point point = small_point;
+  point.kernel = {"cpu", DeviceKind::cpu};
+  const PhaseResult exaflop{
+      .verification = {.rows_checked = 1}, .effort = {.flops = 1e18}, .seconds = {1}};
+  MachineLimits machine;
+  const Row row = make_rows(point, {exaflop}, {cpu_device().info()}, machine)[0];
+  EXPECT_EQ(cell(row, "status"), "skipped");
+  EXPECT_THAT(cell(row, "reason"), HasSubstr("too fast to believe"));
+  EXPECT_EQ(cell(row, "time_us"), "");
 }
 
 TEST(Measure, ReadsAppendedKeysBack) {

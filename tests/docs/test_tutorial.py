@@ -11,7 +11,7 @@ EXPECTED = [
     ({1}, ["wrong window-006", "the window is one key too wide", "plain: FAILED"]),
     ({0}, ["plain: ok (1 pass)"]),
     ({0}, ["not declared, so not checked", "plain: ok"]),
-    ({0}, ["over slowest", "8 rows: 8 ok, 0 wrong, 0 skipped"]),
+    ({0}, ["tied with", "8 rows: 8 ok, 0 wrong, 0 skipped"]),
     ({0}, []),
     # The gate's verdicts depend on times, so they are not asserted.
     ({0, 1}, ["against the baseline before.so", "all prefill and decode", "Timing gate:"]),

@@ -1,7 +1,7 @@
 attnlab_test(gate
   SOURCES
     compare_test.cpp merge_test.cpp paired_test.cpp race_test.cpp report_test.cpp
-    results_table_test.cpp timing_gate_test.cpp worker_test.cpp
+    results_table_test.cpp rivals_test.cpp timing_gate_test.cpp worker_test.cpp
   LIBRARIES attnlab_serving)
 
 add_library(unruly_plugin MODULE unruly_plugin.c)

@@ -63,7 +63,7 @@ TEST_F(MergeCommand, KeepsALastRowThatLacksOnlyItsLineEnd) {
   folder.write("edited.csv", whole.substr(0, whole.size() - 2));
   EXPECT_EQ(merge("edited.csv").status, 1);
   EXPECT_EQ(folder.read("all.csv"), whole);
-  folder.write("torn.csv", whole.substr(0, whole.size() - 4));
+  folder.write("torn.csv", whole.substr(0, whole.rfind("b\"")));
   EXPECT_EQ(merge("torn.csv").err, "1 row: 1 ok, 0 wrong, 0 skipped\n");
 }
 

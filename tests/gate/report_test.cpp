@@ -23,6 +23,15 @@ class ReportTest : public testing::Test {
     return values;
   }
 
+  static Cells ranked(const char* standing, double slowdown, Cells cells) {
+    const double margin = slowdown == 1 ? 1 : 1.1;
+    cells.insert({{"standing", standing},
+                  {"slowdown", to_text(slowdown)},
+                  {"slowdown_low", to_text(slowdown / margin)},
+                  {"slowdown_high", to_text(slowdown * margin)}});
+    return cells;
+  }
+
   ScratchFolder folder;
   const std::vector<Path> files{
       folder.write(
@@ -30,10 +39,10 @@ class ReportTest : public testing::Test {
           csv_of({sample_row({{"chunk", "64"}}, {{"time_us", "80.4"}, {"tokens_per_s", "9999"}})})),
       folder.write(
           "new.csv",
-          csv_of({sample_row({{"chunk", "64"}}, {{"tokens_per_s", "3000"}}),
-                  sample_row({{"chunk", "16"}}),
+          csv_of({sample_row({{"chunk", "64"}}, ranked("best", 1, {{"tokens_per_s", "3000"}})),
+                  sample_row({{"chunk", "16"}}, ranked("slower", 3, {})),
                   sample_row({{"chunk", "16"}, {"layout", "hnd"}},
-                             {{"time_us", "201"}, {"tokens_per_s", "500"}}),
+                             ranked("slower", 6, {{"time_us", "201"}, {"tokens_per_s", "500"}})),
                   sample_row({{"model", hostile}},
                              {{"status", "wrong"}, {"error_ratio", "inf"}, {"reason", hostile}})})),
       folder.write("replay.csv",
@@ -51,9 +60,9 @@ TEST_F(ReportTest, LeadsWithWhatFailedAndWhatToChoose) {
                                "changes", "serving"));
   EXPECT_EQ(section("failed").table.at(1).back(), hostile);
   EXPECT_THAT(section("choose").table.at(1),
-              ElementsAre("-", "prefill", "chunk=64", "3000", "0%", "6.00x"));
+              ElementsAre("-", "prefill", "chunk=64", "none", "3000", "-", "6.00x"));
   EXPECT_EQ(report.counts.describe(), "6 rows: 5 ok, 1 wrong, 0 skipped");
-  EXPECT_EQ(report.rows.size(), 1 + 7);
+  EXPECT_EQ(report.rows.size(), 7);
 }
 
 TEST_F(ReportTest, PlotsTheNewestFigures) {
@@ -71,6 +80,18 @@ TEST_F(ReportTest, PlotsTheNewestFigures) {
   EXPECT_THAT(section("serving").table.at(1),
               ElementsAre("t", "as traced", "policy=inflight: 900 tokens/s",
                           "policy=inflight: 20 ms", "policy=batch: 2 ms"));
+}
+
+TEST_F(ReportTest, GivesNoAdviceFromRowsThatWereTimedApart) {
+  const Row slow =
+      sample_row({{"layout", "hnd"}}, ranked("best", 1, {{"time_us", "900"}, {"contest", "b"}}));
+  for (const Cells& cells : {Cells{}, ranked("best", 1, {{"contest", "a"}})}) {
+    const Report apart =
+        make_report(std::vector{folder.write("apart.csv", csv_of({sample_row({}, cells), slow}))});
+    EXPECT_EQ(apart.sections.at(0).table.at(1).at(2), "not compared");
+    const Chart& bars = std::ranges::find(apart.sections, "layouts", &Section::id)->charts.at(0);
+    EXPECT_THAT(bars.series, testing::Each(testing::Field(&Series::look, Look::noise)));
+  }
 }
 
 TEST_F(ReportTest, JoinsASettingsRatesIntoACurve) {

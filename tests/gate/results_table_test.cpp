@@ -53,7 +53,7 @@ TEST(ResultsTable, AReplaysNumbersMayHaveDecimalCommasToo) {
   EXPECT_EQ(rows.at(1)[column::rate], 0);
 }
 
-TEST(Columns, EachFileHasTheHeaderOfTheFirstRelease) {
+TEST(Columns, EachFileStartsWithTheHeaderOfTheFirstRelease) {
   const auto after_axes = [](FileKind file) {
     const std::string header = join(names_of(columns_of(file)), ",");
     return header.substr(header.find("v_strides,") + 10);
@@ -63,7 +63,8 @@ TEST(Columns, EachFileHasTheHeaderOfTheFirstRelease) {
             "tokens_per_s,gflops,gb_per_s,pct_of_limit,peak_gflops,peak_gb_per_s,flops,kv_bytes,"
             "cache_bytes,workspace_bytes,instructions,sectors_read,sectors_written,bank_conflicts,"
             "mma_instructions,barriers,registers,spill_bytes,shared_bytes,variant,hardware,"
-            "toolchain,commit,seed,sweep_id,shard,shard_rows,reason");
+            "toolchain,commit,seed,sweep_id,shard,shard_rows,reason,standing,slowdown,slowdown_low,"
+            "slowdown_high,yardstick,yardstick_ratio,yardstick_low,yardstick_high,contest");
   EXPECT_EQ(after_axes(of_replay),
             "policy,max_batch,batch_timeout,token_budget,max_caches,memory,prefix_reuse,"
             "num_layers,step_cost,token_cost,rate,status,error_ratio,rows_checked,requests,"
@@ -82,7 +83,7 @@ TEST(Columns, EachFileHasTheHeaderOfTheFirstRelease) {
   EXPECT_EQ(join(names_of(columns_of(of_tune)), ","),
             "chunk,batch,fits,recommended,largest_batch,tokens_per_s,stall_ms,weights_bytes,"
             "kv_local_bytes,kv_global_bytes,activations_bytes,logits_bytes,scores_bytes,"
-            "workspace_bytes,total_bytes");
+            "workspace_bytes,total_bytes,standing,slowdown,slowdown_low,slowdown_high");
 }
 
 TEST(Columns, ThoseThatStandForAxesNameOne) {
@@ -134,7 +135,8 @@ TEST(ResultsTable, NamesTheCauseOfWhatItCannotRead) {
            {with("chunk", "1,024"), "line 2: chunk: '1,024' may be thousands or a decimal"},
            {with("cache_bytes", "1.000"), "line 2: cache_bytes: expected a whole number"},
            {with("time_us", "nan"), "line 2: time_us: expected a finite number"},
-           {replaced(clean, "Zen", "Zen,5,,,,,,,,x"), "line 2: it has 76 cells"},
+           {replaced(clean, "Zen", "Zen,5" + std::string(17, ',') + "x"),
+            "line 2: it has 85 cells"},
            {clean.substr(0, clean.size() - 40), "cut short"},
        }) {
     EXPECT_THROWS(BadInput, ResultsTable{refusal.first}, refusal.second);

@@ -99,15 +99,28 @@ TEST(Tune, LargestChunkAndBatchAreTheLastThatFit) {
   EXPECT_EQ(advice.recommended.value().chunk, advice.largest_chunk);
 }
 
-TEST(Tune, ChoosesTheSmallestChunkNearTheBestThatKeepsTheStallLimit) {
-  const std::vector<Candidate> candidates{{16, 1, PrefillSpeed{70, 0.01}},
-                                          {32, 1, PrefillSpeed{94, 0.02}},
-                                          {64, 1, PrefillSpeed{96, 0.04}},
-                                          {128, 1, PrefillSpeed{100, 0.08}},
-                                          {256, 0}};
-  EXPECT_EQ(choose_chunk(candidates, {})->chunk, 64);
-  EXPECT_EQ(choose_chunk(candidates, Duration{0.05})->chunk, 32);
-  EXPECT_EQ(choose_chunk(candidates, Duration{0.001}), nullptr);
+TEST(Tune, ChoosesTheSmallestChunkThatIsSurelyNearTheBest) {
+  std::vector<Candidate> candidates{{.chunk = 8},
+                                    {.chunk = 16, .slowdown = Slowdown{1.03, 1.01, 1.05}},
+                                    {.chunk = 32, .slowdown = Slowdown{1.01, 0.9, 1.12}},
+                                    {.chunk = 64, .slowdown = Slowdown{1.01, 0.98, 1.04}},
+                                    {.chunk = 128, .slowdown = Slowdown{}}};
+  EXPECT_EQ(choose_chunk(candidates)->chunk, 64);
+  candidates.resize(1);
+  EXPECT_EQ(choose_chunk(candidates), nullptr);
+}
+
+TEST(Tune, RanksOnlyTheChunksThatKeepTheLimitOnStalls) {
+  const Node node =
+      node_of("mistral-7b", {{"prompt", {"8"}}, {"q_heads", {"2"}}, {"kv_heads", {"1"}}}, {});
+  const Advice advice = tune(tuned_cpu_kernel(), node,
+                             {.memory = {int64_t{64} << 30},
+                              .chunks = {1, 2, 8},
+                              .max_stall = Duration{5000},
+                              .cost = {Duration{1000}, Duration{1000}}});
+  EXPECT_EQ(advice.recommended.value().chunk, 2);
+  EXPECT_NEAR(advice.candidates[0].slowdown.value().estimate, 16.0 / 12, 0.01);
+  EXPECT_FALSE(advice.candidates[2].slowdown);
 }
 
 TEST(TuneCommand, TimesAConfigsModelAndMarksItsEstimates) {

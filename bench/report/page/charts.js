@@ -43,7 +43,7 @@ function datasetOf(chart, series, index) {
   const dataset = {label: series.name, data: series.dots, borderColor: colour, backgroundColor: colour};
   if (chart.kind === 'bars') {
     const data = chart.bars.map((_, place) => series.dots.find(dot => dot.x === place)?.y ?? null);
-    return {...dataset, data, grouped: false, borderRadius: 2};
+    return {...dataset, data, grouped: false, borderRadius: 2, remark: series.look === 'noise' ? ` ${series.name}` : ''};
   }
   if (series.look === 'limit') {
     return {...dataset, showLine: true, borderDash: [6, 4], borderWidth: 1.5, pointRadius: 0,
@@ -52,7 +52,8 @@ function datasetOf(chart, series, index) {
   const isLine = chart.kind === 'lines';
   const marker = MARKERS[(index + Math.floor(index / COLOURS.length)) % MARKERS.length];
   return {...dataset, showLine: isLine, borderWidth: isLine ? 2 : 1, pointRadius: isLine ? 4 : 5,
-          backgroundColor: isLine ? colour : colour + '99', pointStyle: marker};
+          backgroundColor: isLine ? colour : colour + '99', pointStyle: marker,
+          pointBackgroundColor: series.dots.map(dot => dot.hollow ? 'transparent' : isLine ? colour : colour + '99')};
 }
 
 /** Writes each bar's value beside it. */
@@ -67,7 +68,7 @@ const barValues = {
       drawn.getDatasetMeta(index).data.forEach((bar, place) => {
         const value = dataset.data[place];
         if (value === null) return;
-        ctx.fillText(`${value > 0 ? '+' : ''}${value.toFixed(1)}%`, Math.max(bar.x, bar.base) + 5, bar.y);
+        ctx.fillText(`${value > 0 ? '+' : ''}${value.toFixed(1)}%${dataset.remark}`, Math.max(bar.x, bar.base) + 5, bar.y);
       });
     });
   },
@@ -92,7 +93,7 @@ function configurationOf(chart) {
       animation: false,
       maintainAspectRatio: false,
       indexAxis: isBars ? 'y' : 'x',
-      layout: {padding: {right: isBars ? 36 : 6}},
+      layout: {padding: {right: isBars ? 96 : 6}},
       scales: isBars ? {x: lengths, y: names}
                      : {x: scaleOptions(chart.x, dots.map(dot => dot.x), chart.kind === 'lines'), y: lengths},
       plugins: {

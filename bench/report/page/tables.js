@@ -9,9 +9,9 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-/** Also for "12%" and "1.5x (noise)". NaN for other text. */
+/** Also for "12%" and "1.5x". NaN for other text. */
 const numberIn = text => text === 'inf' ? Infinity
-    : /^-?[\d.]+(e[-+]?\d+)?(%|x|x \(noise\))?$/i.test(text) ? parseFloat(text) : NaN;
+    : /^-?[\d.]+(e[-+]?\d+)?[%x]?$/i.test(text) ? parseFloat(text) : NaN;
 
 /** Numbers, then text, and empty cells last in either direction. */
 function compareCells(a, b, direction) {

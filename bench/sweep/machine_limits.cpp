@@ -1,0 +1,70 @@
+#include "bench/sweep/machine_limits.h"
+
+#include <algorithm>
+
+#include "bench/contest/estimate.h"
+#include "core/support/host.h"
+#include "core/support/parallel_for.h"
+#include "kernels/registry.h"
+
+namespace attnlab {
+namespace {
+
+/// How many times the measured limit an honest kernel might reach.
+double believable_share(const Point& point, Phase phase, DeviceKind device) {
+  constexpr double with_better_instructions = 5;
+  constexpr double with_a_matrix_unit = 20;
+  if (device != DeviceKind::cpu)
+    return point.layer.dtype == DType::f32 ? with_a_matrix_unit : with_better_instructions;
+  const bool may_use_matrix_unit =
+      phase == Phase::prefill && point.layer.dtype != DType::f32 && has_matrix_unit();
+  // A library starts threads of its own, however few the point asks for.
+  const double more_threads = std::max(1.0, 1.0 * hardware_threads() / point.run.kernel.threads);
+  return more_threads * (may_use_matrix_unit ? with_a_matrix_unit : with_better_instructions);
+}
+
+}  // namespace
+
+double share_of(const Limits& limits, Phase phase, const Effort& effort, double seconds) {
+  // Prefill finds its keys in the processor's caches, so memory is not its limit.
+  const double memory_seconds = phase == Phase::prefill ? 0 : effort.kv_bytes / limits.bytes;
+  return std::max(effort.flops / limits.flops, memory_seconds) / seconds;
+}
+
+Limits MachineLimits::of(const Point& point, Phase phase, DeviceKind device) {
+  KernelOptions options = point.run.kernel;
+  // Another kernel's tuning options mean nothing to the measurement.
+  if (point.kernel.name != "cpu") options.tuning.clear();
+  double& flops = flops_[{device, options.threads, point.layer.dtype, options.tuning}];
+  if (flops == 0) flops = measure_peak_flops(device, point.layer.dtype, options);
+
+  Bandwidth& bandwidth = bandwidths_[{device, options.threads}];
+  const bool stale = device == DeviceKind::cpu && phase == Phase::decode &&
+                     Clock::now() - bandwidth.measured > std::chrono::seconds(5);
+  if (bandwidth.bytes == 0 || stale) {
+    bandwidth = {measure_peak_bandwidth(device, options.threads), Clock::now()};
+  }
+  return {flops, bandwidth.bytes};
+}
+
+void MachineLimits::reject_if_too_fast(const Point& point, DeviceKind device, PhaseResult& result) {
+  // An append may write to the processor's caches alone, whose speed is not measured.
+  if (result.seconds.empty() || result.phase == Phase::append) return;
+  const double seconds = median(result.seconds);
+  const auto share = [&] {
+    return share_of(of(point, result.phase, device), result.phase, result.effort, seconds);
+  };
+  const double believable = believable_share(point, result.phase, device);
+  if (share() <= believable) return;
+  *this = {};  // the limits may have been measured at a busy moment
+  if (share() <= believable) return;
+
+  result.status = Status::skipped;
+  result.reason = fmt::format(
+      "too fast to believe: the results are right, but {:.1f} us is {:.0f}% of the {}'s limit, so "
+      "the work was done before the timed call, after it, or on another device",
+      seconds * 1e6, 100 * share(), to_text(point.kernel.device));
+  result.seconds.clear();
+}
+
+}  // namespace attnlab

@@ -1,0 +1,39 @@
+// The most that a machine can do, and times that are too short to be its work.
+#pragma once
+
+#include <chrono>
+
+#include "bench/sweep/measure.h"
+
+namespace attnlab {
+
+struct Limits {
+  double flops = 0;  ///< per second
+  double bytes = 0;  ///< read from memory per second
+};
+
+/// Of whichever limit it comes closer to.
+double share_of(const Limits& limits, Phase phase, const Effort& effort, double seconds);
+
+/// The ceilings of a point's device, dtype, threads and tuning, each measured on first use.
+class MachineLimits {
+ public:
+  /// A CPU's bandwidth, which its neighbours share, is measured anew for a decode once it is stale.
+  Limits of(const Point& point, Phase phase, DeviceKind device);
+
+  /// Skips a timed result that the device cannot have produced in its time.
+  void reject_if_too_fast(const Point& point, DeviceKind device, PhaseResult& result);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Bandwidth {
+    double bytes = 0;
+    Clock::time_point measured;
+  };
+
+  std::map<std::tuple<DeviceKind, int, DType, Tuning>, double> flops_;
+  std::map<std::pair<DeviceKind, int>, Bandwidth> bandwidths_;
+};
+
+}  // namespace attnlab

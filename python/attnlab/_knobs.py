@@ -1,0 +1,58 @@
+"""A sweep's axes that belong to the user's function, such as BLOCK_M=[16, 64]."""
+
+import difflib
+import inspect
+import itertools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from attnlab import _core
+
+_BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+
+def _takes(function: Callable[..., Any], name: str) -> bool:
+    """**kwargs take any name, but for one that looks like a misspelt axis."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # compiled code
+        return False
+    if name in parameters:
+        return parameters[name].kind in _BY_NAME
+    is_open = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+    return is_open and not difflib.get_close_matches(name, _core.axis_names(), cutoff=0.85)
+
+
+def _by_text(name: str, values: object) -> dict[str, object]:
+    """The texts leave out what divides the axis `tuning`, which carries them."""
+    listed = list(values) if isinstance(values, list | tuple | range) else [values]
+    if not listed:
+        raise ValueError(f"{name} has no values")
+    texts: dict[str, object] = {}
+    for value in listed:
+        text = re.sub(r"[,;=\s]+", " ", str(getattr(value, "__name__", value))).strip() or "empty"
+        if texts.setdefault(text, value) != value:
+            raise ValueError(f"{name} has two values that are both written as '{text}'")
+    return texts
+
+
+class Knobs:
+    def __init__(self, axes: Mapping[str, object], functions: Sequence[Callable[..., Any]]) -> None:
+        """Picks those of `axes` that attnlab does not have, and one of the functions takes."""
+        self._values = {
+            name: _by_text(name, values)
+            for name, values in axes.items()
+            if name not in _core.axis_names() and any(_takes(each, name) for each in functions)
+        }
+        self.names = list(self._values)
+
+    def tunings(self) -> list[str]:
+        """Every combination, as a value of the axis `tuning`."""
+        pairs = ([f"{name}={text}" for text in texts] for name, texts in self._values.items())
+        return [";".join(each) for each in itertools.product(*pairs)]
+
+    def bind(self, function: Callable[..., Any], tuning: Mapping[str, str]) -> Callable[..., Any]:
+        taken = [name for name in self.names if _takes(function, name)]
+        return partial(function, **{name: self._values[name][tuning[name]] for name in taken})
