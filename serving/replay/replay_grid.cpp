@@ -12,7 +12,12 @@ namespace {
 
 Trace open_trace(const ReplayOptions& options) {
   constexpr int64_t generated_by_default = 200;
-  if (options.trace != generated_trace) return load_trace(options.trace);
+  const auto warn = [&](const std::string& text) {
+    fmt::print(stderr, "{}: {}\n", one_line(options.trace), one_line(text));
+  };
+  if (options.trace != generated_trace)
+    return load_trace(options.trace, {options.time_format, warn});
+  if (options.time_format) throw BadInput("--time-format is only for a CSV trace");
   const int64_t limit = options.limit.value_or(no_limit);
   return generate_trace(options.generator, limit == no_limit ? generated_by_default : limit,
                         options.measure.seed);

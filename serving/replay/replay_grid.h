@@ -11,6 +11,7 @@ inline constexpr std::string_view generated_trace = "generated";
 
 struct ReplayOptions {
   std::string trace;
+  std::optional<TimeFormat> time_format;
   GeneratorOptions generator;
   /// The first requests. If absent, all in a dry run and otherwise affordable_requests.
   std::optional<int64_t> limit;

@@ -38,19 +38,20 @@ void put_in_order(Trace& trace) {
 
 }  // namespace
 
-Trace parse_trace(std::string_view text) {
+Trace parse_trace(std::string_view text, const TimeOptions& options) {
   if (text.find('\0') != std::string_view::npos) throw BadInput("not a text file in UTF-8");
   text = without_byte_order_mark(text);
   if (is_blank(text)) throw BadInput("the trace is empty");
-  Trace trace = is_json(text) ? read_mooncake_trace(text) : read_csv_trace(text);
+  if (options.format && is_json(text)) throw BadInput("--time-format is only for a CSV trace");
+  Trace trace = is_json(text) ? read_mooncake_trace(text) : read_csv_trace(text, options);
   if (trace.empty()) throw BadInput("the trace has no requests");
   put_in_order(trace);
   return trace;
 }
 
-Trace load_trace(const Path& path) {
+Trace load_trace(const Path& path, const TimeOptions& options) {
   const std::string text = read_file(path, max_trace_bytes);
-  return within(path.string(), [&] { return parse_trace(text); });
+  return within(path.string(), [&] { return parse_trace(text, options); });
 }
 
 }  // namespace attnlab

@@ -1,11 +1,11 @@
 // Requests as a server met them. docs/serving.md gives the formats.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include "core/formats/file.h"
 #include "core/support/error.h"
 #include "serving/scheduler.h"
-#include "serving/traces/trace.h"
 
 namespace attnlab {
 
@@ -19,9 +19,21 @@ inline constexpr int64_t tokens_per_prefix_id = 512;
 inline constexpr int64_t max_trace_bytes = 256 << 20;
 inline constexpr int64_t max_generated_requests = 10'000'000;
 
+/// What a CSV's times are, where the file cannot show it: dates in an order, or numbers in a unit.
+enum class TimeFormat { mdy, dmy, ymd, days, seconds };
+constexpr std::array<const char*, 5> choices(TimeFormat /*value*/) {
+  return {"mdy", "dmy", "ymd", "days", "seconds"};
+}
+
+struct TimeOptions {
+  std::optional<TimeFormat> format;
+  /// Hears of what was assumed about the times, and of precision that they have lost.
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
+};
+
 /// CSV, or JSON Lines if it starts with a brace. Throws BadInput with the line and the cause.
-Trace parse_trace(std::string_view text);
-Trace load_trace(const Path& path);
+Trace parse_trace(std::string_view text, const TimeOptions& options = {});
+Trace load_trace(const Path& path, const TimeOptions& options = {});
 
 struct GeneratorOptions {
   int64_t mean_prompt = 512;
@@ -51,7 +63,7 @@ inline void require_plausible_time(double seconds) {
   }
 }
 
-Trace read_csv_trace(std::string_view text);
+Trace read_csv_trace(std::string_view text, const TimeOptions& options);
 Trace read_mooncake_trace(std::string_view text);
 
 }  // namespace attnlab

@@ -57,6 +57,71 @@ TEST(TraceFile, ReadsAzure) {
             "0.000 900>10; 0.052 77>8; ");
 }
 
+/// An Azure trace with these times, as a spreadsheet saved it again.
+struct Resaved {
+  explicit Resaved(const std::vector<std::string>& times, std::optional<TimeFormat> format = {},
+                   std::string text = "TIMESTAMP;ContextTokens;GeneratedTokens\n") {
+    for (const std::string& time : times) text += time + ";1;1\n";
+    const auto warn = [&](const std::string& warning) { warnings += warning; };
+    for (const Request& request : parse_trace(text, {format, warn}))
+      arrivals.push_back(std::round(request.arrival * 10) / 10);
+  }
+
+  std::vector<double> arrivals;
+  std::string warnings;
+};
+
+TEST(TraceTimes, DatesAreReadInAnyCountrysForm) {
+  for (const auto& times :
+       std::vector<std::vector<std::string>>{{"11/30/2023 23:59:00", "12/1/2023 0:01:00"},
+                                             {"11/30/2023 11:59:00 PM", "12/1/2023  12:01:00 AM"},
+                                             {"11/30/23 11:59 am", "11/30/23 12:01\u202fp.m."},
+                                             {"30/11/2023 23:59", "01/12/2023 00:01"},
+                                             {"30-11-2023 23:59:00.000", "01-12-2023 00:01:00.000"},
+                                             {"01.02.2023 23:59", "02.02.2023 00:01"},
+                                             {"01/02/2023 10:00", "01/02/2023 10:02"},
+                                             {"30-Nov-2023 23:59:00", "Dec 1, 2023, 12:01 AM"},
+                                             {"2023/11/30 23:58", "2023/12/1"},
+                                             {"2023-11-30 23:59:00 UTC", "2023-12-01T01:01+01:00"},
+                                             {"45260,99930556", "45261,00069444"},
+                                             {"59:00.0", "01:00,0"},
+                                             {"11:59:00 PM", "0:01:00"}})
+    EXPECT_THAT(Resaved(times).arrivals, testing::ElementsAre(0, 120)) << times[0];
+}
+
+TEST(TraceTimes, AnOrderOfDayAndMonthThatMattersNeedsTheFlag) {
+  const std::vector<std::string> times{"01/02/2023 10:00", "01/03/2023 10:00"};
+  EXPECT_THROWS(BadInput, Resaved{times}, "ambiguous: give --time-format mdy or dmy");
+  EXPECT_EQ(Resaved(times, TimeFormat::mdy).arrivals[1], 86400);
+  EXPECT_EQ(Resaved(times, TimeFormat::dmy).arrivals[1], 28 * 86400);
+  EXPECT_THROWS(BadInput, Resaved({"16/11/23 10:00", "17/11/23 10:00"}), "dmy or ymd");
+  EXPECT_THROWS(BadInput, Resaved({"11/16/2023 10:00", "17/11/2023 10:00"}), "line 3");
+  EXPECT_THROWS(BadInput, Resaved({"11/16/2023 10:00"}, TimeFormat::dmy), "as dmy");
+  EXPECT_THROWS(BadInput, Resaved({"5"}, TimeFormat::dmy), "are not dates");
+}
+
+TEST(TraceTimes, SerialDaysAreAssumedOnlyWhereDatesBelong) {
+  const std::vector<std::string> times{"45246,25", "45246,75"};
+  const std::string plain = "time;prompt;output\n";
+  EXPECT_EQ(Resaved(times).arrivals[1], 43200);
+  EXPECT_THAT(Resaved(times).warnings, testing::HasSubstr("--time-format seconds"));
+  EXPECT_EQ(Resaved(times, TimeFormat::seconds).arrivals[1], 0.5);
+  EXPECT_EQ(Resaved(times, {}, plain).arrivals[1], 0.5);
+  EXPECT_THAT(Resaved(times, {}, plain).warnings, testing::HasSubstr("--time-format days"));
+  EXPECT_EQ(Resaved(times, TimeFormat::days, plain).arrivals[1], 43200);
+  EXPECT_EQ(Resaved({"0", "45246"}).arrivals[1], 45246);
+}
+
+TEST(TraceTimes, WhatASpreadsheetCutOffIsNamed) {
+  EXPECT_THAT(Resaved({"16.11.2023 18:15", "16.11.2023 18:15", "16.11.2023 18:16"}).warnings,
+              testing::HasSubstr("only to 60 s, so 1 of 3 requests"));
+  EXPECT_EQ(Resaved({"2023-11-16 18:15:01.123", "2023-11-16 18:15:01.123"}).warnings, "");
+  EXPECT_THAT(Resaved({"15:46.7", "15:47.1"}).warnings, testing::HasSubstr("have no hours"));
+  EXPECT_THROWS(BadInput, Resaved({"15:46.7", "12:00.0"}),
+                "line 3: TIMESTAMP: '12:00.0' goes back");
+  EXPECT_THROWS(BadInput, Resaved({"15:46", "15:47"}), "hours and minutes, or minutes and seconds");
+}
+
 TEST(TraceFile, MooncakeBlocksAgreeOnlyAfterEqualBeginnings) {
   const Trace trace = parse_trace(
       R"({"timestamp": 40, "input_length": 1024, "output_length": 3, "hash_ids": [7, 9]}
@@ -84,11 +149,11 @@ TEST(TraceFile, NamesTheLineAndTheCause) {
       {header + "0,5,-1\n", "line 3: output must be at least 0"},
       {header + "0,5\n", "line 3: output: expected a whole number"},
       {header + "0,4,808,1\n", "line 3: it has 4 cells"},
-      {header + "01/02/2024 10:00:00,5,1\n", "line 3: time: expected a number or a time such as"},
+      {header + "13/13/2024 10:00:00,5,1\n", "line 3: time: expected a number or a time such as"},
       {header + "2023-02-30 10:00:00,5,1\n", "line 3: time: expected"},
-      {header + "01/02/24 10:00:00,5,1\n", "line 3: time: expected a number or a time such as"},
+      {header + "01/02/24 10:00:00,5,1\n01/03/24 10:00:00,5,1\n", "line 4: time: '01/03/24"},
       {header + "2023-02-03 24:00:00,5,1\n", "line 3: time: expected"},
-      {header + "2023-02-03 10:00:00 PM,5,1\n", "line 3: time: expected"},
+      {header + "2023-02-03 13:00:00 PM,5,1\n", "line 3: time: expected"},
       {"time (\u00b5s),prompt,output\n", "line 1: the header has no 'time' column"},
       {"time_ms;prompt;output\n0;5;1\n1.500;5;1\n", "line 3: time_ms: '1.500' may be thousands"},
       {header + "1e300,5,1\n", "line 3: time"},
