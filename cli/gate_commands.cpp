@@ -139,15 +139,16 @@ struct FilesArguments {
     return paths;
   }
 
-  void write(std::string_view text) const {
-    if (output) return write_file(*output, text);
-    finish_writing(std::cout << text, "standard output");
+  void write(const std::function<void(std::ostream&)>& to) const {
+    if (output) return write_file(*output, to);
+    to(std::cout);
+    finish_writing(std::cout, "standard output");
   }
 };
 
 ExitStatus merge_files(const FilesArguments& arguments) {
   const Merged merged = merge_results(arguments.checked_inputs());
-  arguments.write(merged.csv);
+  arguments.write([&](std::ostream& file) { file << merged.csv; });
   for (const std::string& warning : merged.warnings) {
     fmt::print(stderr, "warning: {}\n", one_line(warning));
   }
@@ -173,7 +174,8 @@ void add_report_command(CLI::App& app) {
     if (!arguments->output && isatty(STDOUT_FILENO) != 0) {
       throw BadInput("name the page, as in -o report.html");
     }
-    arguments->write(format_html(make_report(arguments->checked_inputs())));
+    const Report report = make_report(arguments->checked_inputs());
+    arguments->write([&](std::ostream& page) { write_html(report, page); });
   });
 }
 

@@ -38,11 +38,11 @@ double student_quantile(double chance, double degrees_of_freedom) {
 }
 
 TrimmedMean::TrimmedMean(std::vector<double> samples) {
-  // Cutting one of very few samples would leave too little to show the noise.
-  constexpr size_t fewest_to_trim = 8;
   std::ranges::sort(samples);
-  const size_t cut = samples.size() < fewest_to_trim ? 0 : samples.size() / 5;
-  const std::span<const double> middle(&samples[cut], samples.size() - 2 * cut);
+  // Cutting much from few samples would leave too little to show the noise.
+  const size_t count = samples.size();
+  const size_t cut = count < 8 ? 0 : count < 24 ? count / 5 : count / 3;
+  const std::span<const double> middle(&samples[cut], count - 2 * cut);
   const auto mean_of = [](std::span<const double> values) {
     return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
   };

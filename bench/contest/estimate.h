@@ -14,8 +14,8 @@ double relative_spread(const std::vector<double>& values);
 /// What Student's t exceeds with the given chance.
 double student_quantile(double chance, double degrees_of_freedom);
 
-/// The mean without the highest and lowest fifth, so that bursts of noise do not move it. Its error
-/// follows Student's t closely (Tukey and McLaughlin, 1963).
+/// The mean without the highest and lowest samples, so that bursts of noise do not move it. Its
+/// error follows Student's t closely (Tukey and McLaughlin, 1963).
 struct TrimmedMean {
   /// Needs at least one sample.
   explicit TrimmedMean(std::vector<double> samples);

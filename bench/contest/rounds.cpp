@@ -10,7 +10,6 @@
 namespace attnlab {
 namespace {
 
-constexpr int rounds_for_all = 3;
 constexpr int rounds_past_the_deadline = 6;
 constexpr int most_rounds = 200;
 
@@ -51,6 +50,8 @@ std::vector<Contest> run_rounds(const RoundsPlan& plan, const TimeRival& time) {
   std::vector<size_t> order(plan.rivals);
   std::iota(order.begin(), order.end(), 0);
   Random random{plan.seed};
+  // Few rivals show little of the noise in a round.
+  const int rounds_for_all = std::max(3, 7 - static_cast<int>(plan.rivals));
   for (int round = 0; round < plan.rounds.value_or(most_rounds) && !order.empty(); ++round) {
     if (!plan.rounds && round >= rounds_past_the_deadline && plan.is_out_of_time()) break;
     if (!plan.rounds && round >= rounds_for_all) order = open_rivals(plan, contests);

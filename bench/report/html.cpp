@@ -51,29 +51,35 @@ std::string script_text(const Json& json) {
   return text.append(plain, done);
 }
 
-/// One at a time: as a single JSON value, the rows would take several times their size.
-std::string script_text_of_rows(const Report& report) {
-  std::string text = "[" + script_text(report.columns);
+/// A piece at a time: as a single JSON value, the rows would take several times their size.
+void write_data(const Report& report, std::ostream& page) {
+  const Json counts = {
+      {"ok", report.counts.ok}, {"wrong", report.counts.wrong}, {"skipped", report.counts.skipped}};
+  page << R"({"counts":)" << script_text(counts) << R"(,"facts":)" << script_text(report.facts)
+       << R"(,"sections":[)";
+  for (const Section& section : report.sections)
+    page << (&section == report.sections.data() ? "" : ",") << script_text(section);
+  page << R"(],"rows":[)" << script_text(report.columns);
   for (const Row& row : report.rows) {
     Json cells = Json::array();
     for (const std::string& name : report.columns) cells.emplace_back(row.cell(name));
-    text += "," + script_text(cells);
+    page << ',' << script_text(cells);
   }
-  return text + "]";
+  page << "]}";
 }
 
 }  // namespace
 
-std::string format_html(const Report& report) {
-  const Json counts = {
-      {"ok", report.counts.ok}, {"wrong", report.counts.wrong}, {"skipped", report.counts.skipped}};
-  std::vector<std::string> sections;
-  for (const Section& section : report.sections) sections.push_back(script_text(section));
-  const std::string data =
-      fmt::format(R"({{"counts":{},"facts":{},"sections":[{}],"rows":{}}})", script_text(counts),
-                  script_text(report.facts), join(sections, ","), script_text_of_rows(report));
-  return fmt::format(fmt::runtime(page_html), fmt::arg("style", page_style), fmt::arg("data", data),
-                     fmt::arg("library", page_library), fmt::arg("script", page_script));
+void write_html(const Report& report, std::ostream& page) {
+  constexpr std::string_view gap = "{data}";
+  const std::string_view frame = page_html;
+  const auto filled = [](std::string_view part) {
+    return fmt::format(fmt::runtime(part), fmt::arg("style", page_style),
+                       fmt::arg("library", page_library), fmt::arg("script", page_script));
+  };
+  page << filled(frame.substr(0, frame.find(gap)));
+  write_data(report, page);
+  page << filled(frame.substr(frame.find(gap) + gap.size()));
 }
 
 }  // namespace attnlab

@@ -19,6 +19,6 @@ struct Report {
 /// Where several files have the same row, the last is the newest. Throws BadInput.
 Report make_report(std::span<const Path> inputs);
 
-std::string format_html(const Report& report);
+void write_html(const Report& report, std::ostream& page);
 
 }  // namespace attnlab
