@@ -10,13 +10,14 @@
 namespace attnlab {
 namespace {
 
+constexpr int rounds_for_all = 4;
 constexpr int rounds_past_the_deadline = 6;
 constexpr int most_rounds = 200;
 
 /// The chance of a wrong loser is shared among all who might beat each other.
 double doubt_for(const RoundsPlan& plan) {
   constexpr double chance_of_a_wrong_loser = 0.05;
-  // Looking after each round gives luck more tries, though far fewer than there are rounds.
+  // Each look gives luck another try, though tries so close together count for much less than one.
   const double tries = plan.rounds ? 1 : 10;
   const auto rivals = static_cast<double>(std::max<size_t>(plan.rivals + plan.rivals_elsewhere, 2));
   return chance_of_a_wrong_loser /
@@ -50,12 +51,15 @@ std::vector<Contest> run_rounds(const RoundsPlan& plan, const TimeRival& time) {
   std::vector<size_t> order(plan.rivals);
   std::iota(order.begin(), order.end(), 0);
   Random random{plan.seed};
-  // Few rivals show little of the noise in a round.
-  const int rounds_for_all = std::max(3, 7 - static_cast<int>(plan.rivals));
   for (int round = 0; round < plan.rounds.value_or(most_rounds) && !order.empty(); ++round) {
-    if (!plan.rounds && round >= rounds_past_the_deadline && plan.is_out_of_time()) break;
-    if (!plan.rounds && round >= rounds_for_all) order = open_rivals(plan, contests);
-    random.shuffle(std::span(order));
+    if (round % 2 == 1) {
+      // So that a steady drift, or a gain from coming second, favours no one.
+      std::ranges::reverse(order);
+    } else {
+      if (!plan.rounds && round >= rounds_past_the_deadline && plan.is_out_of_time()) break;
+      if (!plan.rounds && round >= rounds_for_all) order = open_rivals(plan, contests);
+      random.shuffle(std::span(order));
+    }
     for (const size_t rival : order) {
       const std::vector<std::optional<double>> costs = time(rival);
       for (size_t index = 0; index < contests.size(); ++index) {

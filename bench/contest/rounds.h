@@ -1,4 +1,4 @@
-// Times rivals in rounds, each in a new random order, until it is clear how they stand.
+// Times rivals in rounds, in a random order and then in its reverse, until it is clear how they stand.
 #pragma once
 
 #include <cstdint>

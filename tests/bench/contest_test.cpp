@@ -84,7 +84,7 @@ TEST(Rounds, FindATenthWhenQuietAndThreeTenthsWhenBusy) {
 
 TEST(Rounds, GoToTheRivalsWhoseStandingIsOpen) {
   const Outcome outcome = simulate({5, 1, 1.01}, quiet, 100, 0);
-  EXPECT_LE(outcome.timings[0], 5);
+  EXPECT_LE(outcome.timings[0], 4);
   EXPECT_GT(outcome.timings[2], 10);
   EXPECT_LT(outcome.slowdowns.at(0).low, 5);
   EXPECT_GT(outcome.slowdowns.at(0).high, 5);

@@ -93,7 +93,7 @@ TEST_F(Rivals, ResumingRanksTheFinishedAmongTheNew) {
   sweep({{"chunk", "200,100"}}, {.output = file, .resume = true});
   const std::vector<Row> rows = read_results(file).rows;
   EXPECT_THAT(cells(rows, "standing"), ElementsAre("slower", "best"));
-  EXPECT_THAT(cells(rows, "repeats"), ElementsAre("1", "5"));
+  EXPECT_THAT(cells(rows, "repeats"), ElementsAre("1", "4"));
 
   runner.chunks.clear();
   sweep({{"chunk", "200,100"}}, {.output = file, .resume = true});
