@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "check/masks/mask_text.h"
 #include "core/formats/tensor_axes.h"
@@ -89,7 +90,9 @@ MaskDump parse_mask_text(std::string_view text) {
 }
 
 MaskDump read_mask_dump(const Path& path) {
-  if (lower_case(path.extension().string()) == ".safetensors") {
+  // The reader of safetensors names the other formats, and says how to convert them.
+  const std::set<std::string> of_tensors{".safetensors", ".npy", ".npz", ".pt", ".pth"};
+  if (of_tensors.contains(lower_case(path.extension().string()))) {
     const TensorFile file = read_safetensors(path);
     return within(path.string(), [&] { return mask_in(file); });
   }

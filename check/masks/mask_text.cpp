@@ -66,12 +66,27 @@ MaskText::MaskText(std::string_view text) {
   }
   while (!text.empty()) {
     const std::string_view line = take_line(text);
-    if (!is_made_of(line, mask_gaps)) rows_.push_back(line);
+    if (!is_made_of(line, mask_gaps)) {
+      rows_.push_back(line);
+    } else if (line.find_first_of(",;") != std::string_view::npos) {
+      empty_rows_.push_back(line.data());
+    }
   }
   if (rows_.empty()) return;
   words_ = MaskWords(rows_);
   drop_headings();
   find_label_columns();
+  require_no_empty_row();
+}
+
+// pandas writes a row of NaN so, and a spreadsheet the blank rows below a title or a table.
+void MaskText::require_no_empty_row() const {
+  const bool has_title = heading_rows_ > 0 && !numbered_keys_;
+  for (const char* empty : empty_rows_) {
+    if (empty > rows_.back().data() || (has_title && empty < rows_[0].data())) continue;
+    throw BadInput(
+        "a row has only empty cells, as pandas writes NaN; remove it if it is no part of the mask");
+  }
 }
 
 void MaskText::drop_headings() {
@@ -180,8 +195,14 @@ std::vector<std::string> MaskText::notes() const {
   Words parts;
   if (heading_rows_ > 0) parts.push_back(counted(heading_rows_, "line") + " above the mask");
   if (label_columns_ > 0) parts.emplace_back("the first column");
-  if (parts.empty()) return {};
-  return {fmt::format("passed over {} as labels, which give no positions", join(parts, " and "))};
+  Words notes;
+  if (!parts.empty())
+    notes.push_back(
+        fmt::format("passed over {} as labels, which give no positions", join(parts, " and ")));
+  if (!empty_rows_.empty())
+    notes.push_back(fmt::format("passed over {} of empty cells, which may have been NaN",
+                                counted(std::ssize(empty_rows_), "row")));
+  return notes;
 }
 
 }  // namespace attnlab::conformance

@@ -31,10 +31,12 @@ class MaskText {
 
   void drop_headings();
   void find_label_columns();
+  void require_no_empty_row() const;
   bool are_labels(const Words& numbers, size_t first_row);
 
   bool is_bracketed_ = false;
-  std::vector<std::string_view> rows_;  ///< in brackets, a blank one ends a slice
+  std::vector<std::string_view> rows_;   ///< in brackets, a blank one ends a slice
+  std::vector<const char*> empty_rows_;  ///< where those with nothing but separators begin
   MaskWords words_;
   int64_t heading_rows_ = 0;
   std::optional<int64_t> numbered_keys_;  ///< by a header of numbers alone

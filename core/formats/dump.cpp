@@ -81,6 +81,20 @@ void note_ignored(const std::vector<std::string>& names, Notes& notes) {
       fmt::format("ignored the tensor{} '{}'", names.size() > 1 ? "s" : "", join(names, "', '")));
 }
 
+void note_unknown_metadata(const TensorFile& file, Notes& notes) {
+  std::vector<std::string> unknown;
+  for (const auto& entry : file.metadata) {
+    const std::string& key = entry.first;
+    const auto is_named = [&key](const ScalarTerm& row) { return row.term.name == key; };
+    // The safetensors library's users write "format".
+    if (key != "format" && key != "axes" && key != "q_offset" &&
+        std::ranges::none_of(scalar_terms(), is_named))
+      unknown.push_back(key);
+  }
+  if (!unknown.empty())
+    notes.push_back(fmt::format("ignored the metadata '{}'", join(unknown, "', '")));
+}
+
 void drop_unknown_tensors(TensorFile& file, const LayerSettings& overrides, Notes& notes) {
   std::vector<std::string> unknown;
   for (const auto& [name, tensor] : file.tensors) {
@@ -125,6 +139,7 @@ Dump dump_of(TensorFile file, const LayerSettings& overrides, AxisOrders orders,
   }
   orders.merge(stated_orders(file, notes));
   drop_unknown_tensors(file, overrides, notes);
+  note_unknown_metadata(file, notes);
   make_mask_boolean(file);
   if (overrides.contains("dtype")) round_inputs(file, overrides.at("dtype"));
   const Arrangement axes = arrange_axes(file, orders);

@@ -70,6 +70,10 @@ TEST(MaskDump, TextThatCouldMeanTwoThingsIsRefused) {
   EXPECT_THROWS(BadInput, parse_mask_text("0\t-10,000\n0\t0\n"), "may be thousands or a decimal");
   EXPECT_THROWS(BadInput, parse_mask_text("0;-1,000,000\n"), "got '-1,000,000'");
   EXPECT_THROWS(BadInput, parse_mask_text("0.0,,0.0\n0.0,,0.0\n"), "row 1: an entry is empty");
+  for (const char* text : {",\n0.0,0.0\n", "0,1\n,\n0.0,0.0\n", "0.0,-inf\n,\n0.0,0.0\n"})
+    EXPECT_THROWS(BadInput, parse_mask_text(text), "only empty cells");
+  EXPECT_THAT(parse_mask_text("0.0,-inf\n,\n").notes,
+              testing::Contains(testing::HasSubstr("1 row of empty cells")));
   EXPECT_THROWS(BadInput, parse_mask_text("1 0\n# head 1\n1 0\n"), "a comment between rows");
   EXPECT_THROWS(BadInput, parse_mask_text("0,0\n#NAME?,0\n"), "got '#NAME?'");
   EXPECT_THROWS(BadInput, parse_mask_text("\u2212inf 0 0\n"), "row 1: expected a number");

@@ -166,6 +166,12 @@ TEST(DumpNames, UnknownTensorsAreNamedAndNearMissesRefused) {
   EXPECT_EQ(with("sm_scale", {{"scale", "2"}}).item.layer.scale(), 2);
 }
 
+TEST(DumpNames, UnknownMetadataIsNamed) {
+  TensorFile file = dump_file({3, 2, 1}, {5, 2, 1}, {});
+  file.metadata = {{"format", "pt"}, {"window", "2"}, {"logit_cap", "1"}, {"scaling", "1"}};
+  EXPECT_THAT(to_dump(file).notes, ElementsAre("ignored the metadata 'logit_cap', 'scaling'"));
+}
+
 TEST(DumpNames, AnUnknownTensorMayHaveAnUnknownDtype) {
   const ScratchFolder folder;
   write_safetensors(folder / "dump",
