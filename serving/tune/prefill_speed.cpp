@@ -1,6 +1,7 @@
 #include "serving/tune/prefill_speed.h"
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include "bench/contest/estimate.h"
@@ -15,6 +16,28 @@ double flops_of(const Point& point, int64_t first, int64_t count) {
   const Sequence queries{.q_len = count, .q_offset = first, .kv_len = first + count};
   return attend_effort(point.layer, {&queries, 1}).flops;
 }
+
+/// The steps of a prompt in one kind of layer. Their work may fall as well as rise, as it does past
+/// the edge of a local block.
+struct StepProfile {
+  double flops = 0;       ///< of all
+  double most_flops = 0;  ///< of one
+  int64_t typical = 0;    ///< where the whole step with the work closest to the mean begins
+
+  explicit StepProfile(const Point& point) {
+    const int64_t chunk = point.run.chunk;
+    std::vector<double> steps;
+    for (int64_t first = 0; first < point.prompt; first += chunk)
+      steps.push_back(
+          flops_of(point, point.context + first, std::min(chunk, point.prompt - first)));
+    flops = std::reduce(steps.begin(), steps.end());
+    most_flops = std::ranges::max(steps);
+    steps.resize(point.prompt / chunk);
+    const double mean = flops * static_cast<double>(chunk) / static_cast<double>(point.prompt);
+    const auto distance = [&](double step) { return std::abs(step - mean); };
+    typical = chunk * (std::ranges::min_element(steps, {}, distance) - steps.begin());
+  }
+};
 
 struct StepRates {
   double seconds_per_flop = 0;
@@ -42,28 +65,32 @@ class PrefillTimer {
     PrefillTimes times{.whole = static_cast<double>(whole_chunks) * cost.seconds(chunk) +
                                 (rest > 0 ? cost.seconds(rest) : 0),
                        .stall = cost.seconds(chunk)};
-    for (const LayerGroup& group : groups) {
-      const Point& point = group.point;
-      const StepRates rates = time_sample(point);
-      const auto time_of = [&](int64_t first, int64_t count) {
+    std::vector<StepProfile>& profiles = profiles_[chunk];
+    for (size_t index = 0; index < groups.size(); ++index) {
+      const LayerGroup& group = groups[index];
+      const StepProfile& profile =
+          index < profiles.size() ? profiles[index] : profiles.emplace_back(group.point);
+      const StepRates rates = time_sample(group.point, profile.typical);
+      const auto time_of = [&](double flops, int64_t tokens) {
         return static_cast<double>(group.layers) *
-               (flops_of(point, point.context + first, count) * rates.seconds_per_flop +
-                static_cast<double>(count) * rates.seconds_per_append);
+               (flops * rates.seconds_per_flop +
+                static_cast<double>(tokens) * rates.seconds_per_append);
       };
-      times.whole += time_of(0, prompt);
-      times.stall += time_of(prompt - chunk, chunk);
+      times.whole += time_of(profile.flops, prompt);
+      times.stall += time_of(profile.most_flops, chunk);
       times.slowest_step = std::max(times.slowest_step, rates.step_seconds);
     }
     return times;
   }
 
  private:
-  /// Verifies and times some whole chunks from the middle of the prompt.
-  StepRates time_sample(Point point) {
+  /// Verifies and times some whole chunks around a position in the prompt.
+  StepRates time_sample(Point point, int64_t position) {
     constexpr int64_t least_tokens = 128;
     const int64_t chunk = point.run.chunk;
     const int64_t steps = std::min(ceil_div(least_tokens, chunk), point.prompt / chunk);
-    point.context += (point.prompt - steps * chunk) / 2;
+    point.context +=
+        std::clamp<int64_t>(position - steps / 2 * chunk, 0, point.prompt - steps * chunk);
     point.prompt = steps * chunk;
     point.decode = 0;
     MeasureOptions once = options_.measure;
@@ -89,6 +116,7 @@ class PrefillTimer {
   const Node& node_;
   const TuneOptions& options_;
   VerdictCache verdicts_;
+  std::map<int64_t, std::vector<StepProfile>> profiles_;  ///< by chunk, then by group
 };
 
 /// Verifies them in rising order, until a step of one layer takes so long that its set-up no longer

@@ -120,7 +120,10 @@ class TuneReport {
 
   std::string rule() const {
     if (options_.memory_only) return "by memory alone";
-    return fmt::format("the smallest chunk shown to be within 5% of the best speed{}",
+    const bool is_fastest = choose_chunk(advice_.candidates)->is_best;
+    return fmt::format("{}{}",
+                       is_fastest ? "the fastest chunk in this run"
+                                  : "the smallest chunk shown to be within 5% of the best speed",
                        options_.max_stall ? " that keeps the limit on stalls" : "");
   }
 

@@ -123,6 +123,20 @@ TEST(Tune, RanksOnlyTheChunksThatKeepTheLimitOnStalls) {
   EXPECT_FALSE(advice.candidates[2].slowdown);
 }
 
+TEST(Tune, TheStallIsThatOfTheLongestStepAndNotOfTheLast) {
+  const Node node = node_of(
+      "mistral-7b",
+      {{"prompt", {"1040"}}, {"local_block", {"1024"}}, {"q_heads", {"2"}}, {"kv_heads", {"1"}}},
+      {});
+  const PrefillSpeed speed =
+      tune(tuned_cpu_kernel(), node,
+           {.memory = {int64_t{64} << 30}, .chunks = {16}, .measure = {.repeats = 1}})
+          .candidates.at(0)
+          .speed.value();
+  // Both figures come from the same timing, so their ratio is one of work.
+  EXPECT_GE(speed.stall_seconds, 16 / speed.tokens_per_s);
+}
+
 TEST(TuneCommand, TimesAConfigsModelAndMarksItsEstimates) {
   const ScratchFolder folder;
   folder.write("config.json", R"({"num_attention_heads": 2, "hidden_size": 32, "vocab_size": 100,
