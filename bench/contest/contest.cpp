@@ -14,8 +14,7 @@ constexpr double lasting_luck = 0.02;
 
 }  // namespace
 
-bool Slowdown::is_open() const {
-  constexpr double finest_margin = 0.04;
+bool Slowdown::is_open(double finest_margin) const {
   return std::log(high / estimate) > std::max(finest_margin, std::abs(std::log(estimate)) / 2);
 }
 
@@ -42,7 +41,7 @@ std::optional<size_t> Contest::best() const {
     double lowest = 0;
     for (const auto& [rival, costs] : costs_) {
       if (rival == guest_) continue;
-      const double ratio = challenged ? TrimmedMean(log_ratios(rival, *challenged)).centre : -1;
+      const double ratio = challenged ? TrimmedMean(log_ratios(rival, *challenged)).typical : -1;
       if (ratio >= lowest) continue;
       lowest = ratio;
       leader = rival;
@@ -62,8 +61,9 @@ std::map<size_t, Slowdown> Contest::against(size_t reference) const {
   for (const auto& [rival, costs] : costs_) {
     if (rival == reference) continue;
     const double margin = margin_of_error(*mean, means, doubt_) + lasting_luck;
-    slowdowns[rival] = {std::exp(mean->centre), std::exp(mean->centre - margin),
-                        std::exp(mean->centre + margin)};
+    slowdowns[rival] = {std::exp(mean->typical),
+                        std::exp(std::min(mean->typical, mean->centre) - margin),
+                        std::exp(std::max(mean->typical, mean->centre) + margin)};
     ++mean;
   }
   return slowdowns;

@@ -15,8 +15,8 @@ struct Slowdown {
   double high = 1;
 
   bool is_certain() const { return low > 1; }
-  /// Whether more rounds are worth their time.
-  bool is_open() const;
+  /// Whether the interval reaches further than this margin, and than half the gap.
+  bool is_open(double finest_margin) const;
   /// From two slowdowns against one yardstick.
   Slowdown over(const Slowdown& other) const {
     return {estimate / other.estimate, low / other.high, high / other.low};

@@ -47,6 +47,7 @@ TrimmedMean::TrimmedMean(std::vector<double> samples) {
     return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
   };
   centre = mean_of(middle);
+  typical = cut > 0 ? centre : median(samples);
   kept = static_cast<double>(middle.size());
   if (kept < 2) return;
 

@@ -21,6 +21,7 @@ struct TrimmedMean {
   explicit TrimmedMean(std::vector<double> samples);
 
   double centre = 0;
+  double typical = 0;   ///< the centre, or the median of samples that are too few to trim
   double kept = 0;      ///< samples
   double variance = 0;  ///< that of the centre, times `kept`
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -11,7 +12,6 @@ namespace attnlab {
 namespace {
 
 constexpr int rounds_for_all = 4;
-constexpr int rounds_past_the_deadline = 6;
 constexpr int most_rounds = 200;
 
 /// The chance of a wrong loser is shared among all who might beat each other.
@@ -24,8 +24,16 @@ double doubt_for(const RoundsPlan& plan) {
          (rivals * (rivals - 1) * static_cast<double>(plan.contests.size()) * tries);
 }
 
+/// The margin that is still worth a round. Past the deadline, a wide one gets just enough rounds
+/// for one outlier to be trimmed.
+double margin_to_reach(const RoundsPlan& plan, int round) {
+  if (round < 6 || !plan.is_out_of_time()) return 0.04;
+  return round < 8 ? 0.15 : HUGE_VAL;
+}
+
 /// The rivals whose slowdown is open, and those that it is measured against.
-std::vector<size_t> open_rivals(const RoundsPlan& plan, const std::vector<Contest>& contests) {
+std::vector<size_t> open_rivals(const RoundsPlan& plan, const std::vector<Contest>& contests,
+                                double margin) {
   std::set<size_t> open;
   for (size_t index = 0; index < contests.size(); ++index) {
     const Contest& contest = contests[index];
@@ -35,7 +43,7 @@ std::vector<size_t> open_rivals(const RoundsPlan& plan, const std::vector<Contes
       for (const auto& [rival, slowdown] : contest.against(*reference)) {
         // How far it lies from the yardstick says nothing of how close its rivals elsewhere are.
         const Slowdown width{1, 1, slowdown.high / slowdown.estimate};
-        if ((reference == plan.yardstick ? width : slowdown).is_open())
+        if ((reference == plan.yardstick ? width : slowdown).is_open(margin))
           open.insert({rival, *reference});
       }
     }
@@ -56,8 +64,8 @@ std::vector<Contest> run_rounds(const RoundsPlan& plan, const TimeRival& time) {
       // So that a steady drift, or a gain from coming second, favours no one.
       std::ranges::reverse(order);
     } else {
-      if (!plan.rounds && round >= rounds_past_the_deadline && plan.is_out_of_time()) break;
-      if (!plan.rounds && round >= rounds_for_all) order = open_rivals(plan, contests);
+      if (!plan.rounds && round >= rounds_for_all)
+        order = open_rivals(plan, contests, margin_to_reach(plan, round));
       random.shuffle(std::span(order));
     }
     for (const size_t rival : order) {

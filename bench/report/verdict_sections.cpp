@@ -54,7 +54,8 @@ Section choice_section(const RowList& timed) {
   Section section{
       "choose", "What to choose",
       "The best kernel, batch, chunk and cache settings for each workload. Tied settings "
-      "may be just as fast. Rows that were not timed together are not compared. " +
+      "may be just as fast. Rows that were not timed together are not compared; merge shards "
+      "first. " +
           doubt_about_ties(timed)};
   for (const RowList& rows : machines) {
     Table table = winners(rows);

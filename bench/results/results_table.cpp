@@ -150,6 +150,18 @@ void add_missing_axes(ResultsTable& table) {
   }
 }
 
+/// Those of a user's own axes, which `tuning` names too, keep their headings as they are.
+void keep_headings_of_tuning(const CsvTable& csv, std::vector<AnyColumn>& columns) {
+  const std::optional<size_t> tuning = csv.find({column::tuning.name});
+  if (!tuning || csv.rows.empty()) return;
+  const std::string pairs = ";" + csv.rows[0].cells[*tuning];
+  for (size_t place = 0; place < columns.size(); ++place) {
+    const std::string& heading = csv.header.cells[place];
+    if (columns[place].files == 0 && pairs.find(";" + heading + "=") != std::string::npos)
+      columns[place].name = heading;
+  }
+}
+
 /// Looks at the column that identify_columns takes for the phase.
 bool has_replay_row(const CsvTable& csv) {
   const std::vector<AnyColumn> columns =
@@ -169,8 +181,9 @@ ResultsTable::ResultsTable(std::string_view text) {
     throw BadInput("its last row is cut short; finish the sweep with --resume");
   }
   is_replay = has_replay_row(csv);
-  const std::vector<AnyColumn> found =
+  std::vector<AnyColumn> found =
       identify_columns(csv, is_replay ? columns_of(of_sweep | of_replay) : columns_of(of_sweep));
+  keep_headings_of_tuning(csv, found);
   columns = names_of(found);
   std::vector<size_t> may_hold_numbers;
   for (size_t place = 0; place < found.size(); ++place) {

@@ -1,7 +1,7 @@
 #include "bench/results/standing.h"
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
 namespace attnlab {
 
@@ -59,7 +59,7 @@ const Row* best_of(const RowList& rivals) {
   const Row* best = nullptr;
   for (const Row* row : rivals) {
     if (!slowdown_between(*row, *rivals[0])) return nullptr;
-    if (is_best(*row)) best = row;
+    if (is_best(*row) && std::exchange(best, row) != nullptr) return nullptr;
   }
   return best;
 }
@@ -95,8 +95,7 @@ std::string doubt_about_ties(const RowList& rows) {
       noise > noise_pct_when_busy
           ? fmt::format("The machine was too busy to tell (times varied by {:.0f}%)", noise)
           : "There were too few rounds to tell, or the machine was too busy";
-  return fmt::format("{}: {} may be {}. More repeats would narrow that.", cause,
-                     counted(std::ssize(doubtful), "tied row"),
+  return fmt::format("{}: {} may be {}.", cause, counted(std::ssize(doubtful), "tied row"),
                      high < 10 ? fmt::format("up to {:.2f}x slower", high) : "many times slower");
 }
 

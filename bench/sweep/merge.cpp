@@ -80,10 +80,14 @@ void warn_of_mixtures(std::span<const Row> rows, std::vector<std::string>& warni
   }
 }
 
-ResultsTable read_piece(const Path& path) {
+ResultsTable read_piece(const Path& path, std::vector<std::string>& warnings) {
   const std::string text = read_file(path, max_results_bytes);
   return within(path.string(), [&] {
-    ResultsTable table(without_torn_row(text));
+    const std::string_view whole_rows = without_torn_row(text);
+    if (whole_rows.size() < text.size())
+      warnings.push_back(
+          fmt::format("the last row of {} is cut short, and is left out", path.string()));
+    ResultsTable table(whole_rows);
     if (table.is_replay) throw BadInput("it is from replay; merge reads sweeps");
     return table;
   });
@@ -98,7 +102,7 @@ Merged merge_results(std::span<const Path> inputs) {
   std::vector<Row> rows;
   ShardLedger ledger;
   for (const Path& path : inputs) {
-    ResultsTable table = read_piece(path);
+    ResultsTable table = read_piece(path, merged.warnings);
     table.add_columns_to(columns);
     int64_t duplicates = 0;
     for (Row& row : table.rows) {
@@ -120,9 +124,10 @@ Merged merge_results(std::span<const Path> inputs) {
   merged.gaps = ledger.gaps();
   warn_of_mixtures(rows, merged.warnings);
   if (const int64_t unranked = rank_across_runs(rows); unranked > 0) {
-    merged.warnings.push_back(fmt::format(
-        "no standing for {}, whose rivals were timed in other runs or on other hardware",
-        counted(unranked, "row")));
+    merged.warnings.push_back(
+        fmt::format("no standing for {}, whose best rival is missing, or was timed in another run "
+                    "or on other hardware",
+                    counted(unranked, "row")));
   }
   merged.csv = format_rows(rows, columns);
   merged.rows = tally(rows);

@@ -23,23 +23,6 @@ struct Contender {
   double tokens(size_t phase) const { return tokens_in(point, rows[phase][column::phase].value()); }
 };
 
-/// The rival that leaves the earlier rows' standings true, if there is one: their best, or the best
-/// new one if theirs was lost, provided that no other is certainly faster.
-std::optional<size_t> unbeaten_best(const Contest& contest,
-                                    const std::map<size_t, const Row*>& earlier) {
-  if (earlier.empty()) return std::nullopt;
-  Contest among_new = contest;
-  std::optional<size_t> best;
-  for (const auto& [rival, row] : earlier) {
-    if (!slowdown_between(*row, *earlier.begin()->second)) return std::nullopt;
-    if (is_best(*row)) best = rival;
-    among_new.withdraw(rival);
-  }
-  if (!best) best = among_new.best();
-  const auto is_faster = [](const auto& entry) { return entry.second.high < 1; };
-  return best && std::ranges::none_of(contest.against(*best), is_faster) ? best : std::nullopt;
-}
-
 class WorkloadRun {
  public:
   WorkloadRun(const RivalGroup& workload, PointRunner& runner, const MeasureOptions& options,
@@ -126,8 +109,8 @@ class WorkloadRun {
   /// A row's time is the best row's times its slowdown, since they did not all run in all rounds.
   void record(const Contest& contest, size_t phase) {
     if (!contest.best()) return;
-    const std::map<size_t, const Row*> earlier = earlier_rows(contest, phase);
-    const std::optional<size_t> incumbent = unbeaten_best(contest, earlier);
+    const EarlierRows earlier = earlier_rows(contest, phase);
+    const std::optional<size_t> incumbent = unbeaten_best(contest, earlier, finished_);
     const size_t best = incumbent.value_or(contest.best().value());
     const double best_cost = median(contest.costs_of(best));
     for (const auto& [rival, slowdown] : incumbent ? contest.against(best) : contest.ranking()) {
@@ -142,12 +125,17 @@ class WorkloadRun {
       for (const auto& [rival, slowdown] : contest.against(*plan_.yardstick))
         set_yardstick(contenders_[rival].rows[phase], yardstick_place_, slowdown);
     }
-    if (!incumbent) return;
-    for (const auto& [rival, row] : earlier) copy_standing(*row, contenders_[rival].rows[phase]);
+    for (const auto& [rival, row] : earlier) {
+      Contender& contender = contenders_[rival];
+      if (incumbent) copy_standing(*row, contender.rows[phase]);
+      if (const auto warning = stale_time(*row, contender.rows[phase]))
+        progress_.note(
+            fmt::format("warning: {} {}: {}", row->text(column::phase), contender.label, *warning));
+    }
   }
 
-  std::map<size_t, const Row*> earlier_rows(const Contest& contest, size_t phase) const {
-    std::map<size_t, const Row*> earlier;
+  EarlierRows earlier_rows(const Contest& contest, size_t phase) const {
+    EarlierRows earlier;
     for (size_t rival = 0; rival < workload_.own.size(); ++rival) {
       const auto found = finished_.find(row_key(contenders_[rival].rows[phase]));
       if (found != finished_.end() && contest.has(rival)) earlier[rival] = &found->second;

@@ -1,14 +1,12 @@
 // Runs the points of one workload: each is verified, and then they are timed against each other.
 #pragma once
 
+#include "bench/sweep/finished_rows.h"
 #include "bench/sweep/point_runner.h"
 #include "bench/sweep/progress.h"
 #include "bench/sweep/rival_groups.h"
 
 namespace attnlab {
-
-/// By row_key.
-using FinishedRows = std::map<std::string, Row>;
 
 /// The rows of each own point, with their standings. `options.repeats` fixes the number of rounds.
 /// Rows that are finished already get their old standings back, unless those prove untrue.

@@ -84,7 +84,8 @@ std::string summarise(std::span<const Row> rows) {
                               : "";
   const std::string doubt = doubt_about_ties(list);
   return (lines > 0 ? format_table(table) + more + "\n" : "") +
-         (doubt.empty() ? "" : doubt + "\n") + tally(rows).describe() + "\n" + skip_reasons(rows);
+         (doubt.empty() ? "" : doubt + " --repeats sets the rounds.\n") + tally(rows).describe() +
+         "\n" + skip_reasons(rows);
 }
 
 }  // namespace attnlab

@@ -90,6 +90,21 @@ TEST(Rounds, GoToTheRivalsWhoseStandingIsOpen) {
   EXPECT_GT(outcome.slowdowns.at(0).high, 5);
 }
 
+TEST(Rounds, OneHiccupNeitherMovesAnEstimateNorHidesAGap) {
+  for (const std::optional<int> rounds : {std::optional(6), std::optional<int>()}) {
+    int calls = 0;
+    const auto time = [&](size_t rival) {
+      return std::vector<std::optional<double>>{
+          rival == 2 && calls++ == 1 ? 10 : 1 + 0.3 * static_cast<double>(rival)};
+    };
+    const auto ranking =
+        run_rounds({.rivals = 3, .rounds = rounds, .is_out_of_time = [] { return true; }}, time)[0]
+            .ranking();
+    EXPECT_NEAR(ranking.at(2).estimate, 1.6, 1e-9);
+    EXPECT_EQ(ranking.at(1).is_certain(), !rounds);
+  }
+}
+
 TEST(Rounds, OneRoundDecidesNothing) {
   const auto time = [](size_t rival) {
     return std::vector<std::optional<double>>{rival == 0 ? 9 : 1};

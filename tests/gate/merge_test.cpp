@@ -64,7 +64,9 @@ TEST_F(MergeCommand, KeepsALastRowThatLacksOnlyItsLineEnd) {
   EXPECT_EQ(merge("edited.csv").status, 1);
   EXPECT_EQ(folder.read("all.csv"), whole);
   folder.write("torn.csv", whole.substr(0, whole.rfind("b\"")));
-  EXPECT_EQ(merge("torn.csv").err, "1 row: 1 ok, 0 wrong, 0 skipped\n");
+  EXPECT_EQ(merge("torn.csv").err,
+            "warning: the last row of torn.csv is cut short, and is left out\n1 row: 1 ok, 0 "
+            "wrong, 0 skipped\n");
 }
 
 TEST_F(MergeCommand, ShardsPastThePointsAreEmptyAndBadOnesAreRefused) {

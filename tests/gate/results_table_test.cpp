@@ -121,6 +121,12 @@ TEST(ResultsTable, MissingAxesTakeTheirDefaults) {
   }
 }
 
+TEST(ResultsTable, AUsersAxisKeepsItsHeading) {
+  const ResultsTable table("phase,status,tuning,BLOCK_M,My Note\nprefill,ok,BLOCK_M=16,16,x\n");
+  EXPECT_EQ(table.rows.at(0).cell("BLOCK_M"), "16");
+  EXPECT_EQ(table.rows.at(0).cell("my_note"), "x");
+}
+
 TEST(ResultsTable, NamesTheCauseOfWhatItCannotRead) {
   const auto with = [](const char* column, const char* text) {
     return csv_of({sample_row({}, {{column, text}})});

@@ -112,6 +112,14 @@ TEST_F(Rivals, ResumingKeepsEveryByteOfRowsWhoseStandingsHold) {
   }
 }
 
+TEST_F(Rivals, ResumingWithoutTheEarlierBestCrownsNoOther) {
+  sweep({{"chunk", "100,300"}}, {.output = file});
+  const std::vector<Row> rows = sweep({{"chunk", "300,200"}}, {.output = file, .resume = true});
+  EXPECT_THAT(cells(rows, "slowdown"), ElementsAre("1.5000", "1.0000"));
+  const std::vector<Row> all = read_results(file).rows;
+  EXPECT_EQ(best_of(rivals_among(list_of(all)).at(0)), nullptr);
+}
+
 TEST_F(Rivals, ShardsAreComparedThroughAYardstick) {
   std::vector<Path> pieces;
   for (const int64_t index : {1, 2, 3}) {

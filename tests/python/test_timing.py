@@ -86,6 +86,7 @@ def test_each_paged_function_gets_the_axes_that_it_takes(caplog):
     ("keywords", "complaint"),
     [
         ({"chunck": 4}, "did you mean 'chunk'"),
+        ({"resume": True}, "resume"),
         ({"status": 1}, "needs another name"),
         ({"block": []}, "block has no values"),
         ({"block": [1, "1"]}, "both written as '1'"),
