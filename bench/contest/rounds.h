@@ -1,4 +1,5 @@
-// Times rivals in rounds, in a random order and then in its reverse, until it is clear how they stand.
+// Times rivals in rounds, in a random order and then in its reverse, until it is clear how they
+// stand.
 #pragma once
 
 #include <cstdint>
