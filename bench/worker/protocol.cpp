@@ -19,7 +19,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, name, dtypes, features, origin, te
                                    forks, rolls_back)
 
 void to_json(Json& json, const Script& script) {
-  json = {script.probe,
+  json = {script.data,
           script.seed,
           script.capacity.value_or(0),
           script.operations,
@@ -29,7 +29,7 @@ void to_json(Json& json, const Script& script) {
 
 void from_json(const Json& json, Script& script) {
   auto declared = json.at(4).get<Settings>();
-  script = {.probe = json.at(0),
+  script = {.data = json.at(0),
             .seed = json.at(1),
             .operations = json.at(3),
             .conventions = take_conventions(declared)};

@@ -1,6 +1,7 @@
 #include "check/suite/cache_script.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "check/diagnosis/reading.h"
@@ -18,17 +19,33 @@ bool appends(const Operation& operation) {
   return operation.kind == OperationKind::step || operation.kind == OperationKind::same_step;
 }
 
+struct DataKind {
+  Scores scores;
+  Values values;
+  const char* remark;
+};
+
+DataKind kind_of(ScriptData data) {
+  constexpr std::array<DataKind, 5> kinds{
+      {{Scores::normal, Values::mixed, ""},
+       {Scores::equal, Values::probe, ""},
+       {Scores::high, Values::mixed, "; hugely positive scores"},
+       {Scores::low, Values::mixed, "; hugely negative scores"},
+       {Scores::normal, Values::huge, "; huge values"}}};
+  return kinds.at(static_cast<size_t>(data));
+}
+
 /// Each request's tokens, as rows of one pool. They are drawn afresh for each token, so one that
 /// was rolled back or released differs from the one that takes its place, and they do not depend on
 /// the other requests, so deleting those changes no data. A probe's rows go by position.
 class History final : public TokenSource {
  public:
-  explicit History(const Script& script) : by_position_(script.probe) {
-    const int64_t tokens = script.probe ? script.room().length : pool_rows;
+  explicit History(const Script& script) : by_position_(script.data == ScriptData::probe) {
+    const int64_t tokens = by_position_ ? script.room().length : pool_rows;
     const Trial trial{.layer = script.layer,
                       .sequences = {{tokens, tokens}},
-                      .scores = script.probe ? Scores::equal : Scores::normal,
-                      .values = script.probe ? Values::probe : Values::mixed,
+                      .scores = kind_of(script.data).scores,
+                      .values = kind_of(script.data).values,
                       .seed = script.seed,
                       .conventions = script.conventions};
     pool_ = make_case(trial);
@@ -235,8 +252,9 @@ std::string describe(const Operation& operation) {
 }
 
 std::string describe(const Script& script) {
-  return fmt::format("{}; {}{}{}", counted(std::ssize(script.operations), "operation"),
-                     describe(script.layer), describe_options(script.run.contract),
+  return fmt::format("{}; {}{}{}{}", counted(std::ssize(script.operations), "operation"),
+                     describe(script.layer), kind_of(script.data).remark,
+                     describe_options(script.run.contract),
                      script.capacity ? "; room for " + counted(*script.capacity, "request") : "");
 }
 

@@ -23,10 +23,18 @@ struct Operation {
   int64_t amount = 0;
 };
 
+enum class ScriptData {
+  normal,
+  probe,  ///< tests the mask exactly, but cannot tell requests apart
+  high_scores,
+  low_scores,
+  huge_values,
+};
+
 struct Script {
   Layer layer;
-  RunOptions run;      ///< no step of a request is longer than its chunk
-  bool probe = false;  ///< its data tests the mask exactly, but cannot tell requests apart
+  RunOptions run;  ///< no step of a request is longer than its chunk
+  ScriptData data = ScriptData::normal;
   int64_t seed = 0;
   /// How many live requests the cache has room for. Once a script exceeds that, the cache may
   /// refuse any operation.

@@ -1,144 +1,14 @@
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "check/suite/coverage.h"
+#include "check/suite/score_plan.h"
+#include "check/suite/script_writer.h"
 #include "check/suite/suite.h"
 #include "core/attention/visible_keys.h"
-#include "core/support/random.h"
 
 namespace attnlab::conformance {
 namespace {
-
-/// Keeps the lengths that a script's operations lead to.
-class ScriptWriter {
- public:
-  ScriptWriter(const Abilities& subject, Script& script)
-      : subject_(subject), script_(script), random_{script.seed} {}
-
-  /// Random operations on up to `requests` live requests, which it reaches early. Chunks end just
-  /// before, at and past multiples of `edge`.
-  void write_at_random(int64_t requests, int64_t turns, int64_t edge) {
-    for (int64_t turn = 0; turn < requests + turns; ++turn) {
-      const RequestId request = turn < requests ? turn : random_.below(requests);
-      const RequestId other = random_.below(requests);
-      const int64_t dice = lengths_.contains(request) ? random_.below(12) : 11;
-      if (dice == 0) {
-        release(request);
-      } else if (dice <= 2 && subject_.forks && other != request) {
-        if (lengths_.contains(other) && dice == 1) release(other);
-        fork(request, other);
-      } else if (dice <= 4 && subject_.rolls_back && lengths_[request] > 1) {
-        roll_back(request, 1 + random_.below(3));
-      } else {
-        step(Operation::Kind::step, request, tokens_near(edge, request));
-        if (subject_.batches && other != request && dice % 2 == 0)
-          step(Operation::Kind::same_step, other, tokens_near(edge, other));
-      }
-    }
-    for (const auto& live : std::map(lengths_))
-      step(Operation::Kind::step, live.first, tokens_near(edge, live.first));
-  }
-
-  /// A server's day: prompts, forks that are dropped unused and forks that go on, decodes of all
-  /// the live requests, a rejected draft, and new requests in the pages of old ones.
-  void write_serving(int64_t requests, int64_t prompt, int64_t forks) {
-    for (RequestId request = 0; request < requests; ++request)
-      step(Operation::Kind::step, request, prompt + (forks == 1 ? request % 3 - 1 : 0));
-    for (const bool forks_go_on : {false, true}) {
-      for (RequestId copy = requests; copy < requests + forks; ++copy) fork(0, copy);
-      if (forks_go_on) step_all(1), step_all(2);
-      for (RequestId copy = requests; copy < requests + forks; ++copy) release(copy);
-      step_all(1);
-    }
-    if (subject_.rolls_back) {
-      step_all(4);
-      for (RequestId request = 0; request < requests; ++request)
-        roll_back(request, 1 + request % 3);
-    }
-    for (RequestId request = 1; request < requests; request += 2) release(request);
-    for (RequestId request = 1; request < requests; request += 2)
-      step(Operation::Kind::step, request, 1 + prompt / 3);
-    step_all(1);
-  }
-
-  /// Decodes across the end of each lap of the window, after chunks that lead there. With two laps,
-  /// another request then takes a chunk that is longer than the window.
-  void write_laps(int64_t window, int64_t laps) {
-    const int64_t room = script_.capacity.value_or(3);
-    if (room > 1) step(Operation::Kind::step, 1, 1 + window / 16);
-    for (int64_t lap = 1; lap <= laps; ++lap) {
-      const int64_t length = lengths_.contains(0) ? lengths_[0] - rolled_back_[0] : 0;
-      // The first lap ends among decodes, and the second inside a chunk.
-      for (int64_t left = lap * window - length + (lap == 1 ? -2 : 9); left > 0;) {
-        const int64_t chunk = std::min({left, 1 + window * 2 / 5, int64_t{512}});
-        step(Operation::Kind::step, 0, chunk);
-        left -= chunk;
-      }
-      for (const int64_t tokens : {1, 1, 1, 1, 5}) step_all(tokens);
-      if (subject_.rolls_back) roll_back(0, 2), step_all(1);
-      if (subject_.forks && room > 2) fork(0, 2), step_all(1), release(2);
-    }
-    if (laps > 1 && room > 1) step(Operation::Kind::step, 1, window + 3), step_all(1);
-  }
-
- private:
-  void add(Operation::Kind kind, RequestId request, int64_t amount) {
-    script_.operations.push_back({kind, request, amount});
-  }
-
-  void release(RequestId request) {
-    add(Operation::Kind::release, request, 0);
-    lengths_.erase(request);
-  }
-
-  void fork(RequestId source, RequestId copy) {
-    add(Operation::Kind::fork, source, copy);
-    lengths_.try_emplace(copy, lengths_[source]);
-  }
-
-  /// The length stays, since the cache may refuse.
-  void roll_back(RequestId request, int64_t tokens) {
-    if (lengths_[request] > 1)
-      add(Operation::Kind::rollback, request, std::min(tokens, lengths_[request] - 1));
-    rolled_back_[request] += tokens;
-  }
-
-  int64_t tokens_near(int64_t edge, RequestId request) {
-    const int64_t kept = lengths_.contains(request) ? lengths_[request] - rolled_back_[request] : 0;
-    const int64_t length = std::max<int64_t>(kept, 0);
-    if (!lengths_.contains(request)) rolled_back_.erase(request);
-    const int64_t to_edge = edge - length % edge + random_.below(4) - 2;
-    const bool wide = edge > 64;  // such chunks are slow, so each request gets only one
-    const int64_t choice = wide && length == 0 ? 2 : random_.below(wide ? 2 : 4);
-    return choice == 0 ? 1 : choice == 1 ? 1 + random_.below(5) : choice == 2 ? to_edge : edge + 2;
-  }
-
-  void step(Operation::Kind kind, RequestId request, int64_t tokens) {
-    const int64_t length = lengths_.contains(request) ? lengths_[request] : 0;
-    tokens = std::min(std::max<int64_t>(tokens, 1), subject_.max_len - length);
-    for (; tokens > 0; kind = Operation::Kind::step) {
-      const int64_t chunk = std::min(tokens, script_.run.chunk);
-      add(kind, request, chunk);
-      lengths_[request] += chunk;
-      tokens -= chunk;
-    }
-  }
-
-  void step_all(int64_t tokens) {
-    Operation::Kind kind = Operation::Kind::step;
-    for (const auto& live : std::map(lengths_)) {
-      step(kind, live.first, tokens);
-      if (subject_.batches) kind = Operation::Kind::same_step;
-    }
-  }
-
-  const Abilities& subject_;
-  Script& script_;
-  Random random_;
-  std::map<RequestId, int64_t> lengths_;  ///< if no rollback was accepted
-  std::map<RequestId, int64_t> rolled_back_;
-};
 
 class ScriptDesign {
  public:
@@ -160,6 +30,7 @@ class ScriptDesign {
     if (scope_.quick()) return std::move(scripts_);
     add_serving();
     add_laps(variants);
+    if (!scope_.subject.attends) add_extreme_data(), add_long_lives();
     return std::move(scripts_);
   }
 
@@ -200,7 +71,8 @@ class ScriptDesign {
       return std::nullopt;
     return Script{.layer = fitted->layer,
                   .run = fitted->run,
-                  .probe = turn % 2 == 1 && !fitted->layer.converts_kv(),
+                  .data = turn % 2 == 1 && !fitted->layer.converts_kv() ? ScriptData::probe
+                                                                        : ScriptData::normal,
                   .seed = fitted->seed,
                   .capacity = scope_.subject.capacity,
                   .conventions = scope_.conventions};
@@ -258,13 +130,65 @@ class ScriptDesign {
     if (!has_two && cost_of(*script, 1, window) > limit_for_one) return;
     if (!lapped_.insert(describe(script->layer)).second) return;
     if (script->run.chunk == whole_chunk) script->run.chunk = has_two ? window + 3 : 512;
-    // Only a probe shows one key among thousands, and only real scores show a wrong k.
-    for (const bool probe : {false, true}) {
-      if (probe && (!has_two || script->layer.converts_kv())) break;
-      Script& each = scripts_.emplace_back(*script);
-      each.probe = probe;
-      ScriptWriter(scope_.subject, each).write_laps(window, has_two ? 2 : 1);
+    add_as_probe_too(*script,
+                     [&](ScriptWriter& writer) { writer.write_laps(window, has_two ? 2 : 1); });
+  }
+
+  /// Only a probe shows one key among thousands, and only real scores show a wrong k.
+  void add_as_probe_too(const Script& script, const std::function<void(ScriptWriter&)>& write) {
+    for (const ScriptData data : {ScriptData::normal, ScriptData::probe}) {
+      if (data == ScriptData::probe && script.layer.converts_kv()) break;
+      Script& each = scripts_.emplace_back(script);
+      each.data = data;
+      ScriptWriter writer(scope_.subject, each);
+      write(writer);
     }
+  }
+
+  /// A cache does its own arithmetic, which no trial judges.
+  void add_extreme_data() {
+    for (const DType dtype : scope_.subject.dtypes) {
+      for (const ScriptData data :
+           {ScriptData::high_scores, ScriptData::low_scores, ScriptData::huge_values}) {
+        Trial trial = plain(17);
+        set_dtype(trial.layer, dtype);
+        std::optional<Script> script = script_on(trial);
+        if (!script || script->layer.converts_kv()) continue;
+        const Trial fitted{.layer = script->layer, .conventions = script->conventions};
+        if (data == ScriptData::huge_values && has_format_within(fitted, 65'504)) continue;
+        script->data = data;
+        if (script->run.chunk == whole_chunk) script->run.chunk = 19;
+        ScriptWriter(scope_.subject, scripts_.emplace_back(*script)).write_long_request(40);
+      }
+    }
+  }
+
+  /// A ring holds a chunk beside its window, so these go round that much several times.
+  void add_long_lives() {
+    const auto add = [&](const Trial& variant, int64_t chunk, int64_t length,
+                         const std::function<void(ScriptWriter&)>& write) {
+      std::optional<Script> script = script_on(variant);
+      if (!script || cost_of(*script, 1, length) > 400 * budget_.most) return;
+      if (script->run.chunk == whole_chunk) script->run.chunk = chunk;
+      add_as_probe_too(*script, write);
+    };
+    const auto add_request = [&](std::optional<int64_t> window, int64_t length) {
+      add(plain(window), 256, length,
+          [=](ScriptWriter& writer) { writer.write_long_request(length); });
+    };
+    add_request(std::nullopt, 4200);
+    for (const int64_t window : {1024, 4096}) add_request(window, 3 * (window + 256) + 70);
+    if (scope_.thorough())
+      add(plain(128), 256, 0, [](ScriptWriter& writer) { writer.write_long_request(65'540); });
+
+    constexpr int64_t six_laps = 900;
+    Trial with_sinks = plain(128);
+    with_sinks.layer.spec.sink_tokens = 4;
+    for (const Trial& variant : {plain(128), with_sinks})
+      add(variant, 8, six_laps, [](ScriptWriter& writer) { writer.write_creep(six_laps); });
+    if (!scope_.subject.rolls_back) return;
+    for (const Trial& variant : {plain(std::nullopt), plain(128)})
+      add(variant, 80, 300, &ScriptWriter::write_deep_rollbacks);
   }
 
   /// Every pair of a window, a number of requests, a prompt and a number of forks that is
@@ -304,7 +228,7 @@ class ScriptDesign {
     requests = std::min(requests, room - forks);
     prompt = std::max<int64_t>(1, std::min(prompt, scope_.subject.max_len - 16));
     if (cost_of(*script, requests, prompt) > budget_.most) return false;
-    script->probe = false;
+    script->data = ScriptData::normal;
     if (script->run.chunk == whole_chunk) script->run.chunk = turn_ % 2 == 0 ? 512 : 200;
     ScriptWriter(scope_.subject, *script).write_serving(requests, prompt, forks);
     scripts_.push_back(std::move(*script));

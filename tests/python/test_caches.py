@@ -115,6 +115,43 @@ def test_a_cache_that_ignores_an_option_is_caught(change):
     assert attnlab.check_cache(lambda spec: Own(replace(spec, **change)), **options).wrong > 0
 
 
+@pytest.mark.long
+def test_a_right_cache_passes_huge_data_deep_rollbacks_and_long_lives():
+    most = {"k": 0, "v": 0, "rollback": 0}
+    lengths = {}
+
+    class Watched(Own):
+        def __init__(self, spec):
+            super().__init__(spec)
+            self.spec, self.rollback = spec, self.roll_back
+
+        def roll_back(self, request, tokens):
+            most["rollback"] = max(most["rollback"], tokens)
+            self.cache.rollback(request, tokens)
+
+        def step_batch(self, batch):
+            for _, _, k, v in batch:
+                most.update(k=max(most["k"], abs(k).max()), v=max(most["v"], abs(v).max()))
+            window = self.spec.window
+            lengths[window] = max(lengths.get(window, 0), self.spec.max_len)
+            return super().step_batch(batch)
+
+    features = ["batch", "fork", "rollback", "sink_tokens"]
+    report = attnlab.check_cache(Watched, capacity=3, features=features, strict=True)
+    assert report.ok and report.complete, report
+    assert min(most["k"], most["v"]) > 65504 and most["rollback"] >= 70
+    assert lengths[None] > 4096 and lengths[4096] > 3 * (4096 + 256)
+
+
+@pytest.mark.long
+def test_a_window_one_key_too_wide_is_caught_on_a_real_model():
+    def too_wide(spec):
+        return Own(replace(spec, window=spec.window + 1))
+
+    options = {"model": "mistral-7b", "dtype": "bf16", "features": ["batch"], "capacity": 3}
+    assert attnlab.check_cache(too_wide, **options, stop_at_failure=True, diagnose=False).wrong > 0
+
+
 def test_caches_get_grouped_heads_and_another_v_dim():
     specs = []
     assert attnlab.check_cache(
