@@ -88,10 +88,12 @@ Budget::Budget(const Scope& scope)
   most = scope.quick() ? 72 * weight : 300 * thrift * std::min(weight, 3.0);
   most_for_a_combination = scope.quick() ? most : std::max(most, 500.0);
   most_for_a_probe = 3 * usual;
-  // Each feature brings more traits to cover.
+  // Each feature brings more traits to cover, and batches and pages about as many again.
   const double features =
       std::min(std::popcount(scope.subject.features & ~Features{ATTNLAB_LSE}), 6);
-  all_traits = (scope.thorough() ? 100'000 : 9700 + 3200 * features) * thrift;
+  all_traits =
+      (scope.thorough() ? 100'000 : (9700 + 3200 * features) * (scope.subject.paged ? 2 : 1)) *
+      thrift;
 }
 
 double Budget::cost(const Trial& trial) const {
