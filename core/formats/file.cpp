@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -132,7 +133,7 @@ void OutputLock::replace(const std::function<void(std::ostream&)>& write) {
     made_it_ = false;
     return;
   }
-  const Path draft = file.parent_path() / fmt::format(".attnlab-{}.tmp", gettid());
+  const Path draft = file.parent_path() / fmt::format(".attnlab-{}.tmp", syscall(SYS_gettid));
   std::filesystem::remove(draft);
   OutputLock next(draft);
   std::error_code cannot_rename;
