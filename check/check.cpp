@@ -57,7 +57,7 @@ class CheckRun {
       // The suite's own random problems have the indices from 0 up.
       std::optional<Trial> trial = random_trial(options_.scope, -number);
       if (!trial) continue;
-      trial->unusual_values = number % 2 == 0;
+      trial->slopes = number % 2 == 0 ? Slopes::steep : Slopes::usual;
       if (!run({"fuzz", number, *trial})) break;
     }
     report.gaps.push_back({"fuzz", "fuzz", "random problems ran in place of the suite"});

@@ -39,12 +39,7 @@ class TrialDesign {
 
   /// Lengths cost no compilation, so each option meets a decode and a chunk at every class of keys.
   void options_at_every_length() {
-    std::vector<Setter> options{[](Draft&) {}};
-    for (const Window window : unless_pinned({17, 1024}))
-      options.emplace_back([window](Draft& draft) { draft.trial.layer.spec.window = window; });
-    for (const Factor& factor : make_factors(scope_)) {
-      if (factor.kind == Factor::Kind::option) options.push_back(factor.classes[1].values[0]);
-    }
+    const std::vector<Setter> options = each_option();
     const Sizes chunks{6, 33, 17, 64, 70};
     for (const Sizes& keys : key_classes(scope_)) {
       for (size_t turn = 0; turn < 2 * options.size(); ++turn) {
@@ -54,6 +49,17 @@ class TrialDesign {
         Draft draft{plain({}, {{turn % 2 == 0 ? 1 : chunk, kv_len}})};
         options[turn / 2](draft);
         add_both(keys.back() > 1000 ? "long" : "options", draft.trial);
+      }
+    }
+  }
+
+  /// An option's path may have a softmax of its own.
+  void options_on_every_kind_of_data() {
+    for (const Setter& option : each_option()) {
+      for (const Setter& kind : each_kind_of_data()) {
+        Draft draft{plain({}, {{20, 70}})};
+        option(draft), kind(draft);
+        add("values", draft.trial);
       }
     }
   }
@@ -138,10 +144,7 @@ class TrialDesign {
 
   /// Every kind of data in every dtype, on a chunk and on a long decode. `quick` has one chunk.
   void values() {
-    const std::vector<Factor> factors = make_factors(scope_);
-    std::vector<Setter> kinds{[](Draft& draft) { draft.trial.scores = Scores::normal; }};
-    for (const ValueClass& each : std::ranges::find(factors, "data", &Factor::name)->classes)
-      kinds.insert(kinds.end(), each.values.begin(), each.values.end());
+    const std::vector<Setter> kinds = each_kind_of_data();
     const std::span<const DType> dtypes = scope_.subject.dtypes;
     for (const DType dtype : scope_.quick() ? dtypes.first(1) : dtypes) {
       for (const Setter& kind : kinds) {
@@ -251,6 +254,24 @@ class TrialDesign {
     return each;
   }
 
+  /// The first is none.
+  std::vector<Setter> each_option() const {
+    std::vector<Setter> options{[](Draft&) {}};
+    for (const Window window : unless_pinned({17, 1024}))
+      options.emplace_back([window](Draft& draft) { draft.trial.layer.spec.window = window; });
+    for (const Factor& factor : factors_) {
+      if (factor.kind == Factor::Kind::option) options.push_back(factor.classes[1].values[0]);
+    }
+    return options;
+  }
+
+  std::vector<Setter> each_kind_of_data() const {
+    std::vector<Setter> kinds{[](Draft& draft) { draft.trial.scores = Scores::normal; }};
+    for (const ValueClass& each : std::ranges::find(factors_, "data", &Factor::name)->classes)
+      kinds.insert(kinds.end(), each.values.begin(), each.values.end());
+    return kinds;
+  }
+
   /// The user's windows, if there are any, since lengths are chosen to suit the window.
   Windows unless_pinned(Windows usual) const {
     if (!scope_.is_pinned("window")) return usual;
@@ -326,6 +347,7 @@ class TrialDesign {
 
   const Scope& scope_;
   const Offer& offer_;
+  const std::vector<Factor> factors_ = make_factors(scope_);
   int64_t turn_ = 0;
 };
 
@@ -345,6 +367,7 @@ void design_trials(const Scope& scope, const Offer& offer) {
   design.edges();
   design.long_windows();
   design.extremes();
+  design.options_on_every_kind_of_data();
 }
 
 }  // namespace attnlab::conformance

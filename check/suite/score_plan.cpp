@@ -35,13 +35,15 @@ class ScorePlanner {
       if (lengths.kv_len > 0) set_offsets(lengths);
       if (lengths.q_len == 0 || lengths.kv_len <= longest) continue;
       longest = lengths.kv_len;
-      plan_.lse = lse_of_last_query(lengths);
+      plan_.lses = {lse_of_last_query(lengths)};
     }
     // Sink logits stay ordinary there, so that they meet scores far from their own size.
     if (trial_.scores >= Scores::high) {
       plan_.first_channel = std::sqrt(extreme_score() / scale);
       const auto keys = static_cast<double>(std::max<int64_t>(trial_.most_visible_keys(), 1));
-      plan_.lse = trial_.scores == Scores::by_row ? std::log(keys) + capped(-8) : 0;
+      plan_.lses = {trial_.scores == Scores::by_row ? std::log(keys) + capped(-8) : 0};
+      // Beside an ordinary one, low scores have no weight, and nothing shows how they were summed.
+      if (trial_.scores == Scores::low) plan_.lses.push_back(-2 * extreme_score());
     }
     return std::move(plan_);
   }

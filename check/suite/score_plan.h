@@ -16,7 +16,9 @@ struct ScorePlan {
   std::vector<Boost> boosts{{}};
   std::vector<double> offsets;     ///< for each row of k
   std::vector<int64_t> sink_keys;  ///< rows of k
-  double lse = 0;                  ///< about that of the longest sequence's last query
+  /// What the heads' sink logits weigh, in turns: as a rule about the lse of the longest sequence's
+  /// last query.
+  std::vector<double> lses{0};
 };
 
 ScorePlan plan_scores(const Trial& trial);

@@ -123,18 +123,18 @@ class SuiteBuilder {
     }
     std::vector<Trial> shapes = design_shapes(scope_, budget_, coverage);
     for (size_t index = 0; index < shapes.size(); ++index) {
-      Trial& trial = shapes[index];
+      const Trial& trial = shapes[index];
       offer("shapes", reseeded(trial));
       if (index % 4 == 0 && budget_.cost(trial) <= budget_.usual / 2)
         offer("shapes", reseeded(with_data(trial, Scores::sink_key, Values::steady)));
       if (budget_.cost(trial) > budget_.most_for_a_probe) continue;
       // With ALiBi, a probe is exact only under slopes of 0.
-      trial.unusual_values = trial.has_standard_term();
-      offer(trial.unusual_values ? "slopes" : "shapes", reseeded(as_probe_by_row(trial)));
+      const bool has_slopes = trial.has_standard_term();
+      offer(has_slopes ? "slopes" : "shapes",
+            reseeded(as_probe_by_row(has_slopes ? with_slopes(trial, Slopes::zero) : trial)));
     }
     if (!scope_.subject.paged) return;
-    for (Trial& trial : design_offsets(scope_, budget_, shapes)) {
-      trial.unusual_values = false;
+    for (const Trial& trial : design_offsets(scope_, budget_, shapes)) {
       offer("offsets", reseeded(trial), Essential::sparse);
       offer("offsets", reseeded(as_probe_by_row(trial)), Essential::sparse);
     }
@@ -152,7 +152,7 @@ class SuiteBuilder {
   }
 
   /// Code that computes the usual slopes for itself passes every other group. Slopes of 0 also make
-  /// a probe exact on ALiBi's path.
+  /// a probe exact on ALiBi's path, and leave room there for large scores.
   void add_slopes() {
     std::vector<Trial> sources;
     for (const char* group : {"options", "long", "combined"}) {
@@ -165,10 +165,11 @@ class SuiteBuilder {
     // With ALiBi pinned, every case would be here again.
     const size_t stride = 1 + sources.size() / 100;
     for (size_t index = 0; index < sources.size(); index += stride) {
-      Trial& trial = sources[index];
-      trial.unusual_values = true;
-      if (budget_.cost(trial) <= budget_.usual) offer("slopes", trial);
-      if (budget_.cost(trial) <= budget_.most / 3) offer("slopes", as_probe_by_row(trial));
+      const Trial level = with_slopes(sources[index], Slopes::zero);
+      if (budget_.cost(level) <= budget_.most / 3) offer("slopes", as_probe_by_row(level));
+      if (budget_.cost(level) > budget_.usual) continue;
+      offer("slopes", with_slopes(level, Slopes::steep));
+      offer("slopes", level);
     }
   }
 

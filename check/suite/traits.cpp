@@ -77,6 +77,8 @@ class TraitCoverage::Reader {
     exactly(std::min<int64_t>(layer_.kv_heads, 9), 3);
     exactly(std::min<int64_t>(layer_.group(), 17), 3);
     exactly(layer_.head_dim, 2);
+    // Kernels that pack a group into a tile are built for each pair of these two.
+    if (!in_detail_) exactly(layer_.head_dim * 32 + std::min<int64_t>(layer_.group(), 17), 1);
     for (const int64_t usual : {64, 128, 256}) whether(layer_.head_dim == usual, 4);
     past(layer_.head_dim, 32);
     octave(std::max<int64_t>(layer_.head_dim, 32));

@@ -43,11 +43,15 @@ int64_t Trial::most_visible_keys() const {
   return counts.empty() ? 0 : std::ranges::max(counts);
 }
 
+bool Trial::zeroes(const HeadTerm& row) const {
+  const bool is_usual = row.usual_is_standard && slopes == Slopes::usual;
+  return row.adds_to_scores && !is_usual && (values == Values::probe || slopes == Slopes::zero);
+}
+
 bool Trial::adds_to_scores() const {
   const bool probe = values == Values::probe;
   for (const HeadTerm& row : head_terms()) {
-    const bool is_zero = probe && (unusual_values || !row.usual_is_standard);
-    if (row.adds_to_scores && has(row.term) && !is_zero) return true;
+    if (row.adds_to_scores && has(row.term) && !zeroes(row)) return true;
   }
   return !probe && std::ranges::any_of(query_terms(), [&](const QueryTerm& row) {
     return !row.only_hides && has(row.term);
@@ -147,11 +151,12 @@ std::string describe(const Trial& trial) {
       "hugely negative scores", "rows of huge scores"};
   static_assert(scores.size() == kinds_of_scores);
   static constexpr std::array values{"probe", "mixed", "steady", "large", "huge"};
+  static constexpr std::array slopes{"", ", unusual slopes", ", slopes of 0"};
   return fmt::format("{}; {}{}; {}, {} values{}{}", describe_lengths(trial.sequences),
                      describe(trial.layer), describe_tensors(trial.generated, trial.per_head),
                      scores.at(static_cast<size_t>(trial.scores)),
                      values.at(static_cast<size_t>(trial.values)),
-                     trial.unusual_values && trial.has_standard_term() ? ", unusual slopes" : "",
+                     trial.has_standard_term() ? slopes.at(static_cast<size_t>(trial.slopes)) : "",
                      describe_options(trial.run.contract));
 }
 

@@ -35,6 +35,10 @@ enum class Values {
   huge,    ///< like mixed, but they overflow f16 themselves, and so do q or k
 };
 
+/// Of head terms whose usual values are a standard, as ALiBi's slopes are. With `zero` a kernel
+/// takes the term's path, yet the data may be whatever it is without the term.
+enum class Slopes { usual, steep, zero };
+
 /// A second run that should give the same bits: unchanged, with the pages in another order, or with
 /// each request in a batch of its own.
 enum class Twin { none, repeat, page_order, alone };
@@ -47,10 +51,9 @@ struct Trial {
   std::vector<Lengths> sequences;
   Scores scores = Scores::focused;
   Values values = Values::mixed;
-  Features generated = 0;  ///< the head terms and query terms that it has
-  Features per_head = 0;   ///< the query terms that differ from head to head
-  /// Head terms whose usual values are a standard get their strong ones instead, or 0 in a probe.
-  bool unusual_values = false;
+  Features generated = 0;         ///< the head terms and query terms that it has
+  Features per_head = 0;          ///< the query terms that differ from head to head
+  Slopes slopes = Slopes::usual;  ///< in a probe, steep ones are 0 too
   /// Its cache's filler is also the poison for the keys left of the window.
   RunOptions run{.chunk = whole_chunk};
   Twin twin = Twin::none;
@@ -58,8 +61,10 @@ struct Trial {
   Conventions conventions;  ///< of the subject
 
   bool has(const Term& term) const { return (generated & term.feature) != 0; }
-  /// Whether `unusual_values` would change its data.
+  /// Whether `slopes` would change its data.
   bool has_standard_term() const;
+  /// Whether the term is 0 for every head.
+  bool zeroes(const HeadTerm& row) const;
   /// Whether a head term or a query term weighs its keys unequally.
   bool adds_to_scores() const;
   int64_t longest_kv_len() const;
@@ -76,6 +81,11 @@ struct Trial {
 inline Trial with_data(Trial trial, Scores scores, Values values) {
   trial.scores = scores;
   trial.values = values;
+  return trial;
+}
+
+inline Trial with_slopes(Trial trial, Slopes slopes) {
+  trial.slopes = slopes;
   return trial;
 }
 

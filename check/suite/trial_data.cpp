@@ -140,15 +140,15 @@ void poison_dead_keys(Case& item, const Trial& trial) {
   }
 }
 
-void add_head_terms(Layer& layer, const Trial& trial, double lse) {
+void add_head_terms(Layer& layer, const Trial& trial, const ScorePlan& plan) {
   for (const HeadTerm& row : head_terms()) {
     if (!trial.has(row.term)) continue;
-    const bool usual = row.usual_is_standard && !trial.unusual_values;
-    const bool is_zero = !usual && row.adds_to_scores && trial.values == Values::probe;
+    const bool usual = row.usual_is_standard && trial.slopes == Slopes::usual;
     for (int64_t head = 0; head < layer.q_heads; ++head) {
+      const double lse = plan.lses[head % plan.lses.size()];
       const double value =
           usual ? row.usual(head, layer.q_heads) : row.strong(head, layer.q_heads, lse);
-      (layer.*row.field).push_back(is_zero ? 0 : static_cast<float>(value));
+      (layer.*row.field).push_back(trial.zeroes(row) ? 0 : static_cast<float>(value));
     }
   }
 }
@@ -223,7 +223,7 @@ Case make_case(const Trial& trial) {
             .k = make_keys(trial, plan)};
   add_values(item, trial, plan);
   if (trial.values != Values::probe) poison_dead_keys(item, trial);
-  add_head_terms(item.layer, trial, plan.lse);
+  add_head_terms(item.layer, trial, plan);
   add_query_terms(item, trial);
   return item;
 }
