@@ -5,8 +5,10 @@
 
 #include "check/attempt.h"
 #include "check/explain.h"
+#include "check/fuzzer.h"
 #include "check/gaps.h"
 #include "check/stand_in.h"
+#include "core/support/random.h"
 #include "core/support/text.h"
 
 namespace attnlab::conformance {
@@ -16,6 +18,17 @@ namespace {
 constexpr int most_hangs = 3;
 /// If so many cases raise at one line before any has run through, the rest would too.
 constexpr size_t most_opening_exceptions = 5;
+
+/// By the entry's number alone, so that it runs the same way when it is asked for by name.
+void vary_emulation(SuiteEntry& entry) {
+  Contract* contract = nullptr;
+  if (auto* trial = std::get_if<Trial>(&entry.test)) contract = &trial->run.contract;
+  if (auto* script = std::get_if<Script>(&entry.test)) contract = &script->run.contract;
+  if (contract == nullptr) return;
+  Random random{entry.number, std::ssize(entry.group)};
+  contract->one_processor = random.below(3) == 0;
+  contract->turn = static_cast<int>(random.below(1 << 30));
+}
 
 /// Runs entries until something stops it, and keeps the account of what was judged.
 class CheckRun {
@@ -51,14 +64,14 @@ class CheckRun {
     }
   }
 
-  void fuzz(double seconds) {
+  void fuzz(double seconds, Subject& subject) {
     const Deadline deadline(seconds);
+    Fuzzer fuzzer(options_.scope);
     for (int64_t number = 1; !deadline.passed() && failed.empty(); ++number) {
-      // The suite's own random problems have the indices from 0 up.
-      std::optional<Trial> trial = random_trial(options_.scope, -number);
+      const std::optional<Trial> trial = fuzzer.draw(number);
       if (!trial) continue;
-      trial->slopes = number % 2 == 0 ? Slopes::steep : Slopes::usual;
       if (!run({"fuzz", number, *trial})) break;
+      if (const auto coverage = subject.coverage()) fuzzer.learn(*trial, coverage->reached());
     }
     report.gaps.push_back({"fuzz", "fuzz", "random problems ran in place of the suite"});
   }
@@ -79,6 +92,8 @@ class CheckRun {
       report.gaps.push_back({stop_.name, stop_.name, stop_.reason + rest});
     }
     std::ranges::move(ledger_.of_refusals(), std::back_inserter(report.gaps));
+    if (options_.further_gaps && !options_.only_lists)
+      std::ranges::move(options_.further_gaps(), std::back_inserter(report.gaps));
     add_undeclared();
     note_idle_pins();
     report.apply(options_.policy);
@@ -97,7 +112,8 @@ class CheckRun {
   }
 
   /// False if the check is to end.
-  bool run(const SuiteEntry& entry) {
+  bool run(SuiteEntry entry) {
+    if (options_.scope.subject.is_emulated) vary_emulation(entry);
     if (elapsed() > options_.time_limit.value_or(INFINITY))
       stop_ = {"time_limit",
                fmt::format("the time limit of {:g} s passed", options_.time_limit.value_or(0))};
@@ -126,7 +142,11 @@ class CheckRun {
   bool judge(const SuiteEntry& entry, const std::string& name) {
     const Deadline clock(0);
     CheckResult result{entry.group, name};
-    judge_entry_(entry, result);
+    if (options_.only_lists) {
+      result.judgement.exercised = {.lse = true, .fork = true, .rollback = true};
+    } else {
+      judge_entry_(entry, result);
+    }
     // The signal reaches a plugin's process too, and would be taken for its crash.
     if (was_interrupted()) return false;
     result.seconds = clock.elapsed();
@@ -159,8 +179,8 @@ class CheckRun {
   void add_undeclared() {
     const Abilities& subject = options_.scope.subject;
     Features missing = options_.named & ~subject.features;
-    const bool lacks_lse =
-        subject.gives_numbers && !ledger_.saw_lse() && report.checked() > report.failures();
+    const bool lacks_lse = subject.gives_numbers && !options_.only_lists && !ledger_.saw_lse() &&
+                           report.checked() > report.failures();
     if (lacks_lse &&
         (!options_.scope.conventions.has_usual_lse() || (options_.named & ATTNLAB_LSE) != 0)) {
       report.gaps.push_back({"lse", "lse", "it gave no lse to judge"});
@@ -214,12 +234,16 @@ Report check(Subject& subject, CheckOptions options) {
   validate(scope);
   CheckRun run(options, [&](const SuiteEntry& entry, CheckResult& result) {
     judge_on(subject, scope.subject.paged, entry, result);
+    if (const std::string choices = subject.choices(); !choices.empty()) {
+      result.description += "; " + choices;
+      if (result.judgement.fails(options.strict)) result.judgement.message += " (" + choices + ")";
+    }
   });
   StandIns stand_ins(subject, scope);
   std::set<std::string> stood_in;
   run.interruptibly([&] {
     scope.usual_dim = find_usual_dim(subject, scope);
-    if (options.fuzz_seconds) return run.fuzz(*options.fuzz_seconds);
+    if (options.fuzz_seconds) return run.fuzz(*options.fuzz_seconds, subject);
     run.stand_in = [&](const SuiteEntry& entry) -> std::optional<SuiteEntry> {
       const auto* trial = std::get_if<Trial>(&entry.test);
       const std::optional<Trial> other =
@@ -230,6 +254,10 @@ Report check(Subject& subject, CheckOptions options) {
     };
     run.run_suite(*shared_suite(scope));
   });
+  // Before the diagnosis, whose problems are not the suite's.
+  run.interruptibly([&] { run.report.coverage = subject.coverage(); });
+  if (run.report.coverage && run.report.coverage->reached() > 0)
+    std::ranges::move(describe(*run.report.coverage), std::back_inserter(run.report.notes));
   // A time limit leaves the diagnosis what remains of it, and at least a tenth.
   const double limit = options.time_limit.value_or(INFINITY);
   const double seconds =

@@ -24,6 +24,10 @@ struct CheckOptions {
   /// The total time for shrinking. With none, the worst failure is shown as it is.
   double diagnosis_seconds = 20;
   OnProgress on_progress;
+  /// Runs nothing, and reports every case as passed: for its names, and the gaps of its design.
+  bool only_lists = false;
+  /// Asked at the end, for gaps that only the caller can know of.
+  std::function<std::vector<Gap>()> further_gaps;
   /// Asked after each case, and while an exception of an unknown kind is being handled. If it is
   /// true, the check ends with a report of what it has.
   std::function<bool()> is_interrupted;

@@ -24,6 +24,20 @@ RunOptions with_audit(RunOptions run, int64_t cache_bytes, int64_t steps) {
   return run;
 }
 
+/// The device is the whole process's, so the setting lasts for one case.
+class ProcessorSetting {
+ public:
+  ProcessorSetting(Device& device, const Contract& contract) : device_(device) {
+    device.use_one_processor(contract.one_processor);
+  }
+  ProcessorSetting(const ProcessorSetting&) = delete;
+  ProcessorSetting& operator=(const ProcessorSetting&) = delete;
+  ~ProcessorSetting() { device_.use_one_processor(false); }
+
+ private:
+  Device& device_;
+};
+
 class ExecutorCache final : public CacheUnderTest {
  public:
   ExecutorCache(const Kernel& kernel, const Script& script, const RunOptions& run)
@@ -55,6 +69,7 @@ Abilities KernelSubject::abilities() const {
       .origin = info.origin,
       .tensor_cores = kernel_.may_use_tensor_cores(),
       .is_screen = info.origin == Origin::attnlab && info.name == screening_kernel().info().name,
+      .is_emulated = kernel_.device().info().kind == DeviceKind::emulator,
       .batches = true,
       .paged = true,
       .merges = info.has_merge,
@@ -64,6 +79,7 @@ Abilities KernelSubject::abilities() const {
 }
 
 Output KernelSubject::attend(const Case& item, const RunOptions& run) {
+  const ProcessorSetting setting(kernel_.device(), run.contract);
   const int64_t steps = 1 + item.longest_kv_len() / run.chunk;
   return as_declared(run_case(kernel_, item, with_audit(run, cache_for(item, run).bytes, steps)),
                      kernel_);
@@ -72,6 +88,7 @@ Output KernelSubject::attend(const Case& item, const RunOptions& run) {
 Output KernelSubject::merge(const Output& parts) { return run_merge(kernel_, parts); }
 
 Judgement KernelSubject::play(const Script& script) {
+  const ProcessorSetting setting(kernel_.device(), script.run.contract);
   const CacheOptions& options = script.run.cache;
   const int64_t pages = pages_to_allocate(script.layer.spec, options, script.room());
   const int64_t bytes = lay_out(script.layer, options, pages).bytes;

@@ -39,6 +39,7 @@ struct Report {
   std::vector<CheckResult> results;
   std::vector<std::string> notes;  ///< such as what was left out
   std::vector<Gap> gaps;
+  std::optional<CodeCoverage> coverage;
   /// Combinations that do not belong to the level, for their cost or for its limit on variants.
   std::vector<std::string> left_out;
   FailurePolicy policy;

@@ -66,6 +66,14 @@ std::string format_json(const Report& report) {
   }
   json["notes"] = report.notes;
   json["left_out"] = report.left_out;
+  if (report.coverage) {
+    const attnlab_emulator_coverage& counts = report.coverage->counts;
+    json["coverage"] = {{"instructions", counts.instructions},
+                        {"instructions_reached", counts.instructions_reached},
+                        {"directions", counts.directions},
+                        {"directions_reached", counts.directions_reached},
+                        {"unreached", report.coverage->unreached}};
+  }
   json["gaps"] = OrderedJson::array();
   for (const Gap& gap : report.gaps) {
     json["gaps"].push_back({{"name", gap.name},

@@ -20,7 +20,8 @@ struct Abilities {
   Origin origin = Origin::user;
   Features offered = known_features();  ///< those that code of its kind could declare
   bool tensor_cores = true;             ///< it may run on them
-  bool is_screen = false;     ///< it is the kernel that picks the rows of large cases to judge
+  bool is_screen = false;  ///< it is the kernel that picks the rows of large cases to judge
+  bool is_emulated = false;
   bool gives_numbers = true;  ///< and not masks
   bool attends = true;        ///< takes whole cases
   bool batches = false;       ///< takes several requests at once
@@ -51,6 +52,11 @@ class Subject {
 
   /// play_script on a fresh cache.
   virtual Judgement play(const Script& /*script*/) { throw Unsupported("it has no cache"); }
+
+  /// Of its calls so far, if it is emulated.
+  virtual std::optional<CodeCoverage> coverage() { return std::nullopt; }
+  /// What its last call chose for itself, such as an autotuned kernel's configuration.
+  virtual std::string choices() { return ""; }
 };
 
 /// A kernel on attnlab's own cache, which it fills with its own append. A cache that is small
@@ -63,6 +69,7 @@ class KernelSubject final : public Subject {
   Output attend(const Case& item, const RunOptions& run) override;
   Output merge(const Output& parts) override;
   Judgement play(const Script& script) override;
+  std::optional<CodeCoverage> coverage() override { return kernel_.device().coverage(); }
 
  private:
   const Kernel& kernel_;

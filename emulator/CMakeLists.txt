@@ -2,7 +2,7 @@ attnlab_library(interpreter
   FOLDERS ptx decode machine instructions device
   SOURCES fault.cpp
   PUBLIC attnlab_plugin
-  PRIVATE fmt::fmt)
+  PRIVATE fmt::fmt Threads::Threads)
 target_compile_options(attnlab_interpreter PRIVATE -include${CMAKE_CURRENT_SOURCE_DIR}/device/no_cuda.h)
 # Results must not depend on whether the host fuses a multiply and an add. A folder compiles as one
 # unit, which lets the checks inline into the loops over lanes.

@@ -10,19 +10,13 @@ namespace attnlab::emulator {
 namespace {
 
 /// In the order of `FaultKind`.
-constexpr std::string_view fault_names[] = {"out-of-bounds access",
-                                            "misaligned access",
-                                            "shared-memory race",
-                                            "copy in flight",
-                                            "wgmma in flight",
-                                            "missing fence",
-                                            "mbarrier misuse",
-                                            "divergent barrier",
-                                            "deadlock",
-                                            "instruction limit",
-                                            "illegal operand",
-                                            "failed assertion",
-                                            "trap"};
+constexpr std::string_view fault_names[] = {"out-of-bounds access", "misaligned access",
+                                            "shared-memory race",   "global-memory race",
+                                            "copy in flight",       "wgmma in flight",
+                                            "missing fence",        "mbarrier misuse",
+                                            "divergent barrier",    "deadlock",
+                                            "instruction limit",    "illegal operand",
+                                            "failed assertion",     "trap"};
 static_assert(std::size(fault_names) == size_t(FaultKind::trap) + 1);
 
 }  // namespace
@@ -38,11 +32,28 @@ std::string demangle(std::string_view symbol) {
   return readable ? readable.get() : name;
 }
 
-Fault::Fault(FaultKind kind, const FaultSite& site, std::string_view detail)
-    : std::runtime_error(fmt::format("{} in {}, block {}, thread {}, at {}: {}",
-                                     fault_names[size_t(kind)], demangle(site.kernel),
-                                     to_string(site.block), to_string(site.thread), site.source,
-                                     detail)),
-      kind_(kind) {}
+std::string short_name(std::string_view symbol) {
+  constexpr size_t readable = 120;
+  std::string name = demangle(symbol);
+  for (int deepest = 3; deepest >= 0 && name.size() > readable; --deepest) {
+    std::string shorter;
+    int depth = 0;
+    for (const char c : name) {
+      if ((c == '>' || c == ')') && --depth == deepest) shorter += "...";
+      if (depth <= deepest) shorter += c;
+      if (c == '<' || c == '(') ++depth;
+    }
+    name = shorter;
+  }
+  return name.size() > readable ? name.substr(0, readable) + "..." : name;
+}
+
+std::string_view to_string(FaultKind kind) { return fault_names[size_t(kind)]; }
+
+std::string to_string(const FaultReport& report) {
+  return fmt::format("{} in {}, block {}, thread {}, at {}: {}", to_string(report.kind),
+                     report.kernel, to_string(report.block), to_string(report.thread),
+                     report.source, report.detail);
+}
 
 }  // namespace attnlab::emulator

@@ -33,4 +33,6 @@ struct attnlab_device {
 
   // Emulator only; null in the hardware's module.
   void (*take_counters)(attnlab_emulator_counters*);
+  decltype(attnlab_emulator_read_coverage)* read_coverage;
+  void (*set_multiprocessors)(int);
 };

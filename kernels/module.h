@@ -74,6 +74,8 @@ class ModuleDevice final : public Device {
   double time(const std::function<void()>& work) override;
   void evict_caches() override;
   std::optional<Counters> take_counters() override;
+  std::optional<CodeCoverage> coverage() override;
+  void use_one_processor(bool one) override;
 
   double measure_flops(DType dtype) const;
   double measure_bandwidth() const;

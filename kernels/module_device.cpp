@@ -56,6 +56,20 @@ std::optional<Counters> ModuleDevice::take_counters() {
   return taken;
 }
 
+std::optional<CodeCoverage> ModuleDevice::coverage() {
+  if (device_.read_coverage == nullptr) return std::nullopt;
+  CodeCoverage coverage;
+  const auto add_line = [](void* into, const char* path, std::uint32_t line, int reached) {
+    static_cast<CodeCoverage*>(into)->add_line(path, line, reached != 0);
+  };
+  device_.read_coverage(&coverage.counts, add_line, &coverage);
+  return coverage;
+}
+
+void ModuleDevice::use_one_processor(bool one) {
+  if (device_.set_multiprocessors != nullptr) device_.set_multiprocessors(one ? 1 : 0);
+}
+
 double ModuleDevice::measure_flops(DType dtype) const {
   double per_second = 0;
   call_module(hardware().measure_flops, to_abi(dtype), &per_second);

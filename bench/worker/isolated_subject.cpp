@@ -50,6 +50,12 @@ Judgement IsolatedSubject::play(const Script& script) {
   return ask(request, flops).judgement;
 }
 
+std::optional<CodeCoverage> IsolatedSubject::coverage() {
+  // A new process knows nothing of what the last one reached.
+  if (!abilities_.is_emulated || has_died_ || has_hung_) return std::nullopt;
+  return ask(request_for("coverage", {}, {}), 0).coverage;
+}
+
 WorkerRequest IsolatedSubject::request_for(const char* op, const RunOptions& run,
                                            TensorFile tensors) const {
   WorkerRequest request{.op = op,
@@ -71,6 +77,9 @@ WorkerReply IsolatedSubject::ask(const WorkerRequest& request, double flops) try
   return process_.ask(request, has_hung_ ? seconds / 20 : seconds);
 } catch (const ChildHung&) {
   has_hung_ = true;
+  throw;
+} catch (const ChildDied&) {
+  has_died_ = true;
   throw;
 }
 

@@ -15,6 +15,7 @@ class IsolatedSubject final : public Subject {
   Output attend(const Case& item, const RunOptions& run) override;
   Output merge(const Output& parts) override;
   Judgement play(const Script& script) override;
+  std::optional<CodeCoverage> coverage() override;
 
  private:
   WorkerRequest request_for(const char* op, const RunOptions& run, TensorFile tensors) const;
@@ -23,7 +24,7 @@ class IsolatedSubject final : public Subject {
   WorkerProcess process_;
   KernelChoice kernel_;
   Abilities abilities_;
-  bool has_hung_ = false;
+  bool has_hung_ = false, has_died_ = false;
 };
 
 }  // namespace attnlab::conformance

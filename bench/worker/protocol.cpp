@@ -6,17 +6,22 @@
 
 #include "core/formats/json.h"
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(attnlab_emulator_coverage, instructions, instructions_reached,
+                                   directions, directions_reached)
+
 namespace attnlab {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Contract, attends_twice)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Contract, attends_twice, one_processor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CodeCoverage, counts, unreached)
 
 namespace conformance {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operation, kind, request, amount)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exercised, lse, fork, rollback, refusal)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, name, dtypes, features, origin, tensor_cores,
-                                   is_screen, attends, batches, paged, merges, runs_cache_scripts,
-                                   forks, rolls_back)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Abilities, name, dtypes, features, origin,
+                                                tensor_cores, is_screen, attends, batches, paged,
+                                                merges, runs_cache_scripts, forks, rolls_back,
+                                                is_emulated)
 
 void to_json(Json& json, const Script& script) {
   json = {script.data,
@@ -68,7 +73,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerRequest, op, protocol, axe
                                                 serving, trace)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerReply, protocol, commit, axes, kernel, device,
                                                 hardware, toolchain, rows, seconds, abilities,
-                                                judgement, steps, ended)
+                                                judgement, coverage, steps, ended)
 
 namespace {
 

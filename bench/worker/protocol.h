@@ -13,7 +13,8 @@ namespace attnlab {
 inline constexpr int worker_protocol = 1;
 
 struct WorkerRequest {
-  /// hello, resolve, plan, verify, measure or time; describe, attend, merge or play; replay or wait
+  /// hello, resolve, plan, verify, measure or time; describe, attend, merge, play or
+  /// coverage; replay or wait
   std::string op;
   int protocol = worker_protocol;
   Settings axes;
@@ -49,6 +50,7 @@ struct WorkerReply {
   // For `check`.
   conformance::Abilities abilities;
   conformance::Judgement judgement;
+  CodeCoverage coverage;
   TensorFile tensors;
 
   // For `replay`: how far it has come. Its row is in `rows` once it has ended.

@@ -36,6 +36,7 @@ WorkerReply answer_check(CatalogRunner& runner, WorkerRequest request) {
   point.run.contract = request.contract;
   conformance::KernelSubject subject(runner.open(point.kernel));
   if (request.op == "describe") return {.abilities = subject.abilities()};
+  if (request.op == "coverage") return {.coverage = subject.coverage().value_or(CodeCoverage{})};
   if (request.op == "merge")
     return {.tensors = to_tensors(subject.merge(take_output(std::move(request.tensors))))};
   const Case item = to_case(std::move(request.tensors));
@@ -49,7 +50,7 @@ WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request,
                            const MoreOperations& more) {
   if (request.op == "hello") return {.commit = build_commit, .axes = axis_names()};
 
-  for (const char* op : {"describe", "attend", "merge", "play"}) {
+  for (const char* op : {"describe", "attend", "merge", "play", "coverage"}) {
     if (request.op == op) return answer_check(runner, std::move(request));
   }
   Point point = to_point(request.axes);

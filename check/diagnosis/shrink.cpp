@@ -30,6 +30,7 @@ std::vector<Simplification> simpler_runs(const Trial& now) {
   return {
       {"", [](Trial& t) { t.twin = Twin::none; }},
       {"a second call on one plan", [](Trial& t) { t.run.contract.attends_twice = false; }},
+      {"a single multiprocessor", [](Trial& t) { t.run.contract.one_processor = false; }},
       {"padded steps", [](Trial& t) { t.run.contract.padded = false; }},
       {describe_options(Contract{.views = now.run.contract.views}).erase(0, 2),
        [](Trial& t) { t.run.contract.views = Views::dense; }},

@@ -103,6 +103,9 @@ std::string needs_of(Subject& subject, const Script& script, const Judgement& fa
   if (script.run.contract.views != Views::dense)
     try_without("strided inputs",
                 [](Script& changed) { changed.run.contract.views = Views::dense; });
+  if (script.run.contract.one_processor)
+    try_without("a single multiprocessor",
+                [](Script& changed) { changed.run.contract.one_processor = false; });
   if (script.run.contract.padded)
     try_without("padded steps", [](Script& changed) { changed.run.contract.padded = false; });
   try_without("a caller that reuses its arrays, so the cache keeps them instead of copies",

@@ -48,7 +48,10 @@ std::string replay_case_command(const CheckRequest& request, const std::string& 
   }
   if (request.axes.contains("device")) flags["device"] = request.axes.at("device");
   const std::string path = case_file.string();
-  return command_with("attnlab check " + shell_word(path.starts_with('-') ? "./" + path : path),
+  const std::string setting =
+      used.run.contract.one_processor ? "ATTNLAB_EMULATOR_MULTIPROCESSORS=1 " : "";
+  return setting +
+         command_with("attnlab check " + shell_word(path.starts_with('-') ? "./" + path : path),
                       request, kernel, flags);
 }
 

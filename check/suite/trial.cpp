@@ -138,9 +138,10 @@ std::string describe(const Case& item) {
 std::string describe_options(const Contract& contract) {
   static constexpr std::array views{"", ", transposed inputs", ", inputs sliced from wider rows",
                                     ", odd strides on axes of size 1"};
-  return fmt::format("{}{}{}", views.at(static_cast<size_t>(contract.views)),
+  return fmt::format("{}{}{}{}", views.at(static_cast<size_t>(contract.views)),
                      contract.padded ? ", padded steps" : "",
-                     contract.attends_twice ? ", second call" : "");
+                     contract.attends_twice ? ", second call" : "",
+                     contract.one_processor ? ", one multiprocessor" : "");
 }
 
 std::string describe(const Trial& trial) {

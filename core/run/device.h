@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include "core/run/code_coverage.h"
 #include "core/run/counters.h"
 
 namespace attnlab {
@@ -49,6 +50,11 @@ class Device {
   virtual void evict_caches() = 0;
   /// The counts since the last call; only the emulator has them.
   virtual std::optional<Counters> take_counters() = 0;
+
+  /// Of all launches so far; likewise.
+  virtual std::optional<CodeCoverage> coverage() { return std::nullopt; }
+  /// Has the emulator report a single multiprocessor, or its usual number again.
+  virtual void use_one_processor(bool /*one*/) {}
 
   /// Null for no values.
   template <class T>

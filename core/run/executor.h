@@ -22,6 +22,10 @@ struct Contract {
   bool attends_twice = false;    ///< on one plan, with the first result poisoned; the second counts
   Views views = Views::dense;
   bool padded = false;  ///< Python's append also gets rows whose slot is -1
+  /// On the emulator. Code that splits its work by their number then goes round its loop.
+  bool one_processor = false;
+  /// On the emulator, picks the configuration of an autotuned Triton kernel.
+  int turn = 0;
 
   bool operator==(const Contract&) const = default;
 };

@@ -12,7 +12,7 @@ namespace attnlab::emulator {
 namespace {
 
 /// Inlining can make a program exponentially larger than its text.
-constexpr size_t max_instructions = 1 << 20;
+constexpr size_t max_instructions = 1 << 20, max_call_depth = 256;
 
 class Compiler {
  public:
@@ -26,7 +26,7 @@ class Compiler {
       parameters.push_back(layout_.place_kernel_parameter(parameter));
     }
     emit_function(kernel, parameters, std::nullopt);
-    emit({.execute = [](Warp& warp) { warp.exit(); }}, {.falls_through = false});
+    emit({.execute = [](Warp& warp) { warp.exit(); }}, {}, {.falls_through = false});
     rank_basic_blocks(program_, flows_);
     if (std::ranges::none_of(program_.register_uses, &RegisterUse::lends))
       program_.register_uses = {};
@@ -34,11 +34,10 @@ class Compiler {
   }
 
  private:
-  void emit(Instruction instruction, Flow flow, RegisterUse use = {}) {
-    if (program_.code.size() == max_instructions) {
-      throw CodeError(fmt::format("more than {} instructions", program_.code.size()));
-    }
+  void emit(Instruction instruction, Origin origin, Flow flow, RegisterUse use = {}) {
+    origin.leaves = !flow.falls_through;
     program_.code.push_back(std::move(instruction));
+    program_.origins.push_back(origin);
     program_.register_uses.push_back(std::move(use));
     flows_.push_back(std::move(flow));
   }
@@ -86,11 +85,16 @@ class Compiler {
   };
 
   void emit_statement(Frame& frame, const Statement& statement, uint32_t location) {
-    Instruction instruction{.location = location};
+    Instruction instruction;
+    Origin origin{.location = location, .line = statement.line};
     Inlining inlining;
     Flow flow;
     RegisterUse use;
     try {
+      if (++statements_ > max_instructions || call_chain_.size() > max_call_depth) {
+        throw CodeError(fmt::format("more than {} instructions, or calls more than {} deep",
+                                    max_instructions, max_call_depth));
+      }
       const Opcode& opcode = find_opcode(statement.opcode);
       Decoder decoder(frame, statement, opcode.name);
       if (statement.guard) instruction.guard = decoder.predicate(*statement.guard);
@@ -99,14 +103,16 @@ class Compiler {
       decoder.finish();
       flow = decoder.flow();
       use = decoder.register_use();
-      instruction.name = opcode.name;
+      origin.opcode = opcode.name;
     } catch (const CodeError& error) {
-      throw CodeError(fmt::format("{}, at {}", error.what(), program_.describe_location(location)));
+      const bool has_source = program_.files.contains(program_.locations[location].file);
+      throw CodeError(fmt::format("{}, at {}line {} of the PTX", error.what(),
+                                  has_source ? program_.describe(origin) + ", " : "", origin.line));
     }
     if (inlining.callee == nullptr) {
-      emit(std::move(instruction), std::move(flow), std::move(use));
+      emit(std::move(instruction), origin, std::move(flow), std::move(use));
     } else {
-      emit_call(inlining, std::move(instruction));
+      emit_call(inlining, std::move(instruction), origin);
     }
   }
 
@@ -117,7 +123,7 @@ class Compiler {
     if (found == module_.syntax.functions.end()) return {};
     const Function& callee = found->second;
     if (std::find(call_chain_.begin(), call_chain_.end(), &callee) != call_chain_.end()) {
-      decoder.refuse(fmt::format("recursion ({}) is not supported", demangle(callee.name)));
+      decoder.refuse(fmt::format("recursion ({}) is not supported", short_name(callee.name)));
     }
     if (call.results.size() != callee.results.size() ||
         call.arguments.size() != callee.parameters.size()) {
@@ -130,15 +136,15 @@ class Compiler {
     return inlining;
   }
 
-  void emit_call(const Inlining& inlining, Instruction call) {
-    const uint32_t location = call.location, after = program_.labels.size();
+  void emit_call(const Inlining& inlining, Instruction call, Origin origin) {
+    const uint32_t after = program_.labels.size();
     program_.labels.emplace_back();
     if (call.guard) {
       call.guard->negated = !call.guard->negated;
       call.execute = [after](Warp& warp) { warp.jump(warp.active(), after); };
-      emit(std::move(call), {.labels = {after}, .falls_through = false});
+      emit(std::move(call), origin, {.labels = {after}, .falls_through = false});
     }
-    emit_function(*inlining.callee, inlining.signature, location);
+    emit_function(*inlining.callee, inlining.signature, origin.location);
     program_.labels[after] = program_.code.size();
   }
 
@@ -146,6 +152,7 @@ class Compiler {
   Program program_;
   Layout layout_;
   std::vector<Flow> flows_;
+  size_t statements_ = 0;
   std::map<const Function*, Body> bodies_;
   std::vector<const Function*> call_chain_;
 };

@@ -146,7 +146,7 @@ std::vector<Register> Decoder::lent_registers(size_t index, size_t count) {
   std::vector<Register> places;
   for (const Operand& item : elements(index, count)) {
     if (item.kind != Kind::reg) refuse("an element is not a declared register");
-    places.push_back(checked(frame_.lend_register(item.value), Type::b32, exact));
+    places.push_back(checked(frame_.use_register(item.value, false), Type::b32, exact));
   }
   return places;
 }

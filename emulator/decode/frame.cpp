@@ -34,10 +34,12 @@ Frame::Frame(Layout& layout, const Body& body, std::vector<Placement> signature,
     variables_.push_back(layout.place(body.variables[variables_.size()]));
   }
   for (uint32_t index = 0; index < body.statements.size(); ++index) {
+    const bool lends = body.statements[index].opcode.starts_with("wgmma");
     for_each_register(body.statements[index], [&](uint64_t number) {
       Usage& usage = usages_[number];
       // A register that its first statement names twice may be read before it is written.
-      if (usage.first == index) usage.temporary = false;
+      // A `wgmma` may still use its registers when a loop has come round to their rows' other uses.
+      if (usage.first == index || lends) usage.temporary = false;
       usage.first = usage.first.value_or(index);
       usage.last = index;
     });
@@ -56,11 +58,6 @@ Register Frame::use_register(uint64_t index, bool overwrites) {
     usage.place = usage.temporary ? layout_.temporary_register(wide) : layout_.fresh_register(wide);
   }
   return *usage.place;
-}
-
-Register Frame::lend_register(uint64_t index) {
-  usages_[index].temporary = false;
-  return use_register(index, false);
 }
 
 void Frame::finish_statement(uint32_t statement) {

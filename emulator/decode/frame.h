@@ -24,7 +24,6 @@ class Frame {
 
   /// `overwrites`: the statement sets the register in every lane that reaches it.
   Register use_register(uint64_t index, bool overwrites);
-  Register lend_register(uint64_t index);
   void finish_statement(uint32_t statement);
 
  private:

@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace attnlab::emulator {
+namespace {
+
+[[noreturn]] void refuse_variable(const Variable& variable, const std::string& reason) {
+  throw CodeError(reason + ", at line " + std::to_string(variable.line) + " of the PTX");
+}
+
+}  // namespace
 
 Register Layout::fresh_register(bool wide) {
   const Register place{program_.register_rows, wide};
@@ -34,6 +41,8 @@ Register Layout::special(ReadSpecial read, bool wide) {
 
 Placement Layout::place_kernel_parameter(const Variable& parameter) {
   const uint64_t offset = align_up(program_.parameter_bytes(), parameter.alignment);
+  if (offset + parameter.size > 32764)
+    refuse_variable(parameter, "parameters have at most 32764 bytes");
   program_.parameters.push_back({offset, parameter.size});
   return {Space::parameter, offset};
 }
@@ -47,12 +56,13 @@ Placement Layout::place(const Variable& variable) {
     return {Space::shared, entry->second};
   }
   if (variable.space != Space::local && variable.space != Space::parameter) {
-    throw CodeError("a global or constant variable inside a function is not supported");
+    refuse_variable(variable, "a global or constant variable inside a function is not supported");
   }
   constexpr uint64_t max_local_bytes = 512 << 10;
   const uint64_t offset = align_up(stack_top_, variable.alignment);
   stack_top_ = offset + variable.size;
-  if (stack_top_ > max_local_bytes) throw CodeError("a thread has at most 512 KiB of local memory");
+  if (stack_top_ > max_local_bytes)
+    refuse_variable(variable, "a thread has at most 512 KiB of local memory");
   program_.local_bytes = std::max(program_.local_bytes, stack_top_);
   return {Space::local, offset};
 }

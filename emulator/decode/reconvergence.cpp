@@ -13,12 +13,13 @@ class BasicBlockRanker {
       : program_(program), flows_(flows), numbers_(flows.size()), next_rank_(flows.size()) {}
 
   /// Returns the lowest visit number among the nodes on the stack that `node` leads back to.
-  uint32_t visit(uint32_t node) {
+  uint32_t visit(uint32_t node, uint32_t depth) {
+    if (depth > max_depth) throw CodeError("a path has more than 16384 basic blocks");
     stack_.push_back(node);
     const uint32_t number = numbers_[node] = ++visited_;
     uint32_t earliest = done;
     for (const uint32_t next : successors(node)) {
-      earliest = std::min(earliest, numbers_[next] == 0 ? visit(next) : numbers_[next]);
+      earliest = std::min(earliest, numbers_[next] == 0 ? visit(next, depth + 1) : numbers_[next]);
     }
     if (earliest < number) return earliest;
 
@@ -27,14 +28,14 @@ class BasicBlockRanker {
     for (; stack_.back() != node; stack_.pop_back()) numbers_[stack_.back()] = 0;
     stack_.pop_back();
     for (const uint32_t next : successors(node)) {
-      if (numbers_[next] == 0) visit(next);
+      if (numbers_[next] == 0) visit(next, depth + 1);
     }
     for (uint32_t pc = last_of(node) + 1; pc-- > node;) program_.code[pc].rank = --next_rank_;
     return done;
   }
 
  private:
-  static constexpr uint32_t done = UINT32_MAX;
+  static constexpr uint32_t done = UINT32_MAX, max_depth = 1 << 14;
 
   uint32_t last_of(uint32_t node) const {
     while (!program_.code[node].ends_basic_block) ++node;
@@ -66,7 +67,7 @@ void rank_basic_blocks(Program& program, const std::vector<Flow>& flows) {
         program.code[program.labels[label] - 1].ends_basic_block = true;
     }
   }
-  BasicBlockRanker(program, flows).visit(0);
+  BasicBlockRanker(program, flows).visit(0, 0);
 }
 
 }  // namespace attnlab::emulator

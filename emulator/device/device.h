@@ -18,15 +18,19 @@ class Device {
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
-  Card card() const { return configuration_.card.value_or(a100); }
-  /// Becomes an H100 for code that needs sm_90, unless the configuration names a card.
+  Card card() const;
+  /// Becomes an sm_90 for code that needs one, unless the configuration names an architecture.
   void expect_code_for(int architecture);
+  /// Holds for the launches from now on.
+  Configuration& configuration() { return configuration_; }
 
   /// Returns the address of poisoned memory. Throws std::bad_alloc.
   uint64_t allocate(MemoryKind kind, uint64_t size);
   /// Lets kernels reach the caller's own memory at its own address, as `MemoryKind::registered`.
   void map_host(void* start, uint64_t size);
-  /// Undoes either. Managed memory is released as `MemoryKind::device`, as in CUDA.
+  /// Returns an address of the view's own, from which kernels reach its elements and nothing else.
+  uint64_t map_view(HostView view) { return memory_.map_view(std::move(view)).address(); }
+  /// Undoes any of these. Managed memory is released as `MemoryKind::device`, as in CUDA.
   void release(MemoryKind kind, uint64_t address);
   /// Nothing for an address that kernels cannot reach.
   std::optional<MemoryKind> kind_at(uint64_t address) const;
@@ -38,7 +42,7 @@ class Device {
   /// The module must not outlive the device. Throws CodeError.
   std::unique_ptr<LoadedModule> load(std::string ptx);
   /// `arguments` are laid out as `kernel.program().parameters` says. Throws CodeError if the kernel
-  /// cannot be decoded, and its first Fault.
+  /// cannot be decoded, and Fault.
   void launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> arguments);
   /// `launch` for a shape that passed `Kernel::check_launch` earlier, as a graph's launches have.
   void replay(Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> arguments);
@@ -53,17 +57,5 @@ class Device {
   GlobalMemory memory_{Card::memory_bytes};
   attnlab_emulator_counters counters_{.size = sizeof counters_};
 };
-
-/// An array in global memory, and the box of it that one TMA copy moves. Axis 0 is the innermost.
-struct TiledArray {
-  uint64_t address, element_bytes;
-  std::span<const uint64_t> extents;
-  std::span<const uint64_t> strides;  ///< in bytes, from axis 1 on
-  std::span<const uint32_t> box;
-  uint32_t swizzle_bytes = 16;  ///< 32, 64 or 128; 16 for none
-};
-
-/// Throws Refusal for what NVIDIA's driver refuses, and for what the emulator cannot copy.
-TensorMap encode_tensor_map(const TiledArray& array);
 
 }  // namespace attnlab::emulator

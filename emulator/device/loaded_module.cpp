@@ -12,7 +12,7 @@ const Program& Kernel::program() try {
   if (!program_) program_ = compile(module_, function_);
   return *program_;
 } catch (const CodeError& error) {
-  throw CodeError(fmt::format("cannot run {}: {}", demangle(function_.name), error.what()));
+  throw CodeError(fmt::format("cannot run {}: {}", short_name(function_.name), error.what()));
 }
 
 KernelResources Kernel::resources() {
@@ -36,24 +36,30 @@ int Kernel::max_threads() {
 }
 
 uint64_t Kernel::max_dynamic_shared() {
-  return opted_in_shared_.value_or(Card::shared_without_opt_in - resources().shared_bytes);
+  constexpr uint64_t most = Card::shared_without_opt_in;
+  return opted_in_shared_.value_or(most - std::min(resources().shared_bytes, most));
 }
 
 void Kernel::opt_in_to_shared(const Card& card, int bytes) {
   const int limit = card.shared_with_opt_in() - int(resources().shared_bytes);
   if (bytes < 0 || bytes > limit) {
     throw Refusal(fmt::format("{} can have up to {} bytes of dynamic shared memory, not {}",
-                              demangle(function_.name), limit, bytes));
+                              short_name(function_.name), limit, bytes));
   }
   opted_in_shared_ = bytes;
 }
 
-void Kernel::check_launch(const LaunchShape& shape) {
+Dim3 Kernel::cluster_for(const LaunchShape& shape) const {
+  return shape.cluster == Dim3{} ? function_.required_cluster.value_or(Dim3{}) : shape.cluster;
+}
+
+void Kernel::check_launch(const Card& card, const LaunchShape& shape) {
   const Dim3 grid = shape.grid, block = shape.block;
   const auto refuse = [&](Refusal::Cause cause, const std::string& reason) {
-    throw Refusal(fmt::format("cannot launch {} with grid {} and block {}: {}",
-                              demangle(function_.name), to_string(grid), to_string(block), reason),
-                  cause);
+    throw Refusal(
+        fmt::format("cannot launch {} with grid {} and block {}: {}", short_name(function_.name),
+                    to_string(grid), to_string(block), reason),
+        cause);
   };
   const auto fits = [](Dim3 extent, Dim3 limit) {
     return extent.x <= limit.x && extent.y <= limit.y && extent.z <= limit.z &&
@@ -71,6 +77,20 @@ void Kernel::check_launch(const LaunchShape& shape) {
       function_.required_threads.value_or(block) != block) {
     refuse(Refusal::bad_value, fmt::format("its launch bounds say {} threads", max_threads()));
   }
+  const Dim3 cluster = cluster_for(shape);
+  const uint32_t most = card.has_clusters() ? max_cluster_blocks : 1;
+  if (!fits(cluster, {most, most, most}) || cluster.volume() > most || grid.x % cluster.x != 0 ||
+      grid.y % cluster.y != 0 || grid.z % cluster.z != 0 ||
+      function_.required_cluster.value_or(cluster) != cluster) {
+    refuse(Refusal::bad_cluster,
+           fmt::format("the cluster {} must divide the grid, match any that the code names, and "
+                       "have at most {} blocks on sm_{}",
+                       to_string(cluster), most, card.architecture));
+  }
+  if (resources().shared_bytes > uint64_t(card.shared_with_opt_in())) {
+    refuse(Refusal::bad_value,
+           fmt::format("it has {} bytes of static shared memory", resources().shared_bytes));
+  }
   if (shape.dynamic_shared_bytes > max_dynamic_shared()) {
     refuse(Refusal::bad_value, fmt::format("{} bytes of dynamic shared memory are over its limit "
                                            "of {}, which cudaFuncSetAttribute raises",
@@ -83,9 +103,10 @@ int Kernel::resident_blocks(const Card& card, int threads, uint64_t dynamic_shar
   if (threads > max_threads() || dynamic_shared > max_dynamic_shared()) return 0;
   const int warps = (threads + warp_size - 1) / warp_size;
   const uint64_t shared =
-      align_up(resources().shared_bytes + dynamic_shared + Card::reserved_shared, 128);
-  return std::min({Card::blocks_per_processor, Card::threads_per_processor / warp_size / warps,
-                   warps_with_registers() / warps, int(card.shared_per_processor / shared)});
+      align_up(resources().shared_bytes + dynamic_shared + card.reserved_shared(), 128);
+  return std::min({card.blocks_per_processor, card.threads_per_processor / warp_size / warps,
+                   warps_with_registers() / warps,
+                   int(card.shared_per_processor / std::max<uint64_t>(shared, 1))});
 }
 
 LoadedModule::LoadedModule(std::string ptx, GlobalMemory& memory)
@@ -123,10 +144,24 @@ Allocation* LoadedModule::variable(std::string_view name) const {
   return found == module_.allocations.end() ? nullptr : found->second;
 }
 
+std::vector<std::string_view> LoadedModule::kernel_names() const {
+  std::vector<std::string_view> names;
+  for (const auto& [name, function] : module_.syntax.functions) {
+    if (function.is_kernel) names.push_back(name);
+  }
+  return names;
+}
+
+void LoadedModule::add_coverage(Coverage& coverage) {
+  for (auto& [name, kernel] : kernels_) {
+    if (!kernel.reach.empty()) kernel.reach.add_to(coverage, kernel.program());
+  }
+}
+
 Kernel& LoadedModule::kernel(std::string_view name) {
   const auto found = module_.syntax.functions.find(name);
   if (found == module_.syntax.functions.end() || !found->second.is_kernel)
-    throw CodeError("the PTX has no kernel " + demangle(name));
+    throw CodeError("the PTX has no kernel " + short_name(name));
   return kernels_.try_emplace(found->first, module_, found->second).first->second;
 }
 

@@ -18,6 +18,7 @@ class Kernel {
 
   /// Decodes the kernel on first use. Throws CodeError.
   const Program& program();
+  const std::vector<Variable>& parameters() const { return function_.parameters; }
   /// `from_ptxas` if it is set. PTX alone tells only the static shared memory.
   KernelResources resources();
 
@@ -26,11 +27,17 @@ class Kernel {
   /// Sets `max_dynamic_shared`, which at first keeps a block within 48 KiB. Throws Refusal.
   void opt_in_to_shared(const Card& card, int bytes);
   /// Throws Refusal, naming the limit that the shape breaks.
-  void check_launch(const LaunchShape& shape);
+  void check_launch(const Card& card, const LaunchShape& shape);
+  /// The launch's, or else the one that the code names.
+  Dim3 cluster_for(const LaunchShape& shape) const;
   /// How many such blocks one of the card's processors can hold at once.
   int resident_blocks(const Card& card, int threads, uint64_t dynamic_shared);
 
   std::optional<KernelResources> from_ptxas;
+  /// 8 is portable, and a kernel may opt in to 16.
+  uint32_t max_cluster_blocks = 8;
+  /// Of all its launches.
+  Reach reach;
 
  private:
   int warps_with_registers();
@@ -49,9 +56,13 @@ class LoadedModule {
   LoadedModule& operator=(const LoadedModule&) = delete;
   ~LoadedModule();
 
+  int architecture() const { return module_.syntax.architecture; }
+  std::vector<std::string_view> kernel_names() const;
   /// Names are as in the PTX. A missing variable gives null; a missing kernel throws CodeError.
   Allocation* variable(std::string_view name) const;
   Kernel& kernel(std::string_view name);
+  /// Of the kernels that have run.
+  void add_coverage(Coverage& coverage);
 
  private:
   void initialize(const Variable& declared);

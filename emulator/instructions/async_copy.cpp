@@ -5,7 +5,7 @@
 
 #include "emulator/instructions/family.h"
 #include "emulator/machine/access.h"
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -57,7 +57,8 @@ void issue_copy(Warp& warp, const AsyncCopy& form) {
 }
 
 void land_copy(Warp& warp, PendingCopy& copy, LaneMask lanes) {
-  std::byte* shared = warp.block().shared().at(0);
+  std::byte* shared = warp.cluster().shared().at(0);
+  SharedRaces& races = warp.cluster().shared_races();
   for (const int lane : Lanes(lanes)) {
     std::byte* target = shared + copy.targets[lane];
     const uint32_t size = copy.source_sizes[lane];
@@ -66,8 +67,8 @@ void land_copy(Warp& warp, PendingCopy& copy, LaneMask lanes) {
     } else {
       std::fill(std::copy_n(copy.sources[lane], size, target), target + copy.size, std::byte{0});
     }
+    races.land(warp.thread(lane), copy.targets[lane], copy.size);
   }
-  warp.block().races().land(warp.index(), lanes, copy.targets, copy.size);
   copy.lanes &= ~lanes;
 }
 
@@ -100,7 +101,7 @@ Execute decode_async_copy(Decoder& decoder) {
                         .address = decoder.memory(0, Space::shared).address,
                         .size = uint32_t(size),
                         .writes = true,
-                        .manner = RaceChecker::in_flight},
+                        .manner = Manner::in_flight},
                  .from = {.space = Space::global,
                           .address = decoder.memory(1, Space::global).address,
                           .size = uint32_t(size),

@@ -1,6 +1,6 @@
-// Barriers among the warps of a block.
+// Barriers among the warps of a block or a cluster.
 #include "emulator/instructions/family.h"
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -17,13 +17,12 @@ void arrive_at_barrier(Warp& warp, const BarrierForm& form) {
   if (!warp.meet(all_lanes, form.aligned ? Meeting::aligned : Meeting::block_barrier)) return;
   const int lane = first_lane(warp.active());
   const uint32_t expected_threads = warp.row(form.expected_threads)[lane];
-  // Producers and consumers may reach a barrier that has a thread count by different instructions.
-  warp.block().barriers().arrive(warp, {.barrier = warp.row(form.barrier)[lane],
-                                        .expected_threads = expected_threads,
-                                        .waits = form.action != BarrierForm::arrive,
-                                        .aligned = form.aligned && expected_threads == 0,
-                                        .votes = form.vote ? warp.where(*form.vote) : 0,
-                                        .on_release = form.on_release});
+  warp.block().barriers.arrive(warp, {.barrier = warp.row(form.barrier)[lane],
+                                      .expected_threads = expected_threads,
+                                      .waits = form.action != BarrierForm::arrive,
+                                      .aligned = form.aligned,
+                                      .votes = form.vote ? warp.where(*form.vote) : 0,
+                                      .on_release = form.on_release});
 }
 
 void take_barrier_reduction(Decoder& decoder, BarrierForm& form) {
@@ -54,10 +53,24 @@ Execute decode_barrier(Decoder& decoder) {
   return [form](Warp& warp) { arrive_at_barrier(warp, form); };
 }
 
+/// A relaxed arrival orders accesses here as well.
+template <void (ClusterBarrier::*action)(Warp&)>
+Execute decode_cluster_barrier(Decoder& decoder) {
+  decoder.flow().ends_basic_block = true;
+  decoder.take_any({"release", "relaxed", "acquire"});
+  const Meeting meeting = decoder.take("aligned") ? Meeting::aligned : Meeting::masked;
+  return [meeting](Warp& warp) {
+    if (warp.meet(all_lanes, meeting)) (warp.cluster().barrier().*action)(warp);
+  };
+}
+
 }  // namespace
 
 Family barrier_family() {
-  return {{"bar", decode_barrier<true>}, {"barrier", decode_barrier<false>}};
+  return {{"bar", decode_barrier<true>},
+          {"barrier", decode_barrier<false>},
+          {"barrier.cluster.arrive", decode_cluster_barrier<&ClusterBarrier::arrive>},
+          {"barrier.cluster.wait", decode_cluster_barrier<&ClusterBarrier::wait>}};
 }
 
 }  // namespace attnlab::emulator

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <unordered_map>
 #include <utility>
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -10,10 +10,11 @@ namespace {
 std::unordered_multimap<std::string_view, Opcode> collect_opcodes() {
   std::unordered_multimap<std::string_view, Opcode> opcodes;
   for (const auto family :
-       {async_copy_family, atomic_family, barrier_family, bits_family, bulk_copy_family,
-        compare_family, control_family, convert_family, floating_family, half_family,
-        integer_family, library_call_family, load_store_family, matrix_move_family, mbarrier_family,
-        mma_family, move_family, warp_exchange_family, warpgroup_family}) {
+       {async_copy_family, atomic_family,      barrier_family,       bits_family,
+        bulk_copy_family,  compare_family,     control_family,       convert_family,
+        floating_family,   half_family,        integer_family,       library_call_family,
+        load_store_family, matrix_move_family, mbarrier_family,      mma_family,
+        move_family,       tensor_map_family,  warp_exchange_family, warpgroup_family}) {
     for (const Opcode& opcode : family()) opcodes.emplace(opcode.name, opcode);
   }
   return opcodes;
@@ -62,27 +63,37 @@ size_t take_cache_hints(Decoder& decoder) {
   decoder.take_any({"L2::evict_normal", "L2::evict_first", "L2::evict_last"});
   decoder.take_any({"L2::64B", "L2::128B", "L2::256B"});
   if (!decoder.take("L2::cache_hint")) return decoder.operand_count();
+  if (decoder.operand_count() == 0) decoder.refuse("too few operands");
   decoder.source(decoder.operand_count() - 1, Type::b64);
   return decoder.operand_count() - 1;
 }
 
-void take_scope(Decoder& decoder) { decoder.take_any({"cta", "cluster", "gpu", "sys"}); }
+bool take_scope(Decoder& decoder) {
+  return decoder.take_any({"cta", "cluster", "gpu", "gl", "sys"}).value_or(2) >= 2;
+}
 
-Ordering take_ordering(Decoder& decoder) {
-  take_scope(decoder);
-  if (decoder.take_any({"release", "acq_rel"})) return {.strong = true, .releases = true};
+void fence(Warp& warp, bool reaches_far) {
+  warp.cluster().ordering().fence(warp.id());
+  GlobalRaces* races = warp.cluster().global_races();
+  if (reaches_far && races != nullptr) races->fence(warp.thread(0));
+}
+
+Semantics take_semantics(Decoder& decoder) {
+  const bool reaches_far = take_scope(decoder);
+  if (decoder.take_any({"release", "acq_rel"}))
+    return {.strong = true, .releases = true, .reaches_far = reaches_far};
   if (decoder.take_any({"volatile", "relaxed", "acquire"})) return {.strong = true};
   decoder.take("weak");
   return {};
 }
 
-void Ordering::before_write(Warp& warp) const {
-  if (releases) warp.block().races().fence(warp.index());
-  if (strong) warp.block().races().publish(warp.index());
+void Semantics::before_write(Warp& warp) const {
+  if (releases) fence(warp, reaches_far);
+  if (strong) warp.cluster().ordering().publish(warp.id());
 }
 
-void Ordering::after_read(Warp& warp) const {
-  if (strong) warp.block().races().observe(warp.index());
+void Semantics::after_read(Warp& warp) const {
+  if (strong) warp.cluster().ordering().observe(warp.id());
 }
 
 }  // namespace attnlab::emulator

@@ -36,6 +36,7 @@ Family matrix_move_family();
 Family mbarrier_family();
 Family mma_family();
 Family move_family();
+Family tensor_map_family();
 Family warp_exchange_family();
 Family warpgroup_family();
 
@@ -60,15 +61,17 @@ Call decode_call(Decoder& decoder);
 
 /// Takes and ignores cache hints. Returns the number of operands, less a cache policy at their end.
 size_t take_cache_hints(Decoder& decoder);
-void take_scope(Decoder& decoder);
+/// Returns whether the scope reaches past the cluster. Without a modifier it does.
+bool take_scope(Decoder& decoder);
+void fence(Warp& warp, bool reaches_far);
 
 /// How a volatile, relaxed, acquiring or releasing access orders other accesses.
-struct Ordering {
-  bool strong = false, releases = false;
+struct Semantics {
+  bool strong = false, releases = false, reaches_far = false;
 
   void before_write(Warp& warp) const;
   void after_read(Warp& warp) const;
 };
-Ordering take_ordering(Decoder& decoder);
+Semantics take_semantics(Decoder& decoder);
 
 }  // namespace attnlab::emulator

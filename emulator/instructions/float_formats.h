@@ -81,6 +81,12 @@ struct E5m2 {
   static float to_float(uint32_t bits) { return Half::to_float(bits << 8); }
 };
 
+/// Every sum of products that one instruction forms of these is exact as a float.
+template <class Byte>
+struct SmallInteger {
+  static float to_float(uint32_t bits) { return Byte(bits); }
+};
+
 template <class Format>
 uint32_t pack_pair(float low, float high) {
   return Format::from_float(low) | Format::from_float(high) << 16;
@@ -105,6 +111,13 @@ Real extreme_of(Real a, Real b, bool propagates) {
   const Real ordered = a_below == maximum ? b : a;
   const Real unless_a = std::isnan(b) ? (propagates ? b : a) : ordered;
   return std::isnan(a) ? (propagates ? a : b) : unless_a;
+}
+
+/// `.xorsign.abs`: the extreme of the magnitudes, with the sign of the product.
+template <bool maximum>
+float signed_extreme_of(float a, float b, bool propagates) {
+  return std::copysign(extreme_of<maximum>(std::fabs(a), std::fabs(b), propagates),
+                       bits_float(float_bits(a) ^ float_bits(b)));
 }
 
 }  // namespace attnlab::emulator

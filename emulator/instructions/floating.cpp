@@ -80,9 +80,24 @@ Execute decode_float_divide(Decoder& decoder) {
   return decode_rounded<2>(decoder, [](auto a, auto b) { return a / b; });
 }
 
+/// The `.approx.ftz.f64` forms read and write only the upper word, which has 20 bits of mantissa.
+template <class Operation>
+Execute apply_to_upper_word(Decoder& decoder, Operation) {
+  const auto coarsely = [](double x) {
+    constexpr uint64_t upper = 0xFFFFFFFF00000000, nan = 0x7FFFFFFF00000000;
+    const double given = std::bit_cast<double>(std::bit_cast<uint64_t>(x) & upper);
+    const double result = flush_subnormal(Operation{}(flush_subnormal(given)));
+    return std::isnan(result) ? nan : std::bit_cast<uint64_t>(result) & upper;
+  };
+  return apply(each_lane(coarsely), decoder);
+}
+
 Execute decode_reciprocal(Decoder& decoder) {
-  decoder.take("approx");
-  return decode_rounded<1>(decoder, [](auto a) { return 1 / a; });
+  const auto reciprocal = [](auto a) { return 1 / a; };
+  if (!decoder.take("approx") || !decoder.take("f64"))
+    return decode_rounded<1>(decoder, reciprocal);
+  decoder.take_one({"ftz"});
+  return apply_to_upper_word(decoder, reciprocal);
 }
 
 Execute decode_square_root(Decoder& decoder) {
@@ -92,8 +107,11 @@ Execute decode_square_root(Decoder& decoder) {
 
 Execute decode_reciprocal_root(Decoder& decoder) {
   decoder.take_one({"approx"});
-  return apply_float<1>(decoder, decoder.take_type(float_types),
-                        [](auto a) { return decltype(a)(1 / std::sqrt(double{a})); });
+  const auto reciprocal_root = [](auto a) { return decltype(a)(1 / std::sqrt(double{a})); };
+  const Type type = decoder.take_type(float_types);
+  if (type == Type::f64 && decoder.take("ftz"))
+    return apply_to_upper_word(decoder, reciprocal_root);
+  return apply_float<1>(decoder, type, reciprocal_root);
 }
 
 /// Softmax spends its time here, so this is vector code where std::exp2 would be 32 calls.
@@ -123,6 +141,14 @@ Execute decode_approximation(Decoder& decoder) {
 template <bool maximum>
 Execute decode_float_extreme(Decoder& decoder) {
   const Type type = decoder.take_type(float_types);
+  if (type == Type::f32 && decoder.take("xorsign")) {
+    decoder.take_one({"abs"});
+    const auto extreme = [](float a, float b, float propagates) {
+      return signed_extreme_of<maximum>(a, b, propagates != 0);
+    };
+    return apply(float_kernel(decoder, extreme, 0.0F, 0.0F, 0.0F), decoder,
+                 {decoder.constant(float_bits(decoder.take("NaN") ? 1 : 0))});
+  }
   if (type == Type::f32 && decoder.take("NaN")) {
     const auto extreme = [](float a, float b) { return extreme_of<maximum>(a, b, true); };
     return apply(float_kernel(decoder, extreme, 0.0F, 0.0F), decoder);

@@ -83,14 +83,22 @@ Execute decode_half_fma(Decoder& decoder) {
       decoder, [](float a, float b, float c) { return fused_to_odd(a, b, c); }, 0U, 0U, 0U);
 }
 
-template <bool maximum>
-Execute decode_half_extreme(Decoder& decoder) {
-  if (decoder.take("NaN")) {
+template <bool maximum, bool propagates>
+Execute decode_half_extreme_that(Decoder& decoder) {
+  if (decoder.take("xorsign")) {
+    decoder.take_one({"abs"});
     return decode_half(
-        decoder, [](float a, float b) { return extreme_of<maximum>(a, b, true); }, 0U, 0U);
+        decoder, [](float a, float b) { return signed_extreme_of<maximum>(a, b, propagates); }, 0U,
+        0U);
   }
   return decode_half(
-      decoder, [](float a, float b) { return extreme_of<maximum>(a, b, false); }, 0U, 0U);
+      decoder, [](float a, float b) { return extreme_of<maximum>(a, b, propagates); }, 0U, 0U);
+}
+
+template <bool maximum>
+Execute decode_half_extreme(Decoder& decoder) {
+  return decoder.take("NaN") ? decode_half_extreme_that<maximum, true>(decoder)
+                             : decode_half_extreme_that<maximum, false>(decoder);
 }
 
 Execute decode_half_negate(Decoder& decoder) {

@@ -138,7 +138,11 @@ Execute decode_integer_extreme(Decoder& decoder) {
   const auto extreme = []<class T>(T) {
     return each_lane([](T a, T b) { return (a < b) == maximum ? b : a; });
   };
-  return apply(for_integer(decoder.take_type(integer_types), extreme), decoder);
+  const Type type = decoder.take_type(integer_types);
+  if (type != Type::s32 || !decoder.take("relu")) return apply(for_integer(type, extreme), decoder);
+  return apply(
+      each_lane([](int32_t a, int32_t b) { return std::max((a < b) == maximum ? b : a, 0); }),
+      decoder);
 }
 
 Execute decode_integer_negate(Decoder& decoder) {

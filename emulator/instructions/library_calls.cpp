@@ -7,6 +7,7 @@
 
 #include "emulator/instructions/family.h"
 #include "emulator/machine/access.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -94,6 +95,7 @@ class DeviceFormatter {
 };
 
 void print_from_device(Warp& warp, const Call& call) {
+  warp.cluster().require_order();
   for (const int lane : Lanes(warp.active())) {
     const LaneReader reader{warp, lane};
     DeviceFormatter formatter(reader, reader.pointer_argument(call, 1));

@@ -4,13 +4,14 @@
 
 #include "emulator/instructions/family.h"
 #include "emulator/machine/access.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
 
 struct Transfer {
   Access access;
-  Ordering ordering;
+  Semantics semantics;
   bool named_parameter;
   Type type;
   std::vector<Register> elements;
@@ -18,7 +19,7 @@ struct Transfer {
 
 Transfer take_transfer(Decoder& decoder, bool stores) {
   take_cache_hints(decoder);
-  const Ordering ordering = take_ordering(decoder);
+  const Semantics semantics = take_semantics(decoder);
 
   const size_t elements = 1 << (decoder.take_any({"v2", "v4"}).value_or(-1) + 1);
   const Type type = decoder.take_type(scalar_types | byte_types);
@@ -30,8 +31,8 @@ Transfer take_transfer(Decoder& decoder, bool stores) {
                      .size = size,
                      .reads = !stores,
                      .writes = stores,
-                     .manner = ordering.strong ? RaceChecker::strong : RaceChecker::plain},
-          .ordering = ordering,
+                     .manner = semantics.strong ? Manner::strong : Manner::plain},
+          .semantics = semantics,
           .named_parameter = memory.space == Space::parameter && memory.named,
           .type = type,
           .elements = stores ? decoder.sources(1, type, elements, Decoder::at_least)
@@ -64,12 +65,12 @@ void load_elements(Warp& warp, const Transfer& transfer) {
     place.wide ? load(warp.row<uint64_t>(place)) : load(warp.row(place));
     offset += sizeof(Element);
   }
-  transfer.ordering.after_read(warp);
+  transfer.semantics.after_read(warp);
 }
 
 template <class Element>
 void store_elements(Warp& warp, const Transfer& transfer) {
-  transfer.ordering.before_write(warp);
+  transfer.semantics.before_write(warp);
   Locations to(warp, transfer.access, warp.active());
   for (const int lane : Lanes(warp.active())) {
     Element vector[16 / sizeof(Element)];
@@ -84,12 +85,31 @@ constexpr std::array transfer_functions{
     (stores ? store_elements<Elements> : load_elements<Elements>)...};
 
 template <bool stores>
-Execute decode_transfer(Decoder& decoder) {
-  if (!stores) decoder.take("nc");
-  const Transfer transfer = take_transfer(decoder, stores);
+Execute execute_transfer(const Transfer& transfer) {
   const int size_class = std::countr_zero(byte_size(transfer.type));
   const auto run = transfer_functions<stores, uint8_t, uint16_t, uint32_t, uint64_t>[size_class];
   return [run, transfer](Warp& warp) { run(warp, transfer); };
+}
+
+template <bool stores>
+Execute decode_transfer(Decoder& decoder) {
+  if (!stores) decoder.take("nc");
+  return execute_transfer<stores>(take_transfer(decoder, stores));
+}
+
+/// A store into a block of the cluster, which counts its bytes at an mbarrier there.
+Execute decode_async_store(Decoder& decoder) {
+  decoder.take_one({"mbarrier::complete_tx::bytes"});
+  const Address barrier = decoder.memory(2, Space::shared).address;
+  const Transfer transfer = take_transfer(decoder, true);
+  return in_sequence(execute_transfer<true>(transfer), [=](Warp& warp) {
+    const PerLane<Mbarrier*> barriers =
+        warp.cluster().mbarriers().find(warp, transfer.access.space, barrier);
+    for (const int lane : Lanes(warp.active())) {
+      barriers[lane]->release(warp);
+      barriers[lane]->expect_bytes(warp, lane, -int64_t{transfer.access.size});
+    }
+  });
 }
 
 /// A prefetch of an invalid address is no fault.
@@ -117,7 +137,7 @@ Family load_store_family() {
   return {
       {"ld", decode_transfer<false>},         {"ldu", decode_transfer<false>},
       {"st", decode_transfer<true>},          {"prefetch", decode_prefetch},
-      {"createpolicy", decode_create_policy},
+      {"createpolicy", decode_create_policy}, {"st.async", decode_async_store},
   };
 }
 

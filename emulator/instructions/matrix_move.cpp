@@ -55,7 +55,7 @@ MatrixTransfer take_matrix_transfer(Decoder& decoder, bool stores) {
                      .size = matrix_row_bytes,
                      .reads = !stores,
                      .writes = stores,
-                     .manner = RaceChecker::collective},
+                     .manner = Manner::collective},
           .transposes = decoder.take("trans"),
           .matrices = stores ? decoder.sources(1, Type::b32, count)
                              : decoder.destinations(0, Type::b32, count)};

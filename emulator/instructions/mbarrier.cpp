@@ -1,7 +1,7 @@
 // `mbarrier`. A wait that comes too early returns false once, which exposes code that ignores the
 // result. The next such wait suspends its lanes, and returns false only when no warp can run.
 #include "emulator/instructions/family.h"
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -17,20 +17,20 @@ template <class Act>
 Execute on_each_mbarrier(MemoryOperand object, Act act) {
   return [=](Warp& warp) {
     const PerLane<Mbarrier*> barriers =
-        warp.block().mbarriers().find(warp, object.space, object.address);
+        warp.cluster().mbarriers().find(warp, object.space, object.address);
     for (const int lane : Lanes(warp.active())) act(warp, lane, *barriers[lane]);
   };
 }
 
 Execute decode_mbarrier_init(Decoder& decoder) {
   return [object = take_mbarrier(decoder, 0), count = decoder.source(1, Type::u32)](Warp& warp) {
-    warp.block().mbarriers().initialize(warp, object.space, object.address, count);
+    warp.cluster().mbarriers().initialize(warp, object.space, object.address, count);
   };
 }
 
 Execute decode_mbarrier_invalidate(Decoder& decoder) {
   return [object = take_mbarrier(decoder, 0)](Warp& warp) {
-    warp.block().mbarriers().invalidate(warp, object.space, object.address);
+    warp.cluster().mbarriers().invalidate(warp, object.space, object.address);
   };
 }
 
@@ -74,7 +74,7 @@ struct LastMbarrierWait {
 };
 
 void wait_at_mbarrier(Warp& warp, const MbarrierWait& wait) {
-  Mbarriers& all = warp.block().mbarriers();
+  Mbarriers& all = warp.cluster().mbarriers();
   const PerLane<Mbarrier*> barriers = all.find(warp, wait.object.space, wait.object.address);
   LaneMask waiting = 0;
   for (const int lane : Lanes(warp.active())) {

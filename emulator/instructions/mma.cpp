@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include "emulator/instructions/family.h"
-#include "emulator/instructions/float_formats.h"
-#include "emulator/machine/block.h"
+#include "emulator/instructions/product_types.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -20,50 +20,48 @@ using HalfTile = std::array<float, 64>;
 using Tile = std::array<HalfTile, 2>;
 
 using FragmentRows = std::array<const uint32_t*, 4>;
-struct Factors {
-  FragmentRows a, b;
-};
 
-/// A * B, where a word holds `packed` elements and B has `depth` registers.
-template <class Format, int packed, int depth>
-ATTNLAB_VECTORIZED void multiply_fragments(const Factors& factors, Tile& product) {
-  constexpr int element_bits = 32 / packed;
-  alignas(64) float a[2][depth * packed][warp_size], b[depth * packed][warp_size];
-  for (int part = 0; part < depth; ++part) {
-    alignas(64) uint32_t b_by_word[warp_size];
-    for (int column = 0; column < 8; ++column) {
+/// One element of each word of a register, as floats. A step along k is one of a slice's four
+/// words.
+struct alignas(64) Slice : PerLane<float> {};
+constexpr int max_slices = 8;
+
+/// Writes one slice for each element of a word.
+using Widen = void (*)(const uint32_t* words, Slice* slices);
+
+template <class Format, int packed>
+ATTNLAB_VECTORIZED void widen_register(const uint32_t* __restrict words, Slice* __restrict slices) {
+  for (int lane = 0; lane < warp_size; ++lane) {
 #pragma GCC unroll 4
-      for (int word = 0; word < 4; ++word)
-        b_by_word[8 * word + column] = factors.b[part][4 * column + word];
-    }
-    const uint32_t *upper = factors.a[2 * part], *lower = factors.a[2 * part + 1];
-    for (int lane = 0; lane < warp_size; ++lane) {
-#pragma GCC unroll 4
-      for (int element = 0; element < packed; ++element) {
-        const int slice = part * packed + element, shift = element * element_bits;
-        a[0][slice][lane] = Format::to_float(upper[lane] >> shift);
-        a[1][slice][lane] = Format::to_float(lower[lane] >> shift);
-        b[slice][lane] = Format::to_float(b_by_word[lane] >> shift);
-      }
-    }
+    for (int element = 0; element < packed; ++element)
+      slices[element][lane] = Format::to_float(words[lane] >> element * 32 / packed);
   }
+}
 
+/// Lays B's words out so that the same word of all 8 columns is adjacent.
+ATTNLAB_VECTORIZED void group_by_word(const uint32_t* __restrict words,
+                                      uint32_t* __restrict grouped) {
+  for (int column = 0; column < 8; ++column) {
+#pragma GCC unroll 4
+    for (int word = 0; word < 4; ++word) grouped[8 * word + column] = words[4 * column + word];
+  }
+}
+
+ATTNLAB_VECTORIZED void multiply_slices(const Slice* a, const Slice* b, int slices,
+                                        HalfTile& product) {
   using Row = float __attribute__((vector_size(32)));
-  for (int half = 0; half < 2; ++half) {
-    Row sums[8] = {};
-    for (int slice = 0; slice < depth * packed; ++slice) {
-      const float* a_slice = a[half][slice];
+  Row sums[8] = {};
+  for (int slice = 0; slice < slices; ++slice) {
 #pragma GCC unroll 4
-      for (int word = 0; word < 4; ++word) {
-        Row b_row;
-        std::memcpy(&b_row, &b[slice][8 * word], sizeof b_row);
+    for (int word = 0; word < 4; ++word) {
+      Row b_row;
+      std::memcpy(&b_row, &b[slice][8 * word], sizeof b_row);
 #pragma GCC unroll 8
-        for (int row = 0; row < 8; ++row) sums[row] += a_slice[4 * row + word] * b_row;
-      }
+      for (int row = 0; row < 8; ++row) sums[row] += a[slice][4 * row + word] * b_row;
     }
-#pragma GCC unroll 8
-    for (int row = 0; row < 8; ++row) std::memcpy(&product[half][8 * row], &sums[row], sizeof(Row));
   }
+#pragma GCC unroll 8
+  for (int row = 0; row < 8; ++row) std::memcpy(&product[8 * row], &sums[row], sizeof(Row));
 }
 
 /// The results go to a buffer first, since D's registers may be any of C's.
@@ -92,57 +90,69 @@ ATTNLAB_VECTORIZED void accumulate_halves(const Tile& product, const FragmentRow
   }
 }
 
+template <bool saturates>
+void accumulate_integers(const Tile& product, const FragmentRows& c, Accumulators& d) {
+  for (int index = 0; index < 4; ++index) {
+    for (int lane = 0; lane < warp_size; ++lane)
+      d[index][lane] =
+          add_exact_sum(c[index][lane], product[index / 2][2 * lane + index % 2], saturates);
+  }
+}
+
 struct MmaForm {
-  Type input;
-  int k;
-  int depth;
-  void (*multiply)(const Factors&, Tile&);
+  Widen widen_a, widen_b;
+  int packed;  ///< elements in a word
+  void (*accumulate)(const Tile&, const FragmentRows&, Accumulators&);
+  std::vector<Register> a, b, c, d;
 };
 
-template <class Format, int packed, int depth>
-MmaForm mma_form(Type input) {
-  return {input, 4 * packed * depth, depth, multiply_fragments<Format, packed, depth>};
-}
-
-MmaForm take_mma_form(Decoder& decoder) {
-  const int k = 4 << decoder.take_one({"m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32"});
-  const Type input = decoder.take_type({Type::f16, Type::bf16, Type::tf32, Type::e4m3, Type::e5m2});
-  decoder.take_type({input});
-  for (const MmaForm& form :
-       {mma_form<Half, 2, 2>(Type::f16), mma_form<Half, 2, 1>(Type::f16),
-        mma_form<Bfloat, 2, 2>(Type::bf16), mma_form<Bfloat, 2, 1>(Type::bf16),
-        mma_form<TensorFloat, 1, 2>(Type::tf32), mma_form<TensorFloat, 1, 1>(Type::tf32),
-        mma_form<E4m3, 4, 2>(Type::e4m3), mma_form<E5m2, 4, 2>(Type::e5m2)}) {
-    if (form.input == input && form.k == k) return form;
+void multiply_and_add(Warp& warp, const MmaForm& form) {
+  if (!warp.meet_whole_warp()) return;
+  ++warp.cluster().counters().mma_instructions;
+  Slice a[2][max_slices], b[max_slices];
+  for (size_t part = 0; part < form.b.size(); ++part) {
+    alignas(64) PerLane<uint32_t> grouped;
+    group_by_word(warp.row(form.b[part]), grouped.data());
+    form.widen_b(grouped.data(), &b[part * form.packed]);
+    for (size_t half = 0; half < 2; ++half)
+      form.widen_a(warp.row(form.a[2 * part + half]), &a[half][part * form.packed]);
   }
-  decoder.refuse("unsupported shape for this type");
+  alignas(64) Tile product;
+  for (size_t half = 0; half < 2; ++half)
+    multiply_slices(a[half], b, int(form.b.size()) * form.packed, product[half]);
+  FragmentRows c{};
+  for (size_t index = 0; index < form.c.size(); ++index) c[index] = warp.row(form.c[index]);
+  alignas(64) Accumulators sums;
+  form.accumulate(product, c, sums);
+  for (size_t index = 0; index < form.d.size(); ++index)
+    std::memcpy(warp.row(form.d[index]), &sums[index], sizeof sums[index]);
 }
 
-FragmentRows rows_of(Warp& warp, const std::vector<Register>& places) {
-  FragmentRows rows{};
-  for (size_t index = 0; index < places.size(); ++index) rows[index] = warp.row(places[index]);
-  return rows;
+Widen widening_of(Type type) {
+  return for_factor(type, []<class Format, class Bits>(Format, Bits) -> Widen {
+    return widen_register<Format, 4 / sizeof(Bits)>;
+  });
 }
 
 Execute decode_mma(Decoder& decoder) {
   decoder.take_all({"sync", "aligned", "row", "col"});
-  const Type output = decoder.take_type({Type::f32, Type::f16});
-  const MmaForm form = take_mma_form(decoder);
-  decoder.take_type({output});
-  const size_t outputs = output == Type::f32 ? 4 : 2;
-  const auto accumulate = output == Type::f32 ? accumulate_floats : accumulate_halves;
-  return [multiply = form.multiply, accumulate, a = decoder.sources(1, Type::b32, 2 * form.depth),
-          b = decoder.sources(2, Type::b32, form.depth), c = decoder.sources(3, Type::b32, outputs),
-          d = decoder.destinations(0, Type::b32, outputs)](Warp& warp) {
-    if (!warp.meet_whole_warp()) return;
-    ++warp.block().launch().counters.mma_instructions;
-    alignas(64) Tile product;
-    alignas(64) Accumulators sums;
-    multiply({rows_of(warp, a), rows_of(warp, b)}, product);
-    accumulate(product, rows_of(warp, c), sums);
-    for (size_t index = 0; index < d.size(); ++index)
-      std::memcpy(warp.row(d[index]), &sums[index], sizeof sums[index]);
-  };
+  const int k = 4 << decoder.take_one({"m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32"});
+  const ProductTypes types = take_product_types(decoder);
+  decoder.take_type({types.d});
+  const int packed = 32 / bit_width(types.a), depth = k / packed / 4;
+  if (depth != 1 && depth != 2) decoder.refuse("unsupported shape for this type");
+  const size_t outputs = types.d == Type::f16 ? 2 : 4;
+  MmaForm form{.widen_a = widening_of(types.a),
+               .widen_b = widening_of(types.b),
+               .packed = packed,
+               .accumulate = types.d == Type::f16 ? accumulate_halves : accumulate_floats,
+               .a = decoder.sources(1, Type::b32, 2 * depth),
+               .b = decoder.sources(2, Type::b32, depth),
+               .c = decoder.sources(3, Type::b32, outputs),
+               .d = decoder.destinations(0, Type::b32, outputs)};
+  if (types.d == Type::s32)
+    form.accumulate = types.saturates ? accumulate_integers<true> : accumulate_integers<false>;
+  return [form](Warp& warp) { multiply_and_add(warp, form); };
 }
 
 }  // namespace

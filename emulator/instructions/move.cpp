@@ -1,7 +1,9 @@
 // Moves between registers, and addresses between state spaces.
+#include <fmt/format.h>
+
 #include "emulator/instructions/lanewise.h"
 #include "emulator/machine/access.h"
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -62,31 +64,54 @@ Execute decode_unpack(Decoder& decoder, Type type) {
 
 Execute decode_move(Decoder& decoder) {
   const Type type = decoder.take_type(scalar_types | TypeSet{Type::pred});
+  decoder.register_use().is_move = true;
   if (decoder.operand(0).kind == Operand::Kind::list) return decode_unpack(decoder, type);
   const Operand& source = decoder.operand(1);
   if (source.kind == Operand::Kind::list) return decode_pack(decoder, type);
   if (source.name == "%clock" || source.name == "%clock64" || source.name == "%globaltimer") {
     // Time is the number of instructions so far, which is repeatable and lets a timed wait end.
     return [to = decoder.destination(0, type)](Warp& warp) {
-      for (const int lane : Lanes(warp.active())) warp.set(to, lane, warp.block().instructions());
+      for (const int lane : Lanes(warp.active())) warp.set(to, lane, warp.block().instructions);
     };
   }
-  decoder.register_use().is_move = true;
   return move_with_offset(decoder, type, 0);
 }
 
-/// Every cluster has one block, so `mapa` leaves an address as it is.
-Execute decode_map_address(Decoder& decoder) {
-  decoder.take_space();
-  const auto check_rank = [rank = decoder.source(2, Type::u32)](Warp& warp) {
-    for (const int lane : Lanes(warp.active())) {
-      if (warp.row(rank)[lane] == 0) continue;
-      warp.fail(FaultKind::illegal_operand, lane,
-                "mapa names another block, but a cluster has only one");
-    }
+/// Each active lane gets compute(warp, lane, its address in shared memory, what made that generic).
+template <class Compute>
+Execute on_shared_address(Decoder& decoder, Type result_type, Type type, Compute compute) {
+  const uint64_t base = decoder.take_space() == Space::generic ? generic_base(Space::shared) : 0;
+  Operand source = decoder.operand(1);
+  const uint64_t offset = std::exchange(source.offset, 0);
+  return [=, from = decoder.source(source, type),
+          to = decoder.destination(0, result_type)](Warp& warp) {
+    for (const int lane : Lanes(warp.active()))
+      warp.set(to, lane, compute(warp, lane, uint32_t(warp.get(from, lane) + offset), base));
   };
-  return in_sequence(check_rank,
-                     move_with_offset(decoder, decoder.take_type({Type::u32, Type::u64}), 0));
+}
+
+Execute decode_map_address(Decoder& decoder) {
+  const Type type = decoder.take_type({Type::u32, Type::u64});
+  const auto map = [ranks = decoder.source(2, Type::u32)](Warp& warp, int lane, uint32_t address,
+                                                          uint64_t base) {
+    const uint32_t rank = warp.row(ranks)[lane];
+    if (rank >= warp.launch().cluster.volume()) {
+      warp.fail(FaultKind::illegal_operand, lane,
+                fmt::format("mapa names block {}, but the cluster has {}", rank,
+                            warp.launch().cluster.volume()));
+    }
+    const uint32_t own = address % (1 << SharedMemory::block_shift);
+    return base + (rank == warp.block().rank ? own : SharedMemory::in_block(own, rank));
+  };
+  return on_shared_address(decoder, type, type, map);
+}
+
+Execute decode_block_of_address(Decoder& decoder) {
+  const auto rank_of = [](Warp& warp, int, uint32_t address, uint64_t) {
+    const uint32_t named = address >> SharedMemory::block_shift;
+    return named == 0 ? warp.block().rank : named - 1;
+  };
+  return on_shared_address(decoder, Type::u32, decoder.take_type({Type::u32, Type::u64}), rank_of);
 }
 
 Space take_named_space(Decoder& decoder) {
@@ -116,7 +141,8 @@ Family move_family() {
   return {{"mov", decode_move},
           {"cvta", decode_convert_address},
           {"isspacep", decode_is_space},
-          {"mapa", decode_map_address}};
+          {"mapa", decode_map_address},
+          {"getctarank", decode_block_of_address}};
 }
 
 }  // namespace attnlab::emulator

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "emulator/instructions/family.h"
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -154,7 +154,7 @@ Execute decode_warp_barrier(Decoder& decoder) {
     if (!meet_members(warp, members, Meeting::warp_barrier)) return;
     for (LaneMask rest = warp.active(); rest != 0;) {
       const LaneMask group = warp.row(members)[first_lane(rest)];
-      warp.block().races().synchronize_lanes(warp.index(), group, warp.live());
+      warp.cluster().ordering().synchronize_lanes(warp.id(), group, warp.live());
       rest &= ~group;
     }
   };

@@ -1,4 +1,4 @@
-// `wgmma` with float32 accumulators, and `setmaxnreg`.
+// `wgmma` and `setmaxnreg`.
 //
 // A product is computed when the last of its four warps has issued it. Its registers and its shared
 // memory then count as in use until the wait for its group, so that whatever would differ under a
@@ -9,13 +9,12 @@
 
 #include "emulator/instructions/family.h"
 #include "emulator/instructions/warpgroup_product.h"
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
 
 struct ProductFactor {
-  Type type;
   /// Unused if `fragment` is set: A may come from four registers instead of shared memory.
   Register descriptor;
   std::vector<Register> fragment;
@@ -23,6 +22,7 @@ struct ProductFactor {
 };
 
 struct ProductForm {
+  ProductTypes types;
   uint32_t columns;
   std::vector<Register> d;
   ProductFactor a, b;
@@ -31,7 +31,7 @@ struct ProductForm {
 
 struct PendingProduct {
   uint32_t group;
-  RaceChecker::Completion completion;
+  Completion completion;
 };
 using PendingProducts = std::deque<PendingProduct>;
 
@@ -43,16 +43,13 @@ uint64_t common_descriptor(std::span<Warp> warps, Register place) {
       warp.fail(FaultKind::illegal_operand, lane, "a warpgroup disagrees on a matrix descriptor");
     }
   }
-  if ((descriptor >> 49 & 7) != 0) {
-    warps[0].fail(FaultKind::illegal_operand, 0, "a descriptor's base offset is not supported");
-  }
   return descriptor;
 }
 
 void issue_product(std::span<Warp> warps, const ProductForm& product) {
   constexpr uint32_t warp_rows = 16;
-  Block& block = warps[0].block();
-  const RaceChecker::Completion completion = block.races().new_completion();
+  Cluster& cluster = warps[0].cluster();
+  const Completion completion = cluster.ordering().new_completion();
   ProductOperand a, b;
 
   // Each warp reads its own rows of A, and all of B.
@@ -75,10 +72,10 @@ void issue_product(std::span<Warp> warps, const ProductForm& product) {
   b.load(all_rows, common_descriptor(warps, product.b.descriptor), product.b.transposed, 0,
          product.columns);
 
-  a.widen(product.a.type, warpgroup_warps * warp_rows, product.a.negated);
-  const uint32_t depth = b.widen(product.b.type, product.columns, product.b.negated);
-  accumulate_product(warps, product.d, product.keeps_d, a, b, depth);
-  block.launch().counters.mma_instructions += warpgroup_warps * product.columns / 8;
+  a.widen(product.types.a, warpgroup_warps * warp_rows, product.a.negated);
+  const uint32_t depth = b.widen(product.types.b, product.columns, product.b.negated);
+  accumulate_product(warps, product.types, product.d, product.keeps_d, a, b, depth);
+  cluster.counters().mma_instructions += warpgroup_warps * product.columns / 8;
 }
 
 uint32_t take_product_columns(Decoder& decoder, Type type) {
@@ -99,17 +96,13 @@ bool take_flag(Decoder& decoder, size_t index, int64_t no, int64_t yes) {
 }
 
 Execute decode_product(Decoder& decoder) {
-  constexpr TypeSet fp8_types{Type::e4m3, Type::e5m2};
   decoder.take_all({"sync", "aligned"});
   decoder.flow().ends_basic_block = true;
-  decoder.take_type({Type::f32});
-  ProductForm product;
+  ProductForm product{.types = take_product_types(decoder)};
   ProductFactor &a = product.a, &b = product.b;
-  a.type = decoder.take_type(fp8_types | TypeSet{Type::f16, Type::bf16, Type::tf32});
-  b.type = decoder.take_type(fp8_types.has(a.type) ? fp8_types : TypeSet{a.type});
-  product.columns = take_product_columns(decoder, a.type);
+  product.columns = take_product_columns(decoder, product.types.a);
 
-  product.d = decoder.lent_registers(0, product.columns / 2);
+  product.d = decoder.lent_registers(0, product.columns / (product.types.d == Type::f16 ? 4 : 2));
   if (decoder.operand(1).kind == Operand::Kind::list) {
     a.fragment = decoder.lent_registers(1, 4);
   } else {
@@ -117,14 +110,16 @@ Execute decode_product(Decoder& decoder) {
   }
   b.descriptor = decoder.source(2, Type::b64);
   product.keeps_d = decoder.predicate(3);
-  a.negated = take_flag(decoder, 4, 1, -1);
-  b.negated = take_flag(decoder, 5, 1, -1);
-  if (byte_size(a.type) == 2) {
+  if (product.types.d != Type::s32) {
+    a.negated = take_flag(decoder, 4, 1, -1);
+    b.negated = take_flag(decoder, 5, 1, -1);
+  }
+  if (byte_size(product.types.a) == 2) {
     if (a.fragment.empty()) a.transposed = take_flag(decoder, 6, 0, 1);
     b.transposed = take_flag(decoder, a.fragment.empty() ? 7 : 6, 0, 1);
   }
   return [product](Warp& warp) {
-    const std::span<Warp> warps = warp.block().warpgroups().meet(warp);
+    const std::span<Warp> warps = warp.block().warpgroups.meet(warp);
     if (!warps.empty()) issue_product(warps, product);
   };
 }
@@ -133,7 +128,9 @@ template <void (RegisterWatch::*action)()>
 Execute decode_fence_or_commit(Decoder& decoder) {
   decoder.take_all({"sync", "aligned"});
   return [](Warp& warp) {
-    if (warp.meet_whole_warp()) (warp.register_watch().*action)();
+    if (!warp.meet_whole_warp()) return;
+    warp.block().warpgroups.pass(warp);
+    (warp.register_watch().*action)();
   };
 }
 
@@ -141,11 +138,12 @@ Execute decode_product_wait(Decoder& decoder) {
   decoder.take_all({"sync", "aligned"});
   return [groups_left = decoder.integer(0)](Warp& warp) {
     if (!warp.meet_whole_warp()) return;
+    warp.block().warpgroups.pass(warp);
     warp.register_watch().wait(groups_left);
     auto& pending = warp.state<PendingProducts>();
     for (; !pending.empty() && warp.register_watch().has_ended(pending.front().group);
          pending.pop_front()) {
-      warp.block().races().learn(warp.index(), pending.front().completion);
+      warp.cluster().ordering().learn(warp.id(), pending.front().completion);
     }
   };
 }
@@ -158,7 +156,7 @@ Execute decode_set_max_registers(Decoder& decoder) {
   if (count < 24 || count > 256 || count % 8 != 0) {
     decoder.refuse("the count must be a multiple of 8 from 24 to 256");
   }
-  return [=](Warp& warp) { warp.block().warpgroups().resize_registers(warp, count, grows); };
+  return [=](Warp& warp) { warp.block().warpgroups.resize_registers(warp, count, grows); };
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "emulator/instructions/float_formats.h"
-
 namespace attnlab::emulator {
 namespace {
 
@@ -13,14 +11,15 @@ struct MatrixDescriptor {
       : start(field(bits, 0)),
         leading(field(bits, 16)),
         stride(field(bits, 32)),
-        width(std::array{16, 128, 64, 32}[bits >> 62]) {}
+        width(std::array{16, 128, 64, 32}[bits >> 62]),
+        base(uint32_t(bits >> 49 & 7) * 128) {}
 
   static uint32_t field(uint64_t bits, int position) { return (bits >> position & 0x3FFF) << 4; }
 
   /// The offset of a row's first 16 bytes (`half` 0) or last 16 (`half` 1).
   uint32_t row_line(uint32_t row, uint32_t half) const {
     const uint32_t core = row / 8 * stride + half * (width == 16 ? leading : 16);
-    return swizzled(start + core + row % 8 * width, width);
+    return swizzled(start - base + core + row % 8 * width, width) + base;
   }
 
   /// The offset of rows 8 * `group` ... 8 * `group` + 7 in column k of a transposed matrix.
@@ -29,10 +28,11 @@ struct MatrixDescriptor {
     const uint32_t core = width == 16
                               ? group * stride + k / 8 * leading
                               : group % across * 16 + group / across * leading + k / 8 * stride;
-    return swizzled(start + core + k % 8 * width, width);
+    return swizzled(start - base + core + k % 8 * width, width) + base;
   }
 
   uint32_t start, leading, stride, width;
+  uint32_t base;  ///< where the swizzle's pattern begins, past a multiple of 1,024 bytes
 };
 
 template <class Format, class Bits>
@@ -85,6 +85,24 @@ ATTNLAB_VECTORIZED void add_columns(const HalfRow (*a)[half_rows], const float* 
   }
 }
 
+/// A warp's four registers of floats for 8 columns.
+using TileSums = std::array<PerLane<uint32_t>, 4>;
+
+void add_converted(Warp& warp, const ProductTypes& types, std::span<const Register> registers,
+                   const TileSums& sums) {
+  for (size_t part = 0; part < registers.size(); ++part) {
+    uint32_t* row = warp.row(registers[part]);
+    for (int lane = 0; lane < warp_size; ++lane) {
+      const auto half = [&](size_t odd) {
+        return Half::to_float(row[lane] >> 16 * odd) + bits_float(sums[2 * part + odd][lane]);
+      };
+      row[lane] = types.d == Type::f16
+                      ? pack_pair<Half>(half(0), half(1))
+                      : add_exact_sum(row[lane], bits_float(sums[part][lane]), types.saturates);
+    }
+  }
+}
+
 }  // namespace
 
 void ProductOperand::load(AsyncAccess& shared, uint64_t descriptor, bool transposed, uint32_t first,
@@ -115,17 +133,15 @@ void ProductOperand::load(Warp& warp, std::span<const Register> fragment, uint32
 }
 
 uint32_t ProductOperand::widen(Type type, uint32_t rows, bool negated) {
-  auto convert = widen_rows<TensorFloat, uint32_t>;
-  if (type == Type::f16) convert = widen_rows<Half, uint16_t>;
-  if (type == Type::bf16) convert = widen_rows<Bfloat, uint16_t>;
-  if (type == Type::e4m3) convert = widen_rows<E4m3, uint8_t>;
-  if (type == Type::e5m2) convert = widen_rows<E5m2, uint8_t>;
+  const auto convert = for_factor(
+      type, []<class Format, class Bits>(Format, Bits) { return &widen_rows<Format, Bits>; });
   convert(reinterpret_cast<const std::byte*>(bytes), values, rows, negated ? -1 : 1);
   return row_bytes / byte_size(type);
 }
 
-void accumulate_product(std::span<Warp> warps, std::span<const Register> d, Predicate kept,
-                        const ProductOperand& a, const ProductOperand& b, uint32_t depth) {
+void accumulate_product(std::span<Warp> warps, const ProductTypes& types,
+                        std::span<const Register> d, Predicate kept, const ProductOperand& a,
+                        const ProductOperand& b, uint32_t depth) {
   for (Warp& warp : warps) {
     for (const int lane : Lanes(~warp.where(kept))) {
       for (const Register place : d) warp.row(place)[lane] = 0;
@@ -133,14 +149,23 @@ void accumulate_product(std::span<Warp> warps, std::span<const Register> d, Pred
   }
   alignas(64) HalfRow spread[ProductOperand::max_depth][half_rows];
   spread_rows(a.values, depth, spread);
-  for (size_t tile = 0; tile < d.size() / 4; ++tile) {
+  const size_t per_tile = types.d == Type::f16 ? 2 : 4;
+  for (size_t tile = 0; tile < d.size() / per_tile; ++tile) {
+    const std::span<const Register> registers = d.subspan(tile * per_tile, per_tile);
+    // Floats are summed in place. Other types go by way of these.
+    std::array<TileSums, 4> apart;
+    if (types.d != Type::f32) apart = {};
     for (size_t odd = 0; odd < 2; ++odd) {
       uint32_t* sums[8];
       for (size_t index = 0; index < 8; ++index) {
-        sums[index] = warps[index / 2].row(d[4 * tile + index % 2 * 2 + odd]);
+        const size_t part = index % 2 * 2 + odd;
+        sums[index] = types.d == Type::f32 ? warps[index / 2].row(registers[part])
+                                           : apart[index / 2][part].data();
       }
       add_columns(spread, b.values + (8 * tile + odd) * depth, depth, sums);
     }
+    for (size_t index = 0; index < 4 && types.d != Type::f32; ++index)
+      add_converted(warps[index], types, registers, apart[index]);
   }
 }
 

@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "emulator/instructions/product_types.h"
 #include "emulator/machine/async_access.h"
-#include "emulator/ptx/types.h"
 
 namespace attnlab::emulator {
 
@@ -26,9 +26,11 @@ struct ProductOperand {
   alignas(64) float values[max_rows * max_depth];
 };
 
-/// Warp w has rows 16w ... 16w + 15 of D, each 8 columns of them in four registers as for
-/// `mma.sync`. Products are exact, and summed in float32. Lanes outside `kept` start from zero.
-void accumulate_product(std::span<Warp> warps, std::span<const Register> d, Predicate kept,
-                        const ProductOperand& a, const ProductOperand& b, uint32_t depth);
+/// Warp w has rows 16w ... 16w + 15 of D, each 8 columns of them in four registers, or
+/// two of f16, as for `mma.sync`. Products are exact, and summed in float32. Lanes outside `kept`
+/// start from zero.
+void accumulate_product(std::span<Warp> warps, const ProductTypes& types,
+                        std::span<const Register> d, Predicate kept, const ProductOperand& a,
+                        const ProductOperand& b, uint32_t depth);
 
 }  // namespace attnlab::emulator

@@ -5,21 +5,21 @@
 #include <cstring>
 #include <span>
 
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
 
 /// A thread's stack, or the kernel's arguments.
 std::span<std::byte> private_memory(Warp& warp, Space space, int lane) {
-  Launch& launch = warp.block().launch();
+  Launch& launch = warp.launch();
   if (space == Space::parameter) return launch.arguments;
   return {warp.local_memory(lane), launch.program.local_bytes};
 }
 
 std::string explain_address(Warp& warp, Space space, uint64_t address) {
-  if (space == Space::shared) return warp.block().shared().explain(address);
-  if (generic_base(space) == 0) return warp.block().launch().memory.explain(address);
+  if (space == Space::shared) return warp.cluster().shared().explain_address(address);
+  if (generic_base(space) == 0) return warp.launch().memory.explain(address);
   return fmt::format("offset {} of {} bytes of {}", int64_t(address),
                      private_memory(warp, space, 0).size(),
                      space == Space::local ? "local memory" : "read-only kernel parameters");
@@ -86,7 +86,7 @@ Locations::Locations(Warp& warp, const Access& access, LaneMask lanes, const uin
 void Locations::locate(Space space, LaneMask lanes) {
   for (const int lane : Lanes(all_aligned_ ? 0 : lanes)) {
     if ((addresses_[lane] & (access_.size - 1)) == 0) continue;
-    fail(FaultKind::misaligned, lane, explain_address(warp_, space, addresses_[lane]));
+    warp_.fail(FaultKind::misaligned, lane, describe(space, lane));
   }
   if (space == Space::shared) {
     locate_shared(lanes);
@@ -98,37 +98,70 @@ void Locations::locate(Space space, LaneMask lanes) {
 }
 
 void Locations::locate_global(LaneMask lanes, bool counted) {
-  Launch& launch = warp_.block().launch();
-  Window window;
+  Cluster& cluster = warp_.cluster();
+  if (access_.manner == Manner::strong && lanes != 0) cluster.require_order();
+  GlobalPort::Stretch stretch;
   for (const int lane : Lanes(lanes)) {
     const uint64_t address = addresses_[lane];
     const uint32_t size = used_ != nullptr ? used_[lane] : access_.size;
-    if (!window.holds(address, size)) {
-      Allocation* allocation = launch.memory.find(address, size);
-      if (allocation == nullptr)
-        fail(FaultKind::out_of_bounds, lane, launch.memory.explain(address));
-      window = allocation->window(address);
+    if (!stretch.holds(address, size)) {
+      stretch = cluster.global().find(address, size, access_.writes);
+      if (stretch.size == 0) {
+        go_astray(Space::global, lane);
+        continue;
+      }
     }
-    bytes_[lane] = window.at(address);
+    const std::byte* place = bytes_[lane] = stretch.at(address);
+    if (stretch.footprint == nullptr) continue;
+    access_.writes ? stretch.footprint->write(place, size) : stretch.footprint->read(place, size);
   }
   const int sectors = counted ? count_sectors(addresses_, lanes) : 0;
-  if (access_.reads) launch.counters.sectors_read += sectors;
-  if (access_.writes) launch.counters.sectors_written += sectors;
+  if (access_.reads) cluster.counters().sectors_read += sectors;
+  if (access_.writes) cluster.counters().sectors_written += sectors;
+
+  GlobalRaces* races = cluster.global_races();
+  if (races == nullptr) return;
+  watched_lanes_ = lanes & ~astray_lanes_;
+  for (const int lane : Lanes(access_.reads ? watched_lanes_ : 0)) {
+    const uint32_t size = used_ != nullptr ? used_[lane] : access_.size;
+    if (const auto earlier = races->access(event(lane, false), bytes_[lane], size))
+      report_race_of(Space::global, lane, *earlier);
+  }
+  if (access_.manner == Manner::strong && watched_lanes_ != 0) order_by_flags(*races);
+}
+
+void Locations::order_by_flags(GlobalRaces& races) {
+  const int first = first_lane(watched_lanes_);
+  if (access_.reads) {
+    races.observe(event(first, false), nullptr);
+    for (const int lane : Lanes(watched_lanes_)) races.observe(event(lane, false), bytes_[lane]);
+  }
+  if (access_.writes)
+    races.publish(event(first, true),
+                  std::has_single_bit(watched_lanes_) ? bytes_[first] : nullptr);
 }
 
 void Locations::locate_shared(LaneMask lanes) {
-  SharedMemory& shared = warp_.block().shared();
+  Cluster& cluster = warp_.cluster();
+  SharedMemory& shared = cluster.shared();
+  const uint32_t rank = warp_.block().rank, start = shared.start_of(rank);
   for (const int lane : Lanes(lanes)) {
-    const uint64_t offset = addresses_[lane];
-    if (!shared.holds(offset, access_.size)) {
-      fail(FaultKind::out_of_bounds, lane, shared.explain(offset));
+    uint64_t& address = addresses_[lane];
+    if (shared.holds(address, access_.size)) {
+      address += start;
+    } else if (const std::optional<uint32_t> offset = shared.find(address, access_.size, rank)) {
+      address = *offset;
+      if (shared.block_of(*offset) != rank)
+        cluster.visit(shared.block_of(*offset), event(lane, access_.writes));
+    } else {
+      go_astray(Space::shared, lane);
+      continue;
     }
-    bytes_[lane] = shared.at(offset);
+    bytes_[lane] = shared.at(address);
   }
-  shared_lanes_ = lanes;
-  if (access_.reads) check_reads();
-  warp_.block().launch().counters.bank_conflicts +=
-      count_bank_conflicts(addresses_, lanes, access_.size);
+  shared_lanes_ = lanes & ~astray_lanes_;
+  if (access_.reads) check_shared_reads();
+  cluster.counters().bank_conflicts += count_bank_conflicts(addresses_, lanes, access_.size);
 }
 
 void Locations::locate_private(Space space, LaneMask lanes) {
@@ -137,76 +170,110 @@ void Locations::locate_private(Space space, LaneMask lanes) {
     const std::span<std::byte> memory = private_memory(warp_, space, lane);
     const uint64_t offset = addresses_[lane];
     if (forbidden || offset >= memory.size() || memory.size() - offset < access_.size) {
-      fail(FaultKind::out_of_bounds, lane, explain_address(warp_, space, offset));
+      go_astray(space, lane);
+    } else {
+      bytes_[lane] = &memory[offset];
     }
-    bytes_[lane] = &memory[offset];
   }
 }
 
+void Locations::go_astray(Space space, int lane) {
+  static constexpr std::array<uint64_t, 2> zeros{}, poisoned{UINT64_MAX, UINT64_MAX};
+  const bool is_waived = warp_.report(FaultKind::out_of_bounds, lane, warp_.pc(),
+                                      [&] { return describe(space, lane); });
+  bytes_[lane] = reinterpret_cast<const std::byte*>(is_waived ? &poisoned : &zeros);
+  astray_lanes_ |= 1U << lane;
+}
+
 [[gnu::flatten]] void Locations::write(int lane, const void* value) {
-  if (is_shared(lane)) check_write(lane, same_element(bytes_[lane], value, access_.size));
-  with_size(access_.size, [&](auto size) { std::memcpy(bytes_[lane], value, size); });
+  if (has_lane(astray_lanes_, lane)) return;
+  const auto unchanged = [&] { return same_element(bytes_[lane], value, access_.size); };
+  if (is_shared(lane)) check_shared_write(lane, unchanged());
+  if (has_lane(watched_lanes_, lane)) {
+    if (const auto earlier = warp_.cluster().global_races()->access(event(lane, true), bytes_[lane],
+                                                                    access_.size, unchanged()))
+      report_race_of(Space::global, lane, *earlier);
+  }
+  with_size(access_.size,
+            [&](auto size) { std::memcpy(const_cast<std::byte*>(bytes_[lane]), value, size); });
 }
 
 [[gnu::flatten]] PerLane<uint32_t> Locations::reserve() {
   PerLane<uint32_t> offsets{};
   for (const int lane : Lanes(shared_lanes_)) {
-    check_write(lane, false);
+    check_shared_write(lane, false);
     offsets[lane] = addresses_[lane];
   }
   return offsets;
 }
 
-[[gnu::flatten]] void Locations::check_reads() {
-  RaceChecker& races = warp_.block().races();
-  const RaceChecker::Event first = races.event(warp_.thread(0), warp_.pc(), access_.manner, false);
+Event Locations::event(int lane, bool writes) const {
+  return warp_.cluster().ordering().event(warp_.thread(lane), warp_.pc(), access_.manner, writes);
+}
+
+[[gnu::flatten]] void Locations::check_shared_reads() {
+  SharedRaces& races = warp_.cluster().shared_races();
+  const Event first = event(0, false);
   const uint32_t size = access_.size;
   for (const int lane : Lanes(shared_lanes_)) {
-    RaceChecker::Event read = first;
+    Event read = first;
     read.thread += lane;
-    if (const auto* earlier = races.read(read, addresses_[lane], size)) fail_race(lane, *earlier);
+    if (const Event* earlier = races.read(read, addresses_[lane], size))
+      report_race_of(Space::shared, lane, *earlier);
   }
 }
 
-void Locations::check_write(int lane, bool unchanged) {
-  RaceChecker& races = warp_.block().races();
-  const RaceChecker::Event write =
-      races.event(warp_.thread(lane), warp_.pc(), access_.manner, true);
-  if (const auto* earlier = races.write(write, addresses_[lane], access_.size, unchanged)) {
-    fail_race(lane, *earlier);
-  }
+void Locations::check_shared_write(int lane, bool unchanged) {
+  SharedRaces& races = warp_.cluster().shared_races();
+  if (const Event* earlier =
+          races.write(event(lane, true), addresses_[lane], access_.size, unchanged))
+    report_race_of(Space::shared, lane, *earlier);
 }
 
-std::string Locations::describe(const std::string& place) const {
+std::string Locations::describe(Space space, int lane) const {
   return fmt::format("{} of {} bytes at {}", access_.writes ? "write" : "read", access_.size,
-                     place);
+                     is_shared(lane) ? warp_.cluster().shared().explain(addresses_[lane])
+                                     : explain_address(warp_, space, addresses_[lane]));
 }
 
-void Locations::fail(FaultKind kind, int lane, const std::string& place) const {
-  warp_.fail(kind, lane, describe(place));
+void Locations::report_race_of(Space space, int lane, Event earlier) const {
+  report_race(
+      warp_, lane, space, [&] { return describe(space, lane); }, earlier);
 }
 
-void Locations::fail_race(int lane, RaceChecker::Event earlier) const {
-  report_race(warp_, lane, describe(warp_.block().shared().explain(addresses_[lane])), earlier);
-}
-
-std::string describe_author(const Warp& warp, RaceChecker::Event event) {
-  const Launch& launch = warp.block().launch();
-  return fmt::format("by thread {} at {}", to_string(launch.block.point(event.thread)),
-                     launch.program.source_of(event.pc));
-}
-
-void report_race(const Warp& warp, int lane, const std::string& access,
-                 RaceChecker::Event earlier) {
-  const std::string author = describe_author(warp, earlier);
-  if (earlier.manner < RaceChecker::in_flight) {
-    warp.fail(FaultKind::race, lane,
-              fmt::format("{}, with no barrier since the {} {}", access,
-                          earlier.writes ? "write" : "read", author));
+void report_race(const Warp& warp, int lane, Space space, const Detail& access, Event earlier) {
+  const auto author = [&] { return warp.cluster().describe_author(earlier, warp); };
+  if (earlier.manner < Manner::in_flight) {
+    const bool is_shared = space == Space::shared;
+    const bool is_near = warp.cluster().ordering().is_of_this_cluster(earlier);
+    warp.report(is_shared ? FaultKind::shared_race : FaultKind::global_race, lane, earlier.pc, [&] {
+      return fmt::format("{}, with no {} since the {} {}", access(),
+                         is_near ? "barrier" : "fence and atomic",
+                         earlier.writes ? "write" : "read", author());
+    });
+    return;
   }
-  const std::string_view opcode = warp.program().code[earlier.pc].name;
-  warp.fail(opcode.starts_with("wgmma") ? FaultKind::product_in_flight : FaultKind::copy_in_flight,
-            lane, fmt::format("{}, before the wait for the {} {}", access, opcode, author));
+  const std::string_view opcode = warp.program().origins[earlier.pc].opcode;
+  warp.report(
+      opcode.starts_with("wgmma") ? FaultKind::product_in_flight : FaultKind::copy_in_flight, lane,
+      earlier.pc,
+      [&] { return fmt::format("{}, before the wait for the {} {}", access(), opcode, author()); });
+}
+
+uint32_t locate_shared(Warp& warp, int lane, uint32_t address, uint32_t size, Manner manner) {
+  Cluster& cluster = warp.cluster();
+  const auto describe = [&] {
+    return fmt::format("read of {} bytes at {}", size, cluster.shared().explain_address(address));
+  };
+  if (address % size != 0) warp.fail(FaultKind::misaligned, lane, describe());
+  const std::optional<uint32_t> offset = cluster.shared().find(address, size, warp.block().rank);
+  if (!offset) warp.fail(FaultKind::out_of_bounds, lane, describe());
+  const Event read = cluster.ordering().event(warp.thread(lane), warp.pc(), manner, false);
+  if (const uint32_t rank = cluster.shared().block_of(*offset); rank != warp.block().rank)
+    cluster.visit(rank, read);
+  if (const Event* earlier = cluster.shared_races().read(read, *offset, size))
+    report_race(warp, lane, Space::shared, describe, *earlier);
+  return *offset;
 }
 
 void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size) {
@@ -214,10 +281,12 @@ void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size)
   address -= generic_base(space);
   const std::byte* from = nullptr;
   if (space == Space::global) {
-    Allocation* allocation = warp.block().launch().memory.find(address, size);
+    Allocation* allocation = warp.launch().memory.find(address, size);
     if (allocation != nullptr) from = allocation->range(address, size);
   } else if (space == Space::shared) {
-    if (warp.block().shared().holds(address, size)) from = warp.block().shared().at(address);
+    SharedMemory& shared = warp.cluster().shared();
+    if (const auto offset = shared.find(address, size, warp.block().rank))
+      from = shared.at(*offset);
   } else {
     const std::span<std::byte> memory = private_memory(warp, space, lane);
     if (address < memory.size() && size <= memory.size() - address) from = &memory[address];

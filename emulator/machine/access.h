@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <string>
 #include "emulator/machine/lanes.h"
-#include "emulator/machine/race_checker.h"
+#include "emulator/machine/shadow.h"
 #include "emulator/machine/warp.h"
 
 namespace attnlab::emulator {
+
+class GlobalRaces;
 
 /// What `cvta` adds to an address in `space` to make it generic: 0 for global and constant memory.
 constexpr uint64_t generic_base(Space space) {
@@ -24,11 +26,14 @@ struct Access {
   /// Bytes per lane, and their alignment: a power of two up to 16.
   uint32_t size = 0;
   bool reads = false, writes = false;
-  RaceChecker::Manner manner = RaceChecker::plain;
+  Manner manner = Manner::plain;
 };
 
 /// Each lane's bytes for one execution of an Access. The constructor checks bounds and alignment,
 /// counts sectors and bank conflicts, and checks reads for races. `write` checks each write.
+///
+/// A lane that is out of bounds writes nowhere. It reads zeros, which as an index or a length lead
+/// to no further fault. Where the fault is waived it reads poison, so that any use of it shows.
 class Locations {
  public:
   /// If `used` is given, a lane touches only the first `used[lane]` bytes of its global access.
@@ -37,7 +42,8 @@ class Locations {
   bool is_shared(int lane) const { return has_lane(shared_lanes_, lane); }
   const std::byte* read(int lane) const { return bytes_[lane]; }
   void write(int lane, const void* value);
-  /// Marks the shared bytes as the targets of asynchronous copies, and returns their offsets.
+  /// Marks the shared bytes as the targets of asynchronous copies, and returns their offsets. A
+  /// lane that is out of bounds gets offset 0, which belongs to no variable.
   PerLane<uint32_t> reserve();
 
  private:
@@ -45,31 +51,40 @@ class Locations {
   void locate_global(LaneMask lanes, bool counted);
   void locate_shared(LaneMask lanes);
   void locate_private(Space space, LaneMask lanes);
+  [[gnu::noinline]] void go_astray(Space space, int lane);
+  void order_by_flags(GlobalRaces& races);
 
-  void check_reads();
-  void check_write(int lane, bool unchanged);
-  std::string describe(const std::string& place) const;
-  [[noreturn, gnu::noinline]] void fail(FaultKind kind, int lane, const std::string& place) const;
-  [[noreturn, gnu::noinline]] void fail_race(int lane, RaceChecker::Event earlier) const;
+  Event event(int lane, bool writes) const;
+  void check_shared_reads();
+  void check_shared_write(int lane, bool unchanged);
+  std::string describe(Space space, int lane) const;
+  [[gnu::noinline]] void report_race_of(Space space, int lane, Event earlier) const;
 
   Warp& warp_;
   const Access& access_;
   const uint32_t* used_;
   bool all_aligned_ = false;
-  LaneMask shared_lanes_ = 0;
+  LaneMask shared_lanes_ = 0, astray_lanes_ = 0;
+  /// Those whose global accesses are checked for races.
+  LaneMask watched_lanes_ = 0;
+  /// Of shared memory, the offsets once they are found.
   PerLane<uint64_t> addresses_;
-  PerLane<std::byte*> bytes_;
+  PerLane<const std::byte*> bytes_;
 };
 
-/// "by thread (0,0,0) at file.cu:1".
-std::string describe_author(const Warp& warp, RaceChecker::Event event);
+inline uint64_t address_in(Warp& warp, int lane, Address address) {
+  const uint64_t sum = warp.get(address.base, lane) + address.offset;
+  return address.base.wide ? sum : uint32_t(sum);
+}
 
-/// Throws the Fault for an access, described by `access`, that races with `earlier`.
-[[noreturn]] void report_race(const Warp& warp, int lane, const std::string& access,
-                              RaceChecker::Event earlier);
+/// Reports that an access to `space`, which `access` describes, races with `earlier`.
+void report_race(const Warp& warp, int lane, Space space, const Detail& access, Event earlier);
 
 /// Reads bytes for one lane from a generic address, as the device's library functions do.
 void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size);
+
+/// The offset of one lane's aligned read in shared memory, which is checked for races.
+uint32_t locate_shared(Warp& warp, int lane, uint32_t address, uint32_t size, Manner manner);
 
 // What a warp's access costs in the memory system.
 

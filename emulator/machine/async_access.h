@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "emulator/machine/race_checker.h"
+#include "emulator/machine/shadow.h"
 #include "emulator/machine/warp.h"
 
 namespace attnlab::emulator {
@@ -22,22 +22,41 @@ class AsyncAccess {
   static constexpr uint32_t line_bytes = 16;
 
   /// Earlier writes to the lines must be ordered before lane `lane` of every warp in `issuers`.
-  AsyncAccess(std::span<Warp> issuers, int lane, RaceChecker::Completion completion)
+  AsyncAccess(std::span<Warp> issuers, int lane, Completion completion)
       : issuers_(issuers), lane_(lane), completion_(completion) {}
 
-  const std::byte* read(uint32_t offset) { return locate(offset, false); }
-  std::byte* write(uint32_t offset) { return locate(offset, true); }
+  const std::byte* read(uint32_t address) { return locate(address, false); }
+  std::byte* write(uint32_t address) { return locate(address, true); }
 
  private:
-  std::byte* locate(uint32_t offset, bool writes);
-  void check_issuers(uint32_t offset, bool writes, RaceChecker::Event last_write) const;
-  RaceChecker::Event event(const Warp& warp, bool writes) const;
+  std::byte* locate(uint32_t address, bool writes);
+  void check_issuers(uint32_t offset, bool writes, Event last_write) const;
+  Event event(const Warp& warp, bool writes) const;
 
   std::span<Warp> issuers_;
   int lane_;
-  RaceChecker::Completion completion_;
+  Completion completion_;
   /// The write that was checked last. Neighbouring lines mostly share it, and skip the check.
-  RaceChecker::Event checked_write_;
+  Event checked_write_;
+};
+
+/// Contiguous global memory that one lane's bulk copy moves, a line at a time. For races it counts
+/// as that lane's own access.
+class GlobalRange {
+ public:
+  /// Checks the bounds and counts the sectors.
+  GlobalRange(Warp& warp, int lane, uint64_t address, uint64_t size, bool writes);
+
+  /// Each takes up to 16 bytes from a multiple of 16 on.
+  const std::byte* read(uint64_t at, uint32_t size, Manner manner);
+  void write(uint64_t at, const void* value, uint32_t size, Manner manner);
+
+ private:
+  std::byte* locate(uint64_t at, const void* value, uint32_t size, Manner manner);
+
+  Warp& warp_;
+  int lane_;
+  uint64_t address_;
 };
 
 }  // namespace attnlab::emulator

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "emulator/machine/race_checker.h"
+#include "emulator/machine/ordering.h"
 #include "emulator/machine/warp.h"
 
 namespace attnlab::emulator {
@@ -22,7 +22,7 @@ class Barriers {
     /// 0 stands for the whole block.
     uint32_t expected_threads = 0;
     bool waits = true;
-    /// Whether the whole block must arrive by the same instruction.
+    /// Whether all warps that wait must do so at the same instruction.
     bool aligned = false;
     LaneMask votes = 0;
     /// Called, if set, when the barrier releases the warp.
@@ -43,14 +43,15 @@ class Barriers {
   };
   struct Barrier {
     std::vector<Waiter> waiters;
-    uint32_t warps = 0, expected_threads = 0;
+    uint32_t arrived = 0;  ///< a bit for each warp
+    uint32_t expected_threads = 0;
     Tally tally;
-    VectorClock clock{};
+    VectorClock clock;
   };
 
   static void check_agreement(const Barrier& barrier, const Warp& warp, const Arrival& arrival);
-  static void release_if_complete(Barrier& barrier, Block& block);
-  static void account_for_exited(Barrier& barrier, Block& block);
+  static void release_if_complete(Barrier& barrier, const Block& block);
+  static void account_for_exited(Barrier& barrier, const Block& block);
 
   std::array<Barrier, count> barriers_;
 };

@@ -1,25 +1,11 @@
 #include "emulator/machine/global_memory.h"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 
-#include <algorithm>
-#include <cstring>
 #include <new>
-#include <utility>
-
-#include "emulator/machine/lanes.h"
 
 namespace attnlab::emulator {
 namespace {
-
-/// One byte more than asked for, so that no two allocations touch and none is empty.
-std::byte* map_pages(uint64_t size) {
-  void* pages = mmap(nullptr, size + 1, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (pages == MAP_FAILED) throw std::bad_alloc();
-  return static_cast<std::byte*>(pages);
-}
 
 bool uses_device_capacity(MemoryKind kind) {
   return kind == MemoryKind::device || kind == MemoryKind::managed;
@@ -27,91 +13,42 @@ bool uses_device_capacity(MemoryKind kind) {
 
 }  // namespace
 
-Allocation::Allocation(MemoryKind kind, uint64_t address, uint64_t size)
-    : kind_(kind),
-      whole_{address, size,
-             kind == MemoryKind::registered ? reinterpret_cast<std::byte*>(address)
-                                            : map_pages(size)} {
-  if (kind == MemoryKind::device) {
-    pending_fill_.assign(size / chunk_bytes + 1, poison);
-  } else if (kind != MemoryKind::registered) {
-    whole_.address = reinterpret_cast<uint64_t>(whole_.bytes);
-    std::memset(whole_.bytes, poison, size);
-  }
-}
-
-Allocation::~Allocation() {
-  if (kind_ != MemoryKind::registered) munmap(whole_.bytes, whole_.size + 1);
-}
-
-Window Allocation::window(uint64_t address) {
-  if (kind_ != MemoryKind::device) return whole_;
-  const uint64_t index = (address - whole_.address) / chunk_bytes, offset = index * chunk_bytes;
-  const Window chunk{whole_.address + offset, std::min(chunk_bytes, whole_.size - offset),
-                     whole_.bytes + offset};
-  if (pending_fill_[index] != filled)
-    std::memset(chunk.bytes, std::exchange(pending_fill_[index], filled), chunk.size);
-  return chunk;
-}
-
-std::byte* Allocation::range(uint64_t address, uint64_t size) {
-  for (uint64_t next = address; next < address + size;) {
-    const Window chunk = window(next);
-    next = chunk.address + chunk.size;
-  }
-  return whole_.at(address);
-}
-
-void Allocation::fill(uint64_t address, uint64_t size, uint8_t value) {
-  for (const uint64_t end = address + size; address < end;) {
-    const uint64_t offset = address - whole_.address;
-    const uint64_t piece = std::min(end - address, chunk_bytes - offset % chunk_bytes);
-    if (piece == chunk_bytes && kind_ == MemoryKind::device) {
-      pending_fill_[offset / chunk_bytes] = value;
-    } else {
-      std::memset(range(address, piece), value, piece);
-    }
-    address += piece;
-  }
-}
-
 uint64_t GlobalMemory::take_slot() {
-  if (slots_.size() < max_slots) {
+  uint64_t slot = slots_.size();
+  if (slot < max_slots) {
     slots_.emplace_back();
-    return slots_.size() - 1;
+  } else {
+    if (freed_slots_.empty()) throw std::bad_alloc();
+    slot = freed_slots_.front();
+    freed_slots_.pop_front();
   }
-  if (freed_slots_.empty()) throw std::bad_alloc();
-  const uint64_t slot = freed_slots_.front();
-  freed_slots_.pop_front();
-  return slot;
+  // The address lies well inside its slot, so that a negative index is reported against this
+  // allocation. It has only the 256 bytes of alignment that CUDA promises.
+  return ((first_slot + slot) << slot_bits) + (uint64_t{1} << 36) + 256;
 }
 
 Allocation& GlobalMemory::allocate(MemoryKind kind, uint64_t size) {
   if (size > (uses_device_capacity(kind) ? free_bytes() : capacity_)) throw std::bad_alloc();
-  Allocation* allocation = nullptr;
-  if (kind == MemoryKind::device) {
-    // The address lies well inside its slot, so that a negative index is reported against this
-    // allocation. It has only the 256 bytes of alignment that CUDA promises.
-    const uint64_t slot = take_slot();
-    const uint64_t address = ((first_slot + slot) << slot_bits) + (uint64_t{1} << 36) + 256;
-    allocation = (slots_[slot] = std::make_unique<Allocation>(kind, address, size)).get();
-  } else {
-    auto owned = std::make_unique<Allocation>(kind, 0, size);
-    allocation = owned.get();
-    host_visible_[allocation->address()] = std::move(owned);
-  }
+  const bool has_slot = kind == MemoryKind::device;
+  auto owned = std::make_unique<Allocation>(kind, has_slot ? take_slot() : 0, size);
   if (uses_device_capacity(kind)) used_ += size;
-  return *allocation;
+  const uint64_t address = owned->address();
+  return *((has_slot ? slots_[slot_of(address)] : host_visible_[address]) = std::move(owned));
 }
 
 void GlobalMemory::register_host(uint64_t address, uint64_t size) {
   host_visible_[address] = std::make_unique<Allocation>(MemoryKind::registered, address, size);
 }
 
+Allocation& GlobalMemory::map_view(HostView view) {
+  const uint64_t address = take_slot() + view.misalignment;
+  return *(slots_[slot_of(address)] = std::make_unique<Allocation>(address, std::move(view)));
+}
+
 void GlobalMemory::release(const Allocation& allocation) {
   const uint64_t address = allocation.address();
   if (uses_device_capacity(allocation.kind())) used_ -= allocation.size();
-  if (allocation.kind() == MemoryKind::device) {
+  if (is_device_address(address)) {
     freed_slots_.push_back(slot_of(address));
     slots_[slot_of(address)].reset();
   } else {
@@ -127,17 +64,17 @@ Allocation* GlobalMemory::nearest(uint64_t address) const {
 
 Allocation* GlobalMemory::find(uint64_t address, uint64_t size) const {
   Allocation* allocation = nearest(address);
-  return allocation != nullptr && allocation->holds(address, size) ? allocation : nullptr;
+  if (allocation == nullptr) return nullptr;
+  const Window run = allocation->run_around(address);
+  return run.address != 0 && run.holds(address, size) ? allocation : nullptr;
 }
 
 std::string GlobalMemory::explain(uint64_t address) const {
   constexpr uint64_t page = 4096;
   if (const Allocation* allocation = nearest(address)) {
-    const uint64_t offset = address - allocation->address();
-    if (allocation->kind() == MemoryKind::device || offset < allocation->size() + page) {
-      return fmt::format("offset {} of an allocation of {} bytes", int64_t(offset),
-                         allocation->size());
-    }
+    if (is_device_address(allocation->address()) ||
+        address - allocation->address() < allocation->size() + page)
+      return allocation->explain(address);
   }
   if (slot_of(address) < slots_.size()) return "an address in freed memory";
   if (address < page) return fmt::format("address {} (a null pointer?)", address);

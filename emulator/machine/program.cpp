@@ -12,14 +12,17 @@ uint64_t Program::next_shared_offset(uint64_t alignment) const {
   return align_up(used + gap, std::max(alignment, gap));
 }
 
-std::string Program::describe_location(uint32_t location) const {
-  const SourceLocation& place = locations[location];
-  const auto file = files.find(place.file);
-  if (file == files.end()) return "an unknown line (compile with -lineinfo)";
-  const std::string_view path = file->second;
-  std::string text = fmt::format("{}:{}", path.substr(path.rfind('/') + 1), place.line);
-  if (place.caller) text += " from " + describe_location(*place.caller);
-  return text;
+std::string Program::describe(const Origin& origin) const {
+  std::string text;
+  for (std::optional at = origin.location; at; at = locations[*at].caller) {
+    const auto file = files.find(locations[*at].file);
+    if (file == files.end()) continue;
+    const std::string_view path = file->second;
+    text += fmt::format("{}{}:{}", text.empty() ? "" : " from ", path.substr(path.rfind('/') + 1),
+                        locations[*at].line);
+  }
+  return text.empty() ? fmt::format("PTX:{} (compile with -lineinfo for the source)", origin.line)
+                      : text;
 }
 
 }  // namespace attnlab::emulator

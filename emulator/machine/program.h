@@ -25,15 +25,23 @@ struct Instruction {
   bool ends_basic_block = false;
   /// Where a warp's lanes are at different instructions, the lowest rank goes first.
   uint32_t rank = 0;
+};
+
+/// Where an instruction comes from.
+struct Origin {
   uint32_t location = 0;
-  /// The opcode without its modifiers.
-  std::string_view name;
+  /// In the PTX.
+  uint32_t line = 0;
+  /// Without its modifiers.
+  std::string_view opcode;
+  /// It is a branch or an exit.
+  bool leaves = false;
 };
 
 /// The registers that an instruction accesses while it runs.
 struct RegisterUse {
   std::vector<Register> reads, writes;
-  /// The instruction only copies a register or a constant.
+  /// The instruction only copies, packs or unpacks registers and constants.
   bool is_move = false;
   /// It is a `wgmma`. The registers that it goes on using after its issue are not listed here.
   bool lends = false;
@@ -57,6 +65,7 @@ struct Program {
 
   std::string_view name;
   std::vector<Instruction> code;
+  std::vector<Origin> origins;
   /// One for each instruction, or none at all if the kernel has no `wgmma`.
   std::vector<RegisterUse> register_uses;
   /// The instruction that each label stands before.
@@ -80,8 +89,8 @@ struct Program {
   uint64_t dynamic_shared_offset() const { return next_shared_offset(1024); }
 
   /// `file:line`, followed by the calls that it was inlined at.
-  std::string describe_location(uint32_t location) const;
-  std::string source_of(uint32_t pc) const { return describe_location(code[pc].location); }
+  std::string describe(const Origin& origin) const;
+  std::string source_of(uint32_t pc) const { return describe(origins[pc]); }
 };
 
 }  // namespace attnlab::emulator

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 
@@ -21,25 +21,28 @@ void RegisterWatch::check(const Warp& warp, const RegisterUse& use) {
     result.is_alias = true;
   } else {
     for (const Register place : use.reads) {
-      if (!has_ended(marks_[place.row].group)) fail_in_flight(warp, "read", marks_[place.row]);
+      if (!has_ended(marks_[place.row].group)) report_in_flight(warp, "read", marks_[place.row]);
     }
   }
   for (const Register place : use.writes) {
     Mark& mark = marks_[place.row];
     const bool renames = mark.is_alias || !has_ended(result.group);
-    if (!has_ended(mark.group) && !renames) fail_in_flight(warp, "write", mark);
+    if (!has_ended(mark.group) && !renames) report_in_flight(warp, "write", mark);
     mark = result;
   }
 }
 
 void RegisterWatch::lend(const Warp& warp, Register place, uint32_t columns) {
   Mark& mark = marks_[place.row];
-  if (!has_ended(mark.group) && mark.columns != columns) fail_in_flight(warp, "other use", mark);
-  if (fences_ == 0) warp.fail(FaultKind::missing_fence, 0, "wgmma before the first wgmma.fence");
-  if (mark.fences_at_write == fences_) {
-    warp.fail(FaultKind::missing_fence, 0,
-              "wgmma uses a register with no wgmma.fence since its write at " +
-                  warp.program().source_of(mark.pc));
+  if (!has_ended(mark.group) && mark.columns != columns) report_in_flight(warp, "other use", mark);
+  if (fences_ == 0) {
+    warp.report(FaultKind::missing_fence, 0, warp.pc(),
+                [] { return "wgmma before the first wgmma.fence"; });
+  } else if (mark.fences_at_write == fences_) {
+    warp.report(FaultKind::missing_fence, 0, mark.pc, [&] {
+      return "wgmma uses a register with no wgmma.fence since its write at " +
+             warp.program().source_of(mark.pc);
+    });
   }
   mark = {.group = open_group_, .pc = warp.pc(), .columns = uint16_t(columns)};
 }
@@ -49,11 +52,12 @@ void RegisterWatch::wait(uint64_t pending) {
     oldest_group_ = std::max<uint32_t>(oldest_group_, open_group_ - pending);
 }
 
-void RegisterWatch::fail_in_flight(const Warp& warp, const char* access, const Mark& mark) {
-  warp.fail(FaultKind::product_in_flight, first_lane(warp.active()),
-            fmt::format("{} of {} before the wait for the wgmma at {}", access,
-                        mark.columns == 0 ? "an operand's register" : "an accumulator",
-                        warp.program().source_of(mark.pc)));
+void RegisterWatch::report_in_flight(const Warp& warp, const char* access, const Mark& mark) {
+  warp.report(FaultKind::product_in_flight, first_lane(warp.active()), mark.pc, [&] {
+    return fmt::format("{} of {} before the wait for the wgmma at {}", access,
+                       mark.columns == 0 ? "an operand's register" : "an accumulator",
+                       warp.program().source_of(mark.pc));
+  });
 }
 
 }  // namespace attnlab::emulator

@@ -39,7 +39,7 @@ class RegisterWatch {
     bool is_alias = false;
   };
 
-  [[noreturn]] static void fail_in_flight(const Warp& warp, const char* access, const Mark& mark);
+  static void report_in_flight(const Warp& warp, const char* access, const Mark& mark);
 
   std::vector<Mark> marks_;
   uint32_t fences_ = 0, open_group_ = 1, oldest_group_ = 1;

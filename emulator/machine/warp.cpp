@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 namespace {
@@ -33,15 +33,18 @@ ATTNLAB_VECTORIZED void blend(Word* __restrict to, const Word* __restrict from, 
 
 }  // namespace
 
-Warp::Warp(Block& block, int index)
-    : block_(&block),
-      program_(&block.launch().program),
+Warp::Warp(Cluster& cluster, Block& block, int index)
+    : cluster_(&cluster),
+      block_(&block),
+      launch_(&cluster.launch()),
+      program_(&launch_->program),
       index_(index),
+      id_(int(block.rank) * launch_->warps_per_block() + index),
       registers_(program_->register_rows + 1),
       local_(program_->local_bytes * warp_size) {}
 
 void Warp::start() {
-  const uint64_t threads = block_->launch().block.volume() - thread(0);
+  const uint64_t threads = launch_->block.volume() - index_ * warp_size;
   live_ = threads >= warp_size ? all_lanes : (1U << threads) - 1;
   strands_ = {{.pc = 0, .lanes = live_}};
   divergent_turns_ = 0;
@@ -73,7 +76,7 @@ void Warp::run(uint64_t budget) {
     const Strand strand = take_next_strand();
     const uint64_t count = run_basic_block(strand);
     executed += count;
-    block_->count_instructions(*this, first_lane(strand.lanes), count);
+    cluster_->count_instructions(*this, first_lane(strand.lanes), count);
   }
 }
 
@@ -81,8 +84,14 @@ uint64_t Warp::run_basic_block(Strand strand) {
   running_ = strand.lanes;
   const Instruction* instruction = &program_->code[strand.pc];
   const bool watched = !program_->register_uses.empty();
+  Reach& reach = cluster_->reach();
+  reach.enter(strand.pc);
   for (pc_ = strand.pc;; ++pc_, ++instruction) {
-    active_ = instruction->guard ? running_ & where(*instruction->guard) : running_;
+    active_ = running_;
+    if (instruction->guard) {
+      active_ &= where(*instruction->guard);
+      reach.pass_guard(pc_, running_, active_);
+    }
     if (watched && active_ != 0) register_watch_.check(*this, program_->register_uses[pc_]);
     if (active_ != 0) instruction->execute(*this);
     if (instruction->ends_basic_block || running_ == 0) break;
@@ -160,7 +169,7 @@ bool Warp::meet_whole_warp() {
 void Warp::suspend() {
   running_ &= ~active_;
   add_strand({.pc = pc_, .lanes = active_, .waits_at = Meeting::change});
-  --block_->launch().counters.instructions;
+  --cluster_->counters().instructions;
 }
 
 bool Warp::wake(Alarm alarm) {
@@ -202,8 +211,12 @@ LaneMask Warp::where(Predicate predicate) {
   return predicate.negated ? ~lanes : lanes;
 }
 
+bool Warp::report(FaultKind kind, int lane, uint32_t other_pc, const Detail& detail) const {
+  return cluster_->report(kind, {thread(lane), pc_}, other_pc, detail);
+}
+
 void Warp::fail(FaultKind kind, int lane, std::string_view detail) const {
-  block_->fail(kind, {thread(lane), pc_}, detail);
+  cluster_->fail(kind, {thread(lane), pc_}, detail);
 }
 
 }  // namespace attnlab::emulator

@@ -13,7 +13,12 @@
 
 namespace attnlab::emulator {
 
-class Block;
+struct Block;
+class Cluster;
+struct Launch;
+
+/// The words of a fault's report, which are wanted only the first time.
+using Detail = std::function<std::string()>;
 
 /// What lanes that have stopped at an instruction are waiting for.
 enum class Meeting : uint8_t {
@@ -26,7 +31,7 @@ enum class Meeting : uint8_t {
   warp_barrier,
   /// The whole warp, at any block barrier that is not `.aligned`.
   block_barrier,
-  /// A change in the block, such as the end of an mbarrier's phase.
+  /// A change in the cluster, such as the end of an mbarrier's phase.
   change,
 };
 
@@ -38,7 +43,7 @@ enum class Alarm : uint8_t { none, timeout, deadlock };
 /// a strand; strands run one at a time, and merge when they reach the same instruction.
 class Warp {
  public:
-  Warp(Block& block, int index);
+  Warp(Cluster& cluster, Block& block, int index);
   /// Resets the warp for a new block, with poisoned registers and stacks.
   void start();
   /// Runs whole basic blocks until `budget` instructions have passed or all lanes wait.
@@ -47,10 +52,15 @@ class Warp {
   /// Reports why this warp cannot go on, if its lanes wait for each other.
   void fail_if_lanes_wait();
 
+  Cluster& cluster() const { return *cluster_; }
   Block& block() const { return *block_; }
+  Launch& launch() const { return *launch_; }
   const Program& program() const { return *program_; }
+  /// Its number in its block, and in its cluster.
   int index() const { return index_; }
-  int thread(int lane) const { return index_ * warp_size + lane; }
+  int id() const { return id_; }
+  /// In the cluster.
+  int thread(int lane) const { return id_ * warp_size + lane; }
   uint32_t pc() const { return pc_; }
   /// The lanes that carry out this instruction, and those that have not exited.
   LaneMask active() const { return active_; }
@@ -102,6 +112,8 @@ class Warp {
   bool wake(Alarm alarm);
   Alarm take_alarm() { return std::exchange(alarm_, Alarm::none); }
 
+  /// As Cluster's, at this instruction.
+  bool report(FaultKind kind, int lane, uint32_t other_pc, const Detail& detail) const;
   [[noreturn]] void fail(FaultKind kind, int lane, std::string_view detail) const;
 
  private:
@@ -119,9 +131,11 @@ class Warp {
   Strand take_next_strand();
   uint64_t run_basic_block(Strand strand);
 
+  Cluster* cluster_;
   Block* block_;
+  Launch* launch_;
   const Program* program_;
-  int index_;
+  int index_, id_;
   std::vector<Row> registers_;
   std::vector<std::byte> local_;
   std::vector<std::any> states_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "emulator/machine/block.h"
+#include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
 
@@ -26,34 +26,68 @@ std::span<Warp> Warpgroups::meet(Warp& warp) {
   }
   gathering = {};
   const std::span<Warp> warps =
-      warp.block().warps().subspan(group * warpgroup_warps, warpgroup_warps);
+      warp.block().warps.subspan(group * warpgroup_warps, warpgroup_warps);
   for (Warp& member : warps) member.hold(false);
   return warps;
 }
 
-void Warpgroups::fail_if_apart(const Block& block) const {
+void Warpgroups::fail_if_held() const {
   for (const Gathering& gathering : gatherings_) {
     if (gathering.first == nullptr) continue;
     gathering.first->fail(
         FaultKind::divergent_barrier, 0,
         fmt::format("only {} of a warpgroup's 4 warps reach this wgmma", gathering.warps));
   }
-  for (int warp = 0; warp < max_warps; ++warp) {
-    const std::optional<uint32_t> pc = resized_at_[warp];
-    const auto group = resized_at_.begin() + warp / warpgroup_warps * warpgroup_warps;
-    if (!pc || std::count(group, group + warpgroup_warps, pc) == warpgroup_warps) continue;
-    block.fail(FaultKind::divergent_barrier, {warp * warp_size, *pc},
-               "not all 4 warps of the warpgroup reach this setmaxnreg");
+}
+
+void Warpgroups::pass(Warp& warp) {
+  std::vector<ThreadAt>& trail = trails_[warp.index() / warpgroup_warps];
+  const size_t step = passed_[warp.index()]++;
+  if (step == trail.size()) trail.push_back({warp.thread(0), warp.pc()});
+  const uint32_t first_pc = trail[step].pc;
+  if (first_pc == warp.pc()) return;
+  const Program& program = warp.program();
+  warp.fail(FaultKind::divergent_barrier, 0,
+            fmt::format("the warps of a warpgroup part ways: one runs this {}, and another the {} "
+                        "at {}",
+                        program.origins[warp.pc()].opcode, program.origins[first_pc].opcode,
+                        program.source_of(first_pc)));
+}
+
+void Warpgroups::report_if_apart(std::span<Warp> warps) const {
+  for (size_t index = 0; index < align_up(warps.size(), warpgroup_warps); ++index) {
+    const std::vector<ThreadAt>& trail = trails_[index / warpgroup_warps];
+    if (passed_[index] == trail.size()) continue;
+    const ThreadAt first = trail[passed_[index]];
+    warps[0].cluster().report(FaultKind::divergent_barrier, first, first.pc, [&] {
+      return fmt::format("not all 4 warps of the warpgroup reach this {}",
+                         warps[0].program().origins[first.pc].opcode);
+    });
   }
 }
 
+void Warpgroups::require_synchronised(const Warp& warp) const {
+  const size_t earlier = resizings_[warp.index()].size();
+  if (earlier == 0) return;
+  const auto is_known = [&](const std::vector<Event>& theirs) {
+    return theirs.size() >= earlier &&
+           warp.cluster().ordering().comes_before(theirs[earlier - 1], warp.thread(0));
+  };
+  const int first = warp.index() / warpgroup_warps * warpgroup_warps;
+  if (std::ranges::all_of(std::span(resizings_).subspan(first, warpgroup_warps), is_known)) return;
+  const uint32_t last_pc = resizings_[warp.index()].back().pc;
+  warp.report(FaultKind::missing_fence, 0, last_pc, [&] {
+    return "setmaxnreg, with no barrier for the warpgroup since the one at " +
+           warp.program().source_of(last_pc);
+  });
+}
+
 void Warpgroups::resize_registers(Warp& warp, uint32_t registers, bool grows) {
-  const int at_launch = int(warp.block().launch().registers);
+  const int at_launch = int(warp.launch().registers);
   if (!warp.meet_whole_warp()) return;
-  resized_at_[warp.index()] = warp.pc();
-  if (at_launch == 0) return;
+  require_synchronised(warp);
   int& gained = gained_registers_[warp.index()];
-  const int change = int(registers) - at_launch - gained;
+  const int change = at_launch == 0 ? 0 : int(registers) - at_launch - gained;
   if (grows ? change < 0 : change > 0) {
     warp.fail(FaultKind::illegal_operand, 0,
               fmt::format("setmaxnreg.{} from {} registers to {}", grows ? "inc" : "dec",
@@ -62,7 +96,10 @@ void Warpgroups::resize_registers(Warp& warp, uint32_t registers, bool grows) {
   const int pool = -std::accumulate(gained_registers_.begin(), gained_registers_.end(), 0);
   if (change <= pool) {
     gained += change;
-    warp.block().wake_warps();
+    pass(warp);
+    resizings_[warp.index()].push_back(
+        warp.cluster().ordering().event(warp.thread(0), warp.pc(), Manner::plain, false));
+    warp.cluster().wake_warps();
   } else if (warp.take_alarm() == Alarm::deadlock) {
     warp.fail(FaultKind::deadlock, 0,
               fmt::format("setmaxnreg needs {} more registers, and the block has {} to spare",

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "emulator/machine/shadow.h"
 #include "emulator/machine/warp.h"
 
 namespace attnlab::emulator {
@@ -18,8 +19,13 @@ class Warpgroups {
   /// Holds a warp until its group is here; the instruction must end a basic block. Returns all four
   /// to the last warp, which acts for them, and none to the others. It orders no memory accesses.
   std::span<Warp> meet(Warp& warp);
-  /// Call when no warp can run: fails if only part of a group reached such an instruction.
-  void fail_if_apart(const Block& block) const;
+  /// Call when no warp can run: fails if only part of a group has reached such an instruction.
+  void fail_if_held() const;
+
+  /// For an instruction that the whole group must run, though no warp waits for another.
+  void pass(Warp& warp);
+  /// Call when the block has ended: reports one of those that a warp has left out.
+  void report_if_apart(std::span<Warp> warps) const;
 
   /// `setmaxnreg`. Growing waits until other warps have given enough back.
   void resize_registers(Warp& warp, uint32_t registers, bool grows);
@@ -30,11 +36,16 @@ class Warpgroups {
     int warps = 0;
   };
 
+  void require_synchronised(const Warp& warp) const;
+
   std::array<Gathering, max_warps / warpgroup_warps> gatherings_{};
+  /// The instructions that each group's foremost warp has passed, and how many each warp has.
+  std::array<std::vector<ThreadAt>, max_warps / warpgroup_warps> trails_;
+  std::array<size_t, max_warps> passed_{};
   /// Each warp's registers per thread, less those at launch. Minus the sum is free to be claimed.
   std::array<int, max_warps> gained_registers_{};
-  /// The latest `setmaxnreg` of each warp.
-  std::array<std::optional<uint32_t>, max_warps> resized_at_{};
+  /// Each warp's `setmaxnreg` so far.
+  std::array<std::vector<Event>, max_warps> resizings_;
 };
 
 }  // namespace attnlab::emulator

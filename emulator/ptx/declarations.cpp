@@ -45,7 +45,8 @@ void parse_attributes(Lexer& lexer, Variable& variable) {
   while (lexer.peek().starts_with('.')) {
     if (lexer.accept(".align")) {
       variable.alignment = lexer.integer();
-      if (!std::has_single_bit(variable.alignment)) lexer.fail("a power of two before");
+      if (!std::has_single_bit(variable.alignment) || variable.alignment > max_variable_bytes)
+        lexer.fail("a power of two before");
     } else if (lexer.accept(".attribute")) {
       for (const char* token : {"(", ".managed", ")"}) lexer.expect(token);
       variable.managed = true;
@@ -56,7 +57,7 @@ void parse_attributes(Lexer& lexer, Variable& variable) {
       elements = lexer.next()[2] - '0';
     } else {
       const std::optional<Type> type = type_named(lexer.peek().substr(1));
-      if (!type) lexer.fail("a type");
+      if (!type || *type == Type::pred) lexer.fail("a type");
       variable.type = *type;
       lexer.next();
     }
@@ -106,7 +107,7 @@ bool at_variable(const Lexer& lexer) {
 
 Variable parse_variable(Lexer& lexer) {
   if (!at_variable(lexer)) lexer.fail("a state space");
-  Variable variable{.space = *space_named(lexer.next().substr(1))};
+  Variable variable{.space = *space_named(lexer.next().substr(1)), .line = lexer.line()};
   parse_attributes(lexer, variable);
   variable.name = lexer.name();
   while (lexer.accept("[")) {

@@ -46,6 +46,10 @@ size_t Lexer::token_length() const {
   return length;
 }
 
+uint32_t Lexer::line() const {
+  return line_ += std::count(std::exchange(counted_, token_.data()), token_.data(), '\n');
+}
+
 std::string_view Lexer::next() {
   do {
     while (!rest_.empty() && rest_[0] <= ' ') rest_.remove_prefix(1);
@@ -97,7 +101,8 @@ std::string_view Lexer::skip_braces() {
   if (token_ != "{") fail("'{'");
   const char* begin = token_.data();
   for (int depth = 1; depth > 0;) {
-    if (rest_.empty()) throw CodeError("malformed PTX: a '{' is never closed");
+    if (rest_.empty())
+      throw CodeError(fmt::format("malformed PTX at line {}: a '{{' is never closed", line()));
     const char c = rest_[0];
     if (c == '/' && skip_comment()) continue;
     depth += int(c == '{') - int(c == '}');
@@ -109,10 +114,12 @@ std::string_view Lexer::skip_braces() {
 }
 
 void Lexer::fail(std::string_view expected) const {
-  if (at_end()) throw CodeError(fmt::format("malformed PTX: expected {} at the end", expected));
-  const std::string_view line(token_.data(), token_.size() + std::min<size_t>(rest_.size(), 60));
-  throw CodeError(fmt::format("malformed or unsupported PTX: expected {} at '{}'", expected,
-                              line.substr(0, line.find('\n'))));
+  if (at_end())
+    throw CodeError(
+        fmt::format("malformed PTX at line {}: expected {} at the end", line(), expected));
+  const std::string_view ahead(token_.data(), std::min<size_t>(token_.size() + rest_.size(), 60));
+  throw CodeError(fmt::format("malformed or unsupported PTX at line {}: expected {} at '{}'",
+                              line(), expected, ahead.substr(0, ahead.find('\n'))));
 }
 
 }  // namespace attnlab::emulator

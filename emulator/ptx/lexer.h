@@ -9,11 +9,17 @@ namespace attnlab::emulator {
 /// Tokens are views of the text; the one after the last is empty.
 class Lexer {
  public:
-  explicit Lexer(std::string_view text) : rest_(text) { next(); }
+  Lexer(std::string_view text, uint32_t first_line)
+      : rest_(text), counted_(text.data()), line_(first_line) {
+    next();
+  }
 
   std::string_view peek() const { return token_; }
   bool at_end() const { return token_.empty(); }
   bool at_number() const { return !at_end() && token_[0] >= '0' && token_[0] <= '9'; }
+
+  /// Of the token that comes next.
+  uint32_t line() const;
 
   std::string_view next();
   bool accept(std::string_view token);
@@ -32,6 +38,9 @@ class Lexer {
   size_t token_length() const;
 
   std::string_view token_, rest_;
+  /// Lines are counted only on demand: `counted_` lies on line `line_`.
+  mutable const char* counted_;
+  mutable uint32_t line_;
 };
 
 }  // namespace attnlab::emulator

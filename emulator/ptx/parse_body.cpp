@@ -13,7 +13,7 @@ constexpr uint64_t max_registers = 1 << 22;
 
 class BodyParser {
  public:
-  explicit BodyParser(const Function& function) : lexer_(function.body) {
+  explicit BodyParser(const Function& function) : lexer_(function.body, function.line) {
     for (const Variable& result : function.results) declare(result);
     for (const Variable& parameter : function.parameters) declare(parameter);
   }
@@ -24,7 +24,11 @@ class BodyParser {
     for (size_t index = 0; index < body_.statements.size(); ++index) {
       Statement& statement = body_.statements[index];
       if (statement.guard) resolve(*statement.guard, statement_scopes_[index]);
-      for (Operand& operand : statement.operands) resolve(operand, statement_scopes_[index]);
+      for (Operand& operand : statement.operands) {
+        const auto table = branch_targets_.find(operand.name);
+        if (table != branch_targets_.end()) operand = table->second;
+        resolve(operand, statement_scopes_[index]);
+      }
     }
     return std::move(body_);
   }
@@ -79,7 +83,8 @@ class BodyParser {
       Binding binding{Operand::Kind::reg, body_.registers.size()};
       if (lexer_.accept("<")) {
         binding.count = lexer_.integer();
-        if (binding.count > max_registers) lexer_.fail("fewer registers");
+        if (binding.count > max_registers - std::min(binding.index, max_registers))
+          lexer_.fail("fewer registers");
         lexer_.expect(">");
         scopes_[scope_].ranges[name] = binding;
       } else {
@@ -110,6 +115,7 @@ class BodyParser {
   }
 
   void parse_branch_targets() {
+    if (last_label_.empty()) lexer_.fail("a label before .branchtargets");
     Operand& targets = branch_targets_[last_label_] = {.kind = Operand::Kind::list};
     do {
       targets.items.push_back(parse_value(lexer_));
@@ -117,7 +123,7 @@ class BodyParser {
   }
 
   void parse_statement_or_label() {
-    Statement statement{.location = location_};
+    Statement statement{.location = location_, .line = lexer_.line()};
     if (lexer_.accept("@")) statement.guard = parse_scalar();
     statement.opcode = lexer_.name();
     if (lexer_.accept(":")) {
@@ -136,6 +142,7 @@ class BodyParser {
     if (lexer_.accept(closer)) return operands;
     const bool in_list = closer == "}" || closer == ")";
     do {
+      if (closer == "]" && lexer_.peek() == "[") lexer_.fail("an address");
       operands.push_back(in_list ? parse_scalar() : parse_operand());
     } while (lexer_.accept(","));
     lexer_.expect(closer);
@@ -146,7 +153,6 @@ class BodyParser {
     if (lexer_.accept("{")) return {.kind = Operand::Kind::list, .items = parse_operands("}")};
     if (lexer_.accept("(")) return {.kind = Operand::Kind::list, .items = parse_operands(")")};
     if (lexer_.accept("[")) {
-      if (lexer_.peek() == "[") lexer_.fail("an address");
       return {.kind = Operand::Kind::address, .items = parse_operands("]")};
     }
     Operand first = parse_scalar();
@@ -174,9 +180,6 @@ class BodyParser {
   }
 
   void resolve(Operand& operand, size_t innermost) const {
-    if (const auto table = branch_targets_.find(operand.name); table != branch_targets_.end()) {
-      operand = table->second;
-    }
     for (Operand& item : operand.items) resolve(item, innermost);
     if (operand.kind != Operand::Kind::symbol) return;
     for (std::optional<size_t> scope = innermost; scope; scope = scopes_[*scope].parent) {

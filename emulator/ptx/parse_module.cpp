@@ -1,4 +1,5 @@
 // The top level of a module: variables, source files and the signatures of functions.
+#include <charconv>
 #include <utility>
 
 #include "emulator/ptx/declarations.h"
@@ -29,12 +30,14 @@ void parse_tuning(Lexer& lexer, Function& function) {
       function.max_threads = parse_extent(lexer);
     } else if (lexer.accept(".reqntid")) {
       function.required_threads = parse_extent(lexer);
+    } else if (lexer.accept(".reqnctapercluster")) {
+      function.required_cluster = parse_extent(lexer);
     } else if (lexer.accept(".minnctapersm") || lexer.accept(".maxnreg") ||
                lexer.accept(".maxclusterrank")) {
       lexer.integer();
     } else if (lexer.accept(".pragma")) {
       lexer.skip_past(";");
-    } else if (!lexer.accept(".noreturn")) {
+    } else if (!lexer.accept(".noreturn") && !lexer.accept(".explicitcluster")) {
       lexer.fail("a function's body");
     }
   }
@@ -47,6 +50,7 @@ void parse_function(Lexer& lexer, Module& module) {
   function.parameters = parse_parameters(lexer);
   parse_tuning(lexer, function);
   if (lexer.accept(";")) return;
+  function.line = lexer.line();
   function.body = lexer.skip_braces();
   const std::string_view name = function.name;
   module.functions[name] = std::move(function);
@@ -64,10 +68,11 @@ void parse_file(Lexer& lexer, Module& module) {
 
 Module parse_module(std::string_view text) {
   Module module;
-  Lexer lexer(text);
+  Lexer lexer(text, 1);
   while (!lexer.at_end()) {
     if (lexer.accept(".version") || lexer.accept(".target") || lexer.accept(",")) {
-      lexer.next();
+      if (const std::string_view word = lexer.next(); word.starts_with("sm_"))
+        std::from_chars(word.begin() + 3, word.end(), module.architecture);
     } else if (lexer.accept(".address_size")) {
       lexer.expect("64");
     } else if (lexer.accept(".file")) {

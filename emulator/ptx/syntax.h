@@ -46,6 +46,7 @@ struct Variable {
   uint64_t size = 0;
   uint64_t alignment = 1;
   bool managed = false;
+  uint32_t line = 0;  ///< in the PTX
   std::vector<Operand> initializer;
 };
 
@@ -61,6 +62,7 @@ struct Statement {
   std::optional<Operand> guard;
   std::vector<Operand> operands;
   uint32_t location = 0;
+  uint32_t line = 0;  ///< in the PTX
 };
 
 struct Body {
@@ -78,12 +80,14 @@ struct Function {
   std::string_view name;
   bool is_kernel = false;
   std::vector<Variable> results, parameters;
-  std::optional<Dim3> max_threads, required_threads;
+  std::optional<Dim3> max_threads, required_threads, required_cluster;
   /// Parsed on first use, so that a module with many kernels loads quickly.
   std::string_view body;
+  uint32_t line = 0;  ///< where the body starts
 };
 
 struct Module {
+  int architecture = 0;  ///< 90 for `.target sm_90a`
   /// Only those with a body.
   std::map<std::string_view, Function> functions;
   std::map<std::string_view, Variable> variables;

@@ -19,8 +19,8 @@ cudaDeviceProp properties_of(const Card& card) {
   device.multiProcessorCount = card.processors;
   device.warpSize = warp_size;
   device.maxThreadsPerBlock = Card::threads_per_block;
-  device.maxThreadsPerMultiProcessor = Card::threads_per_processor;
-  device.maxBlocksPerMultiProcessor = Card::blocks_per_processor;
+  device.maxThreadsPerMultiProcessor = card.threads_per_processor;
+  device.maxBlocksPerMultiProcessor = card.blocks_per_processor;
   device.regsPerBlock = device.regsPerMultiprocessor = Card::registers_per_processor;
   int axis = 0;
   for (const auto coordinate : {&Dim3::x, &Dim3::y, &Dim3::z}) {
@@ -30,11 +30,12 @@ cudaDeviceProp properties_of(const Card& card) {
   device.sharedMemPerBlock = Card::shared_without_opt_in;
   device.sharedMemPerBlockOptin = card.shared_with_opt_in();
   device.sharedMemPerMultiprocessor = card.shared_per_processor;
-  device.reservedSharedMemPerBlock = Card::reserved_shared;
+  device.reservedSharedMemPerBlock = card.reserved_shared();
   device.totalGlobalMem = card.memory_bytes;
   device.totalConstMem = 64 << 10;
   device.l2CacheSize = card.l2_bytes;
   device.unifiedAddressing = device.managedMemory = device.concurrentManagedAccess = 1;
+  device.clusterLaunch = card.has_clusters() ? 1 : 0;
   device.canMapHostMemory = device.hostRegisterSupported = device.memoryPoolsSupported = 1;
   return device;
 }
@@ -62,6 +63,7 @@ uint64_t attribute_of(const cudaDeviceProp& device, cudaDeviceAttr attribute) {
       {cudaDevAttrMaxSharedMemoryPerMultiprocessor, device.sharedMemPerMultiprocessor},
       {cudaDevAttrReservedSharedMemoryPerBlock, device.reservedSharedMemPerBlock},
       {cudaDevAttrTotalConstantMemory, device.totalConstMem},
+      {cudaDevAttrClusterLaunch, device.clusterLaunch},
       {cudaDevAttrL2CacheSize, device.l2CacheSize},
       {cudaDevAttrUnifiedAddressing, device.unifiedAddressing},
       {cudaDevAttrManagedMemory, device.managedMemory},

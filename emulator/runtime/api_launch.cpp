@@ -12,17 +12,17 @@ thread_local std::vector<cudaLaunchConfig_t> pushed_configurations;
 
 Dim3 extent_of(dim3 extent) { return {extent.x, extent.y, extent.z}; }
 
-void check_launch_attributes(const cudaLaunchConfig_t& config) {
-  for (unsigned index = 0; index < config.numAttrs; ++index) {
-    const cudaLaunchAttribute& attribute = config.attrs[index];
+LaunchShape shape_of(const cudaLaunchConfig_t& config) {
+  LaunchShape shape{extent_of(config.gridDim), extent_of(config.blockDim), config.dynamicSmemBytes};
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    require_emulated(
+        attribute.id != cudaLaunchAttributeCooperative || attribute.val.cooperative == 0,
+        "cooperative launches");
+    if (attribute.id != cudaLaunchAttributeClusterDimension) continue;
     const auto& cluster = attribute.val.clusterDim;
-    if ((attribute.id == cudaLaunchAttributeCooperative && attribute.val.cooperative != 0) ||
-        (attribute.id == cudaLaunchAttributeClusterDimension &&
-         cluster.x * cluster.y * cluster.z > 1)) {
-      throw ApiError(cudaErrorNotSupported,
-                     "the emulator runs one block at a time: no cooperative launches or clusters");
-    }
+    shape.cluster = {cluster.x, cluster.y, cluster.z};
   }
+  return shape;
 }
 
 std::vector<std::byte> pack_arguments(const Program& program, void** values) {
@@ -34,11 +34,9 @@ std::vector<std::byte> pack_arguments(const Program& program, void** values) {
 
 void launch_kernel(Runtime& runtime, const cudaLaunchConfig_t& config, const void* stub,
                    void** values) {
-  check_launch_attributes(config);
-  const LaunchShape shape{extent_of(config.gridDim), extent_of(config.blockDim),
-                          config.dynamicSmemBytes};
+  const LaunchShape shape = shape_of(config);
   Kernel& kernel = runtime.registry.stub(stub).kernel();
-  kernel.check_launch(shape);
+  kernel.check_launch(runtime.device.card(), shape);
   const std::vector<std::byte> arguments = pack_arguments(kernel.program(), values);
   runtime.submit(config.stream, [=](Runtime& later) {
     // A graph may outlive the library that holds its kernel, so look it up again.
@@ -99,6 +97,8 @@ cudaError_t cudaFuncSetAttribute(const void* func, cudaFuncAttribute attr, int v
     const Symbol symbol = runtime.registry.stub(func);
     if (attr == cudaFuncAttributeMaxDynamicSharedMemorySize)
       symbol.kernel().opt_in_to_shared(runtime.device.card(), value);
+    if (attr == cudaFuncAttributeNonPortableClusterSizeAllowed)
+      symbol.kernel().max_cluster_blocks = value != 0 ? 16 : 8;
   });
 }
 
@@ -133,6 +133,18 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* numBlock
                                                                    size_t dynamicSMemSize,
                                                                    unsigned) {
   return cudaOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks, func, blockSize, dynamicSMemSize);
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* numClusters, const void* func,
+                                           const cudaLaunchConfig_t* launchConfig) {
+  return enter([&](Runtime& runtime) {
+    Kernel& kernel = runtime.registry.stub(func).kernel();
+    const Card card = runtime.device.card();
+    const LaunchShape shape = shape_of(output(launchConfig));
+    const int blocks = card.processors * kernel.resident_blocks(card, int(shape.block.volume()),
+                                                                shape.dynamic_shared_bytes);
+    output(numClusters) = blocks / std::max(int(kernel.cluster_for(shape).volume()), 1);
+  });
 }
 
 }  // extern "C"

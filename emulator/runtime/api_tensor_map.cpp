@@ -11,11 +11,11 @@ namespace {
 
 static_assert(sizeof(TensorMap) <= sizeof(CUtensorMap));
 
-uint64_t tensor_element_bytes(CUtensorMapDataType type) {
-  // By CUtensorMapDataType. Its later types are those that a copy rounds, flushes or unpacks.
-  constexpr std::array<uint64_t, 10> sizes{1, 2, 4, 4, 8, 8, 2, 4, 8, 2};
-  require_emulated(size_t(type) < sizes.size(), "tf32, flushed or packed elements");
-  return sizes[type];
+/// The driver and PTX number three of the types differently.
+uint8_t element_code_of(CUtensorMapDataType type) {
+  if (type == CU_TENSOR_MAP_DATA_TYPE_FLOAT32_FTZ) return 8;
+  if (type == CU_TENSOR_MAP_DATA_TYPE_FLOAT64) return 9;
+  return type == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 ? 10 : type;
 }
 
 CUresult encode_tiled(CUtensorMap* encoded, CUtensorMapDataType type, cuuint32_t rank,
@@ -25,17 +25,18 @@ CUresult encode_tiled(CUtensorMap* encoded, CUtensorMapDataType type, cuuint32_t
                       CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) try {
   require(encoded != nullptr && reinterpret_cast<uintptr_t>(encoded) % 64 == 0,
           "the map must be aligned to 64 bytes");
-  require_emulated(interleave == CU_TENSOR_MAP_INTERLEAVE_NONE, "interleaved tensors");
-  require_emulated(fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, "filling with NaN");
-  const TensorMap map = encode_tensor_map(
-      {.address = reinterpret_cast<uintptr_t>(address),
-       .element_bytes = tensor_element_bytes(type),
-       .extents = {extents, rank},
-       .strides = {strides, std::max(rank, 1U) - 1},
-       .box = {box, rank},
-       .swizzle_bytes = swizzle <= CU_TENSOR_MAP_SWIZZLE_128B ? 16U << swizzle : 0});
-  for (const cuuint32_t stride : std::span(element_strides, rank))
-    require_emulated(stride == 1, "element strides other than 1");
+  require(rank >= 1 && rank <= TensorMap::max_rank, "the rank must be from 1 to 5");
+  TensorMap map{.address = reinterpret_cast<uintptr_t>(address),
+                .last_axis = uint8_t(rank - 1),
+                .element_code = element_code_of(type),
+                .interleave_code = uint8_t(interleave),
+                .swizzle_code = uint8_t(swizzle),
+                .fill_code = uint8_t(fill)};
+  std::copy_n(extents, rank, map.extents.begin());
+  std::copy_n(strides, rank - 1, map.strides.begin());
+  std::copy_n(box, rank, map.box.begin());
+  std::copy_n(element_strides, rank, map.element_strides.begin());
+  map.validate();
   *encoded = {};
   std::memcpy(encoded, &map, sizeof map);
   return CUDA_SUCCESS;

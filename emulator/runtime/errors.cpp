@@ -19,6 +19,7 @@ cudaError_t error_code_of(FaultKind kind) {
 
 cudaError_t error_code_of(const Refusal& refusal) {
   if (refusal.cause == Refusal::bad_shape) return cudaErrorInvalidConfiguration;
+  if (refusal.cause == Refusal::bad_cluster) return cudaErrorInvalidClusterSize;
   if (refusal.cause == Refusal::too_many_registers) return cudaErrorLaunchOutOfResources;
   return refusal.cause == Refusal::not_emulated ? cudaErrorNotSupported : cudaErrorInvalidValue;
 }
@@ -36,7 +37,10 @@ cudaError_t ErrorState::record_loudly(cudaError_t code, const std::string& messa
 }
 
 void ErrorState::record_fault(const Fault& fault) {
-  print(fault.what());
+  for (const FaultReport& report : fault.reports()) {
+    if (printing_ && printed_sites_.emplace(report.kind, report.source).second)
+      print(to_string(report));
+  }
   const cudaError_t earlier = last_;
   fault_ = record(error_code_of(fault.kind()), fault.what());
   last_ = earlier;
@@ -76,6 +80,7 @@ const char* error_name(cudaError_t code) {
     ATTNLAB_NAME(cudaErrorIllegalAddress)
     ATTNLAB_NAME(cudaErrorIllegalInstruction)
     ATTNLAB_NAME(cudaErrorIllegalState)
+    ATTNLAB_NAME(cudaErrorInvalidClusterSize)
     ATTNLAB_NAME(cudaErrorInvalidConfiguration)
     ATTNLAB_NAME(cudaErrorInvalidDevice)
     ATTNLAB_NAME(cudaErrorInvalidDeviceFunction)

@@ -27,7 +27,8 @@ class ErrorState {
   cudaError_t record(cudaError_t code, const std::string& message);
   /// Also prints the error, and fails the process at exit unless the program has collected it.
   cudaError_t record_loudly(cudaError_t code, const std::string& message);
-  /// As on a device, the launch succeeds, and the next call that synchronises fails.
+  /// As on a device, the launch succeeds, and the next call that synchronises fails. Each
+  /// site is printed only the first time.
   void record_fault(const Fault& fault);
 
   bool has_fault() const { return fault_ != cudaSuccess; }
@@ -47,6 +48,7 @@ class ErrorState {
   cudaError_t last_ = cudaSuccess, fault_ = cudaSuccess;
   bool fault_seen_ = false, loud_error_pending_ = false, printing_ = true;
   std::set<std::string> messages_;
+  std::set<std::pair<FaultKind, std::string>> printed_sites_;
   std::map<cudaError_t, const char*> latest_;
 };
 

@@ -18,6 +18,9 @@ class Binary {
   DeviceCode code();
   Kernel& kernel(std::string_view name);
   Allocation& variable(std::string_view name);
+  void add_coverage(Coverage& coverage) const {
+    if (module_) module_->add_coverage(coverage);
+  }
 
  private:
   LoadedModule& module();

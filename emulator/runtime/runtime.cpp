@@ -31,6 +31,13 @@ Runtime* start_runtime() {
   }
 }
 
+/// The caller may have been compiled with fewer fields than these, or with more.
+template <class Sized>
+void hand_over(Sized ours, Sized* theirs) {
+  ours.size = theirs->size;
+  std::memcpy(theirs, &ours, std::min(ours.size, sizeof ours));
+}
+
 }  // namespace
 
 void Runtime::check_stream(cudaStream_t stream) const {
@@ -102,10 +109,29 @@ void attnlab_emulator_take_counters(attnlab_emulator_counters* counters) {
   enter_loudly([&](Runtime& runtime) {
     require(output(counters).size >= sizeof counters->size,
             "attnlab_emulator_counters.size is not set");
-    // The caller may have been compiled with fewer fields than these, or with more.
-    attnlab_emulator_counters taken = runtime.device.take_counters();
-    taken.size = counters->size;
-    std::memcpy(counters, &taken, std::min(taken.size, sizeof taken));
+    hand_over(runtime.device.take_counters(), counters);
+  });
+}
+
+void attnlab_emulator_read_coverage(attnlab_emulator_coverage* coverage,
+                                    void (*on_line)(void*, const char*, uint32_t, int),
+                                    void* context) {
+  enter_loudly([&](Runtime& runtime) {
+    require(output(coverage).size >= sizeof coverage->size,
+            "attnlab_emulator_coverage.size is not set");
+    Coverage all;
+    for (const Binary& binary : runtime.registry.binaries) binary.add_coverage(all);
+    hand_over(all.counts, coverage);
+    for (const auto& [place, reached] : all.lines) {
+      if (on_line != nullptr) on_line(context, place.first.c_str(), place.second, reached ? 1 : 0);
+    }
+  });
+}
+
+void attnlab_emulator_set_multiprocessors(int count) {
+  enter_loudly([&](Runtime& runtime) {
+    require(count >= 0, "the number of multiprocessors must not be negative");
+    runtime.device.configuration().processors = count > 0 ? count : runtime.first_processors;
   });
 }
 

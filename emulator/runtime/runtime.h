@@ -28,6 +28,7 @@ struct Capture {
 
 struct Runtime {
   Device device;
+  std::optional<int> first_processors = device.configuration().processors;
   Registry registry;
   ErrorState errors;
 

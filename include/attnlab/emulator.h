@@ -30,6 +30,24 @@ typedef struct attnlab_emulator_counters {
  * are, and starts counting again from zero. */
 void attnlab_emulator_take_counters(attnlab_emulator_counters* counters);
 
+/* What the launches so far have reached, of the kernels that they ran. */
+typedef struct attnlab_emulator_coverage {
+  size_t size; /* as above */
+
+  uint64_t instructions, instructions_reached;
+  uint64_t directions, directions_reached; /* two for each conditional branch */
+} attnlab_emulator_coverage;
+
+/* Also calls `on_line`, unless it is null, for each source line of each of those kernels. */
+void attnlab_emulator_read_coverage(attnlab_emulator_coverage* coverage,
+                                    void (*on_line)(void* context, const char* path, uint32_t line,
+                                                    int reached),
+                                    void* context);
+
+/* Sets the number of multiprocessors that the device reports. 0 restores the one that it began
+ * with. */
+void attnlab_emulator_set_multiprocessors(int count);
+
 /* Sets whether faults are printed on stderr as well as returned. By default they are. */
 void attnlab_emulator_print_faults(int enabled);
 

@@ -1,6 +1,7 @@
 attnlab_test(interpreter
-  SOURCES arithmetic_test.cpp bulk_copy_test.cpp control_flow_test.cpp decoding_test.cpp
-    float_formats_test.cpp fragment_layout_test.cpp matrix_test.cpp memory_test.cpp
+  SOURCES arithmetic_test.cpp bulk_copy_test.cpp cluster_test.cpp control_flow_test.cpp
+    decoding_test.cpp fault_log_test.cpp float_formats_test.cpp fragment_layout_test.cpp
+    fuzz_test.cpp global_race_test.cpp matrix_test.cpp memory_test.cpp
     warpgroup_layout_test.cpp warpgroup_test.cpp
   LIBRARIES attnlab_interpreter fmt::fmt)
 

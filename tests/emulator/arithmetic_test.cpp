@@ -228,5 +228,27 @@ TEST(Arithmetic, LoadsExtendAndAtomicsReturnTheOldValue) {
   });
 }
 
+TEST(Arithmetic, FormsOfQuantisedAndHopperKernels) {
+  const std::pair<std::string, uint32_t> forms[] = {
+      {"min.xorsign.abs.f32 %r0, -3.0, 448.0;", 0xC0400000},
+      {"min.xorsign.abs.f32 %r0, -500.0, -448.0;", 0x43E00000},
+      {"max.NaN.xorsign.abs.f32 %r0, 0f7FC00000, 1.0;", 0x7FFFFFFF},
+      {"max.xorsign.abs.f32 %r0, 0f7FC00000, -1.0;", 0xBF800000},
+      {"min.xorsign.abs.f16x2 %r0, 0xC2003C00, 0x40004000;", 0xC0003C00},
+      {"max.relu.s32 %r0, -4, -2;", 0},
+      {"min.relu.s32 %r0, 4, 2;", 2},
+      {"rcp.approx.ftz.f64 %d0, 3.0; mov.b64 {%r0, %r1}, %d0; add.u32 %r0, %r0, %r1;", 0x3FD55555},
+      {"rsqrt.approx.ftz.f64 %d0, 0d40100000FFFFFFFF; mov.b64 {_, %r0}, %d0;", 0x3FE00000},
+      {"mma.sync.aligned.m16n8k32.row.col.s32.s8.u8.s32 {%r0, %r1, %r2, %r3}, {-1, -1, -1, -1}, "
+       "{-1, 1},"
+       "{5, 5, 5, 5};",
+       5 - 16 * 255 - 4},
+      {"st.shared.v2.f32 [tile], {1.0, 2.0}; bar.sync 0;"
+       "red.shared.add.v2.f32 [tile], {1.0, 3.0}; bar.sync 0; ld.shared.u32 %r0, [tile+4];",
+       0x42C40000}};
+  for (const auto& [body, bits] : forms)
+    EXPECT_EQ(r0_after(body), std::vector(warp_size, bits)) << body;
+}
+
 }  // namespace
 }  // namespace attnlab::emulator

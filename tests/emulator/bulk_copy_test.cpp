@@ -139,7 +139,11 @@ TEST(BulkCopy, BoundsAndAlignmentAreExact) {
 
 /// Of 5 rows of 10 words, 12 apart, in which each word holds its own index and 1.
 BoxLoad small_box(int x, int y) {
-  return {.map = {.extents = {10, 5}, .strides = {4, 48}, .box = {8, 4}, .rank = 2},
+  return {.map = {.extents = {10, 5},
+                  .strides = {48},
+                  .box = {8, 4},
+                  .last_axis = 1,
+                  .element_code = 2},
           .words = per_thread([](uint32_t index) { return index + 1; }, 58),
           .x = x,
           .y = y};
@@ -168,8 +172,29 @@ TEST(TensorCopy, BadOperandsAreFaults) {
               StartsWith("out-of-bounds"));
   EXPECT_THAT(report_after([](BoxLoad& load) { load.map.extents[1] = 6; }),
               StartsWith("out-of-bounds"));
-  EXPECT_THAT(report_after([](BoxLoad& load) { load.map.rank = 3; }), HasSubstr("no tensor map"));
-  EXPECT_THAT(report_after([](BoxLoad& load) { load.map.mark = 0; }), HasSubstr("no tensor map"));
+  EXPECT_THAT(report_after([](BoxLoad& load) { load.map.last_axis = 2; }),
+              HasSubstr("no tensor map"));
+  EXPECT_THAT(report_after([](BoxLoad& load) { load.map.extents = {}; }),
+              HasSubstr("no tensor map"));
+}
+
+TEST(Mbarrier, BytesMayComeBeforeTheyAreExpected) {
+  EXPECT_EQ(bulk_report(load_range(128) + "@%p7 " + arrive_at_full +
+                        "@%p7 mbarrier.expect_tx.shared.b64 [full], 128;" + await_phase(0)),
+            "");
+}
+
+TEST(BulkCopy, ReducesIntoGlobalMemoryWithoutARace) {
+  PtxKernel kernel{
+      .body =
+          "cvt.rn.f32.u32 %r0, %t; st.shared.u32 [%slot], %r0; fence.proxy.async;"
+          "bar.sync 0; setp.eq.u32 %p0, %t, 0; @!%p0 exit;"
+          "cp.async.bulk.prefetch.L2.global [%data+4096], 16;"
+          "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%data], [tile], 128;"
+          "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;",
+      .blocks = 3};
+  EXPECT_EQ(kernel.run(),
+            per_thread([](uint32_t t) { return std::bit_cast<uint32_t>(3 * float(t)); }));
 }
 
 }  // namespace

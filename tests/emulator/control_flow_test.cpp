@@ -131,7 +131,7 @@ TEST(Barriers, AnEarlyExitIsAFaultUnlessAllowed) {
                      64};
     EXPECT_THAT(kernel.report(),
                 HasSubstr(fmt::format("{} of the block's threads exited", leavers)));
-    kernel.settings.allow_early_exit = true;
+    kernel.settings.waivers.early_exit = true;
     EXPECT_EQ(kernel.report(), "");
   }
 }
@@ -167,6 +167,18 @@ TEST(Scheduler, TheInstructionLimitIsPerBlock) {
   EXPECT_EQ(kernel.counters.instructions, 3070);
   kernel.settings.instruction_limit = 306;
   EXPECT_THAT(kernel.report(), StartsWith("instruction limit"));
+}
+
+TEST(NamedBarriers, KeepToTheirRules) {
+  const auto report = [](const std::string& body) {
+    return PtxKernel{.body = "setp.lt.u32 %p0, %t, 32;" + body, .threads = 64}.report();
+  };
+  EXPECT_THAT(report("@%p0 bar.arrive 1, 64; @%p0 bar.arrive 1, 64; bar.sync 0;"),
+              HasSubstr("a second time"));
+  EXPECT_THAT(report("@%p0 bar.sync 1, 64; @!%p0 bar.sync 1, 64;"), HasSubstr("without .aligned"));
+  EXPECT_EQ(report("@%p0 barrier.sync 1, 64; @!%p0 barrier.sync 1, 64;"), "");
+  EXPECT_EQ(report("@%p0 exit; bar.sync 1, 64;"), "");
+  EXPECT_THAT(report("bar.sync 1, 96;"), HasSubstr("has 64 of 96 threads"));
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ TEST_F(EmulatedDevice, KernelsReachHostMemoryOnlyWhereAndWhileItIsMapped) {
               ThrowsMessage<Fault>(AllOf(StartsWith("out-of-bounds access in add"),
                                          HasSubstr("offset 8 of an allocation of 8 bytes"))));
   add(0, address, 2);
-  EXPECT_THAT(values, ElementsAre(101, 102, 3));
+  EXPECT_THAT(values, ElementsAre(201, 202, 3));  // the faulty launch went on
 
   device.release(MemoryKind::registered, address);
   EXPECT_THROW(add(0, address, 1), Fault);
@@ -130,11 +130,12 @@ TEST_F(EmulatedDevice, SharedMemoryPast48KibibytesNeedsAnOptInThatTheCardAllows)
   EXPECT_EQ(kernel.max_dynamic_shared(), 47 << 10);
   const auto launch = launching("tiled", {.dynamic_shared_bytes = 200 << 10});
   EXPECT_THAT(launch, refuses("over its limit of 48128"));
-  EXPECT_THAT([&] { kernel.opt_in_to_shared(a100, 200 << 10); }, refuses("up to 165888 bytes"));
-  kernel.opt_in_to_shared(h100, 200 << 10);
+  EXPECT_THAT([&] { kernel.opt_in_to_shared(card_for(80), 200 << 10); },
+              refuses("up to 165888 bytes"));
+  kernel.opt_in_to_shared(card_for(90), 200 << 10);
   launch();
   EXPECT_EQ(device.take_counters().shared_bytes, 201 << 10);
-  EXPECT_EQ(kernel.resident_blocks(h100, 32, 100 << 10), 2);
+  EXPECT_EQ(kernel.resident_blocks(card_for(90), 32, 100 << 10), 2);
 }
 
 TEST_F(EmulatedDevice, SumsTheCountsKeepsTheLargestResourcesAndStartsAgain) {
@@ -160,39 +161,56 @@ TEST_F(EmulatedDevice, BecomesAnH100ForCodeThatNeedsOneUnlessItsCardIsNamed) {
   device.expect_code_for(80);
   EXPECT_EQ(device.card().architecture, 90);
 
-  Device named({.card = a100});
+  Device named({.architecture = 80});
   named.expect_code_for(90);
   EXPECT_EQ(named.card().architecture, 80);
 }
 
-TEST(TensorMapEncoder, KeepsTheArrayAndRefusesWhatTmaCannotCopy) {
-  const uint64_t extents[] = {100, 7}, strides[] = {208};
-  const uint32_t box[] = {32, 4};
-  const TiledArray array{.address = 4096,
-                         .element_bytes = 2,
-                         .extents = extents,
-                         .strides = strides,
-                         .box = box,
-                         .swizzle_bytes = 64};
-  const TensorMap map = encode_tensor_map(array);
-  EXPECT_EQ(map.address, 4096);
-  EXPECT_EQ(map.rank, 2);
-  EXPECT_EQ(map.swizzle_bytes, 64);
-  EXPECT_THAT(map.extents, ElementsAre(100, 7, 0, 0, 0));
-  EXPECT_THAT(map.strides, ElementsAre(2, 208, 0, 0, 0));
-  EXPECT_THAT(map.box, ElementsAre(32, 4, 0, 0, 0));
-
-  const auto with = [&]<class T>(T TiledArray::*field, std::type_identity_t<T> value) {
-    TiledArray changed = array;
+TEST(TensorMap, RefusesWhatTmaCannotCopy) {
+  const TensorMap map{.address = 4096,
+                      .extents = {100, 7},
+                      .strides = {208},
+                      .box = {32, 4},
+                      .last_axis = 1,
+                      .element_code = 1,
+                      .swizzle_code = 2};
+  map.validate();
+  const auto with = [&]<class T>(T TensorMap::*field, std::type_identity_t<T> value) {
+    TensorMap changed = map;
     changed.*field = value;
-    return [changed] { encode_tensor_map(changed); };
+    return [changed] { changed.validate(); };
   };
-  EXPECT_THAT(with(&TiledArray::extents, {}), refuses("the rank"));
-  EXPECT_THAT(with(&TiledArray::strides, {}), refuses("a stride"));
-  EXPECT_THAT(with(&TiledArray::address, 8), refuses("aligned to 16"));
-  EXPECT_THAT(with(&TiledArray::swizzle_bytes, 48), refuses("no such swizzle"));
-  EXPECT_THAT(with(&TiledArray::swizzle_bytes, 32), refuses("wider than the swizzle"));
-  EXPECT_THAT(with(&TiledArray::swizzle_bytes, 128), refuses("narrower", Refusal::not_emulated));
+  EXPECT_THAT(with(&TensorMap::last_axis, 5), refuses("the rank"));
+  EXPECT_THAT(with(&TensorMap::strides, {200}), refuses("a stride"));
+  EXPECT_THAT(with(&TensorMap::address, 8), refuses("aligned to 16"));
+  EXPECT_THAT(with(&TensorMap::swizzle_code, 4), refuses("no such swizzle"));
+  EXPECT_THAT(with(&TensorMap::swizzle_code, 1), refuses("wider than the swizzle"));
+  EXPECT_THAT(with(&TensorMap::swizzle_code, 3), refuses("narrower", Refusal::not_emulated));
+}
+
+TEST_F(EmulatedDevice, AViewHasOnlyItsOwnElements) {
+  alignas(16) uint32_t table[4][8] = {};
+  const uint64_t columns = device.map_view({.start = reinterpret_cast<std::byte*>(&table[0][2]),
+                                            .element_bytes = 4,
+                                            .axes = {{4, 32}, {1, 0}, {3, 4}},
+                                            .name = "argument k",
+                                            .misalignment = 8});
+  add(1, columns + 32, 3);
+  EXPECT_THAT(table[1], ElementsAre(0, 0, 101, 101, 101, 0, 0, 0));
+  EXPECT_THAT([&] { add(1, columns, 4); },
+              ThrowsMessage<Fault>(HasSubstr("element 3 of argument k, of shape [4, 1, 3]")));
+  EXPECT_THAT([&] { add(1, columns - 4, 1); }, ThrowsMessage<Fault>(HasSubstr("element -1 of")));
+  EXPECT_THAT([&] { add(1, columns + 128, 1); }, ThrowsMessage<Fault>(HasSubstr("element 32 of")));
+  EXPECT_EQ(table[0][5], 0);
+}
+
+TEST(Cards, HaveTheirOwnLimits) {
+  EXPECT_EQ(card_for(75).shared_with_opt_in(), 64 << 10);
+  EXPECT_EQ(card_for(86).shared_with_opt_in(), 99 << 10);
+  EXPECT_EQ(Device({.architecture = 89, .processors = 3}).card().processors, 3);
+  EXPECT_THROW(card_for(100), std::invalid_argument);
+  EXPECT_THAT([] { Device({.architecture = 75}).load(ptx); },
+              ThrowsMessage<CodeError>(HasSubstr("is for sm_80")));
 }
 
 }  // namespace

@@ -117,11 +117,12 @@ int seeds_with_a_race(const TwoAccesses& pair, bool lockstep = false) {
     const std::string body =
         fmt::format("setp.eq.u32 %p0, %t, {}; @%p0 {}; {}; setp.eq.u32 %p0, %t, {}; @%p0 {};",
                     pair.first, pair.earlier, pair.between, pair.second, pair.later);
-    const std::string report = PtxKernel{.body = body,
-                                         .threads = 96,
-                                         .blocks = 2,
-                                         .settings = {.seed = seed, .allow_lockstep = lockstep}}
-                                   .report();
+    const std::string report =
+        PtxKernel{.body = body,
+                  .threads = 96,
+                  .blocks = 2,
+                  .settings = {.seed = seed, .waivers = {.lockstep = lockstep}}}
+            .report();
     count += int(!report.empty());
     EXPECT_THAT(report,
                 testing::AnyOf("", StartsWith("shared-memory race"), StartsWith("copy in flight")));

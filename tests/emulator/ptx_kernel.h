@@ -21,11 +21,13 @@ struct PtxKernel {
   std::vector<uint32_t> data = std::vector<uint32_t>(threads);
   std::string declarations;
   uint32_t blocks = 1;
+  uint32_t cluster = 1;
   /// Per thread, as if ptxas had chosen the number.
   uint32_t registers = 0;
   Settings settings;
   /// Of the latest run.
   attnlab_emulator_counters counters{};
+  Coverage coverage;
 
   std::string text() const {
     std::string numbered;
@@ -54,11 +56,32 @@ struct PtxKernel {
     const size_t size = data.size() * sizeof(uint32_t);
     const uint64_t address = device.allocate(MemoryKind::device, size);
     std::memcpy(device.bytes(address, size), data.data(), size);
-    device.launch(kernel, {.grid = {blocks}, .block = {threads}},
-                  std::as_bytes(std::span(&address, 1)));
-    counters = device.take_counters();
-    std::memcpy(data.data(), device.bytes(address, size), size);
+    const auto keep_results = [&] {
+      counters = device.take_counters();
+      coverage = {};
+      module->add_coverage(coverage);
+      std::memcpy(data.data(), device.bytes(address, size), size);
+    };
+    try {
+      device.launch(kernel, {.grid = {blocks}, .block = {threads}, .cluster = {cluster}},
+                    std::as_bytes(std::span(&address, 1)));
+    } catch (const Fault&) {
+      keep_results();
+      throw;
+    }
+    keep_results();
     return data;
+  }
+
+  /// The texts of all its faults. It leaves `data` as it was.
+  std::vector<std::string> faults() const {
+    std::vector<std::string> texts;
+    try {
+      PtxKernel(*this).run();
+    } catch (const Fault& fault) {
+      for (const FaultReport& each : fault.reports()) texts.push_back(to_string(each));
+    }
+    return texts;
   }
 
   /// The fault or refusal, or nothing.

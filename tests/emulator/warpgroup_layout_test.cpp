@@ -117,10 +117,11 @@ void expect_box_layout() {
   auto box = cute::make_tensor(cute::make_smem_ptr(&image[0]), Atom{});
   for (uint32_t index = 0; index < words; ++index) box(index / width, index % width) = index;
   const BoxLoad load{.map = {.extents = {width, 8},
-                             .strides = {4, 4 * width},
+                             .strides = {4 * width},
                              .box = {width, 8},
-                             .rank = 2,
-                             .swizzle_bytes = 4 * width},
+                             .last_axis = 1,
+                             .element_code = 2,
+                             .swizzle_code = std::countr_zero(width / 4U)},
                      .words = per_thread([](uint32_t index) { return index; }, words)};
   EXPECT_EQ(load.run(), std::vector(image, image + words)) << "swizzle of " << 4 * width;
 }

@@ -122,5 +122,71 @@ TEST(SetMaxRegisters, TheBlockOnlyHasWhatItWasLaunchedWith) {
               AllOf(StartsWith("divergent barrier"), HasSubstr("setmaxnreg")));
 }
 
+TEST(SetMaxRegisters, NeedsABarrierBetweenTwo) {
+  const auto with = [](const std::string& between) {
+    return PtxKernel{.body = "setmaxnreg.dec.sync.aligned.u32 40;" + between +
+                             "setmaxnreg.inc.sync.aligned.u32 64;",
+                     .threads = 128}
+        .report();
+  };
+  EXPECT_EQ(with("bar.sync 0;"), "");
+  EXPECT_THAT(with(""), HasSubstr("no barrier for the warpgroup"));
+}
+
+TEST(Wgmma, ItsFenceCommitAndWaitNeedTheWholeWarpgroup) {
+  for (const std::string& extra : {product_fence, product_commit, product_wait}) {
+    const std::string all_but_one_warp = "setp.ge.u32 %p0, %t, 32; @%p0 " + extra;
+    EXPECT_THAT(product_report(started_product + product_wait + all_but_one_warp),
+                AllOf(StartsWith("divergent barrier"), HasSubstr("not all 4 warps")));
+    EXPECT_THAT(product_report(all_but_one_warp + started_product + product_wait),
+                StartsWith("divergent barrier"));
+  }
+}
+
+TEST(Wgmma, MayRunAcrossALoopsBackEdge) {
+  std::string fresh_operands;
+  for (int index = 20; index < 24; ++index)
+    fresh_operands += fmt::format("or.b32 %r{}, %r8, 0;", index);
+  EXPECT_EQ(
+      product_report("mov.u32 %r12, 0; again: add.u32 %r13, %r12, 1; add.u32 %r12, %r13, 0;" +
+                     product_wait + fresh_operands + product_fence + product_opcode +
+                     " {%r0, %r1, %r2, %r3}, {%r20, %r21, %r22, %r23}, %d0, 1, 1, 1, 0;" +
+                     product_commit + "setp.lt.u32 %p0, %r12, 3; @%p0 bra again;" + product_wait),
+      "");
+}
+
+TEST(Wgmma, SumsIntoHalvesAndIntegers) {
+  const auto sum = [](const std::string& start, const std::string& product) {
+    return r0_after(with_operands() + start + product_fence + "wgmma.mma_async.sync.aligned." +
+                        product + product_commit + product_wait,
+                    128);
+  };
+  EXPECT_THAT(
+      sum("mov.b32 %r0, 0x40003C00;", "m64n8k16.f16.f16.f16 {%r0, %r1}, %d0, %d0, 1, 1, 1, 0, 0;"),
+      Each(pack_pair<Half>(1 + 16 * 9, 2 + 16 * 9)));
+  // Half of B's bytes are 0x42, and the rest 0.
+  const std::string operands = " {%r0, %r1, %r2, %r3}, {%r8, %r8, %r8, %r8}, %d0, 1;";
+  const std::string start = "mov.b32 %r8, 0xFE00FE00; mov.b32 %r0, 0x7FFFFFF0;";
+  EXPECT_THAT(sum(start, "m64n8k32.s32.s8.s8" + operands), Each(0x7FFFFFF0 - 16 * 2 * 0x42));
+  EXPECT_THAT(sum(start, "m64n8k32.s32.u8.s8" + operands), Each(0x7FFFFFF0U + 16 * 254 * 0x42));
+  EXPECT_THAT(sum(start, "m64n8k32.s32.u8.s8.satfinite" + operands), Each(INT32_MAX));
+}
+
+TEST(Wgmma, ABaseOffsetMovesTheSwizzlesPattern) {
+  const auto sum_from = [](uint64_t rows) {
+    return r0_after(
+        with_mbarrier() + with_operands() +
+            fmt::format(
+                "mov.u32 %r4, stage; add.u32 %r4, %r4, {}; cvt.u64.u32 %d0, %r4;"
+                "mad.lo.u32 %r4, %t, 8, %r4; cvt.rn.f16.u32 %h0, %t;"
+                "st.shared.v4.b16 [%r4], {{%h0, %h0, %h0, %h0}}; fence.proxy.async; bar.sync 0;"
+                "shr.u64 %d0, %d0, 4; or.b64 %d0, %d0, {};",
+                128 * rows, uint64_t{1} << 62 | rows << 49) +
+            started_product + product_wait,
+        128);
+  };
+  EXPECT_EQ(sum_from(3), sum_from(0));
+}
+
 }  // namespace
 }  // namespace attnlab::emulator

@@ -1,4 +1,4 @@
-// The device function that only the emulator has: its counters.
+// The device functions that only the emulator has.
 #include <attnlab/emulator.h>
 
 #include "kernels/cuda/module/device.h"
@@ -7,6 +7,8 @@ namespace attnlab::cuda {
 
 void add_own_functions(attnlab_device& device) {
   device.take_counters = attnlab_emulator_take_counters;
+  device.read_coverage = attnlab_emulator_read_coverage;
+  device.set_multiprocessors = attnlab_emulator_set_multiprocessors;
 }
 
 }  // namespace attnlab::cuda

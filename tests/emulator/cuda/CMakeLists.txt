@@ -43,11 +43,11 @@ attnlab_expect_output(Startup.RefusesCompressedPtx "compressed: .*--no-compress.
 attnlab_expect_output(Startup.RefusesAProgramWithoutSuitablePtx "no PTX for sm_80.*status 1"
   ATTNLAB_EMULATOR_ARCH=80 ./sm_90)
 attnlab_expect_output(Startup.IsAnH100ForAProgramThatNeedsOne "status 0" ./sm_90)
-attnlab_expect_output(Startup.RefusesABadArchitecture "ARCH must be 80 or 90, not '75'.*status 2"
-  ATTNLAB_EMULATOR_ARCH=75 ./sm_80)
+attnlab_expect_output(Startup.RefusesABadArchitecture "ARCH must be 75, 80, 86, 89 or 90, not '70'.*status 2"
+  ATTNLAB_EMULATOR_ARCH=70 ./sm_80)
 attnlab_expect_output(Startup.RefusesABadSeed "SEED must be a whole number.*status 2"
   ATTNLAB_EMULATOR_SEED=-1 ./sm_80)
-attnlab_expect_output(Startup.RefusesABadAllowance "ALLOW must be a comma list.*status 2"
+attnlab_expect_output(Startup.RefusesABadAllowance "ALLOW must be a list.*status 2"
   ATTNLAB_EMULATOR_ALLOW=lockstep,races ./sm_80)
 attnlab_expect_output(Startup.TakesTheInstructionLimit "-lineinfo.* more than 10 warp.*status 1"
   ATTNLAB_EMULATOR_INSTRUCTION_LIMIT=10 ./sm_80)

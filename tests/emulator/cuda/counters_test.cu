@@ -37,8 +37,8 @@ TEST(Counters, SectorsAreThoseThatEachWarpTouches) {
   EXPECT_EQ(sectors_read(0, 2), 2 * 8);
   EXPECT_EQ(sectors_read(0, 9), 2 * 32);
 
-  const DeviceArray<float4> vectors(64);
-  const auto wide = count([&] { gather<float4><<<3, 40>>>(vectors, vectors, 1); });
+  const DeviceArray<float4> vectors(64), copies(64);
+  const auto wide = count([&] { gather<float4><<<3, 40>>>(copies, vectors, 1); });
   EXPECT_EQ(wide.sectors_read, 3 * 20);
   EXPECT_EQ(wide.sectors_written, 3 * 20);
 }
@@ -46,6 +46,7 @@ TEST(Counters, SectorsAreThoseThatEachWarpTouches) {
 template <class T>
 __global__ void through_shared(T* data, int write_stride, int read_stride) {
   __shared__ T staged[32 * 33];
+  data += 32 * blockIdx.x;
   staged[threadIdx.x * write_stride] = data[threadIdx.x];
   __syncthreads();
   data[threadIdx.x] = staged[threadIdx.x * read_stride];
@@ -122,7 +123,7 @@ TEST(Counters, ResourcesAreTheLargestOfTheLaunchesAndAllResetWhenTaken) {
 TEST(Counters, ACallerWithAShorterStructGetsOnlyThatMuch) {
   attnlab_emulator_counters counters{.size = offsetof(attnlab_emulator_counters, registers),
                                      .registers = 77};
-  const DeviceArray<float> data(32);
+  const DeviceArray<float> data(96);
   take_counters();
   through_shared<float><<<3, 32>>>(data, 1, 1);
   attnlab_emulator_take_counters(&counters);

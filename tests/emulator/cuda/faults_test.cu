@@ -12,11 +12,14 @@
 __device__ bool is_culprit(bool planted) { return planted && blockIdx.y == 1 && threadIdx.x == 37; }
 __device__ bool in_guilty_block(bool planted) { return planted && blockIdx.y == 1; }
 
+__device__ int* own_part(int* data) { return data + 64 * (2 * blockIdx.y + blockIdx.x); }
+
 __global__ void global_overrun(int* data, bool planted) {
-  data[threadIdx.x + (is_culprit(planted) ? 27 : 0)] = 1;  // global_overrun
+  data[threadIdx.x + (is_culprit(planted) ? 347 : 0)] = 1;  // global_overrun
 }
 
 __global__ void shared_overrun(int* data, bool planted) {
+  data = own_part(data);
   __shared__ int first[64], second[64];
   first[threadIdx.x] = second[threadIdx.x] = data[threadIdx.x];
   __syncthreads();
@@ -36,6 +39,7 @@ __global__ void misaligned_vector(int* data, bool planted) {
 }
 
 __global__ void missing_syncwarp(int* data, bool planted) {
+  data = own_part(data);
   __shared__ int staged[64];
   staged[threadIdx.x] = data[threadIdx.x];
   if (!in_guilty_block(planted)) __syncwarp();
@@ -43,6 +47,7 @@ __global__ void missing_syncwarp(int* data, bool planted) {
 }
 
 __global__ void missing_barrier(int* data, bool planted) {
+  data = own_part(data);
   __shared__ int staged;
   if (threadIdx.x == 0) staged = data[0];
   if (!in_guilty_block(planted)) __syncthreads();
@@ -50,6 +55,7 @@ __global__ void missing_barrier(int* data, bool planted) {
 }
 
 __global__ void early_read(int* data, bool planted) {
+  data = own_part(data);
   __shared__ int staged[64];
   __pipeline_memcpy_async(&staged[threadIdx.x], &data[threadIdx.x], sizeof(int));
   __pipeline_commit();
@@ -132,7 +138,7 @@ class PlantedFault : public testing::TestWithParam<Planted> {
     kernel<<<dim3(2, 3), 64>>>(data, planted);
   }
 
-  DeviceArray<int> data{std::vector<int>(64)};
+  DeviceArray<int> data{std::vector<int>(6 * 64)};
 };
 
 TEST_P(PlantedFault, IsReportedWithItsPlaceAndItsTwinIsClean) {

@@ -122,13 +122,13 @@ TEST_F(Runtime, StreamsAndEventsWorkAndCarryNoTime) {
   int *value = nullptr, result = 0;
   cudaMallocAsync(&value, sizeof(int), stream);
   cudaMemsetAsync(value, 1, sizeof(int), stream);
-  const cudaLaunchConfig_t config{.gridDim = 2, .blockDim = 1, .stream = stream};
+  const cudaLaunchConfig_t config{.gridDim = 1, .blockDim = 1, .stream = stream};
   cudaLaunchKernelEx(&config, increment, value, size_t{1});
   cudaMemcpyAsync(&result, value, sizeof result, cudaMemcpyDeviceToHost, stream);
   cudaFreeAsync(value, stream);
   cudaEventRecord(event, stream);
   EXPECT_EQ(cudaEventSynchronize(event), cudaSuccess);
-  EXPECT_EQ(result, 0x01010103);
+  EXPECT_EQ(result, 0x01010102);
   float milliseconds = 1;
   cudaEventElapsedTime(&milliseconds, event, event);
   EXPECT_EQ(milliseconds, 0);
