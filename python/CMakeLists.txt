@@ -1,6 +1,6 @@
 # The package holds a whole installation: bin/, lib/ and include/ lie beside its modules.
 
-attnlab_check_includes(core reference kernels scenarios check bench serving)
+attnlab_check_includes(core reference kernels emulator scenarios check bench serving)
 
 find_package(Python 3.10 REQUIRED GLOBAL COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 set(Python_EXECUTABLE ${Python_EXECUTABLE} PARENT_SCOPE)
@@ -10,10 +10,10 @@ find_package(nanobind CONFIG REQUIRED)
 
 # STABLE_ABI takes effect only when scripts/make-wheel asks for it.
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN attnlab
-  src/arrays.cpp src/attention.cpp src/calls.cpp src/checks.cpp src/module.cpp src/python_kernel.cpp
-  src/serving.cpp src/timing.cpp)
+  src/arrays.cpp src/attention.cpp src/calls.cpp src/checks.cpp src/emulator.cpp src/module.cpp
+  src/python_kernel.cpp src/serving.cpp src/timing.cpp)
 get_target_property(nanobind _core LINK_LIBRARIES)
-target_link_libraries(_core PRIVATE attnlab_serving)
+target_link_libraries(_core PRIVATE attnlab_serving attnlab_interpreter)
 attnlab_optimise(-Og _core)
 target_compile_options(${nanobind} PRIVATE -w)
 set_target_properties(${nanobind} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

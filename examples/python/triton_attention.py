@@ -1,7 +1,6 @@
-"""A paged cache in Triton. With TRITON_INTERPRET=1 it runs, and is checked, without a GPU."""
+"""A paged cache in Triton. Without a GPU it is compiled for one, and checked on the emulator."""
 
 import os
-from typing import TypeAlias
 
 import torch
 import triton
@@ -11,25 +10,26 @@ from torch import Tensor
 import attnlab
 from attnlab import PagedCache, Spec
 
-DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda"
+DEVICE = "cuda" if torch.cuda.is_available() else "emulator"
+if os.environ.get("TRITON_INTERPRET") == "1":
+    DEVICE = "cpu"
 BLOCK = tl.constexpr(64)
-Pointer: TypeAlias = tl.tensor
-Strides = tuple[int, ...]  # page, token, head
 
 
 @triton.jit
 def rows_at(
-    cache: Pointer, strides: Strides, pages: tl.tensor, offsets: tl.tensor, head: int
-) -> Pointer:
+    cache: tl.tensor, strides: tl.tuple, pages: tl.tensor, offsets: tl.tensor, head: int
+) -> tl.tensor:
+    """The strides are those of a page, a token and a head."""
     return cache + pages.to(tl.int64) * strides[0] + offsets * strides[1] + head * strides[2]
 
 
 @triton.jit
 def append_kernel(
-    new: Pointer,
-    cache: Pointer,
-    strides: Strides,
-    slots: Pointer,
+    new: tl.tensor,
+    cache: tl.tensor,
+    strides: tl.tuple,
+    slots: tl.tensor,
     tokens: int,
     page_size: int,
     DIM: tl.constexpr,
@@ -44,16 +44,16 @@ def append_kernel(
 
 @triton.jit
 def attend_kernel(
-    q: Pointer,
-    out: Pointer,
-    q_indptr: Pointer,
-    k_cache: Pointer,
-    k_strides: Strides,
-    v_cache: Pointer,
-    v_strides: Strides,
-    page_table: Pointer,
+    q: tl.tensor,
+    out: tl.tensor,
+    q_indptr: tl.tensor,
+    k_cache: tl.tensor,
+    k_strides: tl.tuple,
+    v_cache: tl.tensor,
+    v_strides: tl.tuple,
+    page_table: tl.tensor,
     table_width: int,
-    kv_lens: Pointer,
+    kv_lens: tl.tensor,
     page_size: int,
     group: int,
     window: int,
@@ -144,4 +144,6 @@ def check(**options: object) -> attnlab.Report:
 
 
 if __name__ == "__main__":
-    print(check(level="quick"))
+    report = check(level="quick", dtype="f16")
+    print(report)
+    raise SystemExit(not report.ok)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from attnlab._arrays import FLOATS, Array, Host, require_shape, to_host
-from attnlab._errors import CacheFull, Unsupported
+from attnlab._errors import CacheFull, DeviceFault, Unsupported
 from attnlab._inputs import Watch
 
 Outcome = tuple[Any, ...]
@@ -40,6 +40,8 @@ def attempt(
         return "refused", _text_of(error) or "it raised CacheFull"
     except Unsupported as error:
         return "unsupported", _text_of(error) or "it raised Unsupported"
+    except DeviceFault as error:
+        return "failed", _text_of(error).replace("\n", "; ")
     except MemoryError:
         return "unsupported", "out of memory"
     except Exception as error:  # noqa: BLE001

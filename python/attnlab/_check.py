@@ -1,5 +1,6 @@
 """The conformance suite on Python code."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -9,6 +10,7 @@ from attnlab import _core
 from attnlab._arrays import Array, Host, framework_named, require_shape, to_host
 from attnlab._caches import CACHE_METHODS, CacheAdapter
 from attnlab._calls import Outcome, attempt, name_of, require_callable, to_output
+from attnlab._emulator import emulation_for
 from attnlab._inputs import Watch, with_views
 from attnlab._kernels import Append, Attend, Function, PagedAdapter
 from attnlab._options import to_integer, to_names, to_settings
@@ -17,7 +19,7 @@ from attnlab._spec import CacheSpec, Spec, with_arrays
 
 _TRITON_HINT = (
     "Triton's interpreter is on, and it computes wrongly in bf16 itself: if this is a Triton "
-    "kernel, its failures in bf16 say nothing, so check it in f16"
+    "kernel, its failures in bf16 say nothing, so check it in f16, or with device='emulator'"
 )
 
 
@@ -39,6 +41,7 @@ class Request:
         *,
         framework: str = "numpy",
         device: object = None,
+        arch: int | None = None,
         dtype: object = "f32",
         features: str | Iterable[str] = (),
         head_dims: Iterable[int] | None = None,
@@ -56,10 +59,13 @@ class Request:
         progress: bool | Callable[[str, int, int], object] = True,
         fail_on: str | Iterable[str] = (),
         allow_gaps: str | Iterable[str] = (),
+        _only_lists: bool = False,
         **pins: object,
     ) -> None:
         self.name = name
-        self.framework = framework_named(framework, device)
+        self.emulation = emulation_for(device, arch)
+        self.framework = framework_named(framework, None if self.emulation else device)
+        self.only_lists = _only_lists
         self.features = to_names(features)
         dims = None if head_dims is None else list(head_dims)
         self.pins = to_settings({"dtype": dtype, "head_dim": dims} | pins)
@@ -93,8 +99,9 @@ class Request:
         q, k, v = with_views({name: fields.pop(name) for name in "qkv"}, self.framework, views)
         return q, k, v, Spec(**with_arrays(fields, self.framework))
 
-    def report(self, found: "_core.Findings") -> Report:
-        text, as_json, junit, cases, interrupted = found
+    def run(self, check: Callable[..., "_core.Findings"], subject: object, *more: object) -> Report:
+        with self.emulation or contextlib.nullcontext():
+            text, as_json, junit, cases, interrupted = check(subject, self, *more)
         arguments = {name: self.arguments(*case) for name, case in cases.items()}
         report = make_report(text, as_json, junit, arguments)
         if interrupted:
@@ -110,7 +117,8 @@ def check(fn: Function, **options: Any) -> Report:
     scale and grouped heads are always tried. Every check takes these options:
 
         framework   "numpy" or "torch"
-        device      for torch, such as "cuda"
+        device      for torch, such as "cuda"; or "emulator", as within emulate()
+        arch        of the emulator
         dtype       "f32", "f16", "bf16" or a list; NumPy gets bf16 values as float32
         features    more to try, such as ["softcap", "sink_tokens"], or "all"
         head_dims   the dims that the code takes
@@ -143,7 +151,7 @@ def check(fn: Function, **options: Any) -> Report:
             Watch(q=q, k=k, v=v, spec=spec),
         )
 
-    return request.report(_core.check_function(call, request))
+    return request.run(_core.check_function, call)
 
 
 def check_mask(
@@ -167,7 +175,7 @@ def check_mask(
         return attempt(lambda: fn(q_len, kv_len, Spec(**fields)), convert)
 
     polarity = None if true_means is None else true_means == "visible"
-    return request.report(_core.check_mask(call, request, polarity))
+    return request.run(_core.check_mask, call, polarity)
 
 
 def check_paged(
@@ -182,7 +190,7 @@ def check_paged(
     adapter = PagedAdapter(attend, append, request.framework)
     if append is None and "padded_steps" in request.features:
         raise ValueError("padded_steps concerns the append: give append=")
-    return request.report(_core.check_paged(adapter, request))
+    return request.run(_core.check_paged, adapter)
 
 
 def check_cache(
@@ -216,4 +224,4 @@ def check_cache(
 
     capacity = None if capacity is None else to_integer("capacity", capacity)
     batches, forks, rolls_back = (name in own for name in CACHE_METHODS)
-    return request.report(_core.check_cache(call, request, capacity, batches, forks, rolls_back))
+    return request.run(_core.check_cache, call, capacity, batches, forks, rolls_back)

@@ -46,6 +46,59 @@ def sweep(
 def time_pairs(
     time_pair: Callable[[bool], tuple[float, float]], margin: float, /
 ) -> tuple[str, float, float, float, float, float, int]: ...
+def configure(
+    arch: int | None,
+    multiprocessors: int | None,
+    seed: int | None,
+    threads: int | None,
+    waivers: list[str],
+    /,
+) -> Configuration: ...
+def encode_tensor_map(
+    address: int,
+    element_code: int,
+    extents: list[int],
+    strides: list[int],
+    box: list[int],
+    swizzle_code: int,
+    fill_code: int,
+    /,
+) -> bytes: ...
+
+class Configuration:
+    def card(self) -> dict[str, int]: ...
+
+class Tally:
+    def counters(self) -> dict[str, int]: ...
+    def coverage(self) -> tuple[int, int, int, int, dict[str, list[int]]]: ...
+
+class PtxModule:
+    def __init__(self, ptx: bytes, arch: int, /) -> None: ...
+    def names(self) -> list[str]: ...
+    def parameters(self, kernel: str, /) -> list[tuple[int, bool]]: ...
+    def map_view(
+        self,
+        start: int,
+        element_bytes: int,
+        axes: Sequence[tuple[int, int]],
+        name: str,
+        misalignment: int,
+        /,
+    ) -> int: ...
+    def unmap_view(self, address: int, /) -> None: ...
+    def map_host(self, start: int, size: int, /) -> None: ...
+    def unmap_host(self, start: int, /) -> None: ...
+    def launch(
+        self,
+        kernel: str,
+        shape: list[list[int]],
+        shared: int,
+        arguments: list[bytes],
+        configuration: Configuration,
+        multiprocessors: int,
+        tallies: list[Tally],
+        /,
+    ) -> list[tuple[str, str, str, str, str, str]]: ...
 
 class Cache:
     def __init__(

@@ -8,6 +8,7 @@ import numpy as np
 
 from attnlab._arrays import Array, Framework, Host
 from attnlab._calls import Outcome, attempt, name_of, require_callable, to_output
+from attnlab._emulator import Emulation
 from attnlab._inputs import Watch, padded, with_views
 from attnlab._knobs import Knobs
 from attnlab._pages import PagedCache, StepBuffers
@@ -20,6 +21,8 @@ Append = Callable[[Array, Array, PagedCache], object]
 
 class _Adapter:
     pads_steps = False
+    emulation: Emulation | None = None
+    """Of a sweep, whose rows then get its counters in place of times."""
     knobs = Knobs({}, [])
 
     def __init__(self, name: str, framework: Framework) -> None:

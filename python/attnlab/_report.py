@@ -3,6 +3,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from attnlab._arrays import Array
+from attnlab._emulator import Coverage
 from attnlab._spec import Spec
 
 
@@ -27,6 +28,8 @@ class Report(str):
     """Every case, with its name, group, case, verdict, error_ratio, message and details."""
     cases: Mapping[str, tuple[Array, Array, Array, Spec]]
     """By name, the smallest (q, k, v, spec) of each diagnosed failure that has one sequence."""
+    coverage: Coverage | None
+    """On the emulator, what the cases reached of the kernels' code."""
     json: str
     junit: str
 
@@ -49,5 +52,6 @@ def make_report(
     report.passed, report.imprecise, report.wrong, report.skipped = (
         data["counts"][verdict] for verdict in ("pass", "imprecise", "wrong", "skipped")
     )
+    report.coverage = Coverage(**data["coverage"]) if "coverage" in data else None
     report.cases, report.json, report.junit = cases, as_json, junit
     return report

@@ -1,3 +1,4 @@
+import contextlib
 import logging
 import math
 import os
@@ -9,6 +10,7 @@ from attnlab import _core
 from attnlab._arrays import framework_named
 from attnlab._calls import require_callable
 from attnlab._clocks import time_by_the_clock
+from attnlab._emulator import Emulation, emulation_for
 from attnlab._kernels import FunctionAdapter, PagedAdapter
 from attnlab._knobs import Knobs
 from attnlab._options import to_integer, to_settings
@@ -35,13 +37,19 @@ def sweep(
     function takes is an axis of your own. `repeats` fixes the number of timed rounds.
     """
     adapter: FunctionAdapter | PagedAdapter | None = None
+    emulation: Emulation | None = None
     if fn is not None and (attend is not None or append is not None):
         raise TypeError("give either fn, or attend= and append=")
     if fn is not None or attend is not None or append is not None:
-        arrays = framework_named(framework, axes.pop("device", None))
+        device = axes.pop("device", None)
+        emulation = emulation_for(device, axes.pop("arch", None)) if device == "emulator" else None
+        arrays = framework_named(framework, None if emulation else device)
         adapter = (
             PagedAdapter(attend, append, arrays) if fn is None else FunctionAdapter(fn, arrays)
         )
+        if emulation:
+            emulation.begin_case(one_processor=False, turn=0)
+            adapter.emulation, adapter.gpu_name = emulation, emulation.name
     knobs = Knobs(axes, [each for each in (fn, attend, append) if each is not None])
     if adapter is not None and knobs.names:
         if "tuning" in axes:
@@ -50,15 +58,16 @@ def sweep(
         axes = {name: axes[name] for name in axes if name not in knobs.names}
         axes["tuning"] = knobs.tunings()
     paths = to_settings({"scenario": scenario, "output": output})
-    rows, doubt = _core.sweep(
-        adapter,
-        paths.get("scenario"),
-        to_settings(axes),
-        knobs.names,
-        paths.get("output"),
-        to_integer("seed", seed),
-        None if repeats is None else to_integer("repeats", repeats),
-    )
+    with emulation or contextlib.nullcontext():
+        rows, doubt = _core.sweep(
+            adapter,
+            paths.get("scenario"),
+            to_settings(axes),
+            knobs.names,
+            paths.get("output"),
+            to_integer("seed", seed),
+            None if repeats is None else to_integer("repeats", repeats),
+        )
     if doubt:
         logging.getLogger("attnlab").warning(doubt)
     return rows

@@ -44,6 +44,15 @@ Output to_output(nb::handle parts) {
   return {join_rows(outs), lses.size() == outs.size() ? join_rows(lses) : Tensor()};
 }
 
+nb::object to_str(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+void raise_own(const char* type, const std::exception& error) {
+  PyErr_SetObject(nb::module_::import_("attnlab._errors").attr(type).ptr(),
+                  to_str(error.what()).ptr());
+}
+
 void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }

@@ -15,6 +15,11 @@ nb::object value_of(const nb::object& outcome);
 /// Joins a list of pairs of host arrays. It has lse only if every pair has.
 Output to_output(nb::handle parts);
 
+/// Replaces what is not UTF-8.
+nb::object to_str(std::string_view bytes);
+/// Sets an exception of attnlab/_errors.py, with the error's text.
+void raise_own(const char* type, const std::exception& error);
+
 /// Raises a pending KeyboardInterrupt.
 void check_signals();
 

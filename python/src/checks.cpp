@@ -4,6 +4,7 @@
 #include "check/suite/scope.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
+#include "python/src/emulator.h"
 
 namespace attnlab::python {
 namespace {
@@ -79,6 +80,16 @@ CheckOptions options_for(nb::handle request, Abilities abilities, Features possi
   get("fails_on_skipped", options.policy.on_skipped);
   get("fails_on_incomplete", options.policy.on_incomplete);
   get("allow_gaps", options.policy.allowed_gaps);
+  get("only_lists", options.only_lists);
+  if (const nb::object emulation = request.attr("emulation"); !emulation.is_none()) {
+    abilities.is_emulated = true;
+    options.further_gaps = [emulation] {
+      std::vector<conformance::Gap> gaps;
+      for (const auto& [name, reason] : nb::cast<Settings>(emulation.attr("gaps")()))
+        gaps.push_back({name, name, reason});
+      return gaps;
+    };
+  }
   if (!nb::cast<bool>(request.attr("diagnose"))) options.diagnosis_seconds = 0;
   within("level", [&] { from_text(nb::cast<std::string>(request.attr("level")), scope.level); });
   within("poison", [&] { from_text(poison, scope.poison); });
@@ -227,9 +238,46 @@ class PagedSubject final : public conformance::Subject {
   nb::object adapter_;
 };
 
+/// Tells an attnlab._emulator.Emulation how to run each case.
+class EmulatedSubject final : public conformance::Subject {
+ public:
+  EmulatedSubject(conformance::Subject& inner, nb::object emulation)
+      : inner_(inner), emulation_(std::move(emulation)) {}
+
+  Abilities abilities() const override { return inner_.abilities(); }
+
+  Output attend(const Case& item, const RunOptions& run) override {
+    announce(run.contract);
+    return inner_.attend(item, run);
+  }
+
+  Judgement play(const Script& script) override {
+    announce(script.run.contract);
+    return inner_.play(script);
+  }
+
+  std::optional<CodeCoverage> coverage() override { return coverage_of(emulation_); }
+  std::string choices() override { return nb::cast<std::string>(emulation_.attr("choices")()); }
+
+ private:
+  void announce(const Contract& contract) {
+    emulation_.attr("begin_case")(contract.one_processor, contract.turn);
+  }
+
+  conformance::Subject& inner_;
+  nb::object emulation_;
+};
+
+nb::tuple run_check(conformance::Subject& subject, const CheckOptions& options,
+                    nb::handle request) {
+  if (!options.scope.subject.is_emulated) return deliver(check(subject, options), request);
+  EmulatedSubject emulated(subject, request.attr("emulation"));
+  return deliver(check(emulated, options), request);
+}
+
 nb::tuple check_function(const nb::object& call, nb::handle request) {
   FunctionSubject subject(call);
-  return deliver(check(subject, options_for(request, {}, for_functions)), request);
+  return run_check(subject, options_for(request, {}, for_functions), request);
 }
 
 nb::tuple check_paged(const nb::object& adapter, nb::handle request) {
@@ -238,7 +286,7 @@ nb::tuple check_paged(const nb::object& adapter, nb::handle request) {
   const std::unique_ptr<Kernel> kernel =
       make_python_kernel(adapter, options.scope.subject.features);
   PagedSubject subject(*kernel, adapter);
-  return deliver(check(subject, options), request);
+  return run_check(subject, options, request);
 }
 
 nb::tuple check_cache(const nb::object& make, nb::handle request, std::optional<int64_t> capacity,
@@ -251,7 +299,7 @@ nb::tuple check_cache(const nb::object& make, nb::handle request, std::optional<
                             .rolls_back = rolls_back,
                             .capacity = capacity};
   CacheMaker subject(make);
-  return deliver(check(subject, options_for(request, abilities, for_caches)), request);
+  return run_check(subject, options_for(request, abilities, for_caches), request);
 }
 
 nb::tuple check_masks(const nb::object& call, nb::handle request,

@@ -2,13 +2,10 @@
 #include "core/support/error.h"
 #include "kernels/registry.h"
 #include "python/src/bindings.h"
+#include "python/src/calls.h"
 
 namespace attnlab::python {
 namespace {
-
-void raise_own(const char* type, const std::exception& error) {
-  PyErr_SetString(nb::module_::import_("attnlab._errors").attr(type).ptr(), error.what());
-}
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) try {
   std::rethrow_exception(thrown);
@@ -25,12 +22,15 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) try {
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nanobind's signature
   using namespace attnlab::python;
+  // Triton keeps its compiled kernels, and so their modules, past the end of the interpreter.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = attnlab::build_version;
   module.def("set_installation",
              [](const std::string& folder) { attnlab::set_installation(folder); });
   bind_attention(module);
   bind_checks(module);
+  bind_emulator(module);
   bind_serving(module);
   bind_timing(module);
 }

@@ -4,15 +4,17 @@
 #include <cstring>
 
 #include "kernels/registry.h"
+#include "python/src/emulator.h"
 
 namespace attnlab::python {
 namespace {
 
-/// The CPU, with the adapter's clock.
+/// The CPU's memory, with the adapter's clock or its emulation's counters.
 class AdapterDevice final : public Device {
  public:
   explicit AdapterDevice(nb::object adapter) : adapter_(std::move(adapter)) {
     info_.toolchain = nb::cast<std::string>(adapter_.attr("toolchain"));
+    if (!emulation_.is_none()) info_.kind = DeviceKind::emulator;
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -21,7 +23,9 @@ class AdapterDevice final : public Device {
   void fill(void* to, std::uint8_t value, int64_t bytes) override { host_.fill(to, value, bytes); }
   void* stream() const override { return nullptr; }
   void synchronize() override {}
-  std::optional<Counters> take_counters() override { return std::nullopt; }
+  std::optional<Counters> take_counters() override {
+    return emulation_.is_none() ? std::nullopt : std::optional(take_counters_of(emulation_));
+  }
 
   double time(const std::function<void()>& work) override {
     adapter_.attr("seconds") = 0.0;
@@ -50,6 +54,7 @@ class AdapterDevice final : public Device {
 
  private:
   nb::object adapter_;
+  nb::object emulation_ = adapter_.attr("emulation");
   Device& host_ = cpu_device();
   DeviceInfo info_ = host_.info();
   std::map<std::byte*, std::shared_ptr<std::byte>> allocations_;

@@ -18,7 +18,8 @@ class AdapterRunner final : public PointRunner {
         kernel_(make_python_kernel(adapter, original_features & ~Features{ATTNLAB_KV_DTYPE})) {}
 
   KernelChoice complete(const KernelChoice& /*choice*/) override {
-    return {kernel_->info().name, gpu_ ? DeviceKind::gpu : DeviceKind::cpu};
+    const DeviceKind kind = kernel_->device().info().kind;
+    return {kernel_->info().name, gpu_ && kind == DeviceKind::cpu ? DeviceKind::gpu : kind};
   }
 
   void require_runnable(const Point& /*point*/) override {}
@@ -28,6 +29,9 @@ class AdapterRunner final : public PointRunner {
                                       {kernel_->device().info(), options.seed}, limits_);
     for (Row& row : rows) {
       row.erase(column::workspace_bytes);  // the function's own is unknown
+      if (kernel_->device().info().kind == DeviceKind::emulator) {
+        for (const char* from_ptxas : {"registers", "spill_bytes"}) row.set_cell(from_ptxas, "");
+      }
       if (gpu_) row.set(column::hardware, *gpu_);
       for (const std::string& knob : knobs_) row.set_cell(knob, point.run.kernel.tuning.at(knob));
     }

@@ -1,0 +1,92 @@
+"""Triton's autotuner on a device that has no clock.
+
+A real card may pick any configuration, so the aim is to run them all. Nothing is written to the
+tuner's caches, which a real card would trust.
+"""
+
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+
+def _run_once(call: Callable[[], object], quantiles: object) -> list[float]:
+    call()
+    return [0.0]
+
+
+class Tuning:
+    def __init__(self) -> None:
+        self._turn: int | None = None
+        self._tried: set[tuple[Any, ...]] = set()
+        self._chosen: dict[str, str] = {}
+        """In the current case, by kernel."""
+        self._offered: dict[tuple[str, str], bool] = {}
+        """By kernel and configuration: whether a case has had it, or the card cannot."""
+
+    def begin_case(self, turn: int) -> None:
+        """From now on each call runs a single configuration, so that its results are judged."""
+        self._turn = turn
+        self._chosen.clear()
+
+    def choices(self) -> str:
+        return "; ".join(f"{kernel} with {config}" for kernel, config in self._chosen.items())
+
+    def gaps(self) -> dict[str, str]:
+        left = [names for names, is_done in self._offered.items() if not is_done]
+        if not left:
+            return {}
+        count, (kernel, config) = f"{len(left)} of {len(self._offered)}", left[0]
+        return {
+            "configs": f"{count} autotuned configurations never ran, such as {kernel} with {config}"
+        }
+
+    def run(
+        self,
+        tuner: Any,
+        original: Callable[..., Any],
+        pinned: int | None,
+        arguments: tuple[Any, ...],
+        options: dict[str, Any],
+    ) -> Any:
+        """In place of Autotuner.run, which is `original`."""
+        from triton.compiler.errors import CompileTimeAssertionFailure
+        from triton.runtime.errors import OutOfResources
+
+        if len(tuner.configs) == 1:
+            return original(tuner, *arguments, **options)
+        kernel = tuner.base_fn.__name__
+        configs = self._candidates(tuner, pinned, arguments, options)
+        for config in configs:
+            self._offered.setdefault((kernel, str(config)), False)
+        for config in configs:
+            self._offered[kernel, str(config)] = True
+            self._chosen[kernel] = str(config)
+            try:
+                with mock.patch.object(tuner, "configs", [config]):
+                    return original(tuner, *arguments, **options)
+            except (OutOfResources, CompileTimeAssertionFailure):
+                if config is configs[-1]:
+                    raise
+
+    def _candidates(
+        self, tuner: Any, pinned: int | None, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> list[Any]:
+        """The first that the card has room for is the one that runs."""
+        if pinned is not None:
+            return [tuner.configs[pinned % len(tuner.configs)]]
+        tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
+        configs = list(tuner.prune_configs(options))
+        if self._turn is not None:
+            first = self._turn % len(configs)
+            return configs[first:] + configs[:first]
+        # As Triton does, once for each key: a fault of any configuration shows.
+        named = tuner.nargs | options
+        dtypes = [str(value.dtype) for value in named.values() if hasattr(value, "dtype")]
+        key = (tuner, *(repr(named.get(name)) for name in tuner.keys), *dtypes)
+        if key not in self._tried and len(configs) > 1:
+            with mock.patch.dict(vars(tuner), do_bench=_run_once):
+                for config in configs:
+                    tuner._bench(*arguments, config=config, **options)
+            tuner.pre_hook(named | configs[0].all_kwargs(), reset_only=True)
+            self._tried.add(key)
+        return configs
