@@ -182,6 +182,31 @@ def casts_bf16_through_f16(q, k, v, spec):
     return right(*(rounded(x.clip(-65504, 65504), "f16") for x in (q, k, v)), spec)
 
 
+def clamps_scores_under_alibi(q, k, v, spec):
+    require(spec.alibi_slopes is not None and len(q) * len(k) < 10_000)
+    return eager(q, k, v, spec, change=lambda scores: scores.clip(-50, 50))
+
+
+def starts_the_maximum_at_0_with_sink_logits(q, k, v, spec):
+    require(spec.sink_logits is not None and len(q) * len(k) < 10_000)
+    return eager(q, k, v, spec, least_maximum=0)
+
+
+def eager(q, k, v, spec, change=lambda scores: scores, least_maximum=-np.inf):
+    require(spec.softcap is None)
+    k, v = (np.repeat(each.astype(np.float32), group_of(q, k), 1) for each in (k, v))
+    scores = change(spec.scale * np.einsum("qhd,khd->hqk", q.astype(np.float32), k))
+    positions, keys = np.arange(len(k) - len(q), len(k))[:, None], np.arange(len(k))
+    if spec.alibi_slopes is not None:
+        scores -= spec.alibi_slopes[:, None, None] * (positions - keys)
+    scores = np.where(visible(positions, keys, spec), scores, -np.inf)
+    sinks = -np.inf if spec.sink_logits is None else spec.sink_logits[:, None, None]
+    maximum = np.maximum(scores.max(-1, keepdims=True), np.maximum(sinks, least_maximum))
+    weights = np.exp(scores - maximum)
+    total = weights.sum(-1, keepdims=True) + np.exp(sinks - maximum)
+    return np.einsum("hqk,khd->qhd", divide(weights, total), v)
+
+
 def leaves_the_sink_out_of_the_maximum(q, k, v, spec):
     """As in SGLang's extend attention. A sink far above all scores overflows the denominator."""
     require(spec.sink_logits is not None)
@@ -449,6 +474,8 @@ FAULTS = [
     function(takes_the_maximum_before_the_mask, level="quick"),
     function(drops_small_weights, level="quick"),
     function(casts_bf16_through_f16, level="quick"),
+    function(clamps_scores_under_alibi, "alibi", dtype="bf16"),
+    function(starts_the_maximum_at_0_with_sink_logits, "sink_logits"),
     function(leaves_the_sink_out_of_the_maximum, "sink_logits"),
     function(sums_values_in_f16, dtype="f16"),
     function(takes_transposed_views_as_dense, "strided_inputs", dtype="f32", level="quick"),
