@@ -1,14 +1,15 @@
 """The emulated GPU, as Python code meets it."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from attnlab import _core, _hooks
 from attnlab._arrays import Array
 from attnlab._options import to_names
-from attnlab._ptx import Kernel, Launch, Module
+from attnlab._ptx import Kernel, Launch, Module, TensorMap
+from attnlab._tensor_map import tensor_map_of
 from attnlab._tuning import Tuning
 
 _active: list["Emulation"] = []
@@ -60,6 +61,10 @@ class Emulation:
         """The kernels of a PTX module, by name."""
         module = Module(ptx, self.card["arch"])
         return {name: Kernel(module, name, self._launch_anywhere) for name in module.core.names()}
+
+    def tensor_map(self, array: Array, box: Sequence[int], *, swizzle: int = 0) -> TensorMap:
+        """An argument for a CUtensorMap. `box` is in the array's order, and `swizzle` in bytes."""
+        return tensor_map_of(array, box, swizzle)
 
     def register(self, *arrays: Array) -> None:
         """Lets kernels reach arrays that are no arguments, by their data_ptr()."""

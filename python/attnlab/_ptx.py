@@ -27,7 +27,7 @@ class _Memory:
     storage_size: int
 
 
-def _memory_of(name: str, array: Array) -> _Memory:
+def memory_of(name: str, array: Array) -> _Memory:
     if is_tensor(array):
         if array.device.type != "cpu":
             raise ValueError(f"{name} is on {array.device}, but the emulator takes CPU tensors")
@@ -56,13 +56,21 @@ class Pointer:
     """From its address on the device."""
 
 
+@dataclass(frozen=True)
+class TensorMap:
+    """What Emulation.tensor_map returns. The array has an address only during a launch."""
+
+    _array: Array
+    _encode: Callable[[int], bytes]
+
+
 class Module:
     def __init__(self, ptx: str | bytes, arch: int) -> None:
         self.core = _core.PtxModule(ptx.encode() if isinstance(ptx, str) else ptx, arch)
 
     def map(self, pointer: Pointer, bounds: str, undo: contextlib.ExitStack) -> int:
         """Returns an address from which a kernel reaches this array alone."""
-        memory, name = _memory_of(pointer.name, pointer.array), pointer.name
+        memory, name = memory_of(pointer.name, pointer.array), pointer.name
         start, axes = memory.start, memory.axes
         if bounds == "storage":
             name, start = f"the storage of {name}", memory.storage_start
@@ -74,7 +82,7 @@ class Module:
         return address + memory.start - start
 
     def register(self, arrays: Sequence[Array], undo: contextlib.ExitStack) -> None:
-        storages = [_memory_of("a registered array", array) for array in arrays]
+        storages = [memory_of("a registered array", array) for array in arrays]
         for start, size in {each.storage_start: each.storage_size for each in storages}.items():
             if size > 0:
                 self.core.map_host(start, size)
@@ -136,6 +144,10 @@ def to_argument(name: str, value: Any, size: int, is_float: bool) -> bytes | Poi
         if size != 8:
             raise TypeError(f"{name} is an array, but its parameter has {size} bytes")
         return Pointer(name, value)
+    if isinstance(value, TensorMap):
+        if size != 128:
+            raise TypeError(f"{name} is a tensor map, but its parameter has {size} bytes")
+        return Pointer(name, value._array, value._encode)
     packed = None
     if isinstance(value, int | np.integer) and not is_float:
         if not -(2 ** (8 * size - 1)) <= int(value) < 2 ** (8 * size):
@@ -162,7 +174,7 @@ class Kernel:
     def __call__(
         self, *arguments: Any, grid: Extent, block: Extent, cluster: Extent = 1, shared: int = 0
     ) -> None:
-        """An argument is an array, a number, None, or the bytes of a struct."""
+        """An argument is an array, a tensor map, a number, None, or the bytes of a struct."""
         parameters = self._module.core.parameters(self.name)
         if len(arguments) != len(parameters):
             raise TypeError(f"{self.name} takes {len(parameters)} arguments, got {len(arguments)}")
