@@ -14,8 +14,8 @@ struct Library {
 
 Library library();
 
-/// Runs a tile's attention. With `keep`, the result must end up in the tile's `out`.
-using Call = std::function<void(bool keep)>;
+/// Runs a tile's attention into its `out`.
+using Call = std::function<void()>;
 
 /// Does all that can be done ahead of time. Throws Unsupported if the library has no fused kernel.
 Call prepare_call(const attnlab_problem& problem, const QueryTile& tile);

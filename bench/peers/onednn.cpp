@@ -103,7 +103,7 @@ Call prepare_call(const attnlab_problem& problem, const QueryTile& tile) {
   const std::vector<logical_tensor> output_ports = partition.get_output_ports();
   return [compiled = partition.compile(input_ports, output_ports, engine()),
           inputs = graph.tensors(input_ports), outputs = graph.tensors(output_ports),
-          stream = dnnl::stream(engine())](bool /*keep*/) mutable {
+          stream = dnnl::stream(engine())]() mutable {
     compiled.execute(stream, inputs, outputs);
     stream.wait();
   };

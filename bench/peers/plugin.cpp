@@ -1,5 +1,6 @@
 // A peer as a plugin. A plan's first attend, which attnlab verifies and never times, copies the
-// step into the library's favourite layout and the result back. Later ones only run the library.
+// step into the library's favourite layout. Each call copies the result back, since attnlab
+// verifies what was timed.
 #include <omp.h>
 
 #include <cstdio>
@@ -66,16 +67,15 @@ attnlab_status attend(const attnlab_problem* problem, const attnlab_plan* plan,
                       const attnlab_buffers* buffers, attnlab_message* message) {
   return status_of(message, [&] {
     PlanState& state = *static_cast<PlanState*>(plan->state);
-    const bool first = !state.step;
-    if (first) {
+    if (!state.step) {
       omp_set_num_threads(problem->threads);
       state.step.emplace(*problem, *buffers, state.tile_queries);
       for (const QueryTile& tile : state.step->tiles()) {
         state.calls.push_back(prepare_call(*problem, tile));
       }
     }
-    for (const Call& call : state.calls) call(first);
-    if (first) state.step->scatter_output(*buffers);
+    for (const Call& call : state.calls) call();
+    state.step->scatter_output(*buffers);
   });
 }
 

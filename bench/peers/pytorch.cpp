@@ -28,10 +28,9 @@ Call prepare_call(const attnlab_problem& problem, const QueryTile& tile) {
   if (tile.mask.data != nullptr) mask = tensor_of(tile.mask, problem.dtype);
   return [q = tensor_of(tile.q, problem.dtype), k = tensor_of(tile.k, problem.dtype),
           v = tensor_of(tile.v, problem.dtype), out = tensor_of(tile.out, problem.dtype), mask,
-          scale = problem.scale](bool keep) {
+          scale = problem.scale] {
     const c10::InferenceMode without_gradients;
-    const at::Tensor result = at::scaled_dot_product_attention(q, k, v, mask, 0, false, scale);
-    if (keep) out.copy_(result);
+    out.copy_(at::scaled_dot_product_attention(q, k, v, mask, 0, false, scale));
   };
 }
 
