@@ -15,6 +15,7 @@ foreach(source ${sources})
   cmake_path(GET folder FILENAME folder)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${folder}")
 endforeach()
+set_source_files_properties(instructions/fragments.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(NOT ATTNLAB_HAS_CUDA)
   return()

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "emulator/machine/shadow.h"
+
 namespace attnlab::emulator {
 
 const Program& Kernel::program() try {
@@ -87,6 +89,8 @@ void Kernel::check_launch(const Card& card, const LaunchShape& shape) {
                        "have at most {} blocks on sm_{}",
                        to_string(cluster), most, card.architecture));
   }
+  require_emulated(cluster.volume() * shape.warps_per_block() * warp_size <= Event::thread_limit,
+                   "clusters of more than 4096 threads");
   if (resources().shared_bytes > uint64_t(card.shared_with_opt_in())) {
     refuse(Refusal::bad_value,
            fmt::format("it has {} bytes of static shared memory", resources().shared_bytes));

@@ -13,7 +13,7 @@ namespace {
 /// One execution of `cp.async` by a warp.
 struct PendingCopy {
   LaneMask lanes;
-  uint32_t size;
+  uint32_t size, pc;
   /// Groups are numbered per thread.
   PerLane<uint32_t> groups, targets, source_sizes;
   PerLane<const std::byte*> sources;
@@ -36,6 +36,7 @@ void issue_copy(Warp& warp, const AsyncCopy& form) {
   PendingCopy& copy = queue.copies.emplace_back();
   copy.lanes = warp.active();
   copy.size = form.to.size;
+  copy.pc = warp.pc();
   copy.groups = queue.committed_groups;
 
   LaneMask reading = warp.active() & ~(form.ignores_source ? warp.where(*form.ignores_source) : 0);
@@ -58,7 +59,6 @@ void issue_copy(Warp& warp, const AsyncCopy& form) {
 
 void land_copy(Warp& warp, PendingCopy& copy, LaneMask lanes) {
   std::byte* shared = warp.cluster().shared().at(0);
-  SharedRaces& races = warp.cluster().shared_races();
   for (const int lane : Lanes(lanes)) {
     std::byte* target = shared + copy.targets[lane];
     const uint32_t size = copy.source_sizes[lane];
@@ -67,8 +67,9 @@ void land_copy(Warp& warp, PendingCopy& copy, LaneMask lanes) {
     } else {
       std::fill(std::copy_n(copy.sources[lane], size, target), target + copy.size, std::byte{0});
     }
-    races.land(warp.thread(lane), copy.targets[lane], copy.size);
   }
+  const Event first = warp.cluster().ordering().event(warp.thread(0), copy.pc, Manner::plain, true);
+  warp.cluster().shared_races().land(first, copy.targets, lanes, copy.size);
   copy.lanes &= ~lanes;
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 #include "emulator/decode/decoder.h"
+#include "emulator/instructions/fragments.h"
 #include "emulator/machine/warp.h"
 
 namespace attnlab::emulator {
@@ -56,6 +57,9 @@ struct Call {
 };
 
 Call decode_call(Decoder& decoder);
+
+/// Those of `mma` or `wgmma`: D's, A's and B's.
+ProductTypes take_product_types(Decoder& decoder);
 
 // Modifiers that several families of memory instructions share.
 

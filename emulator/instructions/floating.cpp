@@ -117,12 +117,18 @@ Execute decode_reciprocal_root(Decoder& decoder) {
 /// Softmax spends its time here, so this is vector code where std::exp2 would be 32 calls.
 float power_of_two(float x) {
   const float low = x < -160 ? -160 : x, clamped = low > 160 ? 160 : low;
-  constexpr double to_integer = 0x1.8p52, ln2 = 0.6931471805599453;
-  const double shifted = clamped + to_integer;
-  const double y = (clamped - (shifted - to_integer)) * ln2;
-  const double tail = 1.0 / 24 + y * (1.0 / 120 + y * (1.0 / 720 + y * (1.0 / 5040)));
-  const double series = 1 + y * (1 + y * (1.0 / 2 + y * (1.0 / 6 + y * tail)));
-  return float(series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52));
+  constexpr float to_integer = 0x1.8p23F;
+  const float shifted = clamped + to_integer, y = clamped - (shifted - to_integer);
+  // Taylor's series of 2^y, whose coefficients are ln(2)^n / n!.
+  float series = 1.525273380e-5F;
+#pragma GCC unroll 7
+  for (const float coefficient : {1.540353039e-4F, 1.333355815e-3F, 9.618129108e-3F,
+                                  5.550410866e-2F, 0.2402265070F, 0.6931471806F, 1.0F})
+    series = std::fma(series, y, coefficient);
+  // In two steps, since the power itself may lie beyond a float's exponents.
+  const int32_t power = int32_t(float_bits(shifted) - float_bits(to_integer)), half = power >> 1;
+  return series * bits_float(uint32_t(half + 127) << 23) *
+         bits_float(uint32_t(power - half + 127) << 23);
 }
 float binary_logarithm(float x) { return float(std::log2(double{x})); }
 float sine(float x) { return float(std::sin(double{x})); }

@@ -4,6 +4,17 @@
 
 namespace attnlab::emulator {
 
+namespace {
+
+[[gnu::noinline]] void run_and_blend(Warp& warp, decltype(RowKernel::run) run,
+                                     const RowKernel::Sources& rows, Register destination) {
+  alignas(64) std::byte result[sizeof(PerLane<uint64_t>)];
+  run(result, rows);
+  warp.set_active(destination, result);
+}
+
+}  // namespace
+
 Execute apply(const RowKernel& kernel, Register destination, const std::vector<Register>& sources) {
   std::array<Register, RowKernel::max_sources> places{};
   std::copy(sources.begin(), sources.end(), places.begin());
@@ -11,13 +22,8 @@ Execute apply(const RowKernel& kernel, Register destination, const std::vector<R
   return [run = kernel.run, destination, places, in_place](Warp& warp) {
     const RowKernel::Sources rows{warp.row(places[0]), warp.row(places[1]), warp.row(places[2]),
                                   warp.row(places[3])};
-    if (warp.active() == all_lanes && !in_place) {
-      run(warp.row(destination), rows);
-      return;
-    }
-    alignas(64) std::byte result[sizeof(PerLane<uint64_t>)];
-    run(result, rows);
-    warp.set_active(destination, result);
+    if (warp.active() == all_lanes && !in_place) return run(warp.row(destination), rows);
+    run_and_blend(warp, run, rows, destination);
   };
 }
 

@@ -72,12 +72,16 @@ template <class Element>
 void store_elements(Warp& warp, const Transfer& transfer) {
   transfer.semantics.before_write(warp);
   Locations to(warp, transfer.access, warp.active());
-  for (const int lane : Lanes(warp.active())) {
-    Element vector[16 / sizeof(Element)];
-    Element* next = vector;
-    for (const Register place : transfer.elements) *next++ = Element(warp.get(place, lane));
-    to.write(lane, vector);
+  Element values[warp_size * 16 / sizeof(Element)];
+  const size_t count = transfer.elements.size();
+  const auto spread = [&](const auto* row, size_t index) {
+    for (int lane = 0; lane < warp_size; ++lane) values[lane * count + index] = Element(row[lane]);
+  };
+  for (size_t index = 0; index < count; ++index) {
+    const Register place = transfer.elements[index];
+    place.wide ? spread(warp.row<uint64_t>(place), index) : spread(warp.row(place), index);
   }
+  to.write_lanes(warp.active(), values);
 }
 
 template <bool stores, class... Elements>

@@ -3,32 +3,13 @@
 #include <cstring>
 
 #include "emulator/instructions/family.h"
+#include "emulator/instructions/fragments.h"
 #include "emulator/machine/access.h"
 
 namespace attnlab::emulator {
 namespace {
 
 constexpr int matrix_rows = 8, matrix_row_bytes = 16;
-
-void transpose_matrix(uint32_t* matrix) {
-  using Line = uint16_t __attribute__((vector_size(matrix_row_bytes)));
-  Line lines[matrix_rows];
-  std::memcpy(lines, matrix, sizeof lines);
-  // Three perfect shuffles of 64 elements swap the three bits of the row with those of the column.
-#pragma GCC unroll 3
-  for (int round = 0; round < 3; ++round) {
-    Line mixed[matrix_rows];
-#pragma GCC unroll 4
-    for (int row = 0; row < 4; ++row) {
-      mixed[2 * row] =
-          __builtin_shufflevector(lines[row], lines[row + 4], 0, 8, 1, 9, 2, 10, 3, 11);
-      mixed[2 * row + 1] =
-          __builtin_shufflevector(lines[row], lines[row + 4], 4, 12, 5, 13, 6, 14, 7, 15);
-    }
-    std::memcpy(lines, mixed, sizeof lines);
-  }
-  std::memcpy(matrix, lines, sizeof lines);
-}
 
 struct MatrixTransfer {
   Access access;
@@ -79,13 +60,12 @@ Execute decode_store_matrix(Decoder& decoder) {
   return [transfer = take_matrix_transfer(decoder, true)](Warp& warp) {
     if (!warp.meet_whole_warp()) return;
     Locations rows(warp, transfer.access, transfer.addressing_lanes());
-    int lane = 0;
-    for (const Register place : transfer.matrices) {
-      PerLane<uint32_t> matrix;
-      std::memcpy(matrix.data(), warp.row(place), sizeof matrix);
-      if (transfer.transposes) transpose_matrix(matrix.data());
-      for (int row = 0; row < matrix_rows; ++row) rows.write(lane++, &matrix[4 * row]);
+    std::array<PerLane<uint32_t>, 4> matrices;
+    for (size_t index = 0; index < transfer.matrices.size(); ++index) {
+      std::memcpy(&matrices[index], warp.row(transfer.matrices[index]), sizeof matrices[index]);
+      if (transfer.transposes) transpose_matrix(matrices[index].data());
     }
+    rows.write_lanes(transfer.addressing_lanes(), &matrices);
   };
 }
 

@@ -8,7 +8,7 @@
 #include <deque>
 
 #include "emulator/instructions/family.h"
-#include "emulator/instructions/warpgroup_product.h"
+#include "emulator/instructions/matrix_descriptor.h"
 #include "emulator/machine/cluster.h"
 
 namespace attnlab::emulator {
@@ -23,6 +23,7 @@ struct ProductFactor {
 
 struct ProductForm {
   ProductTypes types;
+  TileProduct tile{types, 2};
   uint32_t columns;
   std::vector<Register> d;
   ProductFactor a, b;
@@ -38,49 +39,89 @@ using PendingProducts = std::deque<PendingProduct>;
 uint64_t common_descriptor(std::span<Warp> warps, Register place) {
   const uint64_t descriptor = warps[0].get(place, 0);
   for (Warp& warp : warps) {
-    for (const int lane : Lanes(all_lanes)) {
-      if (warp.get(place, lane) == descriptor) continue;
+    const uint64_t* row = warp.row<uint64_t>(place);
+    const auto lane =
+        int(std::find_if(row, row + warp_size, [&](uint64_t each) { return each != descriptor; }) -
+            row);
+    if (lane < warp_size)
       warp.fail(FaultKind::illegal_operand, lane, "a warpgroup disagrees on a matrix descriptor");
-    }
   }
   return descriptor;
 }
 
-void issue_product(std::span<Warp> warps, const ProductForm& product) {
-  constexpr uint32_t warp_rows = 16;
+/// Reads 8 rows and half of k into the form of a register, as `ldmatrix` would.
+class CoreReader {
+ public:
+  CoreReader(std::span<Warp> warps, const ProductFactor& factor)
+      : transposed_(factor.transposed),
+        matrix_(common_descriptor(warps, factor.descriptor), factor.transposed) {}
+
+  const uint32_t* read(AsyncAccess& access, uint32_t group, uint32_t half) {
+    uint32_t* words = cores_[group % 2 * 2 + half].data();
+    access.read_lines(matrix_.core(group, half), words);
+    if (transposed_) transpose_matrix(words);
+    return words;
+  }
+
+ private:
+  bool transposed_;
+  MatrixDescriptor matrix_;
+  alignas(64) std::array<PerLane<uint32_t>, 4> cores_;
+};
+
+/// Each warp has its own 16 rows of A and of D.
+void prepare_rows(Warp& warp, const ProductForm& form, CoreReader* reader, Completion completion,
+                  WideFactor& a) {
+  RegisterWatch& registers = warp.register_watch();
+  for (const Register place : form.a.fragment) registers.lend(warp, place, 0);
+  for (const Register place : form.d) registers.lend(warp, place, form.columns);
+  warp.state<PendingProducts>().push_back({registers.open_group(), completion});
+
+  AsyncAccess own_rows({&warp, 1}, 0, completion);
+  Fragment fragment;
+  for (uint32_t index = 0; index < 4; ++index) {
+    const uint32_t group = warp.index() % warpgroup_warps * 2 + index % 2;
+    fragment[index] = reader != nullptr ? reader->read(own_rows, group, index / 2)
+                                        : warp.row(form.a.fragment[index]);
+  }
+  form.tile.widen_a(fragment, a);
+  if (form.a.negated != form.b.negated) form.tile.negate_a(a);
+
+  const LaneMask cleared = ~warp.where(form.keeps_d);
+  for (const Register place : std::span(form.d).first(cleared != 0 ? form.d.size() : 0)) {
+    if (cleared == all_lanes) std::fill_n(warp.row(place), warp_size, 0);
+    for (const int lane : Lanes(cleared == all_lanes ? 0 : cleared)) warp.row(place)[lane] = 0;
+  }
+}
+
+void issue_product(std::span<Warp> warps, const ProductForm& form) {
   Cluster& cluster = warps[0].cluster();
   const Completion completion = cluster.ordering().new_completion();
-  ProductOperand a, b;
+  std::optional<CoreReader> a_reader;
+  if (form.a.fragment.empty()) a_reader.emplace(warps, form.a);
+  std::array<WideFactor, warpgroup_warps> a;
+  for (int index = 0; index < warpgroup_warps; ++index)
+    prepare_rows(warps[index], form, a_reader ? &*a_reader : nullptr, completion, a[index]);
 
-  // Each warp reads its own rows of A, and all of B.
-  const bool a_is_shared = product.a.fragment.empty();
-  const uint64_t a_descriptor = a_is_shared ? common_descriptor(warps, product.a.descriptor) : 0;
-  for (Warp& warp : warps) {
-    RegisterWatch& registers = warp.register_watch();
-    for (const Register place : product.a.fragment) registers.lend(warp, place, 0);
-    for (const Register place : product.d) registers.lend(warp, place, product.columns);
-    warp.state<PendingProducts>().push_back({registers.open_group(), completion});
-    const uint32_t first = warp.index() % warpgroup_warps * warp_rows;
-    if (a_is_shared) {
-      AsyncAccess own_rows({&warp, 1}, 0, completion);
-      a.load(own_rows, a_descriptor, product.a.transposed, first, warp_rows);
-    } else {
-      a.load(warp, product.a.fragment, first);
+  CoreReader b_reader(warps, form.b);
+  AsyncAccess all_rows(warps, 0, completion);
+  const size_t per_tile = form.types.accumulators();
+  for (uint32_t group = 0; group < form.columns / 8; ++group) {
+    WideFactor b;
+    form.tile.widen_b({b_reader.read(all_rows, group, 0), b_reader.read(all_rows, group, 1)}, b);
+    for (int index = 0; index < warpgroup_warps; ++index) {
+      Sums d{};
+      for (size_t part = 0; part < per_tile; ++part)
+        d[part] = warps[index].row(form.d[group * per_tile + part]);
+      form.tile.multiply_add(a[index], b, {d[0], d[1], d[2], d[3]}, d);
     }
   }
-  AsyncAccess all_rows(warps, 0, completion);
-  b.load(all_rows, common_descriptor(warps, product.b.descriptor), product.b.transposed, 0,
-         product.columns);
-
-  a.widen(product.types.a, warpgroup_warps * warp_rows, product.a.negated);
-  const uint32_t depth = b.widen(product.types.b, product.columns, product.b.negated);
-  accumulate_product(warps, product.types, product.d, product.keeps_d, a, b, depth);
-  cluster.counters().mma_instructions += warpgroup_warps * product.columns / 8;
+  cluster.counters().mma_instructions += warpgroup_warps * form.columns / 8;
 }
 
 uint32_t take_product_columns(Decoder& decoder, Type type) {
-  const uint32_t depth = ProductOperand::row_bytes / byte_size(type);
-  for (uint32_t columns = 8; columns <= ProductOperand::max_rows; columns += 8) {
+  const uint32_t depth = 32 / byte_size(type);
+  for (uint32_t columns = 8; columns <= 256; columns += 8) {
     if (decoder.take(fmt::format("m64n{}k{}", columns, depth))) return columns;
   }
   decoder.refuse("unsupported shape for this type");
@@ -102,7 +143,7 @@ Execute decode_product(Decoder& decoder) {
   ProductFactor &a = product.a, &b = product.b;
   product.columns = take_product_columns(decoder, product.types.a);
 
-  product.d = decoder.lent_registers(0, product.columns / (product.types.d == Type::f16 ? 4 : 2));
+  product.d = decoder.lent_registers(0, product.columns / 8 * product.types.accumulators());
   if (decoder.operand(1).kind == Operand::Kind::list) {
     a.fragment = decoder.lent_registers(1, 4);
   } else {

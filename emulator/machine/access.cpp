@@ -35,6 +35,18 @@ ATTNLAB_VECTORIZED uint64_t add_offset(const Word* bases, Word offset,
   return any_bits;
 }
 
+/// If every lane's address is from `first` to `last`, turns them into offsets and finds the bytes.
+ATTNLAB_VECTORIZED bool locate_all(uint64_t* __restrict addresses, uint64_t first, uint64_t last,
+                                   uint64_t start, const std::byte* memory,
+                                   const std::byte** __restrict bytes) {
+  uint64_t signs = 0;
+  for (int lane = 0; lane < warp_size; ++lane)
+    signs |= (addresses[lane] - first) | (last - addresses[lane]);
+  if (int64_t(signs) < 0) return false;
+  for (int lane = 0; lane < warp_size; ++lane) bytes[lane] = memory + (addresses[lane] += start);
+  return true;
+}
+
 /// Hands `use` the size as a constant, so that copying or comparing that many bytes needs no call.
 template <class Use>
 auto with_size(uint32_t size, Use use) {
@@ -101,11 +113,14 @@ void Locations::locate_global(LaneMask lanes, bool counted) {
   Cluster& cluster = warp_.cluster();
   if (access_.manner == Manner::strong && lanes != 0) cluster.require_order();
   GlobalPort::Stretch stretch;
+  const uint32_t whole = access_.size;
+  const uint32_t* const used = used_;
+  const bool writes = access_.writes;
   for (const int lane : Lanes(lanes)) {
     const uint64_t address = addresses_[lane];
-    const uint32_t size = used_ != nullptr ? used_[lane] : access_.size;
-    if (!stretch.holds(address, size)) {
-      stretch = cluster.global().find(address, size, access_.writes);
+    const uint32_t size = used != nullptr ? used[lane] : whole;
+    if (!stretch.holds(address, size)) [[unlikely]] {
+      stretch = cluster.global().find(address, size, writes);
       if (stretch.size == 0) {
         go_astray(Space::global, lane);
         continue;
@@ -113,7 +128,7 @@ void Locations::locate_global(LaneMask lanes, bool counted) {
     }
     const std::byte* place = bytes_[lane] = stretch.at(address);
     if (stretch.footprint == nullptr) continue;
-    access_.writes ? stretch.footprint->write(place, size) : stretch.footprint->read(place, size);
+    writes ? stretch.footprint->write(place, size) : stretch.footprint->read(place, size);
   }
   const int sectors = counted ? count_sectors(addresses_, lanes) : 0;
   if (access_.reads) cluster.counters().sectors_read += sectors;
@@ -145,7 +160,10 @@ void Locations::locate_shared(LaneMask lanes) {
   Cluster& cluster = warp_.cluster();
   SharedMemory& shared = cluster.shared();
   const uint32_t rank = warp_.block().rank, start = shared.start_of(rank);
-  for (const int lane : Lanes(lanes)) {
+  const Extent part = shared.part_around(addresses_[first_lane(lanes) % warp_size]);
+  const bool is_done = locate_all(addresses_.data(), part.offset, part.end() - access_.size, start,
+                                  shared.at(0), bytes_.data());
+  for (const int lane : Lanes(is_done ? 0 : lanes)) {
     uint64_t& address = addresses_[lane];
     if (shared.holds(address, access_.size)) {
       address += start;
@@ -185,25 +203,49 @@ void Locations::go_astray(Space space, int lane) {
   astray_lanes_ |= 1U << lane;
 }
 
-[[gnu::flatten]] void Locations::write(int lane, const void* value) {
-  if (has_lane(astray_lanes_, lane)) return;
-  const auto unchanged = [&] { return same_element(bytes_[lane], value, access_.size); };
-  if (is_shared(lane)) check_shared_write(lane, unchanged());
-  if (has_lane(watched_lanes_, lane)) {
+void Locations::check_write(int lane, const void* value) {
+  const auto unchanged = [&] {
+    return value != nullptr && same_element(bytes_[lane], value, access_.size);
+  };
+  if (is_shared(lane)) {
+    if (const Event* earlier = warp_.cluster().shared_races().write(
+            event(lane, true), addresses_[lane], access_.size, unchanged()))
+      report_race_of(Space::shared, lane, *earlier);
+  } else if (has_lane(watched_lanes_, lane)) {
     if (const auto earlier = warp_.cluster().global_races()->access(event(lane, true), bytes_[lane],
                                                                     access_.size, unchanged()))
       report_race_of(Space::global, lane, *earlier);
   }
-  with_size(access_.size,
-            [&](auto size) { std::memcpy(const_cast<std::byte*>(bytes_[lane]), value, size); });
 }
 
-[[gnu::flatten]] PerLane<uint32_t> Locations::reserve() {
-  PerLane<uint32_t> offsets{};
-  for (const int lane : Lanes(shared_lanes_)) {
-    check_shared_write(lane, false);
-    offsets[lane] = addresses_[lane];
-  }
+LaneMask Locations::check_most_writes() {
+  if (shared_lanes_ == 0) return watched_lanes_;
+  return watched_lanes_ | warp_.cluster().shared_races().write_most(event(0, true), addresses_,
+                                                                    shared_lanes_, access_.size);
+}
+
+void Locations::write(int lane, const void* value) {
+  if (has_lane(astray_lanes_, lane)) return;
+  check_write(lane, value);
+  std::memcpy(const_cast<std::byte*>(bytes_[lane]), value, access_.size);
+}
+
+void Locations::write_lanes(LaneMask lanes, const void* values) {
+  const LaneMask unchecked = check_most_writes();
+  with_size(access_.size, [&](auto size) {
+    for (const int lane : Lanes(lanes & ~astray_lanes_)) {
+      const std::byte* value = static_cast<const std::byte*>(values) + lane * size;
+      if (has_lane(unchecked, lane)) check_write(lane, value);
+      std::memcpy(const_cast<std::byte*>(bytes_[lane]), value, size);
+    }
+  });
+}
+
+PerLane<uint32_t> Locations::reserve() {
+  for (const int lane : Lanes(check_most_writes())) check_write(lane, nullptr);
+  PerLane<uint32_t> offsets;
+  std::ranges::copy(addresses_, offsets.begin());
+  for (const int lane : Lanes(astray_lanes_)) offsets[lane] = 0;
   return offsets;
 }
 
@@ -211,23 +253,13 @@ Event Locations::event(int lane, bool writes) const {
   return warp_.cluster().ordering().event(warp_.thread(lane), warp_.pc(), access_.manner, writes);
 }
 
-[[gnu::flatten]] void Locations::check_shared_reads() {
+void Locations::check_shared_reads() {
   SharedRaces& races = warp_.cluster().shared_races();
   const Event first = event(0, false);
-  const uint32_t size = access_.size;
-  for (const int lane : Lanes(shared_lanes_)) {
-    Event read = first;
-    read.thread += lane;
-    if (const Event* earlier = races.read(read, addresses_[lane], size))
+  for (const int lane : Lanes(races.read_most(first, addresses_, shared_lanes_, access_.size))) {
+    if (const Event* earlier = races.read(first.later_lane(lane), addresses_[lane], access_.size))
       report_race_of(Space::shared, lane, *earlier);
   }
-}
-
-void Locations::check_shared_write(int lane, bool unchanged) {
-  SharedRaces& races = warp_.cluster().shared_races();
-  if (const Event* earlier =
-          races.write(event(lane, true), addresses_[lane], access_.size, unchanged))
-    report_race_of(Space::shared, lane, *earlier);
 }
 
 std::string Locations::describe(Space space, int lane) const {
@@ -243,20 +275,21 @@ void Locations::report_race_of(Space space, int lane, Event earlier) const {
 
 void report_race(const Warp& warp, int lane, Space space, const Detail& access, Event earlier) {
   const auto author = [&] { return warp.cluster().describe_author(earlier, warp); };
-  if (earlier.manner < Manner::in_flight) {
+  if (earlier.manner() < Manner::in_flight) {
     const bool is_shared = space == Space::shared;
     const bool is_near = warp.cluster().ordering().is_of_this_cluster(earlier);
-    warp.report(is_shared ? FaultKind::shared_race : FaultKind::global_race, lane, earlier.pc, [&] {
-      return fmt::format("{}, with no {} since the {} {}", access(),
-                         is_near ? "barrier" : "fence and atomic",
-                         earlier.writes ? "write" : "read", author());
-    });
+    warp.report(is_shared ? FaultKind::shared_race : FaultKind::global_race, lane, earlier.pc(),
+                [&] {
+                  return fmt::format("{}, with no {} since the {} {}", access(),
+                                     is_near ? "barrier" : "fence and atomic",
+                                     earlier.writes() ? "write" : "read", author());
+                });
     return;
   }
-  const std::string_view opcode = warp.program().origins[earlier.pc].opcode;
+  const std::string_view opcode = warp.program().origins[earlier.pc()].opcode;
   warp.report(
       opcode.starts_with("wgmma") ? FaultKind::product_in_flight : FaultKind::copy_in_flight, lane,
-      earlier.pc,
+      earlier.pc(),
       [&] { return fmt::format("{}, before the wait for the {} {}", access(), opcode, author()); });
 }
 

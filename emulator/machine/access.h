@@ -42,6 +42,8 @@ class Locations {
   bool is_shared(int lane) const { return has_lane(shared_lanes_, lane); }
   const std::byte* read(int lane) const { return bytes_[lane]; }
   void write(int lane, const void* value);
+  /// `values` has those of all 32 lanes, end to end. `lanes` are the constructor's.
+  void write_lanes(LaneMask lanes, const void* values);
   /// Marks the shared bytes as the targets of asynchronous copies, and returns their offsets. A
   /// lane that is out of bounds gets offset 0, which belongs to no variable.
   PerLane<uint32_t> reserve();
@@ -56,7 +58,9 @@ class Locations {
 
   Event event(int lane, bool writes) const;
   void check_shared_reads();
-  void check_shared_write(int lane, bool unchanged);
+  /// Returns the lanes that are left for `check_write`, whose value may be null if it is unknown.
+  LaneMask check_most_writes();
+  void check_write(int lane, const void* value);
   std::string describe(Space space, int lane) const;
   [[gnu::noinline]] void report_race_of(Space space, int lane, Event earlier) const;
 

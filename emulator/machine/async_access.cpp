@@ -24,10 +24,7 @@ Detail line_at(const Warp& warp, uint32_t offset, bool writes) {
 }  // namespace
 
 Event AsyncAccess::event(const Warp& warp, bool writes) const {
-  Event access =
-      warp.cluster().ordering().event(warp.thread(lane_), warp.pc(), Manner::asynchronous, writes);
-  access.completion = completion_;
-  return access;
+  return {completion_, warp.pc(), warp.thread(lane_), Manner::asynchronous, writes};
 }
 
 void AsyncAccess::check_issuers(uint32_t offset, bool writes, Event last_write) const {
@@ -36,7 +33,7 @@ void AsyncAccess::check_issuers(uint32_t offset, bool writes, Event last_write) 
     if (!ordering.comes_before(last_write, warp.thread(lane_))) {
       report_race(warp, lane_, Space::shared, line_at(warp, offset, writes), last_write);
     } else if (ordering.needs_proxy_fence(last_write, warp.id())) {
-      warp.report(FaultKind::missing_fence, lane_, last_write.pc, [&] {
+      warp.report(FaultKind::missing_fence, lane_, last_write.pc(), [&] {
         return fmt::format("{}, with no fence.proxy.async since the write {}",
                            line_at(warp, offset, writes)(),
                            warp.cluster().describe_author(last_write, warp));
@@ -50,10 +47,7 @@ std::byte* AsyncAccess::locate(uint32_t address, bool writes) {
   SharedMemory& shared = warp.cluster().shared();
   SharedRaces& races = warp.cluster().shared_races();
   const std::optional<uint32_t> found = shared.find(address, line_bytes, warp.block().rank);
-  if (!found) {
-    warp.fail(FaultKind::out_of_bounds, lane_,
-              describe_line(shared.explain_address(address), writes));
-  }
+  if (!found) fail_out_of_bounds(address, writes);
   const uint32_t offset = *found;
   for (const Shadow::Cell& cell : races.cells(offset, line_bytes)) {
     if (cell.write != checked_write_) check_issuers(offset, writes, checked_write_ = cell.write);
@@ -63,6 +57,31 @@ std::byte* AsyncAccess::locate(uint32_t address, bool writes) {
                                     : races.read(access, offset, line_bytes))
     report_race(warp, lane_, Space::shared, line_at(warp, offset, writes), *earlier);
   return shared.at(offset);
+}
+
+void AsyncAccess::read_lines(std::span<const uint32_t> addresses, void* to) {
+  const Warp& warp = issuers_.front();
+  SharedMemory& shared = warp.cluster().shared();
+  SharedRaces& races = warp.cluster().shared_races();
+  const Event access = event(warp, false);
+  const uint32_t start = shared.start_of(warp.block().rank);
+  auto* next = static_cast<std::byte*>(to);
+  for (const uint32_t address : addresses) {
+    const uint32_t offset = start + address;
+    if (!shared.holds(address, line_bytes)) fail_out_of_bounds(address, false);
+    for (Shadow::Cell& cell : races.cells(offset, line_bytes)) {
+      if (cell.write != checked_write_) check_issuers(offset, false, checked_write_ = cell.write);
+      races.remember_read(cell, access);
+    }
+    std::memcpy(next, shared.at(offset), line_bytes);
+    next += line_bytes;
+  }
+}
+
+void AsyncAccess::fail_out_of_bounds(uint32_t address, bool writes) const {
+  const Warp& warp = issuers_.front();
+  warp.fail(FaultKind::out_of_bounds, lane_,
+            describe_line(warp.cluster().shared().explain_address(address), writes));
 }
 
 GlobalRange::GlobalRange(Warp& warp, int lane, uint64_t address, uint64_t size, bool writes)

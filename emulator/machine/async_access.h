@@ -26,10 +26,13 @@ class AsyncAccess {
       : issuers_(issuers), lane_(lane), completion_(completion) {}
 
   const std::byte* read(uint32_t address) { return locate(address, false); }
+  /// The lines at these addresses of the block, end to end.
+  void read_lines(std::span<const uint32_t> addresses, void* to);
   std::byte* write(uint32_t address) { return locate(address, true); }
 
  private:
   std::byte* locate(uint32_t address, bool writes);
+  [[noreturn]] void fail_out_of_bounds(uint32_t address, bool writes) const;
   void check_issuers(uint32_t offset, bool writes, Event last_write) const;
   Event event(const Warp& warp, bool writes) const;
 

@@ -45,7 +45,7 @@ Cluster::Cluster(Launch& launch, UndoLog* undo, std::function<void()> poll)
 
 void Cluster::start(uint64_t index) {
   // Time runs on through the clusters, so that records need clearing only before it overflows.
-  const bool starts_over = ordering_.time() > UINT32_MAX / 2;
+  const bool starts_over = ordering_.time() > Event::time_limit / 8;
   if (starts_over) {
     ordering_ = Ordering(int(warps_.size()), launch_.settings.waivers.lockstep);
     shared_races_ = SharedRaces(ordering_, shared_.size());
@@ -112,13 +112,13 @@ void Cluster::retire(Warp& warp) {
 
 void Cluster::visit(uint32_t rank, Event access) {
   if (blocks_[rank].has_exited()) report_late_visit(rank, access);
-  if (access.manner == Manner::plain) visits_[{rank, access.thread / warp_size}] = access;
+  if (access.manner() == Manner::plain) visits_[{rank, access.warp()}] = access;
 }
 
 void Cluster::report_late_visit(uint32_t rank, Event access) {
-  report(FaultKind::shared_race, {access.thread, access.pc}, access.pc, [&] {
+  report(FaultKind::shared_race, {access.thread(), access.pc()}, access.pc(), [&] {
     return fmt::format("{} of the shared memory of block {} of the cluster, which can exit first",
-                       access.writes ? "write" : "read", rank);
+                       access.writes() ? "write" : "read", rank);
   });
 }
 
@@ -155,6 +155,8 @@ void Cluster::fail_if_unfinished() {
 
 void Cluster::count_instructions(const Warp& warp, int lane, uint64_t count) {
   counters_.instructions += count;
+  if (ordering_.is_nearly_out_of_time())
+    warp.fail(FaultKind::instruction_limit, lane, "the cluster has synchronised 200 million times");
   if ((warp.block().instructions += count) > launch_.settings.instruction_limit) {
     warp.fail(FaultKind::instruction_limit, lane,
               fmt::format("the block has run more than {} warp instructions (an endless loop?)",
@@ -187,11 +189,11 @@ std::string Cluster::describe_author(Event event, const Warp& reader) const {
   const int per_block = launch_.warps_per_block() * warp_size;
   const bool is_far = global_races_ && !ordering_.is_of_this_cluster(event);
   const Dim3 block = launch_.block_at(is_far ? global_races_->cluster_of(event) : index_,
-                                      event.thread / per_block);
+                                      event.thread() / per_block);
   return fmt::format("by thread {}{} at {}",
-                     to_string(launch_.block.point(event.thread % per_block)),
+                     to_string(launch_.block.point(event.thread() % per_block)),
                      block == reader.block().position ? "" : " of block " + to_string(block),
-                     launch_.program.source_of(event.pc));
+                     launch_.program.source_of(event.pc()));
 }
 
 }  // namespace attnlab::emulator

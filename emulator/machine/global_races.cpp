@@ -10,7 +10,7 @@ void GlobalRaces::start_cluster(uint64_t index) {
 }
 
 uint32_t GlobalRaces::position_of(Event event) const {
-  const auto next = std::ranges::upper_bound(clusters_, event.time, {}, &ClusterRecord::start);
+  const auto next = std::ranges::upper_bound(clusters_, event.time(), {}, &ClusterRecord::start);
   return next - clusters_.begin() - 1;
 }
 
@@ -26,7 +26,7 @@ std::optional<Event> GlobalRaces::access(Event event, Place place, uint32_t size
   for (uint32_t part = 0; size > 0; place += part, size -= part) {
     part = std::bit_floor(size);
     if (auto earlier =
-            event.writes ? write(event, place, part, unchanged) : read(event, place, part))
+            event.writes() ? write(event, place, part, unchanged) : read(event, place, part))
       return earlier;
   }
   return std::nullopt;
@@ -37,9 +37,9 @@ std::optional<Event> GlobalRaces::read(Event access, Place place, uint32_t size)
     if (races(cell.write, access)) return cell.write;
     // Of the earlier reads, keep one from another cluster if possible, else one from another warp.
     const bool keeps_a_far_one =
-        cell.other_read.time != 0 && !ordering_.is_of_this_cluster(cell.other_read);
-    const bool is_far = cell.read.time != 0 && !ordering_.is_of_this_cluster(cell.read);
-    if (is_far || (!keeps_a_far_one && (cell.read.thread ^ access.thread) >= warp_size))
+        cell.other_read.time() != 0 && !ordering_.is_of_this_cluster(cell.other_read);
+    const bool is_far = cell.read.time() != 0 && !ordering_.is_of_this_cluster(cell.read);
+    if (is_far || (!keeps_a_far_one && (cell.read.thread() ^ access.thread()) >= warp_size))
       cell.other_read = cell.read;
     cell.read = access;
   }
@@ -60,7 +60,8 @@ std::optional<Event> GlobalRaces::write(Event access, Place place, uint32_t size
 }
 
 bool GlobalRaces::races(Event earlier, Event later) {
-  if (earlier.time == 0 || (earlier.manner == Manner::strong && later.manner == Manner::strong))
+  if (earlier.time() == 0 ||
+      (earlier.manner() == Manner::strong && later.manner() == Manner::strong))
     return false;
   const bool is_near = ordering_.is_of_this_cluster(earlier);
   if (is_near && is_before(earlier, later)) return false;
@@ -68,23 +69,23 @@ bool GlobalRaces::races(Event earlier, Event later) {
   const auto has_looked = [&](const WarpRecord& warp) {
     return warp.first_strong_read && is_before(*warp.first_strong_read, later);
   };
-  if (earlier.manner == Manner::strong && std::ranges::any_of(warps_, has_looked)) return false;
+  if (earlier.manner() == Manner::strong && std::ranges::any_of(warps_, has_looked)) return false;
   return is_near || !has_come_across(earlier, later);
 }
 
 bool GlobalRaces::is_before(Event earlier, Event later) const {
-  return (earlier.thread ^ later.thread) < warp_size ||
-         ordering_.comes_before(earlier, later.thread);
+  return (earlier.thread() ^ later.thread()) < warp_size ||
+         ordering_.comes_before(earlier, later.thread());
 }
 
 bool GlobalRaces::has_come_across(Event earlier, Event later) {
-  VectorClock& known = warps_[later.thread / warp_size].known[position_of(earlier)];
+  VectorClock& known = warps_[later.warp()].known[position_of(earlier)];
   if (!covers(known, earlier)) catch_up(later);
   return covers(known, earlier);
 }
 
 void GlobalRaces::catch_up(Event now) {
-  WarpRecord& warp = warps_[now.thread / warp_size];
+  WarpRecord& warp = warps_[now.warp()];
   std::set<uint32_t> with_news;
   const auto follow = [&](uint32_t link) {
     for (; link != none && warp.followed.insert(link).second; link = links_[link].earlier) {
@@ -121,7 +122,7 @@ void GlobalRaces::publish(Event write, Place flag) {
     if (last != warp.fences.rend()) join_clocks(passed, last->second);
   }
   if (passed.empty()) return;
-  uint32_t& fence = warps_[write.thread / warp_size].published;
+  uint32_t& fence = warps_[write.warp()].published;
   if (fence == none || fences_[fence].clock != passed) {
     fence = fences_.size();
     fences_.push_back({uint32_t(clusters_.size() - 1), std::move(passed)});
@@ -133,7 +134,7 @@ void GlobalRaces::publish(Event write, Place flag) {
 }
 
 void GlobalRaces::observe(Event read, Place flag) {
-  WarpRecord& warp = warps_[read.thread / warp_size];
+  WarpRecord& warp = warps_[read.warp()];
   if (!warp.first_strong_read) warp.first_strong_read = read;
   const auto found = flags_.find(flag);
   if (found != flags_.end() && warp.observed.insert(found->second).second)

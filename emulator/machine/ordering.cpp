@@ -14,7 +14,8 @@ Ordering::Ordering(int warps, bool lockstep)
     : warps_(warps), lockstep_(lockstep), known_(warps, VectorClock(2 * warps)), fenced_(warps) {}
 
 void Ordering::start_cluster() {
-  cluster_start_ = ++time_;
+  cluster_start_ = time_ = time() + 1;
+  for (VectorClock& known : known_) std::ranges::fill(known, cluster_start_);
   learnt_.clear();
 }
 
@@ -41,20 +42,20 @@ void Ordering::release(int warp, VectorClock& clock) {
 
 Completion Ordering::new_completion() {
   learnt_.resize(learnt_.size() + warps_);
-  return learnt_.size() / warps_ - 1;
+  return cluster_start_ + learnt_.size() / warps_ - 1;
 }
 
 void Ordering::learn(int warp, Completion completion) {
-  uint32_t& learnt = learnt_[completion * warps_ + warp];
+  uint32_t& learnt = learnt_[row_of(completion) + warp];
   if (learnt == 0) learnt = time_;
 }
 
 bool Ordering::anyone_has_learnt(Completion completion) const {
-  return std::ranges::max(std::span(learnt_).subspan(completion * warps_, warps_)) != 0;
+  return std::ranges::max(std::span(learnt_).subspan(row_of(completion), warps_)) != 0;
 }
 
 bool Ordering::knows_of(uint32_t warp, Completion completion) const {
-  const uint32_t* learnt = &learnt_[completion * warps_];
+  const uint32_t* learnt = &learnt_[row_of(completion)];
   if (learnt[warp] != 0) return true;
   for (uint32_t witness = 0; witness < warps_; ++witness) {
     if (learnt[witness] != 0 && learnt[witness] < known_[warp][2 * witness]) return true;
@@ -67,11 +68,6 @@ void Ordering::fence_proxy(int warp) {
   for (uint32_t other = 0; other < warps_; ++other)
     known[2 * other + 1] = std::max(known[2 * other + 1], known[2 * other]);
   known[2 * warp + 1] = ++time_;
-}
-
-bool Ordering::needs_proxy_fence(Event write, int warp) const {
-  return is_of_this_cluster(write) && write.manner != Manner::asynchronous &&
-         write.time >= known_[warp][2 * (write.thread / warp_size) + 1];
 }
 
 }  // namespace attnlab::emulator

@@ -1,6 +1,7 @@
 // Which accesses of a cluster's threads come before which others, whichever happened to run first.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "emulator/machine/lanes.h"
@@ -15,7 +16,7 @@ using VectorClock = std::vector<uint32_t>;
 void join_clocks(VectorClock& into, std::span<const uint32_t> other);
 
 inline bool covers(const VectorClock& clock, Event event) {
-  return !clock.empty() && event.time < clock[2 * (event.thread / warp_size)];
+  return !clock.empty() && event.time() < clock[2 * event.warp()];
 }
 
 /// Warps and threads are numbered through the cluster. Time runs on from one cluster to the next.
@@ -24,23 +25,41 @@ class Ordering {
   /// With `lockstep`, the lanes of one warp are always ordered.
   Ordering(int warps, bool lockstep);
   void start_cluster();
-  uint32_t time() const { return time_; }
-  bool is_of_this_cluster(Event event) const { return event.time >= cluster_start_; }
+  /// Completions are numbered from the cluster's start too, and this is past those.
+  uint32_t time() const {
+    return std::max<uint32_t>(time_, cluster_start_ + learnt_.size() / warps_);
+  }
+  bool is_nearly_out_of_time() const { return time_ > Event::time_limit / 8 * 7; }
+  bool is_of_this_cluster(Event event) const { return event.time() >= cluster_start_; }
 
   Event event(int thread, uint32_t pc, Manner manner, bool writes) const {
-    return {time_, pc, uint16_t(thread), manner, writes};
+    return {time_, pc, thread, manner, writes};
   }
   /// True for any event of an earlier cluster.
   bool comes_before(Event earlier, int later_thread) const {
-    if (earlier.time < cluster_start_) return true;
-    const uint32_t from = earlier.thread / warp_size, to = uint32_t(later_thread) / warp_size;
-    if (earlier.manner >= Manner::in_flight)
-      return earlier.manner == Manner::asynchronous && knows_of(to, earlier.completion);
-    if (earlier.time < known_[to][2 * from]) return true;
+    if (earlier.time() < cluster_start_) return true;
+    const uint32_t from = earlier.warp(), to = uint32_t(later_thread) / warp_size;
+    if (earlier.manner() >= Manner::in_flight)
+      return earlier.manner() == Manner::asynchronous && knows_of(to, earlier.time());
+    if (earlier.time() < known_[to][2 * from]) return true;
     if (from != to) return false;
-    return earlier.thread == later_thread || earlier.manner == Manner::collective || lockstep_ ||
-           (!met_.empty() && earlier.time < met_[later_thread][earlier.thread % warp_size]);
+    return earlier.thread() == later_thread || earlier.manner() == Manner::collective ||
+           lockstep_ ||
+           (!met_.empty() && earlier.time() < met_[later_thread][earlier.thread() % warp_size]);
   }
+
+  /// Most accesses come before another by a barrier, which this tells quickly.
+  class Horizon {
+   public:
+    explicit Horizon(const uint32_t* known) : known_(known) {}
+    bool has_passed(Event event) const {
+      return event.time() < known_[2 * event.warp()] && event.manner() < Manner::in_flight;
+    }
+
+   private:
+    const uint32_t* known_;
+  };
+  Horizon horizon(int warp) const { return Horizon(known_[warp].data()); }
 
   void synchronize_lanes(int warp, LaneMask lanes, LaneMask live);
   /// A warp that later acquires `clock` is ordered after all that `warp` has done or acquired.
@@ -58,9 +77,15 @@ class Ordering {
 
   /// `fence.proxy.async`, which must lie between an ordinary write and a bulk copy or a `wgmma`.
   void fence_proxy(int warp);
-  bool needs_proxy_fence(Event write, int warp) const;
+  bool needs_proxy_fence(Event write, int warp) const {
+    return write.manner() != Manner::asynchronous &&
+           write.time() >= known_[warp][2 * write.warp() + 1];
+  }
 
  private:
+  size_t row_of(Completion completion) const {
+    return size_t{completion - cluster_start_} * warps_;
+  }
   bool knows_of(uint32_t warp, Completion completion) const;
 
   uint32_t warps_;

@@ -25,15 +25,32 @@ enum class Manner : uint8_t {
 /// synchronising with a warp that has.
 using Completion = uint32_t;
 
-/// One access. Time 0 stands for none.
-struct Event {
-  uint32_t time = 0, pc = 0;
-  uint16_t thread = 0;  ///< within the cluster
-  Manner manner = Manner::plain;
-  bool writes = false;
-  Completion completion = 0;
+/// One access, in one word, since the checks spend their time on loading and storing these.
+class Event {
+ public:
+  static constexpr uint32_t time_limit = 1 << 28, thread_limit = 1 << 12;
 
+  Event() = default;
+  Event(uint32_t time, uint32_t pc, int thread, Manner manner, bool writes)
+      : bits_(time | uint64_t(manner) << 28 | uint64_t{writes} << 31 | uint64_t{pc} << 32 |
+              uint64_t(thread) << 52) {}
+
+  /// 0 for no access. An asynchronous one has its Completion here.
+  uint32_t time() const { return bits_ % time_limit; }
+  Manner manner() const { return Manner(bits_ >> 28 & 7); }
+  bool writes() const { return (bits_ >> 31 & 1) != 0; }
+  uint32_t pc() const { return bits_ >> 32 & 0xFFFFF; }
+  /// Within the cluster.
+  int thread() const { return int(bits_ >> 52); }
+  uint32_t warp() const { return bits_ >> 57; }
+
+  Event later_lane(int lanes) const {
+    return std::bit_cast<Event>(bits_ + (uint64_t(lanes) << 52));
+  }
   bool operator==(const Event&) const = default;
+
+ private:
+  uint64_t bits_ = 0;
 };
 
 /// A line of 16 bytes has one cell until a smaller access splits it into cells of that size.
@@ -59,10 +76,25 @@ class Shadow {
     return {&cells_[level][offset >> level], size >> level};
   }
 
+  /// The cells of one size. It is valid until a line is split.
+  struct Level {
+    const uint8_t* line_levels;
+    Cell* cells;
+    int level;
+
+    /// Whether an access of that size has exactly one cell.
+    bool has(uint32_t offset) const { return line_levels[offset >> line_level] == level; }
+    Cell& operator[](uint32_t offset) const { return cells[offset >> level]; }
+  };
+  Level level_for(uint32_t size) {
+    const int level = std::countr_zero(size);
+    return {line_levels_.data(), cells_[level].data(), level};
+  }
+
   /// A plain write of a whole line that races with nothing leaves no other access to remember.
   void join_if_whole(uint32_t offset, uint32_t size, Event write) {
     const uint32_t line = offset >> line_level;
-    if (size != line_bytes || line_levels_[line] == line_level || write.manner == Manner::strong)
+    if (size != line_bytes || line_levels_[line] == line_level || write.manner() == Manner::strong)
       return;
     line_levels_[line] = line_level;
     cells_[line_level][line] = {.write = write};

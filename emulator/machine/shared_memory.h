@@ -35,6 +35,12 @@ class SharedMemory {
   bool holds(uint64_t address, uint32_t size) const {
     return address < block_bytes_ && address % line_bytes + size <= valid_[address / line_bytes];
   }
+  /// The addresses of the last variable that starts at `address` or before, or else of the first.
+  Extent part_around(uint64_t address) const {
+    size_t index = parts_.size() - 1;
+    while (index > 0 && parts_[index].offset > address) --index;
+    return parts_[index];
+  }
   /// The offset of such an access by the block `rank`, if it lies within a variable of any block.
   std::optional<uint32_t> find(uint64_t address, uint32_t size, uint32_t rank) const;
 

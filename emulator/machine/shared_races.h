@@ -15,19 +15,14 @@ class SharedRaces {
   const Event* read(Event access, uint32_t offset, uint32_t size) {
     for (Shadow::Cell& cell : shadow_.cells(offset, size)) {
       if (races(cell.write, access)) return &cell.write;
-      // Of the earlier reads, keep one from another warp if possible, else one from another lane.
-      const uint32_t apart = cell.read.thread ^ access.thread;
-      if (apart >= warp_size ||
-          (apart != 0 && ordering_->comes_before(cell.other_read, access.thread)))
-        cell.other_read = cell.read;
-      cell.read = access;
+      remember_read(cell, access);
     }
     return nullptr;
   }
 
   const Event* write(Event access, uint32_t offset, uint32_t size, bool unchanged) {
     for (Shadow::Cell& cell : shadow_.cells(offset, size)) {
-      const bool harmless = unchanged && cell.write.manner < Manner::in_flight;
+      const bool harmless = unchanged && cell.write.manner() < Manner::in_flight;
       if (!harmless && races(cell.write, access)) return &cell.write;
       if (races(cell.read, access)) return &cell.read;
       if (races(cell.other_read, access)) return &cell.other_read;
@@ -37,10 +32,22 @@ class SharedRaces {
     return nullptr;
   }
 
-  /// The copy that `thread` had in flight to these bytes has arrived.
-  void land(int thread, uint32_t offset, uint32_t size) {
-    for (Shadow::Cell& cell : shadow_.cells(offset, size))
-      cell.write = ordering_->event(thread, cell.write.pc, Manner::plain, true);
+  /// The same for a warp, where `first` is lane 0's access. These take only the lanes that are
+  /// plainly in order, and return the rest.
+  LaneMask read_most(Event first, const PerLane<uint64_t>& offsets, LaneMask lanes, uint32_t size);
+  LaneMask write_most(Event first, const PerLane<uint64_t>& offsets, LaneMask lanes, uint32_t size);
+
+  /// The copies that these lanes had in flight have arrived, as the writes `first` and so on.
+  void land(Event first, const PerLane<uint32_t>& offsets, LaneMask lanes, uint32_t size);
+
+  /// Of the earlier reads, keeps one from another warp if possible, else one from another lane.
+  void remember_read(Shadow::Cell& cell, Event access) const {
+    const Event last = cell.read;
+    const uint32_t apart = last.thread() ^ access.thread();
+    if (apart >= warp_size ||
+        (apart != 0 && ordering_->comes_before(cell.other_read, access.thread())))
+      cell.other_read = last;
+    cell.read = access;
   }
 
   std::span<Shadow::Cell> cells(uint32_t offset, uint32_t size) {
@@ -49,8 +56,8 @@ class SharedRaces {
 
  private:
   bool races(Event earlier, Event later) const {
-    return !ordering_->comes_before(earlier, later.thread) &&
-           (earlier.manner != Manner::strong || later.manner != Manner::strong);
+    return !ordering_->comes_before(earlier, later.thread()) &&
+           (earlier.manner() != Manner::strong || later.manner() != Manner::strong);
   }
 
   const Ordering* ordering_;

@@ -157,7 +157,7 @@ bool Warp::meet(LaneMask lanes, Meeting meeting) {
   return true;
 }
 
-bool Warp::meet_whole_warp() {
+bool Warp::gather_whole_warp() {
   if (live_ != all_lanes) {
     fail(FaultKind::divergent_barrier, first_lane(active_),
          fmt::format("it needs all 32 lanes, but lanes {:#010x} have exited or do not exist",

@@ -103,7 +103,7 @@ class Warp {
   /// must do nothing: the instruction runs again when more arrive.
   bool meet(LaneMask lanes, Meeting meeting);
   /// `meet` for instructions that need 32 live lanes.
-  bool meet_whole_warp();
+  bool meet_whole_warp() { return active_ == all_lanes || gather_whole_warp(); }
   /// A held warp stops at the end of the basic block.
   void hold(bool held) { held_ = held; }
   /// Stops the active lanes until `wake`, which returns whether any were stopped. The caller must
@@ -127,6 +127,7 @@ class Warp {
     std::byte bytes[warp_size * sizeof(uint32_t)];
   };
 
+  bool gather_whole_warp();
   void add_strand(Strand strand);
   Strand take_next_strand();
   uint64_t run_basic_block(Strand strand);

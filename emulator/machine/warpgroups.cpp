@@ -75,7 +75,7 @@ void Warpgroups::require_synchronised(const Warp& warp) const {
   };
   const int first = warp.index() / warpgroup_warps * warpgroup_warps;
   if (std::ranges::all_of(std::span(resizings_).subspan(first, warpgroup_warps), is_known)) return;
-  const uint32_t last_pc = resizings_[warp.index()].back().pc;
+  const uint32_t last_pc = resizings_[warp.index()].back().pc();
   warp.report(FaultKind::missing_fence, 0, last_pc, [&] {
     return "setmaxnreg, with no barrier for the warpgroup since the one at " +
            warp.program().source_of(last_pc);
