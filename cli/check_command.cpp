@@ -167,6 +167,11 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
   command
       .add_flag("--stop-at-failure", options.stop_at_failure, "End the check at its first failure")
       ->excludes(files, mask, exported);
+  command
+      .add_flag_callback(
+          "--no-diagnose", [&options] { options.diagnosis_seconds = 0; },
+          "Show the worst failure as it is, without shrinking it")
+      ->excludes(files, mask, exported);
   add_fail_on(command, arguments->fail_on, {"incomplete"});
   command
       .add_option("--allow-gaps", options.policy.allowed_gaps,

@@ -24,7 +24,8 @@ def rows_at(
     return cache + pages.to(tl.int64) * strides[0] + offsets * strides[1] + head * strides[2]
 
 
-@triton.jit
+# Triton would compile anew wherever one of these is 1 or a multiple of 16.
+@triton.jit(do_not_specialize=["tokens", "page_size"])
 def append_kernel(
     new: tl.tensor,
     cache: tl.tensor,
@@ -42,7 +43,7 @@ def append_kernel(
     tl.store(rows + dims, tl.load(new + (token * heads + head) * DIM + dims, live), live)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["table_width", "page_size", "group", "window"])
 def attend_kernel(
     q: tl.tensor,
     out: tl.tensor,

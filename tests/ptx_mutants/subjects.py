@@ -1,0 +1,120 @@
+"""The real kernels whose PTX is mutated."""
+
+import functools
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+from unittest import mock
+
+import mutations
+from mutations import Mutation
+
+import attnlab
+
+Results = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Run:
+    level: str
+    max_len: int
+    seed: int
+    """Of the data, and of the order of warps."""
+
+
+class CudaKernel:
+    """`cuda` in bf16 at dim 64. A changed copy of its module is checked as a user's plugin is."""
+
+    name = "cuda"
+    _ENTRIES = (
+        r"\w*attend_tiles\w*bfloat16\w*(12Prefill|11Decode)ShapeILj64E",
+        r"\w*join_split_rows\w*bfloat16",
+        r"\w*append_tokens\w*uint4",
+    )
+    _FEATURES = "sink_tokens,non_causal,prefix,lookahead,local_block,softcap,alibi,sink_logits"
+
+    def __init__(self) -> None:
+        self._prefix = Path(attnlab.__file__).parent
+        module = (self._prefix / "lib/attnlab/cuda-emulator.so").read_bytes()
+        # A plugin cannot take the names of attnlab's own kernels.
+        self._module = re.sub(rb"cuda(?=(-hopper|-simple)?\0)", b"copy", module)
+
+    def draw(self, random: Random, run: Run) -> list[Mutation]:
+        return mutations.draw(self._module.decode("latin-1"), self._ENTRIES, random)
+
+    def check(self, changes: Sequence[Mutation], run: Run, only: Sequence[str]) -> Results:
+        with tempfile.TemporaryDirectory() as folder:
+            plugin, report = Path(folder, "mutant.so"), Path(folder, "report.json")
+            plugin.write_bytes(mutations.apply(self._module, changes))
+            command = [
+                *(self._prefix / "bin/attnlab", "check", "--plugin", plugin, "--kernel", "copy"),
+                *("--dtype", "bf16", "--head-dim", "64", "--json", report, "--stop-at-failure"),
+                *("--features", self._FEATURES + ",q_offset,empty_rows,batch_invariant"),
+                *("--level", run.level, "--max-len", str(run.max_len), "--seed", str(run.seed)),
+                "--no-diagnose",
+                *(word for name in only for word in ("--only", name)),
+            ]
+            settings = {
+                "LD_LIBRARY_PATH": str(self._prefix / "lib"),
+                "ATTNLAB_EMULATOR_SEED": str(run.seed),
+            }
+            done = subprocess.run(
+                command, cwd=folder, env=os.environ | settings, capture_output=True, check=False
+            )
+            if not report.exists():
+                raise RuntimeError(done.stderr.decode())
+            results: Results = json.loads(report.read_text())["results"]
+            return results
+
+
+class TritonExample:
+    """Triton compiles many forms of a kernel. Of each, the one that most launches use is changed."""
+
+    name = "triton"
+
+    def __init__(self) -> None:
+        import triton_attention
+
+        from attnlab import _triton
+
+        self._check, self._hook = triton_attention.check, _triton
+        self._load = _triton._load
+        self._text = b""
+        """Those forms, end to end with a zero byte between."""
+
+    def draw(self, random: Random, run: Run) -> list[Mutation]:
+        with mock.patch.object(self._hook, "_load", wraps=self._load) as loads:
+            self._run(run, ())
+        uses = Counter(call.args[0] for call in loads.call_args_list)
+        names = ("attend_kernel", "append_kernel")
+        self._text = b"\0".join(
+            max((ptx for ptx in uses if f".entry {name}".encode() in ptx), key=uses.__getitem__)
+            for name in names
+        )
+        return mutations.draw(self._text.decode("latin-1"), names, random)
+
+    def check(self, changes: Sequence[Mutation], run: Run, only: Sequence[str]) -> Results:
+        changed = mutations.apply(self._text, changes).split(b"\0")
+        instead = dict(zip(self._text.split(b"\0"), changed, strict=True))
+
+        @functools.cache
+        def load(ptx: bytes, arch: int) -> Any:
+            return (
+                self._hook.Module(instead[ptx], arch) if ptx in instead else self._load(ptx, arch)
+            )
+
+        with mock.patch.object(self._hook, "_load", load):
+            return self._run(run, only)
+
+    def _run(self, run: Run, only: Sequence[str]) -> Results:
+        with attnlab.emulate(80, seed=run.seed):
+            options = {"stop_at_failure": True, "diagnose": False, "progress": False}
+            return self._check(dtype="bf16", only=only, **vars(run), **options).results
