@@ -48,7 +48,7 @@ if(NOT TARGET hwy::hwy)
   add_library(hwy::hwy ALIAS hwy)
 endif()
 
-# For the last two, SOURCE_SUBDIR names no folder, which keeps their own build files out.
+# From here on SOURCE_SUBDIR names no folder, which keeps a library's own build files out.
 attnlab_dependency(Eigen3 https://gitlab.com/libeigen/eigen/-/archive/3.4.0/eigen-3.4.0.tar.gz
   SOURCE_SUBDIR none)
 if(NOT TARGET Eigen3::Eigen)
@@ -56,18 +56,38 @@ if(NOT TARGET Eigen3::Eigen)
   target_include_directories(Eigen3::Eigen INTERFACE ${eigen3_SOURCE_DIR})
 endif()
 
-add_library(csv::csv INTERFACE IMPORTED)
-find_library(CSV_LIBRARY csv)
-find_path(CSV_INCLUDE_DIR csv.h)
-if(CSV_LIBRARY AND CSV_INCLUDE_DIR)
-  target_link_libraries(csv::csv INTERFACE ${CSV_LIBRARY})
-  target_include_directories(csv::csv INTERFACE ${CSV_INCLUDE_DIR})
-else()
-  attnlab_fetch(libcsv ${github}/rgamble/libcsv/archive/44f79cf45e17175c2549689e2a9d2784de568456.tar.gz
-    SOURCE_SUBDIR none)
-  add_library(libcsv STATIC ${libcsv_SOURCE_DIR}/libcsv.c)
-  target_link_libraries(csv::csv INTERFACE libcsv)
-  target_include_directories(csv::csv INTERFACE ${libcsv_SOURCE_DIR})
+# attnlab_c_library(NAME PACKAGE URL FOLDER PATTERN...)
+#
+# NAME::NAME, of libNAME and NAME.h. In the package's source, FOLDER has the header and the files
+# that match the patterns. -DNAME_LIBRARY=OFF, in capitals, ignores the system's.
+function(attnlab_c_library name package url folder)
+  string(TOUPPER ${name} prefix)
+  add_library(${name}::${name} INTERFACE IMPORTED)
+  find_library(${prefix}_LIBRARY ${name})
+  find_path(${prefix}_INCLUDE_DIR ${name}.h)
+  if(${prefix}_LIBRARY AND ${prefix}_INCLUDE_DIR)
+    target_link_libraries(${name}::${name} INTERFACE ${${prefix}_LIBRARY})
+    target_include_directories(${name}::${name} INTERFACE ${${prefix}_INCLUDE_DIR})
+    return()
+  endif()
+  attnlab_fetch(${package} ${url} SOURCE_SUBDIR none)
+  set(folder ${${package}_SOURCE_DIR}/${folder})
+  list(TRANSFORM ARGN PREPEND ${folder}/)
+  file(GLOB sources ${ARGN})
+  add_library(${package} STATIC EXCLUDE_FROM_ALL ${sources})
+  set_target_properties(${package} PROPERTIES COMPILE_WARNING_AS_ERROR OFF UNITY_BUILD OFF)
+  target_link_libraries(${name}::${name} INTERFACE ${package})
+  target_include_directories(${name}::${name} INTERFACE ${folder})
+endfunction()
+
+attnlab_c_library(csv libcsv
+  ${github}/rgamble/libcsv/archive/44f79cf45e17175c2549689e2a9d2784de568456.tar.gz . libcsv.c)
+if(ATTNLAB_HAS_CUDA)
+  attnlab_c_library(lz4 liblz4 ${github}/lz4/lz4/archive/v1.9.4.tar.gz lib lz4.c)
+  attnlab_c_library(zstd libzstd ${github}/facebook/zstd/archive/v1.5.4.tar.gz lib common/*.c decompress/*.c)
+  if(TARGET libzstd)
+    target_compile_definitions(libzstd PRIVATE ZSTD_DISABLE_ASM)
+  endif()
 endif()
 
 # Reports embed Chart.js. Its releases before 3 have another interface.

@@ -22,8 +22,9 @@ if(NOT ATTNLAB_HAS_CUDA)
 endif()
 
 add_library(attnlab_emulator SHARED
-  runtime/api_allocation.cpp runtime/api_copy.cpp runtime/api_device.cpp runtime/api_graph.cpp
-  runtime/api_launch.cpp runtime/api_stream.cpp runtime/api_tensor_map.cpp runtime/errors.cpp
+  runtime/api_allocation.cpp runtime/api_copy.cpp runtime/api_device.cpp runtime/api_driver.cpp
+  runtime/api_graph.cpp runtime/api_launch.cpp runtime/api_stream.cpp runtime/api_tensor_map.cpp
+  runtime/api_unsupported.cpp runtime/decompress.cpp runtime/errors.cpp
   runtime/fat_binary.cpp runtime/registry.cpp runtime/runtime.cpp)
 add_library(attnlab::emulator ALIAS attnlab_emulator)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/runtime/exports.map)
@@ -32,8 +33,8 @@ set_target_properties(attnlab_emulator PROPERTIES
 target_include_directories(attnlab_emulator PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_include_directories(attnlab_emulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_compile_options(attnlab_emulator INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--no-compress>")
-target_link_libraries(attnlab_emulator PRIVATE attnlab_interpreter fmt::fmt)
+target_compile_options(attnlab_emulator INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>")
+target_link_libraries(attnlab_emulator PRIVATE attnlab_interpreter fmt::fmt lz4::lz4 zstd::zstd)
 # nodelete: its exit handler must survive a dlclose. Bsymbolic: it must not call a real runtime.
 target_link_options(attnlab_emulator PRIVATE
   LINKER:--version-script=${exports},--no-undefined,-z,nodelete,-Bsymbolic)

@@ -54,6 +54,7 @@ if(SKBUILD)
   set_property(TARGET attnlab APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
   if(ATTNLAB_HAS_CUDA)
     set_property(TARGET attnlab_emulator APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+    install(TARGETS attnlab_emulator RUNTIME_DEPENDENCY_SET carried LIBRARY DESTINATION lib)
   endif()
   install(TARGETS _core attnlab RUNTIME_DEPENDENCY_SET carried
     LIBRARY DESTINATION . RUNTIME DESTINATION bin)

@@ -1,6 +1,8 @@
 // The device's identity and limits.
 #include <fmt/format.h>
 
+#include <cstring>
+
 #include "emulator/runtime/runtime.h"
 
 namespace attnlab::emulator {
@@ -107,6 +109,26 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) 
   return enter([&](Runtime& runtime) {
     check_device(device);
     output(value) = int(attribute_of(properties_of(runtime.device.card()), attr));
+  });
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* pciBusId, int len, int device) {
+  return enter([&](Runtime& runtime) {
+    check_device(device);
+    const cudaDeviceProp properties = properties_of(runtime.device.card());
+    const std::string id = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
+                                       properties.pciBusID, properties.pciDeviceID);
+    require(len > int(id.size()), "the bus's id needs room for 13 characters");
+    std::memcpy(&output(pciBusId), id.c_str(), id.size() + 1);
+  });
+}
+
+/// A device is not its own peer.
+cudaError_t cudaDeviceCanAccessPeer(int* canAccessPeer, int device, int peerDevice) {
+  return enter([&](Runtime&) {
+    check_device(device);
+    check_device(peerDevice);
+    output(canAccessPeer) = 0;
   });
 }
 

@@ -78,6 +78,18 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   });
 }
 
+/// CUDA may refuse any update, so callers are ready to instantiate the graph again.
+cudaError_t cudaGraphExecUpdate(cudaGraphExec_t hGraphExec, cudaGraph_t hGraph,
+                                cudaGraphExecUpdateResultInfo* resultInfo) {
+  return enter([&](Runtime& runtime) {
+    find_graph(runtime, hGraphExec);
+    find_graph(runtime, hGraph);
+    output(resultInfo) = {.result = cudaGraphExecUpdateErrorNotSupported};
+    throw ApiError(cudaErrorGraphExecUpdateFailure,
+                   "cudaGraphExecUpdate is not supported by the emulator");
+  });
+}
+
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy_graph(graph); }
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) { return destroy_graph(graphExec); }
 

@@ -1,4 +1,4 @@
-// The one function of the driver that the emulator has, and the way to it through the runtime.
+// The driver's function for tensor maps, and the way to it through the runtime.
 #include <cuda.h>
 
 #include <algorithm>

@@ -24,8 +24,12 @@ cudaError_t error_code_of(const Refusal& refusal) {
   return refusal.cause == Refusal::not_emulated ? cudaErrorNotSupported : cudaErrorInvalidValue;
 }
 
-cudaError_t ErrorState::record(cudaError_t code, const std::string& message) {
+void ErrorState::set_description(cudaError_t code, const std::string& message) {
   latest_[code] = messages_.insert(message).first->c_str();
+}
+
+cudaError_t ErrorState::record(cudaError_t code, const std::string& message) {
+  set_description(code, message);
   return last_ = code;
 }
 
@@ -77,6 +81,7 @@ const char* error_name(cudaError_t code) {
   switch (code) {
     ATTNLAB_NAME(cudaSuccess)
     ATTNLAB_NAME(cudaErrorAssert)
+    ATTNLAB_NAME(cudaErrorGraphExecUpdateFailure)
     ATTNLAB_NAME(cudaErrorIllegalAddress)
     ATTNLAB_NAME(cudaErrorIllegalInstruction)
     ATTNLAB_NAME(cudaErrorIllegalState)

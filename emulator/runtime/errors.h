@@ -41,6 +41,7 @@ class ErrorState {
 
   /// The full message of the latest error with this code. It stays valid for ever.
   const char* describe(cudaError_t code) const;
+  void set_description(cudaError_t code, const std::string& message);
   void set_printing(bool enabled) { printing_ = enabled; }
   void print(const std::string& message) const;
 

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "emulator/runtime/decompress.h"
+
 namespace attnlab::emulator {
 namespace {
 
@@ -35,11 +37,29 @@ struct EntryHeader {
   uint32_t header_bytes;
   uint64_t payload_bytes;
   uint32_t compressed_bytes, options_offset, isa_version, architecture;
+  uint32_t name_offset, name_bytes;
+  uint64_t flags, reserved, decompressed_bytes;
+
+  static constexpr uint64_t lz4_flag = 0x2000, zstd_flag = 0x8000;
 };
 
 struct Entry {
   EntryHeader header;
   std::string_view payload;
+
+  std::string contents() const {
+    if (header.compressed_bytes > payload.size())
+      throw CodeError("the embedded device code is truncated");
+    const std::string_view compressed = payload.substr(0, header.compressed_bytes);
+    if ((header.flags & EntryHeader::zstd_flag) != 0)
+      return decompress_zstd_frame(compressed, header.decompressed_bytes);
+    if ((header.flags & EntryHeader::lz4_flag) != 0)
+      return decompress_lz4_block(compressed, header.decompressed_bytes);
+    if (compressed.empty()) return std::string(payload);
+    throw CodeError(
+        "the embedded device code is compressed in an unknown way: compile with nvcc "
+        "--no-compress");
+  }
 };
 
 std::vector<Entry> list_entries(const void* wrapper) {
@@ -53,6 +73,10 @@ std::vector<Entry> list_entries(const void* wrapper) {
   for (std::string_view rest(start + container.header_bytes, container.entry_bytes);
        !rest.empty();) {
     const auto header = read_at<EntryHeader>(rest, 0);
+    if (header.header_bytes < sizeof header || header.header_bytes > rest.size() ||
+        header.payload_bytes > rest.size() - header.header_bytes) {
+      throw CodeError("the embedded device code is truncated");
+    }
     entries.push_back({header, rest.substr(header.header_bytes, header.payload_bytes)});
     rest = rest.substr(header.header_bytes + header.payload_bytes);
   }
@@ -113,12 +137,15 @@ DeviceCode select_device_code(const void* wrapper, int architecture) {
                     "-rdc, or set ATTNLAB_EMULATOR_ARCH",
                     architecture));
   }
-  if (best->header.compressed_bytes != 0)
-    throw CodeError("the program's PTX is compressed: compile with nvcc --no-compress");
-  DeviceCode code{.ptx = up_to_null(best->payload), .architecture = int(best->header.architecture)};
+  DeviceCode code{.ptx = std::string(up_to_null(best->contents())),
+                  .architecture = int(best->header.architecture)};
   for (const Entry& entry : entries) {
-    if (entry.header.architecture == best->header.architecture && entry.payload.starts_with(ELFMAG))
-      code.cubin = entry.payload;
+    if (entry.header.kind != EntryHeader::cubin ||
+        entry.header.architecture != best->header.architecture)
+      continue;
+    code.cubin = entry.contents();
+    if (!code.cubin.starts_with(ELFMAG))
+      throw CodeError("the embedded device code is corrupt (its machine code is no ELF file)");
   }
   return code;
 }

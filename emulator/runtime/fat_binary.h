@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "emulator/device/loaded_module.h"
@@ -9,9 +10,9 @@
 namespace attnlab::emulator {
 
 struct DeviceCode {
-  std::string_view ptx;
+  std::string ptx;
   /// Empty where the object has no machine code for the PTX's architecture.
-  std::string_view cubin;
+  std::string cubin;
   int architecture = 0;
 };
 

@@ -9,7 +9,7 @@ Binary* binary_of(void** handle) { return reinterpret_cast<Binary*>(handle); }
 
 }  // namespace
 
-DeviceCode Binary::code() {
+const DeviceCode& Binary::code() {
   try {
     if (!code_) code_ = select_device_code(wrapper_, device_.card().architecture);
     return *code_;
@@ -19,7 +19,7 @@ DeviceCode Binary::code() {
 }
 
 LoadedModule& Binary::module() {
-  if (!module_) module_ = device_.load(std::string(code().ptx));
+  if (!module_) module_ = device_.load(code().ptx);
   return *module_;
 }
 

@@ -15,7 +15,7 @@ class Binary {
  public:
   Binary(const void* wrapper, Device& device) : wrapper_(wrapper), device_(device) {}
 
-  DeviceCode code();
+  const DeviceCode& code();
   Kernel& kernel(std::string_view name);
   Allocation& variable(std::string_view name);
   void add_coverage(Coverage& coverage) const {

@@ -1,4 +1,4 @@
-/* The emulator's own functions. All else that it exports is the CUDA runtime's interface. */
+/* The emulator's own functions. All else that it exports is CUDA's interface. */
 #ifndef ATTNLAB_EMULATOR_H
 #define ATTNLAB_EMULATOR_H
 

@@ -30,8 +30,7 @@ function(attnlab_resources_program name)
 endfunction()
 
 attnlab_resources_program(sm_80 -arch=sm_80 --no-compress)
-attnlab_resources_program(sm_90 -arch=sm_90 --no-compress)
-attnlab_resources_program(compressed -arch=compute_80 -Xfatbin=-compress-all)
+attnlab_resources_program(sm_90 -arch=sm_90)
 
 foreach(architecture 80 90)
   add_test(NAME Resources.AgreeWithPtxasForSm${architecture}
@@ -39,7 +38,6 @@ foreach(architecture 80 90)
       ${CMAKE_COMMAND} -DPROGRAM=./sm_${architecture} -P ${CMAKE_CURRENT_SOURCE_DIR}/CompareWithPtxas.cmake)
   set_tests_properties(Resources.AgreeWithPtxasForSm${architecture} PROPERTIES LABELS emulator)
 endforeach()
-attnlab_expect_output(Startup.RefusesCompressedPtx "compressed: .*--no-compress.*status 1" ./compressed)
 attnlab_expect_output(Startup.RefusesAProgramWithoutSuitablePtx "no PTX for sm_80.*status 1"
   ATTNLAB_EMULATOR_ARCH=80 ./sm_90)
 attnlab_expect_output(Startup.IsAnH100ForAProgramThatNeedsOne "status 0" ./sm_90)
@@ -51,6 +49,19 @@ attnlab_expect_output(Startup.RefusesABadAllowance "ALLOW must be a list.*status
   ATTNLAB_EMULATOR_ALLOW=lockstep,races ./sm_80)
 attnlab_expect_output(Startup.TakesTheInstructionLimit "-lineinfo.* more than 10 warp.*status 1"
   ATTNLAB_EMULATOR_INSTRUCTION_LIMIT=10 ./sm_80)
+
+# The same kernel in each of nvcc's ways to compress.
+foreach(mode none size speed)
+  add_custom_command(OUTPUT ${mode}.fatbin DEPENDS resources.cu VERBATIM
+    COMMAND ${CMAKE_CUDA_COMPILER} -arch=sm_80 -fatbin --compress-mode=${mode}
+      $<$<NOT:$<STREQUAL:${mode},none>>:-Xfatbin=-compress-all>
+      ${CMAKE_CURRENT_SOURCE_DIR}/resources.cu -o ${mode}.fatbin COMMAND_EXPAND_LISTS)
+endforeach()
+attnlab_test(emulator_linking
+  SOURCES fat_binary_test.cpp linked_functions_test.cpp none.fatbin size.fatbin speed.fatbin
+  LIBRARIES attnlab::emulator)
+target_include_directories(emulator_linking_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_compile_definitions(emulator_linking_test PRIVATE ATTNLAB_FAT_BINARIES="${CMAKE_CURRENT_BINARY_DIR}")
 
 # The emulator against itself shows that every form of the probe runs, in any order of warps.
 set(probe $<TARGET_FILE:attnlab-probe-emulator>)
