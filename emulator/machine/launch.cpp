@@ -66,7 +66,7 @@ class SpeculativeRun {
 
   void help(Helper& helper) try {
     work(helper.cluster.emplace(launch_, &undo_, [this] { stop_if_failed(); }));
-  } catch (const std::bad_alloc&) {
+  } catch (const std::exception&) {  // the launching thread will meet it too, and throw it
     has_failed_ = true;
   }
 

@@ -211,38 +211,12 @@ class CacheMaker final : public conformance::Subject {
   nb::object make_;
 };
 
-/// Tells the adapter, before each case, how to hand over its inputs.
-class PagedSubject final : public conformance::Subject {
+/// Tells Python's side, before each case, how to hand over its inputs and to emulate its launches.
+class AnnouncedSubject final : public conformance::Subject {
  public:
-  PagedSubject(const Kernel& kernel, nb::object adapter)
-      : kernel_(kernel), adapter_(std::move(adapter)) {}
-
-  Abilities abilities() const override { return kernel_.abilities(); }
-
-  Output attend(const Case& item, const RunOptions& run) override {
-    announce(run.contract);
-    return kernel_.attend(item, run);
-  }
-
-  Judgement play(const Script& script) override {
-    announce(script.run.contract);
-    return kernel_.play(script);
-  }
-
- private:
-  void announce(const Contract& contract) {
-    adapter_.attr("hand_over")(to_text(contract.views), contract.padded);
-  }
-
-  conformance::KernelSubject kernel_;
-  nb::object adapter_;
-};
-
-/// Tells an attnlab._emulator.Emulation how to run each case.
-class EmulatedSubject final : public conformance::Subject {
- public:
-  EmulatedSubject(conformance::Subject& inner, nb::object emulation)
-      : inner_(inner), emulation_(std::move(emulation)) {}
+  /// Either of the last two may be None.
+  AnnouncedSubject(conformance::Subject& inner, nb::object paged_adapter, nb::object emulation)
+      : inner_(inner), adapter_(std::move(paged_adapter)), emulation_(std::move(emulation)) {}
 
   Abilities abilities() const override { return inner_.abilities(); }
 
@@ -256,23 +230,28 @@ class EmulatedSubject final : public conformance::Subject {
     return inner_.play(script);
   }
 
-  std::optional<CodeCoverage> coverage() override { return coverage_of(emulation_); }
-  std::string choices() override { return nb::cast<std::string>(emulation_.attr("choices")()); }
+  std::optional<CodeCoverage> coverage() override {
+    return emulation_.is_none() ? std::nullopt : std::optional(coverage_of(emulation_));
+  }
+
+  std::string choices() override {
+    return emulation_.is_none() ? "" : nb::cast<std::string>(emulation_.attr("choices")());
+  }
 
  private:
   void announce(const Contract& contract) {
-    emulation_.attr("begin_case")(contract.one_processor, contract.turn);
+    if (!adapter_.is_none()) adapter_.attr("hand_over")(to_text(contract.views), contract.padded);
+    if (!emulation_.is_none()) emulation_.attr("begin_case")(contract.one_processor, contract.turn);
   }
 
   conformance::Subject& inner_;
-  nb::object emulation_;
+  nb::object adapter_, emulation_;
 };
 
-nb::tuple run_check(conformance::Subject& subject, const CheckOptions& options,
-                    nb::handle request) {
-  if (!options.scope.subject.is_emulated) return deliver(check(subject, options), request);
-  EmulatedSubject emulated(subject, request.attr("emulation"));
-  return deliver(check(emulated, options), request);
+nb::tuple run_check(conformance::Subject& subject, const CheckOptions& options, nb::handle request,
+                    const nb::object& paged_adapter = nb::none()) {
+  AnnouncedSubject announced(subject, paged_adapter, request.attr("emulation"));
+  return deliver(check(announced, options), request);
 }
 
 nb::tuple check_function(const nb::object& call, nb::handle request) {
@@ -285,8 +264,8 @@ nb::tuple check_paged(const nb::object& adapter, nb::handle request) {
       options_for(request, {.batches = true, .paged = true, .runs_cache_scripts = true}, for_pages);
   const std::unique_ptr<Kernel> kernel =
       make_python_kernel(adapter, options.scope.subject.features);
-  PagedSubject subject(*kernel, adapter);
-  return run_check(subject, options, request);
+  conformance::KernelSubject subject(*kernel);
+  return run_check(subject, options, request, adapter);
 }
 
 nb::tuple check_cache(const nb::object& make, nb::handle request, std::optional<int64_t> capacity,
