@@ -16,7 +16,7 @@ from attnlab._ptx import Launch, Module, Pointer, to_argument
 if TYPE_CHECKING:
     from attnlab._hooks import Current
 
-VERSIONS = ("3.9",)
+VERSIONS = ("3.7", "3.8", "3.9")
 """Its driver's interface is not public, and changes with most releases."""
 _TF32_CODE = 11
 
@@ -106,8 +106,11 @@ class _Launcher:
     @staticmethod
     def _descriptor(name: str, descriptor: Any, layout: dict[str, Any] | None) -> list[Any]:
         if layout is None:  # a card without TMA gets plain loads
-            base, *rest = triton.backends.driver.decompose_descriptor(descriptor)
-            return [_tensor_of(base), *rest]
+            sizes = [*descriptor.shape, *descriptor.strides]
+            flags = [descriptor.padding == "nan"]
+            if hasattr(descriptor, "round_f32_to_tf32"):  # not in every version
+                flags.append(descriptor.round_f32_to_tf32)
+            return [_tensor_of(descriptor.base), *sizes, *flags, *sizes]
         if layout.get("is_im2col") or layout["fp4_padded"]:
             raise Unsupported("the emulator has no tensor maps for im2col or padded fp4")
         mapped = Pointer(name, _tensor_of(descriptor.base), _tensor_map(descriptor, layout))

@@ -237,4 +237,4 @@ def test_a_sweep_gives_counts_and_no_times():
         ("ok", "emulator", "")
     ]
     assert 0 < int(rows[0]["mma_instructions"]) < int(rows[1]["mma_instructions"])
-    assert rows[0]["median_s"] == ""
+    assert rows[0]["time_us"] == ""
