@@ -16,6 +16,7 @@ from attnlab._kernels import Append, Attend, Function, PagedAdapter
 from attnlab._options import to_integer, to_names, to_settings
 from attnlab._report import Report, make_report
 from attnlab._spec import CacheSpec, Spec, with_arrays
+from attnlab._splits import DENSE_PAGES, to_splits
 
 _TRITON_HINT = (
     "Triton's interpreter is on, and it computes wrongly in bf16 itself: if this is a Triton "
@@ -179,15 +180,24 @@ def check_mask(
 
 
 def check_paged(
-    *, attend: Attend | None = None, append: Append | None = None, **options: Any
+    *,
+    attend: Attend | None = None,
+    append: Append | None = None,
+    k_split: int | None = None,
+    v_split: int | None = None,
+    **options: Any,
 ) -> Report:
     """Checks paged kernels on ragged batches, in every layout. Either function may be left out.
 
     append(k, v, cache) writes the new tokens into a PagedCache. attend(q, cache, spec) then returns
-    `out` or `(out, lse)` for all the batch's queries. Options are as for check().
+    `out` or `(out, lse)` for all the batch's queries.
+
+    With k_split=x, cache.k is [pages, kv_heads, dim / x, page_size, x]; likewise v_split and cache.v.
+    A split of 1 is the transposed layout. Other options are as for check().
     """
-    request = Request(name_of(attend or append), **options)
-    adapter = PagedAdapter(attend, append, request.framework)
+    splits = to_splits(k=k_split, v=v_split)
+    request = Request(name_of(attend or append), **(DENSE_PAGES | options if splits else options))
+    adapter = PagedAdapter(attend, append, request.framework, splits)
     if append is None and "padded_steps" in request.features:
         raise ValueError("padded_steps concerns the append: give append=")
     return request.run(_core.check_paged, adapter)

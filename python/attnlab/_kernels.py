@@ -13,6 +13,7 @@ from attnlab._inputs import Watch, padded, with_views
 from attnlab._knobs import Knobs
 from attnlab._pages import PagedCache, StepBuffers
 from attnlab._spec import Spec, with_arrays
+from attnlab._splits import SplitPages
 
 Function = Callable[[Array, Array, Array, Spec], Any]
 Attend = Callable[[Array, PagedCache, Spec], Any]
@@ -40,7 +41,13 @@ class _Adapter:
 
 
 class PagedAdapter(_Adapter):
-    def __init__(self, attend: Attend | None, append: Append | None, framework: Framework) -> None:
+    def __init__(
+        self,
+        attend: Attend | None,
+        append: Append | None,
+        framework: Framework,
+        splits: dict[str, int] | None = None,
+    ) -> None:
         if attend is None and append is None:
             raise TypeError("give attend=, append= or both")
         for name, function in (("attend", attend), ("append", append)):
@@ -50,6 +57,7 @@ class PagedAdapter(_Adapter):
         self.has_attend, self.has_append = attend is not None, append is not None
         self._attend: Any = attend
         self._append: Any = append
+        self._splits = splits or {}
         self._watches = False
         self._views = "dense"
 
@@ -64,42 +72,51 @@ class PagedAdapter(_Adapter):
     def prepare_append(self, fields: dict[str, Any], tuning: dict[str, str]) -> Outcome:
         step, framework = StepBuffers(**fields), self._framework
 
-        def prepare(flat: Array) -> Callable[[], Outcome]:
+        def prepare(memory: tuple[Array, SplitPages]) -> Callable[[], Outcome]:
+            flat, pages = memory
             # As for a captured graph, whose batch has the next size that was captured.
             padding = 8 - step.k[2][0] % 8 if self.pads_steps else 0
             raws = {"k": step.k, "v": step.v}
             if padding:
                 raws = {name: padded(raw, padding) for name, raw in raws.items()}
             k, v = with_views(raws, framework, self._views)
-            cache = step.paged_cache(flat, framework, padding)
+            cache = pages.in_place_of(step.paged_cache(flat, framework, padding))
             inputs = self._watch(cache, k=k, v=v)
             function = self.knobs.bind(self._append, tuning)
 
             def append() -> None:
-                self._timed(function, k, v, cache)
+                with pages.reordered():
+                    self._timed(function, k, v, cache)
                 if not framework.shares_memory(step.memory[1]):
                     framework.write_back(flat, step.memory)
 
             return lambda: attempt(append, inputs=inputs)
 
-        return attempt(lambda: step.flat_memory(framework), prepare)
+        return attempt(lambda: self._memory(step), prepare)
 
     def prepare_attend(self, fields: dict[str, Any], tuning: dict[str, str]) -> Outcome:
         step, framework = StepBuffers(**fields), self._framework
 
-        def prepare(flat: Array) -> Callable[[], Outcome]:
+        def prepare(memory: tuple[Array, SplitPages]) -> Callable[[], Outcome]:
+            flat, pages = memory
             (q,) = with_views({"q": step.q}, framework, self._views)
-            cache = step.paged_cache(flat, framework)
+            cache = pages.in_place_of(step.paged_cache(flat, framework))
             spec = Spec(**with_arrays(step.spec, framework))
             inputs = self._watch(cache, q=q, spec=spec, **self._copied_pages(step, flat))
             function = self.knobs.bind(self._attend, tuning)
-            return lambda: attempt(
-                lambda: self._timed(function, q, cache, spec),
-                lambda result: [to_output(result, q, cache.v.shape[-1])],
-                inputs,
-            )
+            v_dim = step.v_view[0][-1]
 
-        return attempt(lambda: step.flat_memory(framework), prepare)
+            def attend() -> Any:
+                with pages.reordered():
+                    return self._timed(function, q, cache, spec)
+
+            return lambda: attempt(attend, lambda result: [to_output(result, q, v_dim)], inputs)
+
+        return attempt(lambda: self._memory(step), prepare)
+
+    def _memory(self, step: StepBuffers) -> tuple[Array, SplitPages]:
+        flat = step.flat_memory(self._framework)
+        return flat, SplitPages(self._splits, step, flat, self._framework)
 
     def _copied_pages(self, step: StepBuffers, flat: Array) -> dict[str, Array]:
         """What attend writes into a copy of the cache never reaches the core."""

@@ -22,9 +22,12 @@ class PagedCache:
     __module__ = "attnlab"
 
     k: Array
-    """[pages, page_size, kv_heads, head_dim]: a view with any strides but in its last axis."""
+    """[pages, page_size, kv_heads, head_dim]: a view with any strides but in its last axis.
+
+    Under check_paged's k_split, [pages, kv_heads, head_dim / k_split, page_size, k_split].
+    """
     v: Array
-    """[pages, page_size, kv_heads, v_dim], with strides of its own."""
+    """[pages, page_size, kv_heads, v_dim], with strides of its own. Likewise under v_split."""
     page_size: int
     kv_lens: Array
     """[batch]"""
