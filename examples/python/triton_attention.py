@@ -1,6 +1,7 @@
 """A paged cache in Triton. Without a GPU it is compiled for one, and checked on the emulator."""
 
 import os
+from typing import Any
 
 import torch
 import triton
@@ -132,7 +133,7 @@ def attend(q: Tensor, cache: PagedCache, spec: Spec) -> Tensor:
     return out
 
 
-def check(**options: object) -> attnlab.Report:
+def check(**options: Any) -> attnlab.Report:
     return attnlab.check_paged(
         attend=attend,
         append=append,

@@ -192,7 +192,7 @@ def check_paged(
     append(k, v, cache) writes the new tokens into a PagedCache. attend(q, cache, spec) then returns
     `out` or `(out, lse)` for all the batch's queries.
 
-    With k_split=x, cache.k is [pages, kv_heads, dim / x, page_size, x]; likewise v_split and cache.v.
+    With k_split=x, cache.k is [pages, kv_heads, dim / x, page_size, x]. So is cache.v with v_split.
     A split of 1 is the transposed layout. Other options are as for check().
     """
     splits = to_splits(k=k_split, v=v_split)

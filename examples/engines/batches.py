@@ -1,0 +1,46 @@
+"""What the adapters share: their options, and what an engine works out for its kernels."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from attnlab import PagedCache
+
+DEVICE = "cuda" if torch.cuda.is_available() else "emulator"
+USUAL: dict[str, Any] = {
+    "framework": "torch",
+    "device": DEVICE,
+    "dtype": "bf16",
+    "level": "quick",
+    "head_dims": [32, 64, 80, 128, 256],  # tl.dot does not compile for a dim of 8
+}
+
+
+def ranges(begins: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
+    """All the ranges end to end: the index of each element's range, and the element."""
+    lengths = (ends - begins).long()
+    owners = torch.repeat_interleave(lengths)
+    return owners, torch.arange(len(owners), device=ends.device) + (ends - lengths.cumsum(0))[
+        owners
+    ]
+
+
+def queries(cache: PagedCache) -> tuple[Tensor, Tensor]:
+    """The request and the position of each row of q."""
+    return ranges(cache.q_offsets, cache.q_offsets + cache.q_indptr.diff())
+
+
+def places(cache: PagedCache, requests: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+    """The page and the offset of each of these keys."""
+    pages = cache.page_table[requests, positions // cache.page_size]
+    return pages.long(), positions % cache.page_size
+
+
+def longest_query(cache: PagedCache) -> int:
+    return int(cache.q_indptr.diff().max())
+
+
+def unwritten(q: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    """The engines use torch.empty. NaN shows any element that a kernel should have written."""
+    return q.new_full(shape, torch.nan, dtype=dtype)
