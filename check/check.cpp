@@ -19,15 +19,11 @@ constexpr int most_hangs = 3;
 /// If so many cases raise at one line before any has run through, the rest would too.
 constexpr size_t most_opening_exceptions = 5;
 
-/// By the entry's number alone, so that it runs the same way when it is asked for by name.
-void vary_emulation(SuiteEntry& entry) {
-  Contract* contract = nullptr;
-  if (auto* trial = std::get_if<Trial>(&entry.test)) contract = &trial->run.contract;
-  if (auto* script = std::get_if<Script>(&entry.test)) contract = &script->run.contract;
-  if (contract == nullptr) return;
-  Random random{entry.number, std::ssize(entry.group)};
-  contract->one_processor = random.below(3) == 0;
-  contract->turn = static_cast<int>(random.below(1 << 30));
+/// Null for a merge.
+Contract* contract_of(SuiteEntry& entry) {
+  if (auto* trial = std::get_if<Trial>(&entry.test)) return &trial->run.contract;
+  auto* script = std::get_if<Script>(&entry.test);
+  return script != nullptr ? &script->run.contract : nullptr;
 }
 
 /// Runs entries until something stops it, and keeps the account of what was judged.
@@ -113,7 +109,10 @@ class CheckRun {
 
   /// False if the check is to end.
   bool run(SuiteEntry entry) {
-    if (options_.scope.subject.is_emulated) vary_emulation(entry);
+    // By its number alone, so that it runs the same way when it is asked for by name.
+    if (Contract* contract = contract_of(entry);
+        contract != nullptr && options_.scope.subject.is_emulated)
+      contract->one_processor = Random{entry.number, std::ssize(entry.group)}.below(3) == 0;
     if (elapsed() > options_.time_limit.value_or(INFINITY))
       stop_ = {"time_limit",
                fmt::format("the time limit of {:g} s passed", options_.time_limit.value_or(0))};
@@ -122,7 +121,7 @@ class CheckRun {
       if (options_.on_progress)
         options_.on_progress({entry.name(), done_, total_, std::ssize(failed)});
       const bool refused = judge(entry, entry.name());
-      const std::optional<SuiteEntry> other = refused && stand_in ? stand_in(entry) : std::nullopt;
+      std::optional<SuiteEntry> other = refused && stand_in ? stand_in(entry) : std::nullopt;
       if (other) judge(*other, entry.name() + "-instead");
       done_ += report.interrupted ? 0 : 1;
     });
@@ -139,7 +138,7 @@ class CheckRun {
   }
 
   /// True if the subject refused.
-  bool judge(const SuiteEntry& entry, const std::string& name) {
+  bool judge(SuiteEntry& entry, const std::string& name) {
     const Deadline clock(0);
     CheckResult result{entry.group, name};
     if (options_.only_lists) {
@@ -220,6 +219,27 @@ void judge_on(Subject& subject, bool paged, const SuiteEntry& entry, CheckResult
   }
 }
 
+/// A real card may pick any configuration of an autotuned kernel, so the worst of them counts.
+void judge_each_turn(Subject& subject, const CheckOptions& options, SuiteEntry& entry,
+                     CheckResult& result) {
+  const auto rank = [&](const Judgement& judgement) {
+    return std::tuple(judgement.fails(options.strict), judgement.verdict, judgement.error_ratio);
+  };
+  const CheckResult blank = result;
+  SuiteEntry next = entry;
+  Contract* contract = contract_of(next);
+  for (int turn = 0, turns = 1; turn < turns && !result.judgement.fails(options.strict); ++turn) {
+    if (contract != nullptr) contract->turn = turn;
+    CheckResult tried = blank;
+    judge_on(subject, options.scope.subject.paged, next, tried);
+    turns = std::max(turns, subject.turns());
+    tried.choices = subject.choices();
+    if (!tried.choices.empty()) tried.description += "; " + tried.choices;
+    if (turn == 0 || rank(tried.judgement) > rank(result.judgement))
+      result = std::move(tried), entry = next;
+  }
+}
+
 void validate_limits(const CheckOptions& options) {
   if (options.time_limit && !(*options.time_limit > 0))
     throw BadInput("the time limit must be a positive number of seconds, got {}",
@@ -232,12 +252,8 @@ Report check(Subject& subject, CheckOptions options) {
   validate_limits(options);
   Scope& scope = options.scope;
   validate(scope);
-  CheckRun run(options, [&](const SuiteEntry& entry, CheckResult& result) {
-    judge_on(subject, scope.subject.paged, entry, result);
-    if (const std::string choices = subject.choices(); !choices.empty()) {
-      result.description += "; " + choices;
-      if (result.judgement.fails(options.strict)) result.judgement.message += " (" + choices + ")";
-    }
+  CheckRun run(options, [&](SuiteEntry& entry, CheckResult& result) {
+    judge_each_turn(subject, options, entry, result);
   });
   StandIns stand_ins(subject, scope);
   std::set<std::string> stood_in;
@@ -265,6 +281,10 @@ Report check(Subject& subject, CheckOptions options) {
   if (seconds > 0)
     run.interruptibly([&] { explain(subject, scope, run.failed, seconds, run.report); });
   show_worst_if_unexplained(run.failed, run.report);
+  for (CheckResult& result : run.report.results) {
+    if (result.diagnosis && !result.choices.empty())
+      result.diagnosis->details += "autotuned: " + result.choices + "\n";
+  }
   return std::move(run).finish();
 }
 

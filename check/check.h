@@ -36,8 +36,9 @@ struct CheckOptions {
 /// Throws BadInput for options that are wrong, and Unsupported if the subject lacks what they ask.
 Report check(Subject& subject, CheckOptions options);
 
-/// Judges one entry, and fills in a result's judgement and perhaps its diagnosis.
-using JudgeEntry = std::function<void(const SuiteEntry&, CheckResult&)>;
+/// Judges one entry, and fills in a result's judgement and perhaps its diagnosis. It leaves the
+/// entry in the form that got that judgement.
+using JudgeEntry = std::function<void(SuiteEntry&, CheckResult&)>;
 
 /// The same limits, progress and gaps for entries that need no subject, such as masks.
 Report check_entries(const Suite& suite, const CheckOptions& options,

@@ -9,6 +9,7 @@ struct CheckResult {
   std::string name;
   std::string description;
   Judgement judgement;
+  std::string choices;  ///< as Subject::choices gives them
   double seconds = 0;
   /// Set for the first failure of each kind, and for any dump, right or wrong.
   std::optional<Diagnosis> diagnosis;

@@ -57,6 +57,8 @@ class Subject {
   virtual std::optional<CodeCoverage> coverage() { return std::nullopt; }
   /// What its last call chose for itself, such as an autotuned kernel's configuration.
   virtual std::string choices() { return ""; }
+  /// How many values of Contract::turn would have made a difference to its last case.
+  virtual int turns() { return 1; }
 };
 
 /// A kernel on attnlab's own cache, which it fills with its own append. A cache that is small

@@ -156,7 +156,9 @@ std::optional<Trial> Scope::fit(Trial trial) const try {
   if (!subject.paged)
     trial.run = {.cache = {.filler = trial.run.cache.filler},
                  .chunk = whole_chunk,
-                 .contract = {.views = trial.run.contract.views}};
+                 .contract = {.views = trial.run.contract.views,
+                              .one_processor = trial.run.contract.one_processor,
+                              .turn = trial.run.contract.turn}};
   pin_and_validate(*this, trial);
   const auto is_idle = [](const Lengths& lengths) { return lengths.q_len == 0; };
   const bool dim_listed =

@@ -24,7 +24,7 @@ struct Contract {
   bool padded = false;  ///< Python's append also gets rows whose slot is -1
   /// On the emulator. Code that splits its work by their number then goes round its loop.
   bool one_processor = false;
-  /// On the emulator, picks the configuration of an autotuned Triton kernel.
+  /// On the emulator, the index of the configuration that autotuned Triton kernels take.
   int turn = 0;
 
   bool operator==(const Contract&) const = default;

@@ -151,6 +151,13 @@ std::vector<Register> Decoder::lent_registers(size_t index, size_t count) {
   return places;
 }
 
+bool Decoder::is_never_read(size_t index) {
+  const auto is_read = [&](const Operand& each) {
+    return each.kind == Kind::reg && frame_.may_be_read(each.value);
+  };
+  return !is_read(operand(index)) && std::ranges::none_of(operand(index).items, is_read);
+}
+
 bool Decoder::is_predicate(size_t index) {
   return operand(index).kind == Kind::reg && frame_.type_of(operand(index).value) == Type::pred;
 }

@@ -63,6 +63,8 @@ class Decoder {
   /// The `p` of a first operand `d|p`.
   std::optional<Register> second_destination();
 
+  /// Whether the function never reads the registers of this destination.
+  bool is_never_read(size_t index);
   bool is_predicate(size_t index);
   Predicate predicate(size_t index) { return predicate(operand(index)); }
   Predicate predicate(const Operand& operand);

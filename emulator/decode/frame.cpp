@@ -6,15 +6,16 @@
 namespace attnlab::emulator {
 namespace {
 
+/// From operand `first` on.
 template <class Visit>
-void for_each_register(const Statement& statement, Visit visit) {
+void for_each_register(const Statement& statement, Visit visit, size_t first = 0) {
   const auto visit_scalar = [&](const Operand& operand) {
     if (operand.kind == Operand::Kind::reg) visit(operand.value);
   };
   if (statement.guard) visit_scalar(*statement.guard);
-  for (const Operand& operand : statement.operands) {
-    visit_scalar(operand);
-    for (const Operand& item : operand.items) {
+  for (size_t index = first; index < statement.operands.size(); ++index) {
+    visit_scalar(statement.operands[index]);
+    for (const Operand& item : statement.operands[index].items) {
       visit_scalar(item);
       for (const Operand& inner : item.items) visit_scalar(inner);
     }
@@ -34,7 +35,11 @@ Frame::Frame(Layout& layout, const Body& body, std::vector<Placement> signature,
     variables_.push_back(layout.place(body.variables[variables_.size()]));
   }
   for (uint32_t index = 0; index < body.statements.size(); ++index) {
-    const bool lends = body.statements[index].opcode.starts_with("wgmma");
+    const std::string_view opcode = body.statements[index].opcode;
+    const bool lends = opcode.starts_with("wgmma");
+    for_each_register(
+        body.statements[index], [&](uint64_t number) { usages_[number].may_be_read = true; },
+        opcode.starts_with("mov.") || opcode.starts_with("atom.") ? 1 : 0);
     for_each_register(body.statements[index], [&](uint64_t number) {
       Usage& usage = usages_[number];
       // A register that its first statement names twice may be read before it is written.

@@ -22,6 +22,9 @@ class Frame {
   Placement variable(uint64_t index) const { return variables_[index]; }
   Type type_of(uint64_t register_index) const { return body_.registers[register_index]; }
 
+  /// False only for a register that nothing but `mov` and `atom` names, as their destination.
+  bool may_be_read(uint64_t register_index) const { return usages_[register_index].may_be_read; }
+
   /// `overwrites`: the statement sets the register in every lane that reaches it.
   Register use_register(uint64_t index, bool overwrites);
   void finish_statement(uint32_t statement);
@@ -33,7 +36,7 @@ class Frame {
     std::optional<Register> place;
     std::optional<uint32_t> first;
     uint32_t last = 0;
-    bool temporary = true;
+    bool temporary = true, may_be_read = false;
   };
 
   Layout& layout_;

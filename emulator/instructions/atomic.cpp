@@ -37,7 +37,7 @@ void update_atomically(Warp& warp, const Atomic& atomic) {
     for (size_t index = 0; index < atomic.results.size(); ++index)
       warp.set(atomic.results[index], lane, old[index]);
   }
-  atomic.semantics.after_read(warp);
+  if (!atomic.access.is_blind) atomic.semantics.after_read(warp);
 }
 
 template <bool returns_old>
@@ -57,7 +57,8 @@ Execute decode_atomic(Decoder& decoder) {
                    .size = uint32_t(count * byte_size(type)),
                    .reads = true,
                    .writes = true,
-                   .manner = Manner::strong};
+                   .manner = Manner::strong,
+                   .is_blind = !returns_old || decoder.is_never_read(0)};
   atomic.operands = decoder.sources(first + 1, type, count);
   atomic.swapped_in =
       atomic.update == Update::swap_if_equal ? decoder.source(first + 2, type) : atomic.operands[0];

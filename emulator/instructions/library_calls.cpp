@@ -100,7 +100,7 @@ void print_from_device(Warp& warp, const Call& call) {
     const LaneReader reader{warp, lane};
     DeviceFormatter formatter(reader, reader.pointer_argument(call, 1));
     const std::string text = formatter.format(reader.string_at(reader.pointer_argument(call, 0)));
-    std::fwrite(text.data(), 1, text.size(), stdout);
+    if (warp.cluster().prints()) std::fwrite(text.data(), 1, text.size(), stdout);
     const int32_t used = formatter.values_used();
     std::memcpy(warp.local_memory(lane) + call.results[0], &used, sizeof used);
   }

@@ -139,15 +139,17 @@ void Locations::locate_global(LaneMask lanes, bool counted) {
   watched_lanes_ = lanes & ~astray_lanes_;
   for (const int lane : Lanes(access_.reads ? watched_lanes_ : 0)) {
     const uint32_t size = used_ != nullptr ? used_[lane] : access_.size;
-    if (const auto earlier = races->access(event(lane, false), bytes_[lane], size))
+    if (const auto earlier = races->access(event(lane, access_.writes), bytes_[lane], size))
       report_race_of(Space::global, lane, *earlier);
   }
   if (access_.manner == Manner::strong && watched_lanes_ != 0) order_by_flags(*races);
+  // An atomic was checked as a write, before what it read could order anything.
+  if (access_.reads) watched_lanes_ = 0;
 }
 
 void Locations::order_by_flags(GlobalRaces& races) {
   const int first = first_lane(watched_lanes_);
-  if (access_.reads) {
+  if (access_.reads && !access_.is_blind) {
     races.observe(event(first, false), nullptr);
     for (const int lane : Lanes(watched_lanes_)) races.observe(event(lane, false), bytes_[lane]);
   }
@@ -270,14 +272,23 @@ std::string Locations::describe(Space space, int lane) const {
 
 void Locations::report_race_of(Space space, int lane, Event earlier) const {
   report_race(
-      warp_, lane, space, [&] { return describe(space, lane); }, earlier);
+      warp_, lane, space, access_.writes, [&] { return describe(space, lane); }, earlier);
 }
 
-void report_race(const Warp& warp, int lane, Space space, const Detail& access, Event earlier) {
+void report_race(const Warp& warp, int lane, Space space, bool writes, const Detail& access,
+                 Event earlier) {
   const auto author = [&] { return warp.cluster().describe_author(earlier, warp); };
   if (earlier.manner() < Manner::in_flight) {
+    const bool is_copy = writes && earlier.writes() && earlier.pc() == warp.pc();
+    if (is_copy && space == Space::shared && warp.launch().settings.repeats_work) return;
     const bool is_shared = space == Space::shared;
     const bool is_near = warp.cluster().ordering().is_of_this_cluster(earlier);
+    if (!is_shared) {
+      const bool is_update = is_near && earlier.writes() != writes &&
+                             (writes ? earlier.pc() < warp.pc() : warp.pc() < earlier.pc());
+      warp.cluster().faults().note_race({FaultKind::global_race, warp.pc(), earlier.pc()},
+                                        is_update);
+    }
     warp.report(is_shared ? FaultKind::shared_race : FaultKind::global_race, lane, earlier.pc(),
                 [&] {
                   return fmt::format("{}, with no {} since the {} {}", access(),
@@ -305,7 +316,7 @@ uint32_t locate_shared(Warp& warp, int lane, uint32_t address, uint32_t size, Ma
   if (const uint32_t rank = cluster.shared().block_of(*offset); rank != warp.block().rank)
     cluster.visit(rank, read);
   if (const Event* earlier = cluster.shared_races().read(read, *offset, size))
-    report_race(warp, lane, Space::shared, describe, *earlier);
+    report_race(warp, lane, Space::shared, false, describe, *earlier);
   return *offset;
 }
 

@@ -27,6 +27,8 @@ struct Access {
   uint32_t size = 0;
   bool reads = false, writes = false;
   Manner manner = Manner::plain;
+  /// An atomic whose result is unused tells its thread nothing of what came before.
+  bool is_blind = false;
 };
 
 /// Each lane's bytes for one execution of an Access. The constructor checks bounds and alignment,
@@ -82,7 +84,8 @@ inline uint64_t address_in(Warp& warp, int lane, Address address) {
 }
 
 /// Reports that an access to `space`, which `access` describes, races with `earlier`.
-void report_race(const Warp& warp, int lane, Space space, const Detail& access, Event earlier);
+void report_race(const Warp& warp, int lane, Space space, bool writes, const Detail& access,
+                 Event earlier);
 
 /// Reads bytes for one lane from a generic address, as the device's library functions do.
 void read_generic(Warp& warp, int lane, uint64_t address, void* to, size_t size);

@@ -31,7 +31,7 @@ void AsyncAccess::check_issuers(uint32_t offset, bool writes, Event last_write) 
   for (const Warp& warp : issuers_) {
     const Ordering& ordering = warp.cluster().ordering();
     if (!ordering.comes_before(last_write, warp.thread(lane_))) {
-      report_race(warp, lane_, Space::shared, line_at(warp, offset, writes), last_write);
+      report_race(warp, lane_, Space::shared, writes, line_at(warp, offset, writes), last_write);
     } else if (ordering.needs_proxy_fence(last_write, warp.id())) {
       warp.report(FaultKind::missing_fence, lane_, last_write.pc(), [&] {
         return fmt::format("{}, with no fence.proxy.async since the write {}",
@@ -55,7 +55,7 @@ std::byte* AsyncAccess::locate(uint32_t address, bool writes) {
   const Event access = event(warp, writes);
   if (const Event* earlier = writes ? races.write(access, offset, line_bytes, false)
                                     : races.read(access, offset, line_bytes))
-    report_race(warp, lane_, Space::shared, line_at(warp, offset, writes), *earlier);
+    report_race(warp, lane_, Space::shared, writes, line_at(warp, offset, writes), *earlier);
   return shared.at(offset);
 }
 
@@ -120,7 +120,7 @@ std::byte* GlobalRange::locate(uint64_t at, const void* value, uint32_t size, Ma
     const auto describe = [&] {
       return describe_line(warp_.launch().memory.explain(address_ + at), writes);
     };
-    report_race(warp_, lane_, Space::global, describe, *earlier);
+    report_race(warp_, lane_, Space::global, writes, describe, *earlier);
   }
   return place;
 }

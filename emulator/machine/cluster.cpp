@@ -23,14 +23,15 @@ int warps_in_cluster(const Launch& launch) {
 
 }  // namespace
 
-Cluster::Cluster(Launch& launch, UndoLog* undo, std::function<void()> poll)
+Cluster::Cluster(Launch& launch, Mode mode, std::function<void()> poll)
     : launch_(launch),
+      schedule_(mode.schedule),
       poll_(std::move(poll)),
       next_poll_(instructions_between_polls),
       reach_(launch.program.code.size()),
-      faults_(launch, undo != nullptr ? 1 : most_faults),
+      faults_(launch, mode.speculates ? 1 : most_faults),
       shared_(launch.program, launch.dynamic_shared_bytes, launch.cluster.volume()),
-      global_(launch.memory, undo),
+      global_(launch.memory, mode.speculates, mode.undo),
       ordering_(warps_in_cluster(launch), launch.settings.waivers.lockstep),
       shared_races_(ordering_, shared_.size()),
       blocks_(launch.cluster.volume()) {
@@ -88,7 +89,9 @@ void Cluster::run(uint64_t index) {
     }
     if (ready.empty() && sound_alarm()) continue;
     if (ready.empty()) break;
-    Warp& warp = *ready[next_random(random) % ready.size()];
+    Warp& warp = schedule_ == Schedule::random         ? *ready[next_random(random) % ready.size()]
+                 : schedule_ == Schedule::lowest_first ? *ready.front()
+                                                       : *ready.back();
     // Short turns interleave the warps finely; long ones let a warp run far ahead of the others.
     warp.run(uint64_t{1} << next_random(random) % 16);
     if (warp.live() == 0) retire(warp);

@@ -18,8 +18,17 @@ namespace attnlab::emulator {
 /// thread uses one Cluster for all that it runs of a grid.
 class Cluster {
  public:
-  /// With an undo log it speculates, and stops at its first fault. It calls `poll` now and then.
-  Cluster(Launch& launch, UndoLog* undo, std::function<void()> poll);
+  /// How the next warp to run is chosen. The last two let each run for as long as it can.
+  enum class Schedule { random, lowest_first, highest_first };
+  struct Mode {
+    /// It keeps footprints in place of checking for global races, and stops at its first fault.
+    bool speculates = false;
+    UndoLog* undo = nullptr;
+    Schedule schedule = Schedule::random;
+  };
+
+  /// It calls `poll` now and then.
+  Cluster(Launch& launch, Mode mode, std::function<void()> poll);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
 
@@ -46,6 +55,8 @@ class Cluster {
   void require_order() const {
     if (global_.speculates()) throw OrderMatters();
   }
+  /// A run that is only there to be compared with prints nothing.
+  bool prints() const { return schedule_ == Schedule::random; }
   /// Something has changed that suspended lanes may be waiting for.
   void wake_warps();
   /// Some warp must wait for this bulk copy before the cluster ends and its shared memory goes.
@@ -74,6 +85,7 @@ class Cluster {
   FaultReport report_of(FaultKind kind, ThreadAt culprit, std::string detail) const;
 
   Launch& launch_;
+  Schedule schedule_;
   std::function<void()> poll_;
   uint64_t index_ = 0, next_poll_ = 0;
   attnlab_emulator_counters counters_{};

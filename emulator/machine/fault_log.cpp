@@ -44,6 +44,13 @@ void FaultLog::add_last(FaultReport report) {
   throw Fault(reports_);
 }
 
+bool FaultLog::has_only_updates() const {
+  const auto is_global_race = [](const FaultReport& each) {
+    return each.kind == FaultKind::global_race;
+  };
+  return !reports_.empty() && !has_other_races_ && std::ranges::all_of(reports_, is_global_race);
+}
+
 void FaultLog::throw_if_any() const {
   if (!reports_.empty()) throw Fault(reports_);
 }

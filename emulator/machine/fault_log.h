@@ -28,6 +28,11 @@ class FaultLog {
   void add(FaultReport report);
   [[noreturn]] void add_last(FaultReport report);
   void throw_if_any() const;
+  /// Call before each global race is reported. An update is a load and a later instruction's
+  /// store, within a cluster.
+  void note_race(Site site, bool is_update) { has_other_races_ |= !is_update && !is_waived(site); }
+  /// Whether there are faults, and all are races of updates.
+  bool has_only_updates() const;
 
  private:
   bool lies_at_waived_line(uint32_t pc) const;
@@ -36,6 +41,7 @@ class FaultLog {
   size_t most_;
   std::map<uint32_t, bool> waived_;
   std::set<Site> sites_;
+  bool has_other_races_ = false;
   std::set<std::pair<FaultKind, std::set<std::string>>> lines_;
   std::vector<FaultReport> reports_;
 };

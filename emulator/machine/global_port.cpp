@@ -7,8 +7,8 @@ GlobalPort::Stretch GlobalPort::look_up(uint64_t address, uint32_t size, bool wr
   if (allocation == nullptr) return {};
   const Window chunk = allocation->chunk(address);
   Stretch stretch{chunk.within(allocation->run_around(address))};
-  if (!speculates()) return stretch;
-  if (writes) undo_->save(chunk);
+  if (writes && undo_ != nullptr) undo_->save(chunk);
+  if (!speculates_) return stretch;
   stretch.footprint = &footprints_[uintptr_t(chunk.bytes) / Allocation::chunk_bytes];
   return stretch;
 }

@@ -13,8 +13,9 @@ class GlobalPort {
     Footprint* footprint = nullptr;  ///< only while speculating
   };
 
-  /// It speculates if it has an undo log.
-  GlobalPort(const GlobalMemory& memory, UndoLog* undo) : memory_(memory), undo_(undo) {}
+  /// The undo log may be null.
+  GlobalPort(const GlobalMemory& memory, bool speculates, UndoLog* undo)
+      : memory_(memory), speculates_(speculates), undo_(undo) {}
 
   /// The stretch that holds an access within one line of 16 bytes, or else an empty one.
   Stretch find(uint64_t address, uint32_t size, bool writes) {
@@ -22,7 +23,7 @@ class GlobalPort {
     if (!recent.holds(address, size)) recent = look_up(address, size, writes);
     return recent;
   }
-  bool speculates() const { return undo_ != nullptr; }
+  bool speculates() const { return speculates_; }
   Footprints& footprints() { return footprints_; }
 
  private:
@@ -31,6 +32,7 @@ class GlobalPort {
   Stretch look_up(uint64_t address, uint32_t size, bool writes);
 
   const GlobalMemory& memory_;
+  bool speculates_;
   UndoLog* undo_;
   Footprints footprints_;
   std::array<std::array<Stretch, remembered>, 2> recent_{};  ///< for reads, and for writes

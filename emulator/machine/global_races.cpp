@@ -25,34 +25,44 @@ std::optional<Event> GlobalRaces::access(Event event, Place place, uint32_t size
   // A copy that stops short of its line is taken in aligned parts.
   for (uint32_t part = 0; size > 0; place += part, size -= part) {
     part = std::bit_floor(size);
-    if (auto earlier =
-            event.writes() ? write(event, place, part, unchanged) : read(event, place, part))
+    const bool is_exclusive = event.writes() && event.manner() != Manner::strong;
+    if (auto earlier = is_exclusive ? overwrite(event, place, part, unchanged)
+                                    : share(event, place, part, unchanged))
       return earlier;
   }
   return std::nullopt;
 }
 
-std::optional<Event> GlobalRaces::read(Event access, Place place, uint32_t size) {
+// Strong writes are kept with the reads, so that none hides the last plain write.
+std::optional<Event> GlobalRaces::share(Event access, Place place, uint32_t size, bool unchanged) {
   for (Shadow::Cell& cell : page_of(place).cells(uintptr_t(place) % page_bytes, size)) {
-    if (races(cell.write, access)) return cell.write;
-    // Of the earlier reads, keep one from another cluster if possible, else one from another warp.
-    const bool keeps_a_far_one =
-        cell.other_read.time() != 0 && !ordering_.is_of_this_cluster(cell.other_read);
-    const bool is_far = cell.read.time() != 0 && !ordering_.is_of_this_cluster(cell.read);
-    if (is_far || (!keeps_a_far_one && (cell.read.thread() ^ access.thread()) >= warp_size))
+    for (const Event earlier : {cell.write, cell.read, cell.other_read}) {
+      const bool clashes = earlier.writes() ? !unchanged : access.writes();
+      if (clashes && races(earlier, access)) return earlier;
+    }
+    if (worth_of(cell.read, access) >= worth_of(cell.other_read, access))
       cell.other_read = cell.read;
     cell.read = access;
   }
   return std::nullopt;
 }
 
-std::optional<Event> GlobalRaces::write(Event access, Place place, uint32_t size, bool unchanged) {
+int GlobalRaces::worth_of(Event earlier, Event latest) const {
+  if (earlier.time() == 0) return -1;
+  const int distance = !ordering_.is_of_this_cluster(earlier) ? 2
+                       : earlier.warp() != latest.warp()      ? 1
+                                                              : 0;
+  return 2 * distance + (earlier.writes() ? 1 : 0);
+}
+
+std::optional<Event> GlobalRaces::overwrite(Event access, Place place, uint32_t size,
+                                            bool unchanged) {
   Shadow& page = page_of(place);
   const uint32_t offset = uintptr_t(place) % page_bytes;
   for (Shadow::Cell& cell : page.cells(offset, size)) {
-    if (!unchanged && races(cell.write, access)) return cell.write;
-    if (races(cell.read, access)) return cell.read;
-    if (races(cell.other_read, access)) return cell.other_read;
+    for (const Event earlier : {cell.write, cell.read, cell.other_read}) {
+      if (!(unchanged && earlier.writes()) && races(earlier, access)) return earlier;
+    }
     cell.write = access;
   }
   page.join_if_whole(offset, size, access);

@@ -62,8 +62,11 @@ class GlobalRaces {
     std::map<uint32_t, VectorClock> known;
   };
 
-  std::optional<Event> read(Event access, Place place, uint32_t size);
-  std::optional<Event> write(Event access, Place place, uint32_t size, bool unchanged);
+  /// For reads and strong writes, and for plain writes.
+  std::optional<Event> share(Event access, Place place, uint32_t size, bool unchanged);
+  std::optional<Event> overwrite(Event access, Place place, uint32_t size, bool unchanged);
+  /// Beside the latest access, a cell keeps the one that later ones are likeliest to race with.
+  int worth_of(Event earlier, Event latest) const;
   uint32_t position_of(Event event) const;
   Shadow& page_of(Place place);
   bool races(Event earlier, Event later);

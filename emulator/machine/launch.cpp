@@ -22,7 +22,7 @@ class SpeculativeRun {
   /// If it returns false, memory is as it was.
   bool run(attnlab_emulator_counters& counters, Reach& reach) {
     // A short launch is over before it would pay to start a thread.
-    Cluster own(launch_, &undo_, [&] {
+    Cluster own(launch_, {true, &undo_}, [&] {
       if (launch_.settings.poll) launch_.settings.poll();
       stop_if_failed();
       if (helpers_.empty()) start_helpers();
@@ -65,7 +65,8 @@ class SpeculativeRun {
   }
 
   void help(Helper& helper) try {
-    work(helper.cluster.emplace(launch_, &undo_, [this] { stop_if_failed(); }));
+    work(
+        helper.cluster.emplace(launch_, Cluster::Mode{true, &undo_}, [this] { stop_if_failed(); }));
   } catch (const std::exception&) {  // the launching thread will meet it too, and throw it
     has_failed_ = true;
   }
@@ -106,6 +107,30 @@ class SpeculativeRun {
   std::list<Helper> helpers_;
 };
 
+std::function<void()> poll_of(const Launch& launch) {
+  return launch.settings.poll ? launch.settings.poll : [] {};
+}
+
+void run_in_order(Cluster& cluster) {
+  for (uint64_t index = 0; index < cluster.launch().clusters().volume(); ++index)
+    cluster.run(index);
+}
+
+/// Runs the grid again in two opposite orders of its warps, in one of which each load comes first.
+bool depends_on_warp_order(Launch& launch, UndoLog& undo) try {
+  const UndoLog::Contents first = undo.contents();
+  return std::ranges::any_of(
+      std::array{Cluster::Schedule::lowest_first, Cluster::Schedule::highest_first},
+      [&](Cluster::Schedule schedule) {
+        undo.restore();
+        Cluster cluster(launch, {.undo = &undo, .schedule = schedule}, poll_of(launch));
+        run_in_order(cluster);
+        return !cluster.faults().has_only_updates() || undo.contents() != first;
+      });
+} catch (const Fault&) {
+  return true;
+}
+
 }  // namespace
 
 void add_counters(attnlab_emulator_counters& total, const attnlab_emulator_counters& more) {
@@ -120,11 +145,14 @@ void add_counters(attnlab_emulator_counters& total, const attnlab_emulator_count
 
 void run_grid(Launch& launch, attnlab_emulator_counters& counters, Reach& reach) {
   if (SpeculativeRun(launch).run(counters, reach)) return;
-  Cluster cluster(
-      launch, nullptr, launch.settings.poll ? launch.settings.poll : [] {});
+  UndoLog undo;
+  const bool may_run_again = launch.settings.repeats_work;
+  Cluster cluster(launch, {.undo = may_run_again ? &undo : nullptr}, poll_of(launch));
   try {
-    for (uint64_t index = 0; index < launch.clusters().volume(); ++index) cluster.run(index);
-    cluster.faults().throw_if_any();
+    run_in_order(cluster);
+    if (!may_run_again || !cluster.faults().has_only_updates() ||
+        depends_on_warp_order(launch, undo))
+      cluster.faults().throw_if_any();
   } catch (const Fault&) {
     add_up(cluster, counters, reach);
     throw;

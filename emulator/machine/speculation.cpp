@@ -21,8 +21,14 @@ void UndoLog::save(Window chunk) {
 
 // Views may overlap, and then only the earliest copy of a byte is sure to be untouched.
 void UndoLog::restore() {
-  for (; !saved_.empty(); saved_.pop_back())
-    std::ranges::copy(saved_.back().second, saved_.back().first);
+  for (auto each = saved_.rbegin(); each != saved_.rend(); ++each)
+    std::ranges::copy(each->second, each->first);
+}
+
+UndoLog::Contents UndoLog::contents() const {
+  Contents now = saved_;
+  for (auto& [place, bytes] : now) std::copy_n(place, bytes.size(), bytes.begin());
+  return now;
 }
 
 }  // namespace attnlab::emulator

@@ -57,11 +57,14 @@ class UndoLog {
   /// Call before the first write to a chunk.
   void save(Window chunk);
   void restore();
+  /// What the saved chunks hold now, by their place on the host.
+  using Contents = std::vector<std::pair<std::byte*, std::vector<std::byte>>>;
+  Contents contents() const;
 
  private:
   std::mutex mutex_;
   std::set<uint64_t> addresses_;
-  std::vector<std::pair<std::byte*, std::vector<std::byte>>> saved_;
+  Contents saved_;
 };
 
 }  // namespace attnlab::emulator

@@ -85,6 +85,8 @@ void Warpgroups::require_synchronised(const Warp& warp) const {
 void Warpgroups::resize_registers(Warp& warp, uint32_t registers, bool grows) {
   const int at_launch = int(warp.launch().registers);
   if (!warp.meet_whole_warp()) return;
+  // Triton repeats one, which changes nothing.
+  if (registers == last_counts_[warp.index()]) return pass(warp);
   require_synchronised(warp);
   int& gained = gained_registers_[warp.index()];
   const int change = at_launch == 0 ? 0 : int(registers) - at_launch - gained;
@@ -96,6 +98,7 @@ void Warpgroups::resize_registers(Warp& warp, uint32_t registers, bool grows) {
   const int pool = -std::accumulate(gained_registers_.begin(), gained_registers_.end(), 0);
   if (change <= pool) {
     gained += change;
+    last_counts_[warp.index()] = registers;
     pass(warp);
     resizings_[warp.index()].push_back(
         warp.cluster().ordering().event(warp.thread(0), warp.pc(), Manner::plain, false));

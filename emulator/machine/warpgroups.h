@@ -44,7 +44,8 @@ class Warpgroups {
   std::array<size_t, max_warps> passed_{};
   /// Each warp's registers per thread, less those at launch. Minus the sum is free to be claimed.
   std::array<int, max_warps> gained_registers_{};
-  /// Each warp's `setmaxnreg` so far.
+  /// Each warp's `setmaxnreg` so far, and the count of its last.
+  std::array<uint32_t, max_warps> last_counts_{};
   std::array<std::vector<Event>, max_warps> resizings_;
 };
 

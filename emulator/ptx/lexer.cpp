@@ -21,6 +21,8 @@ constexpr bool is_name_character(char c) {
 bool Lexer::skip_comment() {
   const bool to_line_end = rest_.starts_with("//");
   if (!to_line_end && !rest_.starts_with("/*")) return false;
+  if (rest_.starts_with("// begin inline asm")) is_in_inline_assembly_ = true;
+  if (rest_.starts_with("// end inline asm")) is_in_inline_assembly_ = false;
   const std::string_view closer = to_line_end ? "\n" : "*/";
   const size_t end = rest_.find(closer, 2);
   rest_.remove_prefix(end == std::string_view::npos ? rest_.size() : end + closer.size());

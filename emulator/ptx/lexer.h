@@ -18,6 +18,8 @@ class Lexer {
   bool at_end() const { return token_.empty(); }
   bool at_number() const { return !at_end() && token_[0] >= '0' && token_[0] <= '9'; }
 
+  /// By the comments that compilers put around it.
+  bool is_in_inline_assembly() const { return is_in_inline_assembly_; }
   /// Of the token that comes next.
   uint32_t line() const;
 
@@ -38,6 +40,7 @@ class Lexer {
   size_t token_length() const;
 
   std::string_view token_, rest_;
+  bool is_in_inline_assembly_ = false;
   /// Lines are counted only on demand: `counted_` lies on line `line_`.
   mutable const char* counted_;
   mutable uint32_t line_;

@@ -97,6 +97,8 @@ class BodyParser {
   Position parse_position() { return {lexer_.integer(), lexer_.integer(), lexer_.integer()}; }
 
   void parse_location() {
+    // LLVM counts the lines of an inline statement on from the source's, where Triton has just one.
+    const bool is_counted_on = lexer_.is_in_inline_assembly();
     const Position position = parse_position();
     SourceLocation location{.file = uint32_t(position[0]), .line = uint32_t(position[1])};
     if (lexer_.accept(",")) {
@@ -106,7 +108,7 @@ class BodyParser {
       location.caller = latest_at_[call];
     }
     // Line 0 marks code that the compiler merged or moved; the line before it is the best guess.
-    if (location.line != 0) location_ = add_location(position, location);
+    if (location.line != 0 && !is_counted_on) location_ = add_location(position, location);
   }
 
   uint32_t add_location(const Position& position, const SourceLocation& location) {

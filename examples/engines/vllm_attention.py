@@ -1,7 +1,6 @@
 """vLLM's Triton attention and cache writer. `python vllm_attention.py KERNEL` checks one."""
 
 import sys
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor
 
 import attnlab
 from attnlab import PagedCache, Spec
-from batches import DEVICE, USUAL, longest_query, places, queries, unwritten
+from batches import USUAL, longest_query, places, queries, unwritten
 from stand_ins import load
 
 OPS = "vllm.v1.attention.ops"
@@ -131,16 +130,9 @@ KERNELS: dict[str, dict[str, Any]] = {
     "decode": {"attend": decode, "features": ["softcap", "v_dim"]},
 }
 
-FUSED_SUMS = [
-    *(f"triton_decode_attention.py:{line}" for line in (169, 192, 198)),
-    "triton_unified_attention.py:944",
-]
-"""Here threads race to store copies of a sum that differ only by rounding: docs/engines.md."""
 
-
-def check(kernel: str, arch: int | None = None, **options: Any) -> attnlab.Report:
-    with attnlab.emulate(arch, allow=FUSED_SUMS) if DEVICE == "emulator" else nullcontext():
-        return attnlab.check_paged(**(USUAL | KERNELS[kernel] | options))
+def check(kernel: str, **options: Any) -> attnlab.Report:
+    return attnlab.check_paged(**(USUAL | KERNELS[kernel] | options))
 
 
 if __name__ == "__main__":

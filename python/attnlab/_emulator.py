@@ -112,10 +112,12 @@ class Emulation:
         return self.tuning.choices()
 
     def gaps(self) -> dict[str, str]:
-        gaps = self.tuning.gaps() if self.config is None else {}
-        if self.coverage.instructions == 0:
-            gaps["emulator"] = "the code launched no kernel on the emulator"
-        return gaps
+        is_idle = self.coverage.instructions == 0
+        return {"emulator": "the code launched no kernel on the emulator"} if is_idle else {}
+
+
+def surrounding() -> Emulation | None:
+    return _active[-1] if _active else None
 
 
 def current() -> Emulation:

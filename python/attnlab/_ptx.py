@@ -2,6 +2,7 @@
 
 import contextlib
 import operator
+import re
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from attnlab._arrays import Array, is_tensor
 from attnlab._errors import DeviceFault
 
 Extent = int | Sequence[int]
+_TRITONS_OWN_LINES = re.compile(r"^((standard|core|math|random)\.py:\d+ from )+")
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,8 @@ class TensorMap:
 
 
 class Module:
-    def __init__(self, ptx: str | bytes, arch: int) -> None:
-        self.core = _core.PtxModule(ptx.encode() if isinstance(ptx, str) else ptx, arch)
+    def __init__(self, ptx: str | bytes, arch: int, is_tritons: bool = False) -> None:
+        self.core = _core.PtxModule(ptx.encode() if isinstance(ptx, str) else ptx, arch, is_tritons)
 
     def map(self, pointer: Pointer, bounds: str, undo: contextlib.ExitStack) -> int:
         """Returns an address from which a kernel reaches this array alone."""
@@ -133,13 +135,13 @@ class Launch:
 
 
 def _describe(kind: str, kernel: str, block: str, thread: str, source: str, detail: str) -> str:
-    place, _, callers = source.partition(" ")
+    place, _, callers = _TRITONS_OWN_LINES.sub("", source).partition(" ")
     where = f"in {kernel}{callers and ' ' + callers}, block {block}, thread {thread}"
     return f"{place}: {kind}: {detail} ({where})"
 
 
-def to_argument(name: str, value: Any, size: int, is_float: bool) -> bytes | Pointer:
-    """For a parameter of `size` bytes."""
+def to_argument(name: str, value: Any, size: int, kind: str) -> bytes | Pointer:
+    """For a parameter of `size` bytes, whose kind is "float", "integer" or "bits"."""
     if is_tensor(value) or isinstance(value, np.ndarray):
         if size != 8:
             raise TypeError(f"{name} is an array, but its parameter has {size} bytes")
@@ -148,8 +150,10 @@ def to_argument(name: str, value: Any, size: int, is_float: bool) -> bytes | Poi
         if size != 128:
             raise TypeError(f"{name} is a tensor map, but its parameter has {size} bytes")
         return Pointer(name, value._array, value._encode)
+    if isinstance(value, float | np.floating) and kind == "integer":
+        raise TypeError(f"{name} is the float {value}, but its parameter is an integer")
     packed = None
-    if isinstance(value, int | np.integer) and not is_float:
+    if isinstance(value, int | np.integer) and kind != "float":
         if not -(2 ** (8 * size - 1)) <= int(value) < 2 ** (8 * size):
             raise ValueError(f"{name} is {value}, which does not fit in {size} bytes")
         packed = (int(value) % 2 ** (8 * size)).to_bytes(size, "little")

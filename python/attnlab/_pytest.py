@@ -1,9 +1,11 @@
 """Checks as pytest's tests. This module is also the plugin, which adds two flags."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from attnlab._emulator import surrounding
 from attnlab._options import to_names
 from attnlab._report import Report
 
@@ -73,8 +75,8 @@ def as_tests(
     design = check(*subject, **options, allow_gaps=allowed, _only_lists=True)
     groups = {result[field]: result["group"] for result in design.results} | {_DESIGN: _DESIGN}
     options.pop("only", None)
-    # A single test is too small to meet every configuration of an autotuned kernel.
-    allowed += ["only", "configs"]
+    allowed.append("only")
+    settings = surrounding() or contextlib.nullcontext()
 
     @pytest.mark.parametrize("name", list(_parameters(groups, xfail or {}, not _flags["level"])))
     def test(name: str) -> None:
@@ -83,10 +85,11 @@ def as_tests(
                 lines = (f"gap {gap}: {reason}" for gap, reason in design.gaps.items())
                 pytest.fail("\n".join(lines) or "the suite has no case", pytrace=False)
             return
-        report = check(*subject, **options, allow_gaps=allowed, only=[name])
+        with settings:
+            report = check(*subject, **options, allow_gaps=allowed, only=[name])
         if report.skipped == len(report.results) and (report.complete or not options["fail_on"]):
             pytest.skip(report.results[0]["message"])
         if not report.ok:
             pytest.fail(str(report), pytrace=False)
 
-    return test
+    return staticmethod(test)  # so that it may stand in a class too

@@ -23,7 +23,7 @@ _TF32_CODE = 11
 
 @functools.cache
 def _load(ptx: bytes, arch: int) -> Module:
-    return Module(ptx, arch)
+    return Module(ptx, arch, is_tritons=True)
 
 
 def _without_ptxas(*stage_arguments: Any) -> tuple[str, str] | None:

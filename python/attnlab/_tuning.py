@@ -20,25 +20,16 @@ class Tuning:
         self._tried: set[tuple[Any, ...]] = set()
         self._chosen: dict[str, str] = {}
         """In the current case, by kernel."""
-        self._offered: dict[tuple[str, str], bool] = {}
-        """By kernel and configuration: whether a case has had it, or the card cannot."""
+        self.turns = 1
+        """The most configurations that any of its kernels had."""
 
     def begin_case(self, turn: int) -> None:
         """From now on each call runs a single configuration, so that its results are judged."""
-        self._turn = turn
+        self._turn, self.turns = turn, 1
         self._chosen.clear()
 
     def choices(self) -> str:
         return "; ".join(f"{kernel} with {config}" for kernel, config in self._chosen.items())
-
-    def gaps(self) -> dict[str, str]:
-        left = [names for names, is_done in self._offered.items() if not is_done]
-        if not left:
-            return {}
-        count, (kernel, config) = f"{len(left)} of {len(self._offered)}", left[0]
-        return {
-            "configs": f"{count} autotuned configurations never ran, such as {kernel} with {config}"
-        }
 
     def run(
         self,
@@ -54,13 +45,18 @@ class Tuning:
 
         if len(tuner.configs) == 1:
             return original(tuner, *arguments, **options)
-        kernel = tuner.base_fn.__name__
-        configs = self._candidates(tuner, pinned, arguments, options)
+        tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
+        configs = list(tuner.prune_configs(options))
+        turn = self._turn if pinned is None else pinned
+        if turn is None:
+            self._try_all(tuner, configs, arguments, options)
+        elif pinned is None:
+            self.turns = max(self.turns, len(configs))
+        first = (turn or 0) % len(configs)
+        # The first that the card has room for is the one that runs.
+        configs = configs[first:] + configs[:first]
         for config in configs:
-            self._offered.setdefault((kernel, str(config)), False)
-        for config in configs:
-            self._offered[kernel, str(config)] = True
-            self._chosen[kernel] = str(config)
+            self._chosen[tuner.base_fn.__name__] = f"config={turn} ({config})"
             try:
                 with mock.patch.object(tuner, "configs", [config]):
                     return original(tuner, *arguments, **options)
@@ -68,18 +64,10 @@ class Tuning:
                 if config is configs[-1]:
                     raise
 
-    def _candidates(
-        self, tuner: Any, pinned: int | None, arguments: tuple[Any, ...], options: dict[str, Any]
-    ) -> list[Any]:
-        """The first that the card has room for is the one that runs."""
-        if pinned is not None:
-            return [tuner.configs[pinned % len(tuner.configs)]]
-        tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
-        configs = list(tuner.prune_configs(options))
-        if self._turn is not None:
-            first = self._turn % len(configs)
-            return configs[first:] + configs[:first]
-        # As Triton does, once for each key: a fault of any configuration shows.
+    def _try_all(
+        self, tuner: Any, configs: list[Any], arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> None:
+        """As Triton does, once for each key: a fault of any configuration shows."""
         named = tuner.nargs | options
         dtypes = [str(value.dtype) for value in named.values() if hasattr(value, "dtype")]
         key = (tuner, *(repr(named.get(name)) for name in tuner.keys), *dtypes)
@@ -89,4 +77,3 @@ class Tuning:
                     tuner._bench(*arguments, config=config, **options)
             tuner.pre_hook(named | configs[0].all_kwargs(), reset_only=True)
             self._tried.add(key)
-        return configs

@@ -238,6 +238,10 @@ class AnnouncedSubject final : public conformance::Subject {
     return emulation_.is_none() ? "" : nb::cast<std::string>(emulation_.attr("choices")());
   }
 
+  int turns() override {
+    return emulation_.is_none() ? 1 : nb::cast<int>(emulation_.attr("tuning").attr("turns"));
+  }
+
  private:
   void announce(const Contract& contract) {
     if (!adapter_.is_none()) adapter_.attr("hand_over")(to_text(contract.views), contract.padded);

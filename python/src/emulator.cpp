@@ -18,11 +18,14 @@ emulator::Dim3 to_extent(const Triple& given) { return {given[0], given[1], give
 
 /// Each has a device of its own, since all the memory that its launches share is the host's.
 struct PtxModule {
-  PtxModule(const nb::bytes& ptx, int architecture)
-      : device({.architecture = architecture}), loaded(device.load({ptx.c_str(), ptx.size()})) {}
+  PtxModule(const nb::bytes& ptx, int architecture, bool of_triton)
+      : device({.architecture = architecture}),
+        loaded(device.load({ptx.c_str(), ptx.size()})),
+        is_tritons(of_triton) {}
 
   emulator::Device device;
   std::unique_ptr<emulator::LoadedModule> loaded;
+  bool is_tritons;
 };
 
 class Tally {
@@ -94,6 +97,7 @@ nb::list launch(const std::shared_ptr<PtxModule>& module, const std::string& nam
   emulator::Device& device = module->device;
   device.configuration() = configuration;
   device.configuration().processors = processors;
+  device.configuration().settings.repeats_work = module->is_tritons;
   device.configuration().settings.poll = check_signals;
   emulator::Kernel& kernel = module->loaded->kernel(name);
   kernel.opt_in_to_shared(device.card(), shared_bytes);
@@ -149,10 +153,15 @@ nb::bytes encode_tensor_map(std::uint64_t address, std::uint8_t element_code,
   return nb::bytes(bytes.data(), bytes.size());
 }
 
+const char* kind_of(emulator::Type type) {
+  if (emulator::float_types.has(type)) return "float";
+  return emulator::integer_types.has(type) ? "integer" : "bits";
+}
+
 void bind_module(nb::module_& module) {
   using Axes = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
   nb::class_<PtxModule>(module, "PtxModule")
-      .def(nb::init<nb::bytes, int>())
+      .def(nb::init<nb::bytes, int, bool>())
       .def("names",
            [](const PtxModule& self) {
              const std::vector<std::string_view> names = self.loaded->kernel_names();
@@ -162,7 +171,7 @@ void bind_module(nb::module_& module) {
            [](PtxModule& self, const std::string& name) {
              nb::list all;
              for (const emulator::Variable& each : self.loaded->kernel(name).parameters())
-               all.append(nb::make_tuple(each.size, emulator::float_types.has(each.type)));
+               all.append(nb::make_tuple(each.size, kind_of(each.type)));
              return all;
            })
       .def("map_view",

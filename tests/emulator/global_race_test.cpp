@@ -58,7 +58,7 @@ TEST(GlobalRaces, BetweenWarps) {
 std::vector<std::string> last_block_reads(const std::string& before, const std::string& counting,
                                           const std::string& after = "bar.sync 0;") {
   return grid_faults("mad.wide.u32 %d0, %r9, 4, %data; @%p2 st.global.u32 [%d0+16], 5;" + before +
-                         "@%p1 " + counting + " %r0, [%data], 1;" + after +
+                         "@%p1 " + counting + " %r0, [%data], 1; add.u32 %r0, %r0, 1;" + after +
                          "setp.eq.and.u32 %p3, %r9, 3, %p2; @%p3 ld.global.u32 %r1, [%data+16];"
                          "@%p3 st.global.u32 [%data], 0;",
                      4);
@@ -87,6 +87,17 @@ TEST(GlobalRaces, OrderPassesAlongAChainOfFlagsAndNoFurther) {
   };
   EXPECT_THAT(reading(1), IsEmpty());
   EXPECT_THAT(reading(7), one_global_race("of block (0,0,0)"));
+}
+
+TEST(GlobalRaces, AtomicsWhoseResultsAreUnusedOrderNothing) {
+  const std::string add = "mov.u32 %r0, 0; @%p1 atom.acq_rel.gpu.global.add.u32 %r0, [%data], 1;\n";
+  for (const int special : {0, 3}) {
+    const std::string role = fmt::format("setp.eq.and.u32 %p3, %r9, {}, %p1;", special);
+    EXPECT_THAT(grid_faults(role + "@%p3 st.global.u32 [%data], 77;\n" + add, 4),
+                one_global_race("test.cu:1"));
+    EXPECT_THAT(grid_faults(role + add + "@%p3 ld.global.u32 %r1, [%data];", 4),
+                one_global_race("test.cu:2"));
+  }
 }
 
 TEST(GlobalRaces, CanBeWaived) {

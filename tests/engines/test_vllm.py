@@ -63,7 +63,7 @@ def test_unified_shifts_alibi_against_the_sink():
     ("kernel", "place", "argument"),
     [
         ("unified", "triton_unified_attention.py:581", "block_tables_ptr"),
-        ("prefix_prefill", "prefix_prefill.py:92", "B_Loc"),
+        ("prefix_prefill", "prefix_prefill.py:91", "B_Loc"),
     ],
 )
 def test_a_block_table_with_no_spare_entries_is_overrun(kernel, place, argument):

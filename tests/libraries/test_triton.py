@@ -75,14 +75,14 @@ def test_programs_race_unless_they_use_atomics(arch):
 
 
 @triton.jit
-def product(a, b, c, size, BLOCK: tl.constexpr, MAKES: tl.constexpr):
+def product(a, b, c, size, BLOCK: tl.constexpr, MAKES: tl.constexpr, PARTS: tl.constexpr = False):
     if MAKES:
         a = tl.make_tensor_descriptor(a, [size, size], [size, 1], [BLOCK, BLOCK])
         b = tl.make_tensor_descriptor(b, [size, size], [size, 1], [BLOCK, BLOCK])
         c = tl.make_tensor_descriptor(c, [size, size], [size, 1], [BLOCK, BLOCK])
     row, column = tl.program_id(0) * BLOCK, tl.program_id(1) * BLOCK
     sums = tl.zeros((BLOCK, BLOCK), c.dtype)
-    for k in range(0, size, BLOCK):
+    for k in tl.range(0, size, BLOCK, warp_specialize=PARTS):
         sums = tl.dot(a.load([row, k]), b.load([column, k]).T, sums, out_dtype=c.dtype)
     c.store([row, column], sums)
 
@@ -112,6 +112,15 @@ def test_products_through_descriptors_are_exact(arch, blocks, factors, sums, mak
         product[tiles, tiles](*arrays, size, block, makes, num_ctas=blocks)
     assert torch.equal(c.float(), a @ b.T)
     assert gpu.counters["mma_instructions"] > 0
+
+
+def test_a_product_with_specialised_warps_is_exact():
+    a, b = torch.randint(-3, 4, (2, 256, 256)).half()
+    c = torch.empty(256, 256)
+    with attnlab.emulate(90):
+        compiled = product[2, 2](a, b, c, 256, 128, True, True, num_stages=2)
+    assert "setmaxnreg" in compiled.asm["ptx"]
+    assert torch.equal(c, a.float() @ b.float().T)
 
 
 @triton.jit
@@ -161,14 +170,59 @@ def check_with(last_step, **options):
     return attnlab.check(attend, framework="torch", device="emulator", allow_gaps="only", **options)
 
 
-def test_a_check_judges_each_configuration_and_names_the_wrong_one():
-    kernel = tuned((128, 0), (256, -1))
-    report = check_with(
-        lambda x, out, n: kernel[(triton.cdiv(n, 128),)](x, out, n, 1.0), diagnose=False
-    )
-    wrong = [each["message"] for each in report.results if each["verdict"] == "wrong"]
-    assert wrong and report.passed
-    assert any("scale with BLOCK: 256" in message for message in wrong)
+@pytest.mark.parametrize("index", range(3))
+def test_a_check_judges_every_configuration_and_names_the_wrong_one(index):
+    kernel = tuned(*[(128 << each, -1 if each == index else 0) for each in range(3)])
+
+    def copy(x, out, n):
+        kernel[(triton.cdiv(n, 128),)](x, out, n, 1.0)
+
+    report = check_with(copy, only="window-017")
+    assert report.wrong == 1
+    assert f"autotuned: scale with config={index} (BLOCK: {128 << index}," in report
+    assert "fails only with" not in report
+    with attnlab.emulate(config=index + 1):
+        assert check_with(copy, only="window-017").ok
+
+
+@triton.jit
+def bump(lengths, copies, USES: tl.constexpr):
+    length = tl.load(lengths + tl.program_id(0))
+    tl.store(lengths + tl.program_id(0), length + 1)
+    if USES:
+        tl.store(copies + 128 * tl.program_id(0) + tl.arange(0, 128), length)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_update_in_place_races_only_if_other_warps_use_the_value(seed):
+    lengths, copies = torch.zeros(4), torch.zeros(4, 128)
+    with attnlab.emulate(seed=seed):
+        bump[(4,)](lengths, copies, False)
+        assert lengths.tolist() == [1, 1, 1, 1]
+        with pytest.raises(attnlab.DeviceFault, match="global-memory race"):
+            bump[(4,)](lengths, copies, True)
+
+
+@triton.jit
+def row_products(a, b, out, WIDTH: tl.constexpr):
+    at = tl.arange(0, 4)[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
+    tl.store(out + tl.arange(0, 4), tl.sum(tl.load(a + at) * tl.load(b + at), 1))
+
+
+@pytest.mark.parametrize("width", [16, 32, 64])
+def test_copies_of_a_fused_sum_may_differ_by_rounding(width):
+    a, b, out = torch.randn(4, width), torch.randn(4, width), torch.zeros(4)
+    with attnlab.emulate():
+        row_products[(1,)](a, b, out, width)
+    torch.testing.assert_close(out, (a * b).sum(1))
+
+
+def test_a_vector_load_has_its_own_line():
+    with (
+        attnlab.emulate(),
+        pytest.raises(attnlab.DeviceFault, match=f"py:{line_of('# the load')}: "),
+    ):
+        scale[(1,)](torch.ones(496), torch.ones(512), 512, 2.0, BLOCK=512)
 
 
 @triton.jit

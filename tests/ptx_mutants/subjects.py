@@ -82,7 +82,6 @@ class TritonExample:
 
     def __init__(self) -> None:
         import triton_attention
-
         from attnlab import _triton
 
         self._check, self._hook = triton_attention.check, _triton
@@ -108,7 +107,9 @@ class TritonExample:
         @functools.cache
         def load(ptx: bytes, arch: int) -> Any:
             return (
-                self._hook.Module(instead[ptx], arch) if ptx in instead else self._load(ptx, arch)
+                self._hook.Module(instead[ptx], arch, True)
+                if ptx in instead
+                else self._load(ptx, arch)
             )
 
         with mock.patch.object(self._hook, "_load", load):

@@ -81,6 +81,8 @@ def test_bad_code_and_bad_launches_are_refused():
         attnlab.emulate(75).load(PTX)
     with pytest.raises(TypeError, match="takes 3 arguments, got 1"):
         kernels["scale"](values, grid=1, block=1)
+    with pytest.raises(TypeError, match="its parameter is an integer"):
+        kernels["scale"](values, 1.0, 8 / 4, grid=1, block=1)
     with pytest.raises(ValueError, match="does not fit"):
         kernels["scale"](values, 1.0, 2**32, grid=1, block=1)
     with pytest.raises(ValueError, match="1 to 1024 threads"):

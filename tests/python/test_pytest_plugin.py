@@ -6,9 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy_attention
-
 import attnlab
+import numpy_attention
 
 HEAD = """
 from dataclasses import replace
@@ -77,3 +76,18 @@ def test_gaps_fail_unless_they_are_allowed(tmp_path):
     assert "no windows here" in text and "gap max_len" in text
     outcomes, text = run_pytest(tmp_path, line + ", allow_gaps=['window', 'max_len']")
     assert set(outcomes.values()) == {"PASSED"}, text
+
+
+def test_tests_may_stand_in_a_class_and_keep_the_settings_around_them():
+    def attend(q, k, v, spec):
+        kernels["newer"](grid=2, block=1, cluster=2)  # needs sm_90
+        return numpy_attention.attend(q, k, v, spec)
+
+    with attnlab.emulate(90) as gpu:
+        kernels = gpu.load(".version 8.0 .target sm_80 .entry newer() { ret; }")
+
+        class Tests:
+            test = attnlab.as_tests(attnlab.check, attend, device="emulator", level="quick")
+
+    Tests().test("window")
+    assert gpu.counters["instructions"] > 0
