@@ -97,7 +97,8 @@ std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
   static_assert(scores_needed.size() == kinds_of_scores);
   return {
       {"several heads", [](Trial& t) { set_heads(t, 1, 1); }},
-      {"several KV heads", [](Trial& t) { set_heads(t, 2, 1); }},
+      {now.layer.kv_heads > 1 ? "several KV heads" : "a group of more than 2 heads",
+       [](Trial& t) { set_heads(t, 2, 1); }},
       {"grouped heads", [](Trial& t) { set_heads(t, t.layer.kv_heads, t.layer.kv_heads); }},
       {"", [](Trial& t) { set_heads(t, 4, 2); }},
       {"", two_groups},

@@ -160,7 +160,8 @@ void Cluster::count_instructions(const Warp& warp, int lane, uint64_t count) {
   counters_.instructions += count;
   if (ordering_.is_nearly_out_of_time())
     warp.fail(FaultKind::instruction_limit, lane, "the cluster has synchronised 200 million times");
-  if ((warp.block().instructions += count) > launch_.settings.instruction_limit) {
+  warp.block().instructions += count;
+  if (warp.block().instructions > launch_.settings.instruction_limit) {
     warp.fail(FaultKind::instruction_limit, lane,
               fmt::format("the block has run more than {} warp instructions (an endless loop?)",
                           launch_.settings.instruction_limit));

@@ -76,7 +76,7 @@ class GlobalRaces {
 
   Ordering& ordering_;
   std::unordered_map<uintptr_t, Shadow> pages_;
-  std::pair<uintptr_t, Shadow*> last_page_{};
+  std::pair<uintptr_t, Shadow*> last_page_;
   std::vector<ClusterRecord> clusters_;
   std::vector<WarpRecord> warps_;
   std::vector<Fence> fences_;

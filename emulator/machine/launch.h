@@ -39,9 +39,9 @@ struct Settings {
   /// Of the host; 0 for as many as it has processors. No result depends on it.
   uint32_t threads = 0;
   Waivers waivers;
-  /// The code is Triton's, where several threads hold copies of a small tensor. They may store theirs
-  /// to one place in shared memory, though these differ by rounding. And a load of a copy may race
-  /// with the store that updates it, if no result depends on which comes first.
+  /// The code is Triton's, where several threads hold copies of a small tensor. They may store
+  /// theirs to one place in shared memory, though these differ by rounding. And a load of a copy
+  /// may race with the store that updates it, if no result depends on which comes first.
   bool repeats_work = false;
   /// Called now and then, on the launching thread. What it throws ends the launch.
   std::function<void()> poll;

@@ -35,7 +35,7 @@ std::string SharedMemory::explain(uint32_t offset) const {
 
 std::string SharedMemory::explain_address(uint64_t address) const {
   if (names_a_block(address)) {
-    const std::string place = explain_address(address % (1 << block_shift));
+    std::string place = explain_address(address % (1 << block_shift));
     if (blocks_ == 1) return place;
     return fmt::format("{}, in block {} of the cluster", place, (address >> block_shift) - 1);
   }

@@ -21,8 +21,8 @@ void UndoLog::save(Window chunk) {
 
 // Views may overlap, and then only the earliest copy of a byte is sure to be untouched.
 void UndoLog::restore() {
-  for (auto each = saved_.rbegin(); each != saved_.rend(); ++each)
-    std::ranges::copy(each->second, each->first);
+  std::for_each(saved_.rbegin(), saved_.rend(),
+                [](const auto& each) { std::ranges::copy(each.second, each.first); });
 }
 
 UndoLog::Contents UndoLog::contents() const {

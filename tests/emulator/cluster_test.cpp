@@ -58,9 +58,9 @@ TEST(Cluster, ReadsTheOthersSharedMemoryBetweenTwoBarriers) {
   const std::string read = "ld.shared::cluster.u32 %r0, [%r7];";
   expect_in_each_block(in_pairs(write + cluster_sync + read + cluster_sync),
                        [](uint32_t block, uint32_t thread) { return (block ^ 1) * 100 + thread; });
+  PtxKernel early = in_pairs(write + "bar.sync 0;" + read + cluster_sync);
+  PtxKernel late = in_pairs(write + cluster_sync + read);
   for (uint64_t seed = 0; seed < 6; ++seed) {
-    PtxKernel early = in_pairs(write + "bar.sync 0;" + read + cluster_sync);
-    PtxKernel late = in_pairs(write + cluster_sync + read);
     early.settings.seed = late.settings.seed = seed;
     EXPECT_THAT(early.report(),
                 AllOf(StartsWith("shared-memory race"), HasSubstr("of the cluster")));
@@ -100,13 +100,14 @@ TEST(Cluster, CopiesAndStoresIntoTheOtherBlock) {
                              "fence.proxy.async; mapa.shared::cluster.u32 %r3, stage, %r8;"
                              "mapa.shared::cluster.u32 %r4, full, %r8;" +
                              cluster_sync + expect_bytes(256);
+  const std::string ending = await_phase(0) + read_own_word + cluster_sync;
   for (const char* send :
        {"@%p7 cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%r3], "
         "[tile], 256, [%r4];",
         "mad.lo.u32 %r3, %t, 4, %r3;"
         "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.u32 [%r3], %r2, [%r4];"}) {
     expect_in_each_block(
-        in_pairs(set_up + send + await_phase(0) + read_own_word + cluster_sync),
+        in_pairs(fmt::format("{}{}{}", set_up, send, ending)),
         [](uint32_t block, uint32_t thread) { return (1 - block % 2) * 100 + thread; });
   }
 }

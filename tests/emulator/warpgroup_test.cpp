@@ -134,12 +134,12 @@ TEST(SetMaxRegisters, NeedsABarrierBetweenTwo) {
 }
 
 TEST(Wgmma, ItsFenceCommitAndWaitNeedTheWholeWarpgroup) {
+  const std::string whole = started_product + product_wait;
   for (const std::string& extra : {product_fence, product_commit, product_wait}) {
     const std::string all_but_one_warp = "setp.ge.u32 %p0, %t, 32; @%p0 " + extra;
-    EXPECT_THAT(product_report(started_product + product_wait + all_but_one_warp),
+    EXPECT_THAT(product_report(whole + all_but_one_warp),
                 AllOf(StartsWith("divergent barrier"), HasSubstr("not all 4 warps")));
-    EXPECT_THAT(product_report(all_but_one_warp + started_product + product_wait),
-                StartsWith("divergent barrier"));
+    EXPECT_THAT(product_report(all_but_one_warp + whole), StartsWith("divergent barrier"));
   }
 }
 
