@@ -91,10 +91,10 @@ TEST(GlobalRaces, OrderPassesAlongAChainOfFlagsAndNoFurther) {
 
 TEST(GlobalRaces, AtomicsWhoseResultsAreUnusedOrderNothing) {
   const std::string add = "mov.u32 %r0, 0; @%p1 atom.acq_rel.gpu.global.add.u32 %r0, [%data], 1;\n";
+  const std::string store_then_add = "@%p3 st.global.u32 [%data], 77;\n" + add;
   for (const int special : {0, 3}) {
     const std::string role = fmt::format("setp.eq.and.u32 %p3, %r9, {}, %p1;", special);
-    EXPECT_THAT(grid_faults(role + ("@%p3 st.global.u32 [%data], 77;\n" + add), 4),
-                one_global_race("test.cu:1"));
+    EXPECT_THAT(grid_faults(role + store_then_add, 4), one_global_race("test.cu:1"));
     EXPECT_THAT(grid_faults(role + add + "@%p3 ld.global.u32 %r1, [%data];", 4),
                 one_global_race("test.cu:2"));
   }
