@@ -48,8 +48,8 @@ if(ATTNLAB_HAS_CUDA)
   # CUDA follows the C++ standard, but CMake 3.25 does not know nvcc's flag for it.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-  # The emulator reports source lines. Uncompressed PTX can be searched in the binaries.
-  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--no-compress>")
+  # The emulator reports source lines.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>")
 elseif(ATTNLAB_CONFIGURED_IN_FULL)
   message(NOTICE "attnlab: CPU-only build (no nvcc, or CUDA is off): no CUDA kernels, no emulator")
   # The command would load modules that an earlier configuration left.

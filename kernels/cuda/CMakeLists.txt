@@ -34,6 +34,8 @@ target_compile_definitions(attnlab_cuda_objects PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:ATTNLAB_TOOLCHAIN="nvcc ${CMAKE_CUDA_COMPILER_VERSION}">)
 set_target_properties(attnlab_cuda_planner attnlab_cuda_objects PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# tests/ptx_mutants changes their PTX within the module.
+target_compile_options(attnlab_cuda_objects PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--no-compress>)
 # PTX for 90a could run nowhere that its machine code does not, and is a quarter of a module's size.
 if(80 IN_LIST CMAKE_CUDA_ARCHITECTURES)
   list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90a$" 90a-real OUTPUT_VARIABLE architectures)
