@@ -15,6 +15,14 @@ import attnlab
 import triton_attention
 
 
+@pytest.fixture(scope="module", autouse=True)
+def cache_of_this_checkout(pytestconfig):
+    """A cached kernel keeps the path that it was first compiled from."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRITON_CACHE_DIR", str(pytestconfig.rootpath / "build/triton-cache"))
+        yield
+
+
 def line_of(text):
     with open(__file__) as source:
         return next(number for number, line in enumerate(source, 1) if line.rstrip().endswith(text))
