@@ -125,7 +125,12 @@ def test_products_through_descriptors_are_exact(arch, blocks, factors, sums, mak
 def test_a_product_with_specialised_warps_is_exact():
     a, b = torch.randint(-3, 4, (2, 256, 256)).half()
     c = torch.empty(256, 256)
-    with attnlab.emulate(90):
+    waivers = []
+    if triton.__version__.startswith("3.7."):  # it reuses shared memory for TMA with no fence
+        with attnlab.emulate(90), pytest.raises(attnlab.DeviceFault, match="missing fence"):
+            product[2, 2](a, b, c, 256, 128, True, True, num_stages=2)
+        waivers = [f"test_triton.py:{line_of('PARTS: tl.constexpr = False):')}"]
+    with attnlab.emulate(90, allow=waivers):
         compiled = product[2, 2](a, b, c, 256, 128, True, True, num_stages=2)
     assert "setmaxnreg" in compiled.asm["ptx"]
     assert torch.equal(c, a.float() @ b.float().T)
