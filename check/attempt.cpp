@@ -58,7 +58,12 @@ Tensor narrowed(const Tensor& tensor, int64_t width) {
 }  // namespace
 
 Judgement judge_screened(const Case& item, const Output& output, const Reading& right) {
-  return judge(item, output, right, rows_to_judge(item, output, right.conventions.has_usual_lse()));
+  const std::vector<int64_t> rows = rows_to_judge(item, output, right.conventions.has_usual_lse());
+  const int64_t tokens = item.q.shape()[0];
+  Judgement judgement = judge(item, output, right, rows);
+  if (!judgement.undecided || std::ssize(rows) == tokens) return judgement;
+  // That verdict goes by the share of rows that are not close, and half of these are the worst.
+  return judge(item, output, right, diluted(rows, tokens));
 }
 
 Reading right_reading(const Trial& trial, const Case& item) {

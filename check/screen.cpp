@@ -44,6 +44,12 @@ std::vector<double> differences(const Output& left, const Output& right, bool co
   return all;
 }
 
+std::set<int64_t> even_spread(int64_t count, int64_t tokens) {
+  std::set<int64_t> rows;
+  for (int64_t i = 0; i < count; ++i) rows.insert(tokens - 1 - i * tokens / count);
+  return rows;
+}
+
 }  // namespace
 
 const Kernel& screening_kernel() {
@@ -67,13 +73,17 @@ std::vector<int64_t> rows_to_judge(const Case& item, const Output& output, bool 
   } catch (const Unsupported&) {
     return tokens;
   }
-  std::set<int64_t> rows;
-  for (int64_t i = 0; i < most / 2; ++i)
-    rows.insert(std::ssize(tokens) - 1 - i * std::ssize(tokens) / (most / 2));
+  std::set<int64_t> rows = even_spread(most / 2, std::ssize(tokens));
   std::ranges::partial_sort(tokens, tokens.begin() + most / 2, std::greater{},
                             [&](int64_t token) { return suspicion[token]; });
   rows.insert(tokens.begin(), tokens.begin() + most / 2);
   return {rows.begin(), rows.end()};
+}
+
+std::vector<int64_t> diluted(const std::vector<int64_t>& rows, int64_t tokens) {
+  std::set<int64_t> more = even_spread(std::min(8 * std::ssize(rows), tokens), tokens);
+  more.insert(rows.begin(), rows.end());
+  return {more.begin(), more.end()};
 }
 
 }  // namespace attnlab::conformance

@@ -12,4 +12,7 @@ const Kernel& screening_kernel();
 /// Rows of q, in rising order: all of a small case, or the most suspect and an even spread.
 std::vector<int64_t> rows_to_judge(const Case& item, const Output& output, bool compare_lse);
 
+/// With so many evenly spread rows added that the suspects are a small part of them all.
+std::vector<int64_t> diluted(const std::vector<int64_t>& rows, int64_t tokens);
+
 }  // namespace attnlab::conformance

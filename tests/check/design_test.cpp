@@ -316,5 +316,24 @@ TEST(Screen, FindsOneWrongRowAmongThousands) {
               testing::StartsWith("query 1237: out"));
 }
 
+TEST(Screen, DoesNotTakeItsWorstRowsForAShareOfAll) {
+  const Case item = make_case({.layer = {.q_heads = 1, .kv_heads = 1, .head_dim = 8, .v_dim = 8},
+                               .sequences = {{2000, 2000}},
+                               .scores = Scores::normal});
+  Reading wide = right_reading(item);
+  wide.conventions.precision.weights = Format::fp8;
+  const Output exact = misread(item, [](Case&) {});
+  const auto is_undecided_if_off_in_every = [&](int64_t period) {
+    std::vector<double> out = exact.out.values();
+    for (size_t i = 0; i < out.size(); ++i) out[i] *= i / 8 % period == 1 ? 1.06 : 1;
+    const Judgement judgement =
+        judge_screened(item, {Tensor(item.layer.dtype, exact.out.shape(), out)}, wide);
+    EXPECT_NE(judgement.verdict, Verdict::wrong);
+    return judgement.undecided;
+  };
+  EXPECT_FALSE(is_undecided_if_off_in_every(100));
+  EXPECT_TRUE(is_undecided_if_off_in_every(2));
+}
+
 }  // namespace
 }  // namespace attnlab::conformance
