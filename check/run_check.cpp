@@ -166,9 +166,7 @@ Report check_mask_file(const Path& path, const CheckRequest& request,
   Layer layer;
   apply_settings(layer, dump.metadata, overrides);
   const MaskRules rules{layer.spec, scalar_q_offset(dump.metadata, overrides), true_is_visible};
-  Report report = report_on_file(path.string(), judge_mask(dump, rules), path, false, dump.notes);
-  if (report.failed() && !dump.doubt.empty()) report.notes.push_back(dump.doubt);
-  return report;
+  return report_on_file(path.string(), judge_mask(dump, rules), path, false, dump.notes);
 }
 
 Path save_case(const CheckResult& result, const Path& folder) {

@@ -126,7 +126,19 @@ class MaskJudge {
 CheckResult judge_mask(const MaskDump& dump, const MaskRules& rules) {
   validate(rules.spec);
   require_range("q_offset", rules.q_offset.value_or(0), -max_position, max_position);
-  return MaskJudge(dump, rules).run();
+  CheckResult result = MaskJudge(dump, rules).run();
+  if (result.judgement.verdict == Verdict::pass) return result;
+  for (const MaskDump& other : dump.other_readings) {
+    const bool is_right = MaskJudge(other, rules).run().judgement.verdict == Verdict::pass;
+    result.diagnosis.value().details += fmt::format(
+        "its first {} was read as entries. If that holds pandas' labels, the mask is {}. Save it "
+        "with np.savetxt, which leaves no doubt\n",
+        other.keys < dump.keys ? "column" : "row", is_right ? "right" : "wrong too");
+    if (!is_right) continue;
+    result.judgement.verdict = Verdict::skipped;
+    result.judgement.undecided = true;
+  }
+  return result;
 }
 
 }  // namespace attnlab::conformance

@@ -65,6 +65,14 @@ MaskDump mask_in(const TensorFile& file) {
   return dump;
 }
 
+MaskDump mask_in(const MaskText& table) {
+  MaskCollector collector;
+  const auto [queries, keys] = table.read([&](double value) { collector.add(value); });
+  MaskDump dump = std::move(collector).finish(queries, keys);
+  dump.notes = table.notes();
+  return dump;
+}
+
 }  // namespace
 
 MaskDump to_mask_dump(const Tensor& tensor) {
@@ -81,11 +89,9 @@ MaskDump to_mask_dump(const Tensor& tensor) {
 
 MaskDump parse_mask_text(std::string_view text) {
   const MaskText table(text);
-  MaskCollector collector;
-  const auto [queries, keys] = table.read([&](double value) { collector.add(value); });
-  MaskDump dump = std::move(collector).finish(queries, keys);
-  dump.notes = table.notes();
-  dump.doubt = table.doubt();
+  MaskDump dump = mask_in(table);
+  for (const MaskText& other : table.other_readings())
+    dump.other_readings.push_back(mask_in(other));
   return dump;
 }
 

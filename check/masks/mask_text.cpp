@@ -110,28 +110,29 @@ void MaskText::drop_headings() {
   }
 }
 
+MaskText::Words MaskText::first_column() const {
+  Words cells;
+  for (const std::string_view row : rows_) {
+    Words words = words_.of(row);
+    if (words.size() < label_columns_ + 2) return {};
+    cells.push_back(std::move(words[label_columns_]));
+  }
+  return cells;
+}
+
 void MaskText::find_label_columns() {
-  const auto column = [&] {
-    Words cells;
-    for (const std::string_view row : rows_) {
-      Words words = words_.of(row);
-      if (words.size() < label_columns_ + 2) return Words{};
-      cells.push_back(std::move(words[label_columns_]));
-    }
-    return cells;
-  };
   if (label_columns_ > 0) return;
-  Words cells = column();
+  Words cells = first_column();
   if (!cells.empty() && std::ranges::all_of(cells, is_label_name)) {
     ++label_columns_;
-    cells = column();  // for labels such as "query 7"
+    cells = first_column();  // for labels such as "query 7"
   }
   if (are_labels(cells, 0)) ++label_columns_;
 }
 
 // Labels count up. They are no entries if the entries spell 0 and 1 in another way, or if they pass
 // 1 and, beside a bias, go higher than one that grows with the distance would.
-bool MaskText::are_labels(const Words& numbers, size_t first_row) {
+bool MaskText::are_labels(const Words& numbers, size_t first_row) const {
   if (!counts_up(numbers)) return false;
   bool has_plain = false, has_spelled = false, has_bias = false;
   double largest = 0;
@@ -146,15 +147,26 @@ bool MaskText::are_labels(const Words& numbers, size_t first_row) {
       largest = std::max(largest, value);
     }
   }
-  if (has_spelled && !has_plain) return true;
-  if (*entry_in(numbers.back()) > (has_bias ? largest + 1 : 1)) return true;
-  if (numbers.size() > 1 && rows_.back().find_first_of(",;\t") != std::string_view::npos) {
-    doubt_ = fmt::format(
-        "the first {} counts up, and was read as entries; if it holds pandas' labels, save the "
-        "mask with header=False, index=False",
-        first_row > 0 ? "row" : "column");
+  return (has_spelled && !has_plain) || *entry_in(numbers.back()) > (has_bias ? largest + 1 : 1);
+}
+
+std::vector<MaskText> MaskText::other_readings() const {
+  if (is_bracketed_ || rows_.empty()) return {};
+  const Words first_row = words_.of(rows_[0]);
+  const bool has_cells =
+      first_row.size() == 1 || rows_.back().find_first_of(",;\t") != std::string_view::npos;
+  const auto may_be_labels = [&](const Words& numbers) {
+    return has_cells && counts_up(numbers) && numbers[0] == "0";
+  };
+  std::vector<MaskText> others;
+  if (heading_rows_ == 0 && rows_.size() > 1 && may_be_labels(first_row)) {
+    MaskText& other = others.emplace_back(*this);
+    other.rows_.erase(other.rows_.begin());
+    ++other.heading_rows_;
   }
-  return false;
+  if (label_columns_ == 0 && may_be_labels(first_column()))
+    ++others.emplace_back(*this).label_columns_;
+  return others;
 }
 
 MaskText::Extents MaskText::read(const std::function<void(double)>& take) const {

@@ -23,8 +23,8 @@ class MaskText {
 
   /// What was passed over as labels.
   std::vector<std::string> notes() const;
-  /// Not empty if entries may as well be labels.
-  const std::string& doubt() const { return doubt_; }
+  /// The text as it reads if a first row or column, which was taken for entries, holds labels.
+  std::vector<MaskText> other_readings() const;
 
  private:
   using Words = MaskWords::Words;
@@ -32,7 +32,9 @@ class MaskText {
   void drop_headings();
   void find_label_columns();
   void require_no_empty_row() const;
-  bool are_labels(const Words& numbers, size_t first_row);
+  bool are_labels(const Words& numbers, size_t first_row) const;
+  /// Of those past the labels. Empty if a row has no other entry.
+  Words first_column() const;
 
   bool is_bracketed_ = false;
   std::vector<std::string_view> rows_;   ///< in brackets, a blank one ends a slice
@@ -41,7 +43,6 @@ class MaskText {
   int64_t heading_rows_ = 0;
   std::optional<int64_t> numbered_keys_;  ///< by a header of numbers alone
   size_t label_columns_ = 0;
-  std::string doubt_;
 };
 
 }  // namespace attnlab::conformance

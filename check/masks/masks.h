@@ -19,7 +19,8 @@ struct MaskDump {
   std::string flaw;           ///< an addend that breaks any attention, such as NaN
   LayerSettings metadata;
   std::vector<std::string> notes;  ///< for the user: what was passed over
-  std::string doubt;  ///< another way to read the file, to be told if the mask is wrong
+  /// The same text, without a first row or column that may be labels.
+  std::vector<MaskDump> other_readings;
 };
 
 /// This or less hides a key. Smaller addends are a bias, such as ALiBi's.
@@ -39,7 +40,7 @@ struct MaskRules {
   std::optional<bool> true_is_visible;
 };
 
-/// Exact: every entry must be right.
+/// Exact: every entry must be right. Undecided if only another reading of the dump is.
 CheckResult judge_mask(const MaskDump& dump, const MaskRules& rules);
 
 inline constexpr Features mask_features =

@@ -58,11 +58,25 @@ TEST(MaskDump, LabelsOfOnlyZeroAndOneNeedASignThatTheyAreLabels) {
         << text;
     EXPECT_THAT(dump.notes, testing::Contains(testing::HasSubstr("as labels")));
   }
-  const MaskDump unsure = parse_mask_text("0,1,0\n1,1,1\n");
-  EXPECT_EQ(unsure.keys, 3);
-  EXPECT_THAT(unsure.doubt, testing::HasSubstr("index=False"));
   EXPECT_EQ(parse_mask_text("0,-inf,-inf\n").keys, 3);
   EXPECT_EQ(parse_mask_text("0,1,2\n-1,0,1\n-2,-1,0\n").queries, 3);
+}
+
+TEST(MaskDump, AMaskThatIsRightOnlyWithoutWhatMayBeLabelsIsUndecided) {
+  const MaskRules causal{.true_is_visible = true};
+  for (const char* text :
+       {"0,1,1,1\n", "0,1,1,0\n1,1,1,1\n", "0,1\n", "0;1\n1;0\n1;1\n", "0,1\n1,1\n"}) {
+    EXPECT_THAT(mask_verdict(parse_mask_text(text), causal),
+                testing::ContainsRegex("^undecided .*pandas' labels, the mask is right"))
+        << text;
+  }
+  EXPECT_THAT(mask_verdict(parse_mask_text("0,1,0,1\n"), causal),
+              testing::ContainsRegex("^wrong .*the mask is wrong too"));
+  for (const char* text : {"0 1 1 1\n", "[[0,1,1,1]]", ",0,1\n0,0,1\n"})
+    EXPECT_THAT(mask_verdict(parse_mask_text(text), causal), testing::StartsWith("wrong")) << text;
+  EXPECT_THAT(mask_verdict(parse_mask_text("0\n1\n"), {.q_offset = 0, .true_is_visible = true}),
+              testing::StartsWith("undecided"));
+  EXPECT_THAT(mask_verdict(parse_mask_text("0,1,1\n")), testing::StartsWith("pass"));
 }
 
 TEST(MaskDump, TextThatCouldMeanTwoThingsIsRefused) {
