@@ -73,9 +73,9 @@ void add_replay_command(CLI::App& app, ExitStatus& status) {
           "--limit", read_limit,
           "Take the first N requests, or all with 'none'; by default half a minute of work")
       ->type_name("N");
-  add_value(
-      command, "--time-format", options.time_format,
-      "Where a CSV's times are ambiguous: dates as mdy, dmy or ymd; numbers as days or seconds");
+  add_value(command, "--time-format", options.time_format,
+            "Where a CSV's times are ambiguous: dates as mdy, dmy or ymd; numbers as days, seconds "
+            "or ms");
   command.add_flag("--dry-run", options.dry_run,
                    "Schedule the whole trace without kernels: counts and memory");
   add_verify(command, options.measure.verify, "Which tokens the oracle checks");

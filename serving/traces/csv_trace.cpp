@@ -66,7 +66,8 @@ class CsvTrace {
     const bool is_mooncake = headings == "timestamp,inputlength,outputlength";
     const bool is_azure = headings == "timestamp,contexttokens,generatedtokens";
     if (is_mooncake || bare_name(heading(time_)).ends_with("ms")) return TimeNumbers::milliseconds;
-    return is_azure ? TimeNumbers::were_dates : TimeNumbers::seconds;
+    if (is_azure) return TimeNumbers::were_dates;
+    return headings.starts_with("timestamp,") ? TimeNumbers::unstated : TimeNumbers::seconds;
   }
 
   CsvTable table_;

@@ -101,8 +101,13 @@ class TimeColumn {
           "times such as {} may be seconds or a spreadsheet's days, and are read as {}; "
           "--time-format {} says otherwise",
           cell(0), are_days ? "days" : "seconds", are_days ? "seconds" : "days"));
+    } else if (!options_.format && numbers >= TimeNumbers::unstated) {
+      options_.warn(fmt::format(
+          "'{}' has no unit, and is read as seconds; --time-format ms or seconds says which it is",
+          table_.header.cells[column_]));
     }
-    const bool are_milliseconds = numbers == TimeNumbers::milliseconds && !options_.format;
+    const bool are_milliseconds =
+        options_.format ? options_.format == TimeFormat::ms : numbers == TimeNumbers::milliseconds;
     double digit = 1;
     for (size_t row = 0; row < times_.size(); ++row) {
       times_[row] =

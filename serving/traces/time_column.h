@@ -10,6 +10,7 @@ namespace attnlab {
 enum class TimeNumbers {
   seconds,
   milliseconds,
+  unstated,    ///< seconds, with a warning
   were_dates,  ///< a spreadsheet's serial days if they look like those, and otherwise seconds
 };
 

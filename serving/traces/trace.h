@@ -20,9 +20,9 @@ inline constexpr int64_t max_trace_bytes = 256 << 20;
 inline constexpr int64_t max_generated_requests = 10'000'000;
 
 /// What a CSV's times are, where the file cannot show it: dates in an order, or numbers in a unit.
-enum class TimeFormat { mdy, dmy, ymd, days, seconds };
-constexpr std::array<const char*, 5> choices(TimeFormat /*value*/) {
-  return {"mdy", "dmy", "ymd", "days", "seconds"};
+enum class TimeFormat { mdy, dmy, ymd, days, seconds, ms };
+constexpr std::array<const char*, 6> choices(TimeFormat /*value*/) {
+  return {"mdy", "dmy", "ymd", "days", "seconds", "ms"};
 }
 
 struct TimeOptions {

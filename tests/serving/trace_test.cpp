@@ -112,6 +112,19 @@ TEST(TraceTimes, SerialDaysAreAssumedOnlyWhereDatesBelong) {
   EXPECT_EQ(Resaved({"0", "45246"}).arrivals[1], 45246);
 }
 
+TEST(TraceTimes, ATimestampOutsideMooncakesHeadingsHasNoUnit) {
+  const std::vector<std::string> times{"0", "500"};
+  for (const char* header : {"timestamp;input_length;output_tokens\n", "Timestamp;prompt;output\n",
+                             "TIMESTAMP;ContextTokens;GeneratedTokens\n"}) {
+    EXPECT_THAT(Resaved(times, {}, header).warnings, testing::HasSubstr("--time-format ms"));
+    EXPECT_EQ(Resaved(times, {}, header).arrivals[1], 500);
+    EXPECT_EQ(Resaved(times, TimeFormat::ms, header).arrivals[1], 0.5);
+    EXPECT_EQ(Resaved(times, TimeFormat::seconds, header).warnings, "");
+  }
+  for (const char* header : {"timestamp;input_length;output_length\n", "time;prompt;output\n"})
+    EXPECT_EQ(Resaved(times, {}, header).warnings, "");
+}
+
 TEST(TraceTimes, WhatASpreadsheetCutOffIsNamed) {
   EXPECT_THAT(Resaved({"16.11.2023 18:15", "16.11.2023 18:15", "16.11.2023 18:16"}).warnings,
               testing::HasSubstr("only to 60 s, so 1 of 3 requests"));
