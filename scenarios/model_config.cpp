@@ -59,8 +59,9 @@ class Config {
     const auto merge = [&](const Json& object) {
       for (const auto& item : object.items()) values_[item.key()] = &item.value();
     };
-    const std::string type = text->value("model_type", "");
-    if (class_defaults().contains(type)) merge(class_defaults().at(type));
+    merge(*text);
+    if (const std::string type = word({"model_type"}); class_defaults().contains(type))
+      merge(class_defaults().at(type));
     merge(*text);
     if (const Json* nested = find({"attn_config"}); nested != nullptr && nested->is_object())
       merge(*nested);
@@ -90,19 +91,41 @@ class Config {
     return value > 0 ? std::optional(static_cast<int64_t>(value)) : std::nullopt;
   }
 
+  /// Empty if it is not set.
+  std::string word(Keys keys) const {
+    const Json* value = find(keys);
+    return value == nullptr ? "" : as_word(*value, first_set(keys));
+  }
+
+  std::optional<std::vector<std::string>> words(Keys keys) const {
+    const Json* list = find(keys);
+    if (list == nullptr) return std::nullopt;
+    if (!list->is_array())
+      throw BadInput("{} must be a list, not {}", first_set(keys), list->type_name());
+    std::vector<std::string> all;
+    for (const Json& each : *list)
+      all.push_back(as_word(each, fmt::format("{}[{}]", first_set(keys), all.size())));
+    return all;
+  }
+
   bool is(const char* key, bool state) const {
     return find({key}) != nullptr && *find({key}) == state;
   }
 
   /// Whether some layer's type has this word in it; true if the config does not list them.
-  bool has_layer(const char* word) const {
-    const Json* types = find({"layer_types"});
-    return types == nullptr || std::any_of(types->begin(), types->end(), [&](const Json& type) {
-             return type.get<std::string>().find(word) != std::string::npos;
-           });
+  bool has_layer(const char* part) const {
+    const auto types = words({"layer_types"});
+    return !types || std::ranges::any_of(*types, [&](const std::string& type) {
+      return type.find(part) != std::string::npos;
+    });
   }
 
  private:
+  static std::string as_word(const Json& value, std::string_view name) {
+    if (!value.is_string()) throw BadInput("{} must be text, not {}", name, value.type_name());
+    return value.get<std::string>();
+  }
+
   const char* first_set(Keys keys) const {
     for (const char* key : keys) {
       if (values_.contains(key) && !values_.at(key)->is_null()) return key;
@@ -173,8 +196,8 @@ std::vector<bool> local_layers_of(const Config& config) {
   const auto layers = config.count({"num_hidden_layers", "n_layer", "n_layers", "num_layers"});
   if (!layers) throw BadInput("found no num_hidden_layers");
   require_range("num_hidden_layers", *layers, 1, max_layers);
-  const Json* types = config.find({"layer_types", "attention_layers"});
-  if (types == nullptr) {
+  const auto types = config.words({"layer_types", "attention_layers"});
+  if (!types) {
     const auto period = config.count({"sliding_window_pattern", "no_rope_layer_interval"});
     std::vector<bool> local = layer_pattern(*layers, period.value_or(0));
     const int64_t leading_global = config.count({"max_window_layers"}).value_or(0);
@@ -185,7 +208,7 @@ std::vector<bool> local_layers_of(const Config& config) {
     throw BadInput("{} layer types are listed for {} layers", types->size(), *layers);
   }
   std::vector<bool> local;
-  for (const std::string& type : types->get<std::vector<std::string>>()) {
+  for (const std::string& type : *types) {
     local.push_back(type == "local" || type.starts_with("sliding") || type.starts_with("chunked"));
   }
   return local;

@@ -104,6 +104,13 @@ TEST(ModelConfig, NamesWhatIsWrong) {
   EXPECT_THROWS(BadInput, parse_model_config(R"({"n_head": "two"})"), "n_head must be a number");
   EXPECT_THROWS(BadInput, parse_model_config(R"({"n_head": 2})"),
                 "neither head_dim nor hidden_size");
+  const auto with = [](const std::string& pair) {
+    return parse_model_config(R"({"n_head": 2, "head_dim": 8, )" + pair + "}");
+  };
+  EXPECT_EQ(with(R"("model_type": null)"), shape(2, 2, 8));
+  EXPECT_THROWS(BadInput, with(R"("model_type": 3)"), "model_type must be text, not number");
+  EXPECT_THROWS(BadInput, with(R"("layer_types": "full")"), "layer_types must be a list");
+  EXPECT_THROWS(BadInput, with(R"("layer_types": ["full", null])"), "layer_types[1] must be text");
 }
 
 }  // namespace
