@@ -51,6 +51,25 @@ void check_figure(const AnyColumn& column, const std::string& cell) {
   if (column.type == CellType::count && !is_rounded) parse_integer(cell);
 }
 
+/// Every axis, from those that are given. None of them depends on the workload.
+Settings with_defaults(Settings given) {
+  // Resolved strides include their padding, and would be taken for a custom layout's.
+  if (given.contains("layout") && given["layout"] != "custom") {
+    given.erase("k_strides");
+    given.erase("v_strides");
+  }
+  given["decode"] = "1";
+  Point point = to_point(given);
+  KernelChoice& kernel = point.kernel;
+  if (!kernel.device)
+    kernel.device = kernel.name.starts_with("cuda") ? DeviceKind::gpu : DeviceKind::cpu;
+  if (kernel.name.empty()) kernel.name = kernel.device == DeviceKind::cpu ? "cpu" : "cuda";
+  validate(point);
+  Settings settings = to_settings(point);
+  settings["decode"] = "0";
+  return settings;
+}
+
 /// Checks the cells of one column, and puts them into rows as attnlab spells them.
 class Respeller {
  public:
@@ -85,6 +104,9 @@ class Respeller {
 
   const std::string& axis_value(const std::string& cell) {
     if (const auto known = spellings_.find(cell); known != spellings_.end()) return known->second;
+    // An empty cell can stand for a term that is off, but not for a value that follows from others.
+    if (cell.empty() && !means_none(with_defaults({}).at(axis_->name)))
+      throw BadInput("{} is empty: fill it in, or remove the column", axis_->name);
     Point scratch;
     axis_->set(scratch, without_exponent(cell));
     return spellings_[cell] = axis_->get(scratch);
@@ -104,25 +126,6 @@ Row respelled_row(CsvRecord cells, std::span<Respeller> respellers) {
                    results_schema);
   }
   return row;
-}
-
-/// Every axis, from those that are given. None of them depends on the workload.
-Settings with_defaults(Settings given) {
-  // Resolved strides include their padding, and would be taken for a custom layout's.
-  if (given.contains("layout") && given["layout"] != "custom") {
-    given.erase("k_strides");
-    given.erase("v_strides");
-  }
-  given["decode"] = "1";
-  Point point = to_point(given);
-  KernelChoice& kernel = point.kernel;
-  if (!kernel.device)
-    kernel.device = kernel.name.starts_with("cuda") ? DeviceKind::gpu : DeviceKind::cpu;
-  if (kernel.name.empty()) kernel.name = kernel.device == DeviceKind::cpu ? "cpu" : "cuda";
-  validate(point);
-  Settings settings = to_settings(point);
-  settings["decode"] = "0";
-  return settings;
 }
 
 void add_missing_axes(ResultsTable& table) {

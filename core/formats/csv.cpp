@@ -109,6 +109,15 @@ std::pair<CsvRow, char> find_header(std::string_view& text, std::span<const Colu
   throw BadInput("{}", complaint);
 }
 
+void drop_blank_columns(CsvTable& table) {
+  for (int64_t column = std::ssize(table.header.cells) - 1; column >= 0; --column) {
+    const auto lacks_it = [&](const CsvRow& row) { return is_blank(row.cells[column]); };
+    if (!lacks_it(table.header) || !std::ranges::all_of(table.rows, lacks_it)) continue;
+    table.header.cells.erase(table.header.cells.begin() + column);
+    for (CsvRow& row : table.rows) row.cells.erase(row.cells.begin() + column);
+  }
+}
+
 }  // namespace
 
 std::string format_csv(std::span<const std::string> record) {
@@ -140,6 +149,7 @@ CsvTable::CsvTable(std::string_view text, std::span<const ColumnNames> needed) {
       rows.push_back(std::move(*row));
     }
   }
+  drop_blank_columns(*this);
 }
 
 std::optional<size_t> CsvTable::find(const ColumnNames& names) const {

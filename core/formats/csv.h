@@ -27,8 +27,8 @@ struct CsvRow {
 using ColumnNames = std::vector<std::string>;
 
 /// A table as attnlab, a person or a spreadsheet saved it: with commas, semicolons or tabs between
-/// its cells, and maybe with a title, blank rows, or its header repeated where files were joined.
-/// Every function throws BadInput with the line and the cause.
+/// its cells, and maybe with a title, blank rows and columns, or its header repeated where files
+/// were joined. Every function throws BadInput with the line and the cause.
 struct CsvTable {
   /// The header is the first line that has all the `needed` columns.
   CsvTable(std::string_view text, std::span<const ColumnNames> needed);

@@ -36,6 +36,22 @@ TEST(ResultsTable, ReadsWhatSpreadsheetsSave) {
   }
 }
 
+TEST(ResultsTable, AnEmptyAxisIsOffOrRefused) {
+  EXPECT_EQ(cell(parse_results("phase,status,window\ndecode,ok,\n").at(0), "window"), "none");
+  for (const std::string axis : {"scale", "v_dim", "kv_dtype", "k_strides", "kernel", "batch"}) {
+    EXPECT_THROWS(BadInput, parse_results("phase,status," + axis + "\ndecode,ok,\n"),
+                  "line 2: " + axis + " is empty");
+  }
+}
+
+TEST(ResultsTable, SeparatorsAtTheEdgesMakeNoColumn) {
+  const std::string clean = csv_of({sample_row({})});
+  EXPECT_EQ(ResultsTable(replaced(clean, "\r\n", ",,\r\n")).columns, ResultsTable(clean).columns);
+  EXPECT_THAT(
+      ResultsTable(",phase,status,\n,decode,ok,mine\n").columns,
+      testing::AllOf(testing::Contains("column_3"), testing::Not(testing::Contains("column_1"))));
+}
+
 TEST(ResultsTable, ChecksOnlyTheColumnsOfItsKindOfFile) {
   const Row sweep =
       parse_results("phase,status,time_us,Time (us),steps\ndecode,ok,5,slow,a few\n").at(0);
