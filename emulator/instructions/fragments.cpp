@@ -101,41 +101,29 @@ auto widening_of(Type type) {
   return widen_factor<TensorFloat, 1, is_b>;
 }
 
-/// One step along k, for 8 rows. sums[odd] is a register of D.
-template <int word>
-void add_step(const float* a, const float* b, Floats (&sums)[2][4]) {
-  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
-  const Four* columns = reinterpret_cast<const Four*>(b) + 2 * word;
-  const Floats even = __builtin_shufflevector(columns[0], columns[0], 0, 1, 2, 3, 0, 1, 2, 3);
-  const Floats odd = __builtin_shufflevector(columns[1], columns[1], 0, 1, 2, 3, 0, 1, 2, 3);
-#pragma GCC unroll 4
-  for (int part = 0; part < 4; ++part) {
-    Floats rows = reinterpret_cast<const Floats*>(a)[part];
-    rows = __builtin_shufflevector(rows, rows, word, word, word, word, 4 + word, 4 + word, 4 + word,
-                                   4 + word);
-    sums[0][part] += rows * even;
-    sums[1][part] += rows * odd;
-  }
-}
-
+/// Each sum has a row's even columns, then its odd ones. So its factors need no shuffle.
 ATTNLAB_VECTORIZED void multiply_add_floats(const WideFactor& a, const WideFactor& b, int slices,
                                             const Fragment& c, const Sums& d) {
   for (int half = 0; half < 2; ++half) {
-    Floats sums[2][4] = {};
+    Floats sums[8] = {};
     for (int slice = 0; slice < slices; ++slice) {
-      const float *rows = a.slices[half * lower_rows + slice].data(),
-                  *columns = b.slices[slice].data();
-      add_step<0>(rows, columns, sums);
-      add_step<1>(rows, columns, sums);
-      add_step<2>(rows, columns, sums);
-      add_step<3>(rows, columns, sums);
-    }
-#pragma GCC unroll 2
-    for (int odd = 0; odd < 2; ++odd) {
-      const auto* from = reinterpret_cast<const Floats*>(c[2 * half + odd]);
-      auto* to = reinterpret_cast<Floats*>(d[2 * half + odd]);
+      const float* rows = a.slices[half * lower_rows + slice].data();
+      const auto* columns = reinterpret_cast<const Floats*>(b.slices[slice].data());
 #pragma GCC unroll 4
-      for (int part = 0; part < 4; ++part) to[part] = from[part] + sums[odd][part];
+      for (int word = 0; word < 4; ++word) {
+#pragma GCC unroll 8
+        for (int row = 0; row < 8; ++row) sums[row] += rows[4 * row + word] * columns[word];
+      }
+    }
+    const auto* c_even = reinterpret_cast<const Floats*>(c[2 * half]);
+    const auto* c_odd = reinterpret_cast<const Floats*>(c[2 * half + 1]);
+    auto* d_even = reinterpret_cast<Floats*>(d[2 * half]);
+    auto* d_odd = reinterpret_cast<Floats*>(d[2 * half + 1]);
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part) {
+      const Floats upper = sums[2 * part], lower = sums[2 * part + 1];
+      d_even[part] = c_even[part] + __builtin_shufflevector(upper, lower, 0, 1, 2, 3, 8, 9, 10, 11);
+      d_odd[part] = c_odd[part] + __builtin_shufflevector(upper, lower, 4, 5, 6, 7, 12, 13, 14, 15);
     }
   }
 }

@@ -21,14 +21,6 @@ SharedMemory::SharedMemory(const Program& program, uint64_t dynamic_bytes, uint3
   }
 }
 
-std::optional<uint32_t> SharedMemory::find(uint64_t address, uint32_t size, uint32_t rank) const {
-  if (names_a_block(address)) {
-    rank = (address >> block_shift) - 1;
-    address %= 1 << block_shift;
-  }
-  return holds(address, size) ? std::optional<uint32_t>(start_of(rank) + address) : std::nullopt;
-}
-
 std::string SharedMemory::explain(uint32_t offset) const {
   return explain_address(in_block(offset % block_bytes_, block_of(offset)));
 }

@@ -42,7 +42,13 @@ class SharedMemory {
     return parts_[index];
   }
   /// The offset of such an access by the block `rank`, if it lies within a variable of any block.
-  std::optional<uint32_t> find(uint64_t address, uint32_t size, uint32_t rank) const;
+  std::optional<uint32_t> find(uint64_t address, uint32_t size, uint32_t rank) const {
+    if (names_a_block(address)) {
+      rank = (address >> block_shift) - 1;
+      address %= 1 << block_shift;
+    }
+    return holds(address, size) ? std::optional<uint32_t>(start_of(rank) + address) : std::nullopt;
+  }
 
   /// Each describes a place relative to the nearest variable.
   std::string explain_address(uint64_t address) const;
