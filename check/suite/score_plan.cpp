@@ -17,6 +17,7 @@ constexpr double gentle_cap = 10;
 /// Takes the loud keys of some rows to scores from 56 to 126, and so far apart that one of them has
 /// all the weight, however they are rounded.
 constexpr double towering = 56;
+constexpr double usual_spike = 16;
 
 class ScorePlanner {
  public:
@@ -94,6 +95,9 @@ class ScorePlanner {
     } else if (scores != Scores::focused) {
       plan_.boosts.push_back({7.5});
     }
+    // A mask that adds a finite number lets such a spike through. Loud keys score exactly 0 here.
+    if (scores == Scores::hidden_spike && !spec_.softcap && !has_narrow_sums(trial_))
+      plan_.boosts.push_back({extreme_score() / usual_spike, 0});
   }
 
   void set(int64_t key, double offset) {
@@ -198,7 +202,7 @@ class ScorePlanner {
     const int64_t first = first_key_of_last_query(lengths);
     const int64_t last = lengths.kv_len - 1;
     // What is added may cancel a spike, but not the error of rounding it.
-    const double height = trial_.adds_to_scores() ? 6 : 16;
+    const double height = trial_.adds_to_scores() ? 6 : usual_spike;
     const auto spike = [&](int64_t higher, int64_t lower) {
       set(lower, height - 2.75), set(higher, height);
     };
@@ -244,6 +248,10 @@ bool has_format_within(const Trial& trial, double largest) {
   return (trial.layer.dtype == DType::f16 && is_within(Format::f16)) ||
          (trial.layer.converts_kv() && is_within(Format::fp8)) || is_within(precision.products) ||
          is_within(precision.weights) || is_within(precision.accumulator);
+}
+
+bool has_narrow_sums(const Trial& trial) {
+  return limits_of(trial.conventions.precision.accumulator).underflow > 0;
 }
 
 ScorePlan plan_scores(const Trial& trial) { return ScorePlanner(trial).plan(); }

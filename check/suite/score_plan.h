@@ -25,5 +25,6 @@ ScorePlan plan_scores(const Trial& trial);
 
 /// Whether any of the trial's numbers pass through a format that ends at `largest` or below.
 bool has_format_within(const Trial& trial, double largest);
+bool has_narrow_sums(const Trial& trial);
 
 }  // namespace attnlab::conformance

@@ -185,7 +185,7 @@ void add_query_terms(Case& item, const Trial& trial) {
 
 bool has_fitting_data(const Trial& trial) {
   const bool passes_fp8 = has_format_within(trial, 448);
-  const bool narrow_sums = limits_of(trial.conventions.precision.accumulator).underflow > 0;
+  const bool narrow_sums = has_narrow_sums(trial);
   const bool extreme = trial.scores >= Scores::high;
   if (extreme && (passes_fp8 || narrow_sums || trial.adds_to_scores())) return false;
   const bool has_tiny_weights = trial.scores == Scores::sink_key || trial.scores == Scores::rising;

@@ -120,6 +120,23 @@ def softcaps_masked_padding(q, k, v, spec):
     return weighs_padding(lambda softcap: -softcap, q, k, v, spec)
 
 
+def with_mask(apply, q, k, v, spec):
+    require(q.shape[1] * len(q) * len(k) < 2**20 and group_of(q, k) == 1)
+    scores = np.einsum("qhd,khd->hqk", q, k) * spec.scale
+    positions = spec.q_offset + np.arange(len(q))[:, None]
+    scores = apply(scores, visible(positions, np.arange(len(k)), spec))
+    weights = np.exp(scores - scores.max(-1, keepdims=True).clip(-1e30))
+    return np.einsum("hqk,khd->qhd", divide(weights, weights.sum(-1, keepdims=True)), v)
+
+
+def adds_a_finite_mask(q, k, v, spec):
+    return with_mask(lambda scores, seen: scores - 1e4 * ~seen, q, k, v, spec)
+
+
+def takes_a_score_of_0_for_hidden(q, k, v, spec):
+    return with_mask(lambda scores, seen: np.where(scores * seen, scores, -np.inf), q, k, v, spec)
+
+
 def measures_alibi_from_the_chunk(q, k, v, spec):
     """As in vLLM's unified attention. A whole row's scores shift, but its sink logit does not."""
     require(spec.alibi_slopes is not None and spec.sink_logits is not None and len(q) > 1)
@@ -459,6 +476,8 @@ append = partial(row, attnlab.check_paged, "append")
 stateful = partial(row, attnlab.check_cache, "make")
 
 FAULTS = [
+    function(adds_a_finite_mask, level="quick"),
+    function(takes_a_score_of_0_for_hidden, level="quick"),
     function(reuses_the_first_block_of_q, level="quick"),
     function(interleaves_heads_from_4096_keys),
     function(gives_zeros_for_groups_of_8, level="quick"),
