@@ -70,7 +70,8 @@ def as_tests(
     if _flags["level"]:
         options["level"] = _flags["level"]
     options.setdefault("progress", False)
-    options.setdefault("fail_on", "incomplete")
+    if fail_on := to_names(options.get("fail_on", "incomplete")):
+        options["fail_on"] = [*fail_on, "incomplete"]
     allowed = to_names(options.pop("allow_gaps", ()))
     design = check(*subject, **options, allow_gaps=allowed, _only_lists=True)
     groups = {result[field]: result["group"] for result in design.results} | {_DESIGN: _DESIGN}

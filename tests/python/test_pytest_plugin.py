@@ -74,6 +74,8 @@ def test_gaps_fail_unless_they_are_allowed(tmp_path):
     outcomes, text = run_pytest(tmp_path, line)
     assert (outcomes["window"], outcomes["complete"]) == ("FAILED", "FAILED")
     assert "no windows here" in text and "gap max_len" in text
+    outcomes, text = run_pytest(tmp_path, line + ", fail_on='skipped'")
+    assert outcomes["complete"] == "FAILED", text
     outcomes, text = run_pytest(tmp_path, line + ", allow_gaps=['window', 'max_len']")
     assert set(outcomes.values()) == {"PASSED"}, text
 
