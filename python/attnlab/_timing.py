@@ -49,6 +49,7 @@ def sweep(
         )
         if emulation:
             emulation.begin_case(one_processor=False, turn=0)
+            emulation.tuning.rehearses = False
             adapter.emulation, adapter.gpu_name = emulation, emulation.name
     knobs = Knobs(axes, [each for each in (fn, attend, append) if each is not None])
     if adapter is not None and knobs.names:

@@ -22,11 +22,14 @@ class Tuning:
         """In the current case, by kernel."""
         self.turns = 1
         """The most configurations that any of its kernels had."""
+        self.rehearses = True
+        """Whether a case's first turn has a trial run before it, as tuning on a card would."""
 
     def begin_case(self, turn: int) -> None:
         """From now on each call runs a single configuration, so that its results are judged."""
         self._turn, self.turns = turn, 1
         self._chosen.clear()
+        self._tried.clear()
 
     def choices(self) -> str:
         return "; ".join(f"{kernel} with {config}" for kernel, config in self._chosen.items())
@@ -48,9 +51,11 @@ class Tuning:
         tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
         configs = list(tuner.prune_configs(options))
         turn = self._turn if pinned is None else pinned
-        if turn is None:
-            self._try_all(tuner, configs, arguments, options)
-        elif pinned is None:
+        if len(configs) > 1 and turn is None:
+            self._try(tuner, configs, arguments, options)
+        elif len(configs) > 1 and self._turn == 0 and self.rehearses:
+            self._try(tuner, [configs[(pinned or 0) % len(configs)]], arguments, options)
+        if pinned is None and turn is not None:
             self.turns = max(self.turns, len(configs))
         first = (turn or 0) % len(configs)
         # The first that the card has room for is the one that runs.
@@ -64,14 +69,14 @@ class Tuning:
                 if config is configs[-1]:
                     raise
 
-    def _try_all(
+    def _try(
         self, tuner: Any, configs: list[Any], arguments: tuple[Any, ...], options: dict[str, Any]
     ) -> None:
-        """As Triton does, once for each key: a fault of any configuration shows."""
+        """As Triton does, once for each key. Their faults show, and so does what a trial leaves."""
         named = tuner.nargs | options
         dtypes = [str(value.dtype) for value in named.values() if hasattr(value, "dtype")]
         key = (tuner, *(repr(named.get(name)) for name in tuner.keys), *dtypes)
-        if key not in self._tried and len(configs) > 1:
+        if key not in self._tried:
             with mock.patch.dict(vars(tuner), do_bench=_run_once):
                 for config in configs:
                     tuner._bench(*arguments, config=config, **options)

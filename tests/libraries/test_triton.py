@@ -199,6 +199,23 @@ def test_a_check_judges_every_configuration_and_names_the_wrong_one(index):
 
 
 @triton.jit
+def add_onto(x, out, n, BLOCK: tl.constexpr):
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.atomic_add(out + places, tl.load(x + places, places < n), places < n)
+
+
+@pytest.mark.parametrize("reset", [None, ["out"]])
+def test_a_check_sees_what_tuning_leaves_behind(reset):
+    configs = [triton.Config({"BLOCK": block}) for block in (128, 256)]
+    kernel = triton.autotune(configs, key=["n"], reset_to_zero=reset)(add_onto)
+
+    def copy(x, out, n):
+        kernel[(triton.cdiv(n, 128),)](x, out.zero_(), n)
+
+    assert check_with(copy, only="window-017").wrong == (0 if reset else 1)
+
+
+@triton.jit
 def bump(lengths, copies, USES: tl.constexpr):
     length = tl.load(lengths + tl.program_id(0))
     tl.store(lengths + tl.program_id(0), length + 1)
