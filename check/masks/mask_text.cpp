@@ -31,6 +31,12 @@ bool starts_with_error(std::string_view line) {
   return word.find_first_of("!?/") != std::string_view::npos;
 }
 
+bool has_empty_outer_cell(std::string_view row) {
+  constexpr std::string_view separators = ",;\t";
+  return separators.find(row.front()) != std::string_view::npos ||
+         separators.find(row[row.find_last_not_of(" \r\n")]) != std::string_view::npos;
+}
+
 /// The lines between the comments that np.savetxt puts above and below. A drawn row has # too.
 std::string_view without_comments(std::string_view text) {
   const auto is_drawn = [](std::string_view line) { return is_made_of(line, "#. \r\n"); };
@@ -181,7 +187,8 @@ MaskText::Extents MaskText::read(const std::function<void(double)>& take) const 
     const int64_t keys = std::ssize(words) - static_cast<int64_t>(label_columns_);
     within(fmt::format("row {}", ++rows), [&] {
       row = without_outer_gaps(row);
-      if (row.find(",,") != std::string_view::npos || row.find(";;") != std::string_view::npos)
+      const auto has = [&](const char* part) { return row.find(part) != std::string_view::npos; };
+      if (has(",,") || has(";;") || (has("\t\t") && !is_bracketed_))
         throw BadInput("an entry is empty, as pandas writes NaN");
       for (const std::string& word : std::span(words).subspan(label_columns_)) {
         if (word == "...") throw BadInput("'...' stands for entries that were not printed");
@@ -214,6 +221,8 @@ std::vector<std::string> MaskText::notes() const {
   if (!empty_rows_.empty())
     notes.push_back(fmt::format("passed over {} of empty cells, which may have been NaN",
                                 counted(std::ssize(empty_rows_), "row")));
+  if (!is_bracketed_ && std::ranges::any_of(rows_, has_empty_outer_cell))
+    notes.emplace_back("passed over empty cells at the ends of rows, which may have been NaN");
   return notes;
 }
 

@@ -88,6 +88,10 @@ TEST(MaskDump, TextThatCouldMeanTwoThingsIsRefused) {
     EXPECT_THROWS(BadInput, parse_mask_text(text), "only empty cells");
   EXPECT_THAT(parse_mask_text("0.0,-inf\n,\n").notes,
               testing::Contains(testing::HasSubstr("1 row of empty cells")));
+  EXPECT_THROWS(BadInput, parse_mask_text("0.0\t\t0.0\n"), "row 1: an entry is empty");
+  for (const char* text : {",,0.0,0.0\n", "0.0;-inf;\r\n0.0;0.0;\r\n", "\t0.0\t0.0"})
+    EXPECT_THAT(parse_mask_text(text).notes, testing::Contains(testing::HasSubstr("ends of rows")));
+  EXPECT_THAT(parse_mask_text("0.0,-inf\r\n").notes, testing::IsEmpty());
   EXPECT_THROWS(BadInput, parse_mask_text("1 0\n# head 1\n1 0\n"), "a comment between rows");
   EXPECT_THROWS(BadInput, parse_mask_text("0,0\n#NAME?,0\n"), "got '#NAME?'");
   EXPECT_THROWS(BadInput, parse_mask_text("\u2212inf 0 0\n"), "row 1: expected a number");
