@@ -18,6 +18,12 @@ const ColumnNames output_names{"output", "output_tokens", "generated_tokens", "c
                                "output_length"};
 const ColumnNames session_names{"session", "session_id"};
 
+/// As R, pandas, a database or a spreadsheet writes that there is no value.
+bool is_missing(const std::string& cell) {
+  constexpr std::array<std::string_view, 6> words{"na", "n/a", "#n/a", "<na>", "nan", "\\n"};
+  return means_none(cell) || std::ranges::count(words, lower_case(cell)) > 0;
+}
+
 class CsvTrace {
  public:
   explicit CsvTrace(std::string_view text)
@@ -37,9 +43,9 @@ class CsvTrace {
     Trace trace;
     std::map<std::string, int64_t> sessions;
     for (const CsvRow& row : table_.rows) {
-      Request request = within(row.place(), [&] { return lengths_in(row.cells); });
+      Request request = within(row.place(), [&] { return request_in(row.cells); });
       request.arrival = times[trace.size()];
-      if (session_ && !row.cells[*session_].empty())
+      if (session_ && !is_missing(row.cells[*session_]))
         request.session = number_of(sessions, row.cells[*session_]);
       trace.push_back(std::move(request));
     }
@@ -49,14 +55,17 @@ class CsvTrace {
  private:
   const std::string& heading(size_t column) const { return table_.header.cells[column]; }
 
-  Request lengths_in(const CsvRecord& cells) const {
+  Request request_in(const CsvRecord& cells) const {
     const auto length = [&](size_t column) {
       const int64_t count =
           within(heading(column), [&] { return parse_integer(without_exponent(cells[column])); });
       require_range(heading(column).c_str(), count, 0, max_position);
       return count;
     };
-    return {.prompt_tokens = length(prompt_), .max_new_tokens = length(output_)};
+    Request request{.prompt_tokens = length(prompt_), .max_new_tokens = length(output_)};
+    if (hash_ids_ && !is_missing(cells[*hash_ids_]))
+      request.prefix_ids = parse_hash_ids(cells[*hash_ids_], request.prompt_tokens);
+    return request;
   }
 
   TimeNumbers numbers_in_time_column() const {
@@ -75,6 +84,7 @@ class CsvTrace {
   size_t prompt_ = *table_.find(prompt_names);
   size_t output_ = *table_.find(output_names);
   std::optional<size_t> session_ = table_.find(session_names);
+  std::optional<size_t> hash_ids_ = table_.find({"hash_ids"});
 };
 
 }  // namespace

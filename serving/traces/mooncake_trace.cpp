@@ -22,18 +22,17 @@ int64_t mooncake_length(const Json& object, const char* key) {
   return static_cast<int64_t>(length);
 }
 
-PrefixIds mooncake_prefix_ids(const Json& object, int64_t prompt_tokens) {
-  const auto ids = object.find("hash_ids");
-  if (ids == object.end() || ids->is_null()) return {};
+constexpr auto bad_ids = "hash_ids must be a list of whole numbers, such as [4, 7]";
+
+PrefixIds mooncake_prefix_ids(const Json& ids, int64_t prompt_tokens) {
+  if (ids.is_null()) return {};
   const auto is_id = [](const Json& id) { return id.is_number_integer(); };
-  if (!ids->is_array() || !std::all_of(ids->begin(), ids->end(), is_id)) {
-    throw BadInput("hash_ids must be a list of whole numbers");
-  }
-  if (std::ssize(*ids) > ceil_div(prompt_tokens, tokens_per_prefix_id)) {
-    throw BadInput("hash_ids has {} ids for {} tokens, but each stands for {}", ids->size(),
+  if (!ids.is_array() || !std::all_of(ids.begin(), ids.end(), is_id)) throw BadInput(bad_ids);
+  if (std::ssize(ids) > ceil_div(prompt_tokens, tokens_per_prefix_id)) {
+    throw BadInput("hash_ids has {} ids for {} tokens, but each stands for {}", ids.size(),
                    prompt_tokens, tokens_per_prefix_id);
   }
-  return ids->get<PrefixIds>();
+  return ids.get<PrefixIds>();
 }
 
 Json mooncake_object(std::string_view line) {
@@ -50,11 +49,18 @@ Request mooncake_request(std::string_view line) {
                   .prompt_tokens = mooncake_length(object, "input_length"),
                   .max_new_tokens = mooncake_length(object, "output_length")};
   require_plausible_time(request.arrival);
-  request.prefix_ids = mooncake_prefix_ids(object, request.prompt_tokens);
+  if (object.contains("hash_ids"))
+    request.prefix_ids = mooncake_prefix_ids(object.at("hash_ids"), request.prompt_tokens);
   return request;
 }
 
 }  // namespace
+
+PrefixIds parse_hash_ids(std::string_view text, int64_t prompt_tokens) try {
+  return mooncake_prefix_ids(parse_json(text), prompt_tokens);
+} catch (const Json::exception&) {
+  throw BadInput(bad_ids);
+}
 
 Trace read_mooncake_trace(std::string_view text) {
   Trace trace;

@@ -39,8 +39,9 @@ bool parse_clock(std::string text, TimeText& time) {
   time.resolution = has_seconds ? last_digit_of(std::string_view(text).substr(0, zone)) : 60;
 
   std::istringstream stream(text);
-  const std::string format =
-      std::string(has_seconds ? "%R:%30S" : "%R") + (zone < text.size() ? " %Ez" : "");
+  std::string format = has_seconds ? "%R:%30S" : "%R";
+  if (zone < text.size())
+    format += text.size() == zone + 5 && text[zone + 2] != ':' ? " %z" : " %Ez";
   date::fields<std::chrono::nanoseconds> fields;
   std::string* const no_zone_name = nullptr;
   std::chrono::minutes offset{};

@@ -50,6 +50,9 @@ void set_rate(Trace& trace, double requests_per_second);
 // The readers behind parse_trace. Each gives the requests in the file's order, with its own times
 // and hash ids, and throws BadInput with the line.
 
+/// From a JSON list of Mooncake's.
+PrefixIds parse_hash_ids(std::string_view text, int64_t prompt_tokens);
+
 /// Numbers things in the order in which they are first asked for.
 template <class Key>
 int64_t number_of(std::map<Key, int64_t>& numbers, const Key& key) {

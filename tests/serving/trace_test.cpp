@@ -72,20 +72,21 @@ struct Resaved {
 };
 
 TEST(TraceTimes, DatesAreReadInAnyCountrysForm) {
-  for (const auto& times :
-       std::vector<std::vector<std::string>>{{"11/30/2023 23:59:00", "12/1/2023 0:01:00"},
-                                             {"11/30/2023 11:59:00 PM", "12/1/2023  12:01:00 AM"},
-                                             {"11/30/23 11:59 am", "11/30/23 12:01\u202fp.m."},
-                                             {"30/11/2023 23:59", "01/12/2023 00:01"},
-                                             {"30-11-2023 23:59:00.000", "01-12-2023 00:01:00.000"},
-                                             {"01.02.2023 23:59", "02.02.2023 00:01"},
-                                             {"01/02/2023 10:00", "01/02/2023 10:02"},
-                                             {"30-Nov-2023 23:59:00", "Dec 1, 2023, 12:01 AM"},
-                                             {"2023/11/30 23:58", "2023/12/1"},
-                                             {"2023-11-30 23:59:00 UTC", "2023-12-01T01:01+01:00"},
-                                             {"45260,99930556", "45261,00069444"},
-                                             {"59:00.0", "01:00,0"},
-                                             {"11:59:00 PM", "0:01:00"}})
+  for (const auto& times : std::vector<std::vector<std::string>>{
+           {"11/30/2023 23:59:00", "12/1/2023 0:01:00"},
+           {"11/30/2023 11:59:00 PM", "12/1/2023  12:01:00 AM"},
+           {"11/30/23 11:59 am", "11/30/23 12:01\u202fp.m."},
+           {"30/11/2023 23:59", "01/12/2023 00:01"},
+           {"30-11-2023 23:59:00.000", "01-12-2023 00:01:00.000"},
+           {"01.02.2023 23:59", "02.02.2023 00:01"},
+           {"01/02/2023 10:00", "01/02/2023 10:02"},
+           {"30-Nov-2023 23:59:00", "Dec 1, 2023, 12:01 AM"},
+           {"2023/11/30 23:58", "2023/12/1"},
+           {"2023-11-30 15:59:00-0800", "2023-12-01 05:31:00+0530"},
+           {"2023-11-30 23:59:00 UTC", "2023-12-01T01:01+01:00"},
+           {"45260,99930556", "45261,00069444"},
+           {"59:00.0", "01:00,0"},
+           {"11:59:00 PM", "0:01:00"}})
     EXPECT_THAT(Resaved(times).arrivals, testing::ElementsAre(0, 120)) << times[0];
 }
 
@@ -146,6 +147,18 @@ TEST(TraceFile, MooncakeBlocksAgreeOnlyAfterEqualBeginnings) {
   EXPECT_EQ(tokens.key(0, 511), tokens.key(1, 511));
   EXPECT_NE(tokens.key(0, 512), tokens.key(1, 512));
   EXPECT_NE(tokens.key(0, 512), tokens.key(2, 512));
+}
+
+TEST(TraceFile, ACsvHasHashIdsToo) {
+  const std::string header = "timestamp,input_length,output_length,hash_ids\n";
+  EXPECT_EQ(outline(parse_trace(header + "0,600,6,\"[7, 8]\"\n40,512,3,[7]\n50,9,1,\n")),
+            "0.000 600>6 0 1; 0.040 512>3 0; 0.050 9>1; ");
+  EXPECT_THROWS(BadInput, parse_trace(header + "0,600,6,[7 8]\n"), "line 2: hash_ids must be");
+}
+
+TEST(TraceFile, AWordForNoValueIsNoSession) {
+  for (const std::string word : {"NA", "NULL", "NaN", "None", "#N/A", "\\N"})
+    EXPECT_EQ(outline(parse_trace("time,prompt,output,session\n0,5,1," + word)), "0.000 5>1; ");
 }
 
 TEST(TraceFile, NamesTheLineAndTheCause) {
