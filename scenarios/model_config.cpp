@@ -31,13 +31,18 @@ const Json& class_defaults() {
                     "sliding_window_pattern": 6, "num_hidden_layers": 26, "vocab_size": 262208,
                     "is_gated_act": true},
     "cohere2":     {"sliding_window_pattern": 4},
-    "qwen2":       {"hidden_size": 4096, "num_attention_heads": 32, "use_sliding_window": false},
-    "qwen3":       {"head_dim": 128, "use_sliding_window": false},
+    "qwen2":       {"hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 32,
+                    "use_sliding_window": false},
+    "qwen2_moe":   {"num_key_value_heads": 16, "use_sliding_window": false},
+    "qwen3":       {"num_key_value_heads": 32, "head_dim": 128, "use_sliding_window": false},
+    "qwen3_moe":   {"num_key_value_heads": 4, "use_sliding_window": false},
+    "mixtral":     {"num_key_value_heads": 8},
+    "ministral":   {"num_key_value_heads": 8, "sliding_window": 4096},
     "llama4_text": {"num_attention_heads": 40, "num_key_value_heads": 8, "head_dim": 128,
                     "attention_chunk_size": 8192, "no_rope_layer_interval": 4,
                     "n_shared_experts": 1, "tie_word_embeddings": false},
     "gpt_oss":     {"head_dim": 64, "sliding_window": 128, "has_sinks": true,
-                    "sliding_window_pattern": 2},
+                    "num_key_value_heads": 8, "sliding_window_pattern": 2},
     "falcon":      {"multi_query": true},
     "gpt_bigcode": {"multi_query": true},
     "gpt_neo":     {"attention_multiplier": 1},
@@ -54,7 +59,7 @@ class Config {
     if (!whole.is_object()) throw BadInput("expected a JSON object");
     const Json* text = &whole;
     for (const char* key : {"thinker_config", "text_config", "llm_config", "language_config"}) {
-      if (text->contains(key) && text->at(key).is_object()) text = &text->at(key);
+      if (text->contains(key) && !text->at(key).is_null()) text = &as_object(text->at(key), key);
     }
     const auto merge = [&](const Json& object) {
       for (const auto& item : object.items()) values_[item.key()] = &item.value();
@@ -63,8 +68,8 @@ class Config {
     if (const std::string type = word({"model_type"}); class_defaults().contains(type))
       merge(class_defaults().at(type));
     merge(*text);
-    if (const Json* nested = find({"attn_config"}); nested != nullptr && nested->is_object())
-      merge(*nested);
+    if (const Json* nested = find({"attn_config"}); nested != nullptr)
+      merge(as_object(*nested, "attn_config"));
   }
 
   /// The value of the first of these keys that is set.
@@ -109,7 +114,12 @@ class Config {
   }
 
   bool is(const char* key, bool state) const {
-    return find({key}) != nullptr && *find({key}) == state;
+    const Json* value = find({key});
+    if (value == nullptr) return false;
+    if (*value == 0 || *value == 1) return (*value == 1) == state;
+    if (!value->is_boolean())
+      throw BadInput("{} must be true or false, not {}", key, value->type_name());
+    return *value == state;
   }
 
   /// Whether some layer's type has this word in it; true if the config does not list them.
@@ -121,6 +131,11 @@ class Config {
   }
 
  private:
+  static const Json& as_object(const Json& value, const char* name) {
+    if (!value.is_object()) throw BadInput("{} must be an object, not {}", name, value.type_name());
+    return value;
+  }
+
   static std::string as_word(const Json& value, std::string_view name) {
     if (!value.is_string()) throw BadInput("{} must be text, not {}", name, value.type_name());
     return value.get<std::string>();
@@ -164,6 +179,9 @@ int64_t kv_heads_of(const Config& config, int64_t heads) {
 
 std::optional<int64_t> window_of(const Config& config) {
   if (config.is("use_sliding_window", false) || !config.has_layer("sliding")) return std::nullopt;
+  const auto layers = config.count({"num_hidden_layers"});
+  if (layers && !config.find({"layer_types"}) && config.count({"max_window_layers"}) >= layers)
+    return std::nullopt;  // so many layers come before the first with a window
   // GPT-Neo's window_size is a number of keys only beside its list of layer kinds.
   if (config.find({"attention_layers"}) != nullptr) return config.count({"window_size"});
   return config.count({"sliding_window", "sliding_window_size", "attention_window_size"});
@@ -173,6 +191,10 @@ Settings settings_of(const Config& config) {
   const auto heads = config.count({"num_attention_heads", "n_head", "n_heads", "num_heads",
                                    "attention_heads", "decoder_attention_heads"});
   if (!heads) throw BadInput("found no num_attention_heads: is this a transformer's config.json?");
+  if (config.find({"use_bidirectional_attention"}) != nullptr &&
+      *config.find({"use_bidirectional_attention"}) == true)
+    throw BadInput(
+        "use_bidirectional_attention is not understood: give the heads and the mask as axes");
   Settings settings;
   const auto set = [&](const char* axis, const auto& value) {
     if (value) settings[axis] = to_text(value);

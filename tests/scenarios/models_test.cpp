@@ -108,6 +108,14 @@ TEST(ModelConfig, NamesWhatIsWrong) {
     return parse_model_config(R"({"n_head": 2, "head_dim": 8, )" + pair + "}");
   };
   EXPECT_EQ(with(R"("model_type": null)"), shape(2, 2, 8));
+  EXPECT_EQ(with(R"("alibi": 1)"), shape(2, 2, 8, {{"alibi", "true"}}));
+  EXPECT_EQ(with(R"("sliding_window": 4, "use_sliding_window": 0)"), shape(2, 2, 8));
+  EXPECT_EQ(with(R"("sliding_window": 4, "num_hidden_layers": 3, "max_window_layers": 3)"),
+            shape(2, 2, 8));
+  EXPECT_EQ(with(R"("model_type": "qwen3_moe")"), shape(2, 4, 8));
+  EXPECT_THROWS(BadInput, with(R"("alibi": "true")"), "alibi must be true or false");
+  EXPECT_THROWS(BadInput, with(R"("text_config": [])"), "text_config must be an object");
+  EXPECT_THROWS(BadInput, with(R"("use_bidirectional_attention": true)"), "is not understood");
   EXPECT_THROWS(BadInput, with(R"("model_type": 3)"), "model_type must be text, not number");
   EXPECT_THROWS(BadInput, with(R"("layer_types": "full")"), "layer_types must be a list");
   EXPECT_THROWS(BadInput, with(R"("layer_types": ["full", null])"), "layer_types[1] must be text");
