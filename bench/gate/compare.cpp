@@ -93,14 +93,19 @@ class Comparison {
       ++outcome_.judged;
       for (const AnyColumn& figure : columns_) judge_figure(figure, *before, after);
       judge_time(*before, after);
+      outcome_.inconclusive += std::exchange(is_row_inconclusive_, false) ? 1 : 0;
     } else if (now == Status::ok && was) {
       note(changes_, {column::status.name, old_status, name_of(now)});
     }
   }
 
   void judge_figure(const AnyColumn& figure, const Row& before, const Row& after) {
-    if (figure.gated == Gated::unexamined || !before.has(figure)) return;
-    if (!after.has(figure)) return caveat("the new file has no " + figure.name + " to compare");
+    if (figure.gated == Gated::unexamined || (!before.has(figure) && !after.has(figure))) return;
+    if (!before.has(figure) || !after.has(figure)) {
+      const std::string text = fmt::format("the {} file has no {} to compare",
+                                           after.has(figure) ? "old" : "new", figure.name);
+      return figure.gated == Gated::only_shown ? caveat(text) : inconclusive(text);
+    }
     const auto differs = [&](const auto& origin) { return before[origin] != after[origin]; };
     bool gated = figure.gated != Gated::only_shown;
     if (figure.gated == Gated::same_toolchain && differs(column::toolchain)) {
@@ -130,9 +135,9 @@ class Comparison {
     const double old_time = before[column::time_us];
     const double new_time = after[column::time_us];
     if (old_time <= 0 || new_time <= 0) {
-      if (old_time > 0 && options_.time_margin) {
-        inconclusive("the new file has no time_us to compare");
-      }
+      if ((old_time > 0 || new_time > 0) && options_.time_margin)
+        inconclusive(
+            fmt::format("the {} file has no time_us to compare", old_time > 0 ? "new" : "old"));
       return;
     }
     const double ratio = new_time / old_time;
@@ -157,7 +162,7 @@ class Comparison {
   void caveat(const std::string& text) { ++caveats_[text]; }
 
   void inconclusive(const std::string& why) {
-    ++outcome_.inconclusive;
+    is_row_inconclusive_ = true;
     caveat(why);
   }
 
@@ -211,6 +216,7 @@ class Comparison {
   std::vector<Finding> failures_, changes_, times_;
   std::map<std::string, size_t> caveats_;  ///< with the rows that each applies to
   std::vector<std::string> labels_;
+  bool is_row_inconclusive_ = false;
   GateOutcome outcome_;
 };
 

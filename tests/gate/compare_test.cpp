@@ -42,6 +42,15 @@ TEST_F(CompareCommand, FailsOnGrowthPastTheMarginInEachExactFigure) {
             0);
 }
 
+TEST_F(CompareCommand, AFigureInOnlyOneFileLeavesItsRowInconclusive) {
+  const Cells with{{"sectors_read", "5"}, {"sectors_written", "5"}};
+  for (const CommandResult& result : {compare_cells(with, {}, "--fail-on inconclusive"),
+                                      compare_cells({}, with, "--fail-on inconclusive")}) {
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.out, ContainsRegex("file has no sectors_read.* 1 inconclusive"));
+  }
+}
+
 TEST_F(CompareCommand, FailsOnWrongMissingAndNewlySkippedRows) {
   const Cells skipped{{"status", "skipped"}};
   EXPECT_EQ(compare_cells({}, {{"status", "wrong"}}).status, 1);
