@@ -215,11 +215,17 @@ CheckResult judge_dump(const Case& item, const Conventions& conventions) {
   Diagnosis diagnosis{.summary = judgement.message, .kind = best.reading.fault};
   std::optional<MaskPair> masks;
   if (&best != fits.data()) {
-    if (best.reading.about_mask) masks = mask_under(item, best.reading, rows);
+    // Data also leans towards a misreading that is only like the true one.
+    const bool explains_most = outside_bound || best.misfit < fits[0].misfit / 2;
+    if (best.reading.about_mask && explains_most) masks = mask_under(item, best.reading, rows);
     std::vector<std::string> faults = rivals_of(fits, best, false);
     faults.insert(faults.begin(), best.reading.fault);
-    diagnosis.summary =
-        (masks ? masks->describe() : judgement.message) + ": " + join(faults, ", or ");
+    const std::string symptom = masks ? masks->describe()
+                                : explains_most
+                                    ? judgement.message
+                                    : "the results do not fit this mask, and no known misreading "
+                                      "explains most of their error. The nearest";
+    diagnosis.summary = symptom + ": " + join(faults, ", or ");
     if (!outside_bound) {
       diagnosis.details =
           "each number is within rounding of the right one, but together they fit this misreading "

@@ -31,6 +31,22 @@ TEST(Dump, NamesAWindowThatIsWrongWithinTheRoundingBound) {
                                           "905..5000: the window is one key too wide\n"));
 }
 
+TEST(Dump, DrawsNoMaskThatExplainsOnlyPartOfTheError) {
+  Case item = random_case({.q_heads = 2,
+                           .kv_heads = 2,
+                           .head_dim = 128,
+                           .v_dim = 128,
+                           .dtype = DType::bf16,
+                           .spec = {.causal = false}},
+                          {{4, 4096}}, 1);
+  item.out = misread(item, [](Case& cut) {
+               cut.sequences = {{4, 4088}};
+               cut.k = cut.k.rows(0, 4088), cut.v = cut.v.rows(0, 4088);
+             }).out;
+  EXPECT_THAT(verdict_on(item), testing::AllOf(HasSubstr("no known misreading explains most"),
+                                               testing::Not(HasSubstr("should see"))));
+}
+
 TEST(Dump, RaisesNoFalseAlarmOverManySeeds) {
   for (int64_t seed = 0; seed < 20; ++seed) {
     const Case item = dump_of(
