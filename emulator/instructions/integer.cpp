@@ -58,8 +58,25 @@ Execute decode_with_carry(Decoder& decoder) {
   return decode_carried(decoder, type, high ? Carried::multiply_high : operation, true);
 }
 
+template <class T, class Operation>
+RowKernel on_pairs_of(Operation) {
+  return each_lane([](uint32_t a, uint32_t b) {
+    return uint16_t(Operation{}(T(a), T(b))) | uint32_t(Operation{}(T(a >> 16), T(b >> 16))) << 16;
+  });
+}
+
+/// If the statement's type is two integers of 16 bits.
+template <class Operation>
+std::optional<RowKernel> take_pairs(Decoder& decoder, Operation operation) {
+  if (decoder.take("s16x2")) return on_pairs_of<int16_t>(operation);
+  if (decoder.take("u16x2")) return on_pairs_of<uint16_t>(operation);
+  return std::nullopt;
+}
+
 template <int sign>
 Execute decode_integer_sum(Decoder& decoder) {
+  if (const auto pairs = take_pairs(decoder, [](int a, int b) { return a + sign * b; }))
+    return apply(*pairs, decoder);
   const Type type = decoder.take_type(integer_types);
   if (bit_width(type) >= 32 && decoder.take("cc")) {
     return decode_carried(decoder, type, sign > 0 ? Carried::add : Carried::subtract, false);
@@ -138,11 +155,15 @@ Execute decode_integer_extreme(Decoder& decoder) {
   const auto extreme = []<class T>(T) {
     return each_lane([](T a, T b) { return (a < b) == maximum ? b : a; });
   };
-  const Type type = decoder.take_type(integer_types);
-  if (type != Type::s32 || !decoder.take("relu")) return apply(for_integer(type, extreme), decoder);
-  return apply(
-      each_lane([](int32_t a, int32_t b) { return std::max((a < b) == maximum ? b : a, 0); }),
-      decoder);
+  const auto pick = [](int32_t a, int32_t b) { return (a < b) == maximum ? b : a; };
+  const auto rectified = [](int32_t a, int32_t b) { return std::max(decltype(pick){}(a, b), 0); };
+  if (decoder.take("relu")) {
+    if (decoder.take("s16x2")) return apply(on_pairs_of<int16_t>(rectified), decoder);
+    decoder.take_type({Type::s32});
+    return apply(each_lane(rectified), decoder);
+  }
+  if (const auto pairs = take_pairs(decoder, pick)) return apply(*pairs, decoder);
+  return apply(for_integer(decoder.take_type(integer_types), extreme), decoder);
 }
 
 Execute decode_integer_negate(Decoder& decoder) {
@@ -188,15 +209,16 @@ Execute decode_dot_product_4(Decoder& decoder) {
 }  // namespace
 
 Family integer_family() {
+  constexpr TypeSet with_pairs = integer_types | TypeSet{Type::u16x2, Type::s16x2};
   return {
-      {"add", decode_integer_sum<1>, integer_types},
+      {"add", decode_integer_sum<1>, with_pairs},
       {"sub", decode_integer_sum<-1>, integer_types},
       {"mul", decode_integer_multiply, integer_types},
       {"mad", decode_integer_multiply_add, integer_types},
       {"div", decode_integer_divide<false>, integer_types},
       {"rem", decode_integer_divide<true>},
-      {"min", decode_integer_extreme<false>, integer_types},
-      {"max", decode_integer_extreme<true>, integer_types},
+      {"min", decode_integer_extreme<false>, with_pairs},
+      {"max", decode_integer_extreme<true>, with_pairs},
       {"neg", decode_integer_negate, integer_types},
       {"abs", decode_integer_absolute, integer_types},
       {"sad", decode_sum_of_distance},

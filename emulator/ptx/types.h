@@ -11,7 +11,7 @@ namespace attnlab::emulator {
 // clang-format off
 enum class Type : uint8_t {
   pred, b8, b16, b32, b64, u8, u16, u32, u64, s8, s16, s32, s64,
-  f16, f16x2, bf16, bf16x2, tf32, f32, f64, e4m3, e5m2, e4m3x2, e5m2x2,
+  f16, f16x2, bf16, bf16x2, tf32, f32, f64, e4m3, e5m2, e4m3x2, e5m2x2, u16x2, s16x2,
 };
 // clang-format on
 

@@ -237,6 +237,11 @@ TEST(Arithmetic, FormsOfQuantisedAndHopperKernels) {
       {"min.xorsign.abs.f16x2 %r0, 0xC2003C00, 0x40004000;", 0xC0003C00},
       {"max.relu.s32 %r0, -4, -2;", 0},
       {"min.relu.s32 %r0, 4, 2;", 2},
+      {"max.s16x2 %r0, 0xFFFF0001, 0x0002FFFE;", 0x00020001},
+      {"max.u16x2 %r0, 0xFFFF0001, 0x0002FFFE;", 0xFFFFFFFE},
+      {"min.s16x2 %r0, 0xFFFF0001, 0x0002FFFE;", 0xFFFFFFFE},
+      {"min.relu.s16x2 %r0, 0xFFFF0001, 0x00020005;", 1},
+      {"add.u16x2 %r0, 0x0001FFFF, 0x00020002;", 0x00030001},
       {"rcp.approx.ftz.f64 %d0, 3.0; mov.b64 {%r0, %r1}, %d0; add.u32 %r0, %r0, %r1;", 0x3FD55555},
       {"rsqrt.approx.ftz.f64 %d0, 0d40100000FFFFFFFF; mov.b64 {_, %r0}, %d0;", 0x3FE00000},
       {"mma.sync.aligned.m16n8k32.row.col.s32.s8.u8.s32 {%r0, %r1, %r2, %r3}, {-1, -1, -1, -1}, "

@@ -15,7 +15,7 @@ TEST(Decoding, NamesWhatItDoesNotKnow) {
       {"add.shiny.s32 %r0, 1, 2;", "add.shiny.s32: unknown modifier .shiny"},
       {"ld.global.shiny.u32 %r0, [%mine];", "unknown modifier .shiny"},
       {"add.rn.rz.f32 %r0, 1.0, 2.0;", "unknown modifier .rz"},
-      {"add.s16x2 %r0, 1, 2;", "add.s16x2: unsupported type"},
+      {"div.s16x2 %r0, 1, 2;", "div.s16x2: unsupported type"},
       {"tcgen05.wait::ld.sync.aligned;", "unknown instruction"},
       {"mul.s32 %r0, 1, 2;", "needs one of .lo .hi .wide"},
       {"add.s32 %r0, 1;", "too few operands"},
