@@ -32,10 +32,11 @@ const Json& class_defaults() {
                     "is_gated_act": true},
     "cohere2":     {"sliding_window_pattern": 4},
     "qwen2":       {"hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 32,
-                    "use_sliding_window": false},
-    "qwen2_moe":   {"num_key_value_heads": 16, "use_sliding_window": false},
-    "qwen3":       {"num_key_value_heads": 32, "head_dim": 128, "use_sliding_window": false},
-    "qwen3_moe":   {"num_key_value_heads": 4, "use_sliding_window": false},
+                    "use_sliding_window": false, "sliding_window": 4096},
+    "qwen2_moe":   {"num_key_value_heads": 16, "use_sliding_window": false, "sliding_window": 4096},
+    "qwen3":       {"num_key_value_heads": 32, "head_dim": 128, "use_sliding_window": false,
+                    "sliding_window": 4096},
+    "qwen3_moe":   {"num_key_value_heads": 4, "use_sliding_window": false, "sliding_window": 4096},
     "mixtral":     {"num_key_value_heads": 8},
     "ministral":   {"num_key_value_heads": 8, "sliding_window": 4096},
     "llama4_text": {"num_attention_heads": 40, "num_key_value_heads": 8, "head_dim": 128,
@@ -59,17 +60,22 @@ class Config {
     if (!whole.is_object()) throw BadInput("expected a JSON object");
     const Json* text = &whole;
     for (const char* key : {"thinker_config", "text_config", "llm_config", "language_config"}) {
-      if (text->contains(key) && !text->at(key).is_null()) text = &as_object(text->at(key), key);
+      if (!text->contains(key) || text->at(key).is_null()) continue;
+      text = &text->at(key);
+      require_object(*text, key);
     }
     const auto merge = [&](const Json& object) {
       for (const auto& item : object.items()) values_[item.key()] = &item.value();
     };
     merge(*text);
-    if (const std::string type = word({"model_type"}); class_defaults().contains(type))
-      merge(class_defaults().at(type));
-    merge(*text);
-    if (const Json* nested = find({"attn_config"}); nested != nullptr)
-      merge(as_object(*nested, "attn_config"));
+    if (const Json* nested = find({"attn_config"}); nested != nullptr) {
+      require_object(*nested, "attn_config");
+      merge(*nested);
+    }
+    if (const std::string type = word({"model_type"}); class_defaults().contains(type)) {
+      for (const auto& item : class_defaults().at(type).items())
+        values_.try_emplace(item.key(), &item.value());
+    }
   }
 
   /// The value of the first of these keys that is set.
@@ -131,9 +137,8 @@ class Config {
   }
 
  private:
-  static const Json& as_object(const Json& value, const char* name) {
+  static void require_object(const Json& value, const char* name) {
     if (!value.is_object()) throw BadInput("{} must be an object, not {}", name, value.type_name());
-    return value;
   }
 
   static std::string as_word(const Json& value, std::string_view name) {
@@ -179,9 +184,12 @@ int64_t kv_heads_of(const Config& config, int64_t heads) {
 
 std::optional<int64_t> window_of(const Config& config) {
   if (config.is("use_sliding_window", false) || !config.has_layer("sliding")) return std::nullopt;
-  const auto layers = config.count({"num_hidden_layers"});
-  if (layers && !config.find({"layer_types"}) && config.count({"max_window_layers"}) >= layers)
-    return std::nullopt;  // so many layers come before the first with a window
+  // So many layers come before the first with a window, except in Qwen's mixtures of experts.
+  const auto leading_global = config.count({"max_window_layers"});
+  if (leading_global &&
+      leading_global >= config.count({"num_hidden_layers"}).value_or(max_layers) &&
+      config.find({"layer_types"}) == nullptr && !config.word({"model_type"}).ends_with("_moe"))
+    return std::nullopt;
   // GPT-Neo's window_size is a number of keys only beside its list of layer kinds.
   if (config.find({"attention_layers"}) != nullptr) return config.count({"window_size"});
   return config.count({"sliding_window", "sliding_window_size", "attention_window_size"});
@@ -191,8 +199,8 @@ Settings settings_of(const Config& config) {
   const auto heads = config.count({"num_attention_heads", "n_head", "n_heads", "num_heads",
                                    "attention_heads", "decoder_attention_heads"});
   if (!heads) throw BadInput("found no num_attention_heads: is this a transformer's config.json?");
-  if (config.find({"use_bidirectional_attention"}) != nullptr &&
-      *config.find({"use_bidirectional_attention"}) == true)
+  if (const Json* both = config.find({"use_bidirectional_attention"});
+      both != nullptr && *both == true)
     throw BadInput(
         "use_bidirectional_attention is not understood: give the heads and the mask as axes");
   Settings settings;

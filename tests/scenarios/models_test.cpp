@@ -112,7 +112,9 @@ TEST(ModelConfig, NamesWhatIsWrong) {
   EXPECT_EQ(with(R"("sliding_window": 4, "use_sliding_window": 0)"), shape(2, 2, 8));
   EXPECT_EQ(with(R"("sliding_window": 4, "num_hidden_layers": 3, "max_window_layers": 3)"),
             shape(2, 2, 8));
-  EXPECT_EQ(with(R"("model_type": "qwen3_moe")"), shape(2, 4, 8));
+  EXPECT_EQ(with(R"("model_type": "qwen3_moe", "use_sliding_window": true,
+                    "num_hidden_layers": 3, "max_window_layers": 3)"),
+            shape(2, 4, 8, {{"window", "4096"}}));
   EXPECT_THROWS(BadInput, with(R"("alibi": "true")"), "alibi must be true or false");
   EXPECT_THROWS(BadInput, with(R"("text_config": [])"), "text_config must be an object");
   EXPECT_THROWS(BadInput, with(R"("use_bidirectional_attention": true)"), "is not understood");
