@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "check/diagnosis/reading.h"
 #include "core/attention/visible_keys.h"
 #include "core/run/run_case.h"
 #include "core/support/parallel_for.h"
@@ -42,12 +43,6 @@ std::vector<double> differences(const Output& left, const Output& right, bool co
     if (compare_lse && right.lse.elements() > 0) note(left.lse, right.lse, 1, 1);
   }
   return all;
-}
-
-std::set<int64_t> even_spread(int64_t count, int64_t tokens) {
-  std::set<int64_t> rows;
-  for (int64_t i = 0; i < count; ++i) rows.insert(tokens - 1 - i * tokens / count);
-  return rows;
 }
 
 }  // namespace

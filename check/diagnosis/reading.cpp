@@ -78,13 +78,19 @@ Output select_rows(const Output& output, std::span<const int64_t> tokens) {
   return {output.out.select(tokens), output.lse.select(tokens)};
 }
 
+std::set<int64_t> even_spread(int64_t count, int64_t tokens) {
+  std::set<int64_t> rows;
+  for (int64_t i = 0; i < count; ++i) rows.insert(tokens - 1 - i * tokens / count);
+  return rows;
+}
+
 std::vector<int64_t> sample_rows(const Case& item, int64_t wanted) {
   const int64_t scores_per_row = item.layer.q_heads * std::max<int64_t>(item.longest_kv_len(), 1);
   const int64_t most = std::clamp<int64_t>((1 << 22) / scores_per_row, 4, 64);
   const int64_t tokens = item.q.shape()[0];
   if (tokens == 0) return {};
-  std::set<int64_t> rows{wanted};
-  for (int64_t i = 0; i < most; ++i) rows.insert(tokens - 1 - i * tokens / most);
+  std::set<int64_t> rows = even_spread(most, tokens);
+  rows.insert(wanted);
   return {rows.begin(), rows.end()};
 }
 

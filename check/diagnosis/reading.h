@@ -1,6 +1,8 @@
 // The right way to read a case's options, and the wrong ways that have shipped.
 #pragma once
 
+#include <set>
+
 #include "check/judgement.h"
 
 namespace attnlab::conformance {
@@ -43,6 +45,9 @@ Expected expect_rows(const Case& item, const Reading& reading, std::span<const i
 
 /// Some rows of a result.
 Output select_rows(const Output& output, std::span<const int64_t> tokens);
+
+/// Up to `count` rows, with the last among them.
+std::set<int64_t> even_spread(int64_t count, int64_t tokens);
 
 /// From 4 to 64 rows of q, by their cost, spread over the case, with its last and `wanted` among
 /// them.

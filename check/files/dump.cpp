@@ -220,11 +220,11 @@ CheckResult judge_dump(const Case& item, const Conventions& conventions) {
     if (best.reading.about_mask && explains_most) masks = mask_under(item, best.reading, rows);
     std::vector<std::string> faults = rivals_of(fits, best, false);
     faults.insert(faults.begin(), best.reading.fault);
-    const std::string symptom = masks ? masks->describe()
-                                : explains_most
-                                    ? judgement.message
-                                    : "the results do not fit this mask, and no known misreading "
-                                      "explains most of their error. The nearest";
+    std::string symptom = masks ? masks->describe() : judgement.message;
+    if (!explains_most)
+      symptom =
+          "the results do not fit this mask, and no known misreading explains most of their error. "
+          "The nearest";
     diagnosis.summary = symptom + ": " + join(faults, ", or ");
     if (!outside_bound) {
       diagnosis.details =
