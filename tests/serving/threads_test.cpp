@@ -100,11 +100,15 @@ TEST(Threads, ShortAndNestedLoopsOfSeveralCallersAllFinish) {
   const auto run_loops = [] {
     for (int loop = 0; loop < 2000; ++loop) {
       const int threads = 1 + loop % 4;
-      std::vector<int> calls(threads);
+      std::atomic<int> calls = 0;
       parallel_for(5, threads, [&](int64_t, int thread) {
-        parallel_for(2, 2, [&](int64_t, int) { ++calls.at(thread); });
+        EXPECT_LT(thread, threads);
+        parallel_for(2, 2, [&](int64_t, int inner) {
+          EXPECT_LT(inner, threads == 1 ? 2 : 1);
+          ++calls;
+        });
       });
-      ASSERT_EQ(std::reduce(calls.begin(), calls.end()), 10);
+      ASSERT_EQ(calls, 10);
     }
   };
   const std::jthread other(run_loops);
