@@ -1,7 +1,6 @@
 // A program of its own that needs only core, so that ThreadSanitizer's build is quick.
 #include <atomic>
 #include <future>
-#include <numeric>
 #include <thread>
 
 #include "core/support/parallel_for.h"
