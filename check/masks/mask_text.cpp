@@ -161,17 +161,14 @@ std::vector<MaskText> MaskText::other_readings() const {
   const Words first_row = words_.of(rows_[0]);
   const bool has_cells =
       first_row.size() == 1 || rows_.back().find_first_of(",;\t") != std::string_view::npos;
-  const auto may_be_labels = [&](const Words& numbers) {
-    return has_cells && counts_up(numbers) && numbers[0] == "0";
-  };
+  if (!has_cells || first_row[0] != "0") return {};
   std::vector<MaskText> others;
-  if (heading_rows_ == 0 && rows_.size() > 1 && may_be_labels(first_row)) {
+  if (heading_rows_ == 0 && rows_.size() > 1 && counts_up(first_row)) {
     MaskText& other = others.emplace_back(*this);
     other.rows_.erase(other.rows_.begin());
     ++other.heading_rows_;
   }
-  if (label_columns_ == 0 && may_be_labels(first_column()))
-    ++others.emplace_back(*this).label_columns_;
+  if (label_columns_ == 0 && counts_up(first_column())) ++others.emplace_back(*this).label_columns_;
   return others;
 }
 

@@ -101,7 +101,8 @@ class TimeColumn {
           "times such as {} may be seconds or a spreadsheet's days, and are read as {}; "
           "--time-format {} says otherwise",
           cell(0), are_days ? "days" : "seconds", are_days ? "seconds" : "days"));
-    } else if (!options_.format && numbers >= TimeNumbers::unstated) {
+    } else if (!options_.format &&
+               (numbers == TimeNumbers::unstated || numbers == TimeNumbers::were_dates)) {
       options_.warn(fmt::format(
           "'{}' has no unit, and is read as seconds; --time-format ms or seconds says which it is",
           table_.header.cells[column_]));
