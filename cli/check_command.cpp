@@ -90,6 +90,10 @@ ExitStatus run_check(const CheckArguments& arguments) {
   }
   if (!arguments.files && !arguments.mask) report_when_interrupted(request.options);
   Report report = report_for(arguments, request);
+  if (request.options.only_lists) {
+    for (const CheckResult& result : report.results) fmt::print("{}\n", result.name);
+    return ExitStatus::fine;
+  }
   report.apply(request.options.policy);
   if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "{}", clear_progress);
   fmt::print("{}", format_text(report));
@@ -147,8 +151,11 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
           ->delimiter(',')
           ->allow_extra_args(false)
           ->excludes(files, mask, exported);
+  auto* list =
+      command.add_flag("--list", options.only_lists, "Print the names of the cases, and run none")
+          ->excludes(files, mask, exported);
   add_value(command, "--fuzz", options.fuzz_seconds, "Draw random problems for this many seconds")
-      ->excludes(files, mask, exported, only);
+      ->excludes(files, mask, exported, only, list);
   add_value(command, "--features", arguments->features,
             "Only these beside windows, such as softcap,alibi; or all")
       ->excludes(files, mask);
@@ -184,8 +191,9 @@ void add_check_command(CLI::App& app, ExitStatus& status) {
            "Where failing cases go; by default attnlab-failures")
       ->type_name("FOLDER");
   add_path(command, "--junit", arguments->junit, "Also write the report as JUnit XML")
-      ->excludes(exported);
-  add_path(command, "--json", arguments->json, "Also write the report as JSON")->excludes(exported);
+      ->excludes(exported, list);
+  add_path(command, "--json", arguments->json, "Also write the report as JSON")
+      ->excludes(exported, list);
   add_axis_flags(command,
                  {AxisGroup::model, AxisGroup::attention, AxisGroup::kernel, AxisGroup::cache},
                  request.axes);

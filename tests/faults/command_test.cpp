@@ -35,6 +35,13 @@ TEST(CheckCommand, AFailureIsSavedAndItsCommandReplaysIt) {
   EXPECT_EQ(mended.status, 0) << mended.out << mended.err;
 }
 
+TEST(CheckCommand, ListsCasesAndRunsNone) {
+  const CommandResult result =
+      run_attnlab(ScratchFolder(), faulty + "crash --only window-006,long-001 --list");
+  EXPECT_EQ(result.status, 0) << result.err;
+  EXPECT_EQ(result.out, "window-006\nlong-001\n");
+}
+
 TEST(CheckCommand, ARunOutlivesCrashesAndWritesItsReports) {
   const ScratchFolder folder;
   const CommandResult result =

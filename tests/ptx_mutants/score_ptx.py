@@ -15,7 +15,6 @@ from random import Random
 from mutations import Mutation
 from subjects import CudaKernel, Run, TritonExample
 
-SCORED = Run("standard", max_len=300, seed=0)
 LONGER = (Run("standard", max_len=2100, seed=1), Run("thorough", max_len=300, seed=2))
 FIRST_GROUPS = ("window", "options")
 
@@ -49,6 +48,8 @@ class Hunt:
             if not failed:
                 break
             cases = cases[cases.index(ran[-1]) :]
+            if self.outcome([], cases[:1])[1]:
+                raise RuntimeError(f"{cases[0]} of {self.run} fails with no mutation")
             if found := self.culprits(pool, cases[0]):
                 killed |= dict.fromkeys(found, cases[0])
                 pool = [each for each in pool if each not in found]
@@ -60,20 +61,19 @@ class Hunt:
 
 def score(subject: CudaKernel | TritonExample, seed: int, count: int) -> tuple[int, int]:
     """The mutants that are killed, and those that any run tells."""
-    drawn = subject.draw(Random(seed), SCORED)[:count]
-    first = Hunt(subject, SCORED)
+    scored = Run("standard", subject.max_len, seed=0)
+    drawn = subject.draw(Random(seed), scored)[:count]
+    first = Hunt(subject, scored)
+    if first.outcome([], FIRST_GROUPS)[1]:
+        raise RuntimeError(f"{subject.name} fails the first cases with no mutation")
     alive = [each for each in drawn if not first.outcome([each], FIRST_GROUPS)[1]]
     print(f"{subject.name}: {len(alive)} of {len(drawn)} outlive the first cases", flush=True)
     told = {}
-    for run in (SCORED, *LONGER):
-        hunt = Hunt(subject, run)
-        cases, failed = hunt.outcome([], ())
-        if failed:
-            raise RuntimeError(f"{subject.name} fails {cases[-1]} of {run} with no mutation")
-        found = hunt.kills(alive, list(dict.fromkeys(cases)))
+    for run in (scored, *LONGER):
+        found = Hunt(subject, run).kills(alive, subject.cases(run))
         alive = [each for each in alive if each not in found]
         print(f"{subject.name}: {len(alive)} outlive {run}", flush=True)
-        if run != SCORED:
+        if run != scored:
             told |= found
             for mutation, case in found.items():
                 print(f"survivor: {mutation}; {case} of {run} tells it", flush=True)

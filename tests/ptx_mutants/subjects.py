@@ -34,6 +34,8 @@ class CudaKernel:
     """`cuda` in bf16 at dim 64. A changed copy of its module is checked as a user's plugin is."""
 
     name = "cuda"
+    max_len = 1100
+    """It splits the keys of a decode from 512, and those of a prefill from 1,024."""
     _ENTRIES = (
         r"\w*attend_tiles\w*bfloat16\w*(12Prefill|11Decode)ShapeILj64E",
         r"\w*join_split_rows\w*bfloat16",
@@ -50,35 +52,45 @@ class CudaKernel:
     def draw(self, random: Random, run: Run) -> list[Mutation]:
         return mutations.draw(self._module.decode("latin-1"), self._ENTRIES, random)
 
+    def cases(self, run: Run) -> list[str]:
+        with tempfile.TemporaryDirectory() as folder:
+            return self._command(Path(folder), [], run, "--list").stdout.split()
+
     def check(self, changes: Sequence[Mutation], run: Run, only: Sequence[str]) -> Results:
         with tempfile.TemporaryDirectory() as folder:
-            plugin, report = Path(folder, "mutant.so"), Path(folder, "report.json")
-            plugin.write_bytes(mutations.apply(self._module, changes))
-            command = [
-                *(self._prefix / "bin/attnlab", "check", "--plugin", plugin, "--kernel", "copy"),
-                *("--dtype", "bf16", "--head-dim", "64", "--json", report, "--stop-at-failure"),
-                *("--features", self._FEATURES + ",q_offset,empty_rows,batch_invariant"),
-                *("--level", run.level, "--max-len", str(run.max_len), "--seed", str(run.seed)),
-                "--no-diagnose",
-                *(word for name in only for word in ("--only", name)),
-            ]
-            settings = {
-                "LD_LIBRARY_PATH": str(self._prefix / "lib"),
-                "ATTNLAB_EMULATOR_SEED": str(run.seed),
-            }
-            done = subprocess.run(
-                command, cwd=folder, env=os.environ | settings, capture_output=True, check=False
-            )
+            report = Path(folder, "report.json")
+            flags = ("--json", str(report), "--stop-at-failure", "--only", ",".join(only))
+            done = self._command(Path(folder), changes, run, *flags)
             if not report.exists():
-                raise RuntimeError(done.stderr.decode())
+                raise RuntimeError(done.stderr)
             results: Results = json.loads(report.read_text())["results"]
             return results
+
+    def _command(
+        self, folder: Path, changes: Sequence[Mutation], run: Run, *flags: str
+    ) -> subprocess.CompletedProcess[str]:
+        plugin = folder / "mutant.so"
+        plugin.write_bytes(mutations.apply(self._module, changes))
+        command = [
+            *(self._prefix / "bin/attnlab", "check", "--plugin", plugin, "--kernel", "copy"),
+            *("--dtype", "bf16", "--head-dim", "64", "--no-diagnose", *flags),
+            *("--features", self._FEATURES + ",q_offset,empty_rows,batch_invariant"),
+            *("--level", run.level, "--max-len", str(run.max_len), "--seed", str(run.seed)),
+        ]
+        settings = os.environ | {
+            "LD_LIBRARY_PATH": str(self._prefix / "lib"),
+            "ATTNLAB_EMULATOR_SEED": str(run.seed),
+        }
+        return subprocess.run(
+            command, cwd=folder, env=settings, capture_output=True, text=True, check=False
+        )
 
 
 class TritonExample:
     """Triton compiles many forms of a kernel. Of each, the one that most launches use is changed."""
 
     name = "triton"
+    max_len = 300
 
     def __init__(self) -> None:
         import triton_attention
@@ -100,6 +112,9 @@ class TritonExample:
         )
         return mutations.draw(self._text.decode("latin-1"), names, random)
 
+    def cases(self, run: Run) -> list[str]:
+        return [each["name"] for each in self._run(run, (), _only_lists=True)]
+
     def check(self, changes: Sequence[Mutation], run: Run, only: Sequence[str]) -> Results:
         changed = mutations.apply(self._text, changes).split(b"\0")
         instead = dict(zip(self._text.split(b"\0"), changed, strict=True))
@@ -115,7 +130,7 @@ class TritonExample:
         with mock.patch.object(self._hook, "_load", load):
             return self._run(run, only)
 
-    def _run(self, run: Run, only: Sequence[str]) -> Results:
+    def _run(self, run: Run, only: Sequence[str], **options: Any) -> Results:
         with attnlab.emulate(80, seed=run.seed):
-            options = {"stop_at_failure": True, "diagnose": False, "progress": False}
+            options |= {"stop_at_failure": True, "diagnose": False, "progress": False}
             return self._check(dtype="bf16", only=only, **vars(run), **options).results
