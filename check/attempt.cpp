@@ -43,18 +43,6 @@ Judgement compare_twin(Subject& subject, const Case& item, const Reading& right,
                                   : "the same pages in another order give different bits"};
 }
 
-/// Keeps the first `width` keys of a tensor [tokens, heads, longest kv_len].
-Tensor narrowed(const Tensor& tensor, int64_t width) {
-  const Shape& shape = tensor.shape();
-  Tensor part(tensor.dtype(), {shape[0], shape[1], width});
-  const int64_t element = size_of(tensor.dtype());
-  for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
-    std::copy_n(tensor.row(0) + row * shape[2] * element, width * element,
-                part.row(0) + row * width * element);
-  }
-  return part;
-}
-
 }  // namespace
 
 Judgement judge_screened(const Case& item, const Output& output, const Reading& right) {
@@ -106,15 +94,21 @@ Case sequence_alone(const Case& item, RequestId request) {
     key += item.sequences[earlier].kv_len;
   }
   const Lengths& lengths = item.sequences[request];
-  Case alone{.layer = item.layer,
-             .sequences = {lengths},
-             .q = item.q.rows(token, lengths.q_len),
-             .k = item.k.rows(key, lengths.kv_len),
-             .v = item.v.rows(key, lengths.kv_len)};
+  Case alone{.layer = item.layer, .sequences = {lengths}, .q = item.q.rows(token, lengths.q_len)};
+  for (const Side side : item.layer.stored_sides()) {
+    alone.own(side) = item.own(side).rows(key, lengths.kv_len);
+    if (!item.extra_indices) continue;
+    const auto length = item.extra_lens.begin() + request;
+    alone.extra_lens = {*length};
+    alone.extra(side) =
+        item.extra(side).rows(std::reduce(item.extra_lens.begin(), length), *length);
+  }
   for (const QueryTerm& row : query_terms()) {
-    if (const auto& tensor = item.*row.field) {
-      alone.*row.field = narrowed(tensor->rows(token, lengths.q_len), lengths.kv_len);
-    }
+    const std::optional<Tensor>& tensor = item.*row.field;
+    if (!tensor) continue;
+    const Tensor own = row.form == TermForm::ranges ? tensor->rows(request, 1)
+                                                    : tensor->rows(token, lengths.q_len);
+    alone.*row.field = row.form == TermForm::by_key ? own.narrowed(lengths.kv_len) : own;
   }
   return alone;
 }

@@ -123,6 +123,7 @@ Report check_kernel(const CheckRequest& request) {
 Report check_files(const Path& path, const CheckRequest& request) {
   Settings overrides = overrides_of(request);
   if (request.axes.contains("dtype")) overrides["dtype"] = request.axes.at("dtype");
+  if (request.axes.contains("v_dim")) overrides["v_dim"] = request.axes.at("v_dim");
   if (request.tensor_axes) overrides["axes"] = *request.tensor_axes;
   const bool is_folder = std::filesystem::is_directory(path);
   if (!request.plugin && !request.axes.contains("kernel") && !request.axes.contains("device")) {

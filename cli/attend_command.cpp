@@ -52,6 +52,8 @@ void add_attend_command(CLI::App& app) {
   add_path(command, "--plugin", arguments->plugin, "A shared library with kernels of your own");
   add_setting(command, "q_offset", "The position of each sequence's first query",
               arguments->attention);
+  add_setting(command, "v_dim", "With --latent: how many of k's channels are the values",
+              arguments->attention);
   add_setting(command, "axes", axes_help, arguments->attention)->type_name("ORDER");
   add_axis_flags(command, {AxisGroup::attention}, arguments->attention);
   add_axis_flags(command, {AxisGroup::kernel, AxisGroup::cache}, arguments->execution);

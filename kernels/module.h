@@ -23,10 +23,12 @@ struct Module {
 /// reads.
 Module load_module(const Path& path);
 
-/// For the dtypes that kernels compute on, and fp8.
+/// For the dtypes that kernels compute on, and those that a cache's strides count.
 inline attnlab_dtype to_abi(DType dtype) {
-  static_assert(1 << static_cast<int>(DType::bf16) == ATTNLAB_BF16);
-  return static_cast<attnlab_dtype>(1 << static_cast<int>(dtype));
+  static_assert(1 << static_cast<int>(DType::fp8) == ATTNLAB_FP8);
+  if (dtype == DType::fp8_e5m2) return ATTNLAB_FP8_E5M2;
+  return dtype == DType::u8 ? ATTNLAB_BYTES
+                            : static_cast<attnlab_dtype>(1 << static_cast<int>(dtype));
 }
 
 /// Throws Unsupported or KernelFailure, as the status says, with the message.

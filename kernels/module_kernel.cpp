@@ -1,18 +1,20 @@
 #include "kernels/module.h"
 
+#include "core/cache/storage.h"
 #include "core/run/plugin_spec.h"
 #include "core/support/error.h"
 
 namespace attnlab {
 namespace {
 
-attnlab_problem abi_problem(const Problem& problem, const std::string& tuning) {
+attnlab_problem abi_problem(const Problem& problem, const std::string& tuning,
+                            const std::string& kv_format) {
   const Layer& layer = problem.layer;
   const Extent &mask = problem.extents.mask, &bias = problem.extents.bias;
   attnlab_problem abi{.size = sizeof(attnlab_problem),
-                      .features = problem.features(),
+                      .features = problem.features() & ~format_features,
                       .dtype = to_abi(layer.dtype),
-                      .kv_dtype = to_abi(layer.kv_dtype),
+                      .kv_dtype = to_abi(layer.kv_dtype.dtype),
                       .q_heads = static_cast<int32_t>(layer.q_heads),
                       .kv_heads = static_cast<int32_t>(layer.kv_heads),
                       .head_dim = static_cast<int32_t>(layer.head_dim),
@@ -22,7 +24,7 @@ attnlab_problem abi_problem(const Problem& problem, const std::string& tuning) {
                       .k_strides = problem.pages.k,
                       .v_strides = problem.pages.v,
                       .k_scale = static_cast<float>(layer.k_scale),
-                      .v_scale = static_cast<float>(layer.v_scale),
+                      .v_scale = static_cast<float>(layer.tensor_scale(Side::v)),
                       .batch = std::ssize(problem.sequences),
                       .sequences = problem.sequences.data(),
                       .table_width = problem.table_width,
@@ -30,7 +32,18 @@ attnlab_problem abi_problem(const Problem& problem, const std::string& tuning) {
                       .bias_heads = bias.heads,
                       .mask_width = std::max(mask.width, bias.width),
                       .threads = problem.options.threads,
-                      .tuning = tuning.c_str()};
+                      .tuning = tuning.c_str(),
+                      .kv_format = kv_format.c_str(),
+                      .k_scale_strides = problem.pages.k_scales,
+                      .v_scale_strides = problem.pages.v_scales,
+                      .latent = layer.latent ? 1 : 0,
+                      .index_heads = problem.extents.indices.heads,
+                      .index_width = problem.extents.indices.width,
+                      .index_block = layer.index_block,
+                      .extra_heads = problem.extents.extra_indices.heads,
+                      .extra_width = problem.extents.extra_indices.width,
+                      .extra_table_width = problem.extra_table_width,
+                      .span_count = problem.extents.spans.heads};
   write_spec(layer.spec, abi);
   return abi;
 }
@@ -38,27 +51,38 @@ attnlab_problem abi_problem(const Problem& problem, const std::string& tuning) {
 /// Fills the cache for a kernel that has no append.
 void append_by_copies(Device& device, const Problem& problem, const Buffers& buffers) {
   const Layer& layer = problem.layer;
-  const int64_t element = size_of(layer.dtype);
   const int64_t page_size = problem.pages.page_size;
   std::vector<int32_t> table(problem.sequences.size() * problem.table_width);
   device.copy(table.data(), buffers.page_table, std::ssize(table) * sizeof(int32_t));
-
-  const auto copy_side = [&](void* cache, const Strides& strides, const void* fresh, int64_t dim) {
-    const auto* from = static_cast<const std::byte*>(fresh);
+  for (const Side side : layer.stored_sides()) {
+    const CacheSide cache(layer, problem.pages, buffers.cache, side);
+    Tensor fresh(layer.dtype, {problem.appended_tokens(), layer.kv_heads, layer.dim(side)});
+    device.copy(fresh.row(0), side == Side::k ? buffers.k_new : buffers.v_new,
+                std::ssize(fresh.bytes()));
     const int32_t* pages = table.data();
+    int64_t token = 0;
     for (const Sequence& sequence : problem.sequences) {
-      for (int64_t at = sequence.kv_len - sequence.append_len; at < sequence.kv_len; ++at) {
-        const int64_t token = pages[at / page_size] * strides.page + at % page_size * strides.token;
-        for (int64_t head = 0; head < layer.kv_heads; ++head, from += dim * element) {
-          device.copy(static_cast<std::byte*>(cache) + (token + head * strides.head) * element,
-                      from, dim * element);
-        }
-      }
+      for (int64_t at = sequence.kv_len - sequence.append_len; at < sequence.kv_len; ++at)
+        write_token(device, layer, cache, {pages[at / page_size], at % page_size},
+                    fresh.row(token++));
       pages += problem.table_width;
     }
-  };
-  copy_side(buffers.k_cache, problem.pages.k, buffers.k_new, layer.head_dim);
-  copy_side(buffers.v_cache, problem.pages.v, buffers.v_new, layer.v_dim);
+  }
+}
+
+/// A kernel that sets every bit means the features of the first release, and claims no later one.
+Features declared_features(const attnlab_kernel& kernel) {
+  const bool sets_all = (kernel.features & INT32_MAX) == INT32_MAX;
+  const Features terms =
+      kernel.features & (sets_all ? original_features : original_features | later_terms);
+  // A format of a later release is passed over.
+  Features formats = 0;
+  for (const std::string& name :
+       split(kernel.kv_formats != nullptr ? kernel.kv_formats : "", ',')) {
+    if (std::ranges::count(feature_names(format_features), name) > 0)
+      formats |= parse_features(name);
+  }
+  return terms | formats;
 }
 
 class ModulePlan final : public Plan {
@@ -68,10 +92,8 @@ class ModulePlan final : public Plan {
         device_(device),
         problem_(problem),
         tuning_(problem.options.tuning.empty() ? "" : to_text(problem.options.tuning)),
-        abi_problem_(abi_problem(problem, tuning_)) {
-    if (kernel_.append == nullptr && problem.layer.converts_kv()) {
-      throw Unsupported("{} needs an append of its own to convert keys", kernel_.name);
-    }
+        kv_format_(to_text(problem.layer.kv_dtype)),
+        abi_problem_(abi_problem(problem, tuning_, kv_format_)) {
     if (kernel_.plan != nullptr) call_module(kernel_.plan, &abi_problem_, &plan_);
   }
 
@@ -102,7 +124,7 @@ class ModulePlan final : public Plan {
   attnlab_kernel kernel_;
   Device& device_;
   const Problem& problem_;
-  std::string tuning_;
+  std::string tuning_, kv_format_;
   attnlab_problem abi_problem_;
   attnlab_plan plan_{.size = sizeof(attnlab_plan)};
 };
@@ -140,7 +162,7 @@ class ModuleKernel final : public Kernel {
 KernelInfo describe_kernel(const attnlab_kernel& kernel, Origin origin) {
   KernelInfo info{.name = kernel.name,
                   .summary = kernel.summary != nullptr ? kernel.summary : "",
-                  .features = kernel.features & known_features(),
+                  .features = declared_features(kernel),
                   .has_append = kernel.append != nullptr,
                   .has_merge = kernel.merge != nullptr,
                   .origin = origin};

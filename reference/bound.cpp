@@ -26,6 +26,9 @@ class BoundBuilder {
         t_(std::max(u_ * smallest_normal(layer.dtype), smallest_normal(DType::f32))),
         terms_(tile.k.dotted_with(tile.q.cwiseAbs(), KeyRows::As::magnitude)),
         coarse_errors_(terms_.cols()) {
+    // Tensor cores take a code times its scale only once that is rounded to q's dtype.
+    if (layer.kv_dtype.grouping && allowance.precision.tensor_cores && u_ > e)
+      products_.roundoff = std::max(products_.roundoff, u_);
     const bool narrow_products = u_ > e || products_.roundoff > 0;
     truncation_ = allowance.precision.tensor_cores && narrow_products ? truncation_per_term : 0;
     if ((lenient_ && u_ > e) || products_.roundoff + sums_.roundoff > 0)

@@ -8,24 +8,22 @@
 namespace attnlab {
 namespace {
 
-constexpr double hidden = -std::numeric_limits<double>::infinity();
-
-struct QueryRow {
-  int64_t position, head;
-};
-
-double bias_at(const Layer& layer, const SequenceData& data, const QueryRow& row, int64_t key) {
-  if (!is_visible(layer.spec, row.position, key)) return hidden;
-  return data.bias ? data.bias(row.position, row.head, key) : 0;
-}
+constexpr double hidden = QueryView::hidden;
 
 /// The other keys may hold NaN, so they are never read.
-std::vector<int64_t> keys_seen(const Layer& layer, const SequenceData& data,
-                               std::span<const QueryRow> rows) {
+std::vector<int64_t> keys_seen(const SequenceData& data, std::span<const QueryView> views) {
   std::vector<int64_t> keys;
-  for (int64_t key = 0; key < data.kv_len; ++key) {
-    const auto sees = [&](const QueryRow& row) { return bias_at(layer, data, row, key) != hidden; };
-    if (std::ranges::any_of(rows, sees)) keys.push_back(key);
+  if (data.list) {  // the sequence may be far longer than its lists
+    for (const QueryView& view : views) {
+      std::vector<int64_t> both;
+      std::ranges::set_union(keys, view.keys(), std::back_inserter(both));
+      keys = std::move(both);
+    }
+    return keys;
+  }
+  for (int64_t key = 0; key < data.kv_len + data.extra_len; ++key) {
+    const auto sees = [&](const QueryView& view) { return view.bias(key) != hidden; };
+    if (std::ranges::any_of(views, sees)) keys.push_back(key);
   }
   return keys;
 }
@@ -56,11 +54,21 @@ void softmax(OracleTile& tile, int64_t row, double sink_logit) {
 
 constexpr int64_t keys_in_a_block = 256;
 
+/// A group with a bias is computed as a sum of two numbers, each as large as its largest value.
+void add_biases(const KeyRows& rows, Matrix& block) {
+  for (int64_t first = 0; first < rows.dim; first += rows.biased_group) {
+    auto group = block.middleCols(first, std::min(rows.biased_group, rows.dim - first));
+    const Eigen::VectorXd largest = group.cwiseAbs().rowwise().maxCoeff();
+    group = group.cwiseAbs().colwise() + largest;
+  }
+}
+
 /// The block of rows that starts at `first`.
 void read_block(const KeyRows& rows, int64_t first, KeyRows::As form, Matrix& block) {
   block.resize(std::min(keys_in_a_block, std::ssize(rows.keys) - first), rows.dim);
   for (int64_t j = 0; j < block.rows(); ++j)
     rows.read(rows.keys[first + j], rows.head, row_of(block, j));
+  if (form != KeyRows::As::it_is && rows.biased_group > 0) add_biases(rows, block);
   if (form == KeyRows::As::magnitude) block = block.cwiseAbs();
   if (form == KeyRows::As::square) block = block.cwiseAbs2();
 }
@@ -92,35 +100,36 @@ Matrix KeyRows::weighted_by(const Matrix& weights, As form) const {
 
 OracleTile attend_tile(const Layer& layer, const SequenceData& data,
                        std::span<const int64_t> positions, int64_t kv_head) {
-  std::vector<QueryRow> rows;
-  for (const int64_t position : positions) {
-    for (int64_t member = 0; member < layer.group(); ++member) {
-      rows.push_back({position, kv_head * layer.group() + member});
-    }
-  }
-  const std::vector<int64_t> keys = keys_seen(layer, data, rows);
-  const int64_t height = std::ssize(rows);
+  const auto position_of = [&](int64_t row) { return positions[row / layer.group()]; };
+  const auto head_of = [&](int64_t row) { return kv_head * layer.group() + row % layer.group(); };
+  const auto biased_group = [&](Side side) {
+    return layer.kv_dtype.has_bias() ? layer.codec(side).shape().channels : 0;
+  };
+  const int64_t height = std::ssize(positions) * layer.group();
+  std::vector<QueryView> views;
+  views.reserve(height);
+  for (int64_t r = 0; r < height; ++r) views.emplace_back(layer, data, position_of(r), head_of(r));
+  const std::vector<int64_t> keys = keys_seen(data, views);
   const int64_t width = std::ssize(keys);
   OracleTile tile{.q = Matrix(height, layer.head_dim),
-                  .k = {data.key, keys, kv_head, layer.head_dim},
-                  .v = {data.value, keys, kv_head, layer.v_dim},
+                  .k = {data.key, keys, kv_head, layer.head_dim, biased_group(Side::k)},
+                  .v = {data.value, keys, kv_head, layer.v_dim, biased_group(Side::v)},
                   .bias = Matrix(height, width),
                   .alibi = Matrix(height, width),
                   .weights = Matrix(height, width),
                   .lse = Eigen::VectorXd(height),
                   .farthest_alibi = Eigen::VectorXd(height)};
-  for (int64_t r = 0; r < height; ++r)
-    data.query(rows[r].position, rows[r].head, row_of(tile.q, r));
+  for (int64_t r = 0; r < height; ++r) data.query(position_of(r), head_of(r), row_of(tile.q, r));
 
   tile.logits = layer.scale() * tile.k.dotted_with(tile.q);
   if (const auto cap = layer.spec.softcap) tile.logits = *cap * (tile.logits.array() / *cap).tanh();
   for (int64_t r = 0; r < height; ++r) {
-    const auto [position, head] = rows[r];
+    const int64_t head = head_of(r);
     const double slope = layer.alibi_slopes.empty() ? 0 : layer.alibi_slopes[head];
     tile.farthest_alibi(r) = std::abs(slope) * static_cast<double>(data.kv_len);
     for (int64_t j = 0; j < width; ++j) {
-      tile.bias(r, j) = bias_at(layer, data, rows[r], keys[j]);
-      tile.alibi(r, j) = slope * static_cast<double>(std::abs(position - keys[j]));
+      tile.bias(r, j) = views[r].bias(keys[j]);
+      tile.alibi(r, j) = slope == 0 ? 0 : slope * static_cast<double>(views[r].distance(keys[j]));
     }
     softmax(tile, r, layer.sink_logits.empty() ? hidden : layer.sink_logits[head]);
   }

@@ -19,6 +19,7 @@ struct KeyRows {
   std::vector<int64_t> keys;
   int64_t head = 0;
   int64_t dim = 0;
+  int64_t biased_group = 0;  ///< the channels that share a bias in the cache, if it has any
 
   /// left [rows, dim] times their transpose.
   Matrix dotted_with(const Matrix& left, As form = As::it_is) const;

@@ -41,7 +41,11 @@ std::vector<Axis> make_axes() {
        option("v_dim", "Width of a value; by default head_dim", layer, &Layer::v_dim),
        option("dtype", "f32, f16 or bf16", layer, &Layer::dtype)});
   for (const HeadTerm& row : head_terms()) add(AxisGroup::model, {switch_for(row)});
-  for (const ScalarTerm& row : scalar_terms()) add(AxisGroup::attention, {option_for(row)});
+  for (const ScalarTerm& row : scalar_terms())
+    add(row.is_drawn() ? AxisGroup::model : AxisGroup::attention, {option_for(row)});
+  add(AxisGroup::model,
+      {option("layer", "Which of the model's kinds of layer; by default its local one",
+              &Point::layer_kind)});
   add(AxisGroup::workload,
       {option("batch", "Requests that run side by side", &Point::batch),
        option("context", "Tokens already cached in each request", &Point::context),

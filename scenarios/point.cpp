@@ -12,6 +12,23 @@ RunOptions checkable_options(const Point& point) {
   return options;
 }
 
+void validate_drawn_terms(const Point& point) {
+  const Layer& layer = point.layer;
+  const Drawn& drawn = layer.drawn;
+  if (layer.index_block != 1 && !drawn.top_k) throw BadInput("index_block needs top_k");
+  if (drawn.extra_top_k && !drawn.extra_ratio) throw BadInput("extra_top_k needs extra_ratio");
+  if (drawn.list_heads != ListHeads::one && !drawn.top_k && !drawn.extra_ratio)
+    throw BadInput("list_heads needs top_k or extra_ratio");
+  if (drawn.span && !layer.spec.causal) throw BadInput("spans need a causal mask");
+  if (drawn.tree && (point.decode > 0 || point.prompt > point.run.chunk))
+    throw BadInput(
+        "a tree is a prompt that runs in one step: give a prompt of at most a chunk, and no "
+        "decode");
+  if (drawn != Drawn())
+    require_range("the length of a request with lists, a tree or spans", point.length(), 1,
+                  INT32_MAX);
+}
+
 }  // namespace
 
 Geometry cache_for(const Point& point) {
@@ -28,6 +45,7 @@ void validate(const Point& point) {
   require_range("decode", point.decode, 0, max_position);
   if (point.prompt + point.decode == 0)
     throw BadInput("nothing to run: prompt and decode are both 0");
+  validate_drawn_terms(point);
   cache_for(point);
 }
 

@@ -8,6 +8,7 @@ namespace attnlab {
 
 struct Point {
   std::string model = "none";
+  std::string layer_kind = "none";
   Layer layer;
   Features generated = 0;  ///< the head terms that are asked for by their switches
   KernelChoice kernel;
@@ -18,7 +19,7 @@ struct Point {
   int64_t decode = 0;
 
   int64_t length() const { return context + prompt + decode; }
-  Capacity capacity() const { return {batch, length(), run.chunk}; }
+  Capacity capacity() const { return {batch, length(), run.chunk + layer.drawn.span.value_or(0)}; }
   /// A grid may cross a rotating cache with no window. Such a point is skipped, not refused.
   bool lacks_window() const { return run.cache.kind == CacheKind::rotating && !layer.spec.window; }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/attention/terms.h"
 #include "core/support/integer.h"
 #include "scenarios/models.h"
 #include "serving/settings.h"
@@ -17,6 +18,8 @@ Point to_layer_point(CacheLayer fields) {
       throw BadInput("{} is not an option of a cache", name);
   }
   Point point = to_point(settings);
+  if (point.layer.drawn != Drawn())
+    throw BadInput("a cache draws no lists, trees or spans: give indices or parents to its attend");
   validate(point.layer);
   fill_head_terms(point);
   if (!alibi_slopes.empty()) point.layer.alibi_slopes = alibi_slopes;
@@ -30,10 +33,13 @@ Point to_layer_point(CacheLayer fields) {
 class PackedTokens final : public TokenSource {
  public:
   PackedTokens(const Layer& layer, std::span<const Work> step, const PackedStep& packed)
-      : packed_(packed) {
+      : packed_(packed),
+        terms_{.layer = layer, .indices = packed.indices, .parents = packed.parents} {
     int64_t tokens = 0;
     for (const Work& work : step) {
       row_of_position_0_[work.request] = tokens - work.q_offset;
+      drafts_[work.request] = {work.q_offset, work.q_offset + work.q_len};
+      terms_.sequences.push_back({work.q_len, work.q_offset + work.q_len});
       tokens += work.q_len;
     }
     const auto require = [&](const char* name, const Tensor& tensor, int64_t heads, int64_t dim) {
@@ -45,7 +51,10 @@ class PackedTokens final : public TokenSource {
     };
     require("q", packed.q, layer.q_heads, layer.head_dim);
     require("k", packed.k, layer.kv_heads, layer.head_dim);
-    require("v", packed.v, layer.kv_heads, layer.v_dim);
+    if (!layer.latent) require("v", packed.v, layer.kv_heads, layer.v_dim);
+    if (layer.latent && packed.v.elements() > 0 && packed.v != packed.k.narrowed(layer.v_dim))
+      throw BadInput("a latent layer has no v of its own, and this one is not the start of k");
+    validate_query_terms(terms_);
   }
 
   const std::byte* query(RequestId request, int64_t position) const override {
@@ -57,6 +66,12 @@ class PackedTokens final : public TokenSource {
   const std::byte* value(RequestId request, int64_t position) const override {
     return packed_.v.row(row(request, position));
   }
+  QueryExtents extents(int64_t /*longest*/) const override { return terms_.extents(); }
+  const std::byte* term_row(const QueryTerm& term, Extent /*extent*/, RequestId request,
+                            int64_t position) const override {
+    return (terms_.*term.field).value().row(row(request, position));
+  }
+  Span drafts(RequestId request) const override { return drafts_.at(request); }
 
  private:
   int64_t row(RequestId request, int64_t position) const {
@@ -64,7 +79,9 @@ class PackedTokens final : public TokenSource {
   }
 
   std::map<RequestId, int64_t> row_of_position_0_;
+  std::map<RequestId, Span> drafts_;
   const PackedStep& packed_;
+  Case terms_;  ///< without q, k and v
 };
 
 }  // namespace
@@ -101,6 +118,10 @@ Tensor LayeredCache::attend(int64_t layer, const PackedStep& packed) {
     if (spec.local_block && !spec.window) {
       for (const Work& work : step) executors_[layer]->keep(work.request, max_position);
     }
+    // The drafts that are accepted may be few, and the next query then needs earlier keys.
+    if (packed.parents && spec.window) {
+      for (const Work& work : step) executors_[layer]->keep(work.request, work.q_len);
+    }
     output = executors_[layer]->run(step, tokens);
   };
   if (layer == 0) {
@@ -108,17 +129,58 @@ Tensor LayeredCache::attend(int64_t layer, const PackedStep& packed) {
   } else {
     run();
   }
+  for (int64_t first = 0; const Work& work : step) {
+    if (layer > 0 || !packed.parents) break;
+    const int32_t* const parents = packed.parents->row_as<int32_t>(first).data();
+    trees_[work.request].assign(parents, parents + work.q_len);
+    first += work.q_len;
+  }
   return std::move(output.out);
 }
 
 void LayeredCache::fork(RequestId parent, RequestId child) {
   require_between_steps(parent);
+  require_no_tree(parent);
   set_->fork(parent, child);
 }
 
 void LayeredCache::rollback(RequestId request, int64_t count) {
   require_between_steps(request);
+  require_no_tree(request);
   set_->rollback(request, count);
+}
+
+void LayeredCache::accept(RequestId request, std::span<const int64_t> path) {
+  require_between_steps(request);
+  if (!trees_.contains(request))
+    throw BadInput("the last step of request {} was not a tree", request);
+  const std::vector<int32_t>& parents = trees_.at(request);
+  int64_t last = -1;
+  for (const int64_t draft : path) {
+    require_range("each draft of the path", draft, 0, std::ssize(parents) - 1);
+    if (parents[draft] != last)
+      throw BadInput(
+          "the path does not lead down from a root: the parent of draft {} is {}, not {}", draft,
+          parents[draft], last);
+    last = draft;
+  }
+  set_->accept(request, std::ssize(parents), path);
+  trees_.erase(request);
+  for (size_t layer = 0; layer < executors_.size(); ++layer) {
+    if (points_[layer].layer.spec.window) executors_[layer]->keep(request, 0);
+  }
+}
+
+void LayeredCache::release(RequestId request) {
+  set_->release(request);
+  trees_.erase(request);
+}
+
+void LayeredCache::require_no_tree(RequestId request) const {
+  if (trees_.contains(request))
+    throw BadInput(
+        "request {} ends in a tree of drafts: accept a path of it first, which may be empty",
+        request);
 }
 
 int64_t LayeredCache::length(int64_t layer, RequestId request) const {
@@ -139,6 +201,11 @@ std::vector<Work> LayeredCache::step_at(int64_t layer, const PackedStep& packed)
     const int64_t cached = length(layer, request);
     if (layer == 0) {
       require_between_steps(request);
+      require_no_tree(request);
+    } else if (trees_.contains(request) != packed.parents.has_value()) {
+      throw BadInput(
+          "every layer of a step needs the same parents, and layer {} differs from the first",
+          layer);
     } else if (cached + count != length(layer - 1, request)) {
       throw BadInput("request {} would have {} tokens in layer {}, but has {} in the layer before",
                      request, cached + count, layer, length(layer - 1, request));

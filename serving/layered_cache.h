@@ -16,7 +16,8 @@ struct CacheLayer {
 /// The tokens of one step, laid end to end in the order of `counts`.
 struct PackedStep {
   std::vector<std::pair<RequestId, int64_t>> counts;  ///< how many tokens each request brings
-  Tensor q, k, v;                                     ///< [tokens, heads, dim]
+  Tensor q, k, v;                                     ///< [tokens, heads, dim]; no v if latent
+  std::optional<Tensor> indices, parents;             ///< as in a case
 };
 
 /// An executor for each layer. A step visits them in order, one call each. It does not lock, and
@@ -35,10 +36,14 @@ class LayeredCache {
   Tensor attend(int64_t layer, const PackedStep& packed);
   void fork(RequestId parent, RequestId child);
   void rollback(RequestId request, int64_t count);
+  /// Of the tree that was the request's last step, keeps the drafts on a path from a root.
+  void accept(RequestId request, std::span<const int64_t> path);
+  void release(RequestId request);
 
  private:
   int64_t length(int64_t layer, RequestId request) const;
   void require_between_steps(RequestId request) const;
+  void require_no_tree(RequestId request) const;
   std::vector<Work> step_at(int64_t layer, const PackedStep& packed) const;
   void begin(std::span<const Work> step, const std::function<void()>& run_first_layer);
 
@@ -46,6 +51,8 @@ class LayeredCache {
   std::vector<Point> points_;
   std::vector<std::unique_ptr<Executor>> executors_;
   std::optional<CacheSet> set_;
+  /// The parents of each request's drafts, until a path is accepted.
+  std::map<RequestId, std::vector<int32_t>> trees_;
 };
 
 }  // namespace attnlab

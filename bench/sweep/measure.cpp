@@ -52,7 +52,7 @@ class PointRun {
         verdicts_(verdicts),
         name_(fmt::format("{} {} {} {} {}", row_key(to_settings(point)), options.seed,
                           options.verify == Verify::full, options.strict, options.verified_before)),
-        tokens_(point.layer, options.seed),
+        tokens_(point.layer, options.seed, {point.context, point.context + point.prompt}),
         executor_(kernel, point.layer, point.run, point.capacity()),
         append_sample_(point, Phase::append, options.verify, options.seed) {}
 
@@ -75,13 +75,15 @@ class PointRun {
     const Sample sample(point_, Phase::prefill, options_.verify, options_.seed);
     std::vector<Job> jobs(point_.batch, positions_of(point_, Phase::prefill));
     for (RequestId request = 0; request < point_.batch; ++request) jobs[request].request = request;
-    for_each_step(point_.layer.spec, jobs, point_.run.chunk, [&](std::span<const Work> step) {
+    const auto run_chunk = [&](std::span<const Work> step) {
       if (step[0].q_len == 0) {
         executor_.run(step, tokens_);
       } else {
         run_step(step, sample, point_.context + point_.prompt, result);
       }
-    });
+    };
+    for_each_step(point_.layer.spec, jobs, point_.run.chunk, run_chunk,
+                  point_.layer.drawn.span.value_or(0));
     return result;
   }
 
@@ -155,7 +157,7 @@ class PointRun {
     const std::string variant = staged.plan().variant();
     if (std::ranges::count(result.variants, variant) == 0) result.variants.push_back(variant);
     result.workspace_bytes = std::max(result.workspace_bytes, staged.plan().workspace_bytes());
-    result.effort += attend_effort(point_.layer, problem.sequences);
+    result.effort += attend_effort(staged);
     append_.effort.kv_bytes +=
         static_cast<double>(problem.appended_tokens()) * kv_bytes_per_token(point_.layer);
   }

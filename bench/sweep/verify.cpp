@@ -52,12 +52,6 @@ std::vector<int64_t> with_first_non_finite(std::vector<int64_t> positions, const
   return positions;
 }
 
-Layer without_conversion(Layer layer) {
-  layer.kv_dtype = layer.dtype;
-  layer.k_scale = layer.v_scale = 1;
-  return layer;
-}
-
 void add_quantization(const Expected& exact, const Expected& stored, Verification& verification) {
   for (size_t i = 0; i < exact.out.size(); ++i) {
     verification.exact_squares += std::pow(exact.out[i], 2);
@@ -154,29 +148,13 @@ void verify_attend(const StepUnderTest& step, const Output& output, const Sample
 }
 
 void verify_append(const StepUnderTest& step, const Sample& sample, Verification& verification) {
-  const Layer& layer = step.problem.layer;
   for (size_t i = 0; i < step.work.size(); ++i) {
     const RequestId request = step.work[i].request;
     const Sequence& sequence = step.problem.sequences[i];
-    const SequenceData data = sequence_data(layer, step.tokens, request, sequence.kv_len);
     for (const int64_t position :
          sample.positions(request, sequence.kv_len - sequence.append_len, sequence.append_len)) {
-      const auto check = [&](const char* side, const Tensor& stored, double scale,
-                             const SequenceData::Reader& read) {
-        std::vector<double> right(stored.shape()[1]);
-        for (int64_t head = 0; head < layer.kv_heads; ++head) {
-          read(position, head, right);
-          const auto same = [&](double held, double value) { return held * scale == value; };
-          const bool intact = std::ranges::equal(stored.rows(head, 1).values(), right, same);
-          verification.add(intact ? 0 : INFINITY, [&] {
-            return fmt::format("request {}: {} {} of head {} is not in its slot after append",
-                               request, side, position, head);
-          });
-        }
-      };
-      const StoredToken stored = step.executor.read(request, position);
-      check("key", stored.k, layer.k_scale, data.key);
-      check("value", stored.v, layer.v_scale, data.value);
+      const std::string fault = step.executor.misplaced(step.tokens, request, position);
+      verification.add(fault.empty() ? 0 : INFINITY, [&] { return "append did not put " + fault; });
       ++verification.rows_checked;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/attention/drawn_terms.h"
 #include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
 #include "reference/expected.h"
@@ -11,6 +12,21 @@ namespace {
 
 double flops_per_pair(const Layer& layer) {
   return static_cast<double>(2 * layer.q_heads * (layer.head_dim + layer.v_dim));
+}
+
+Effort effort_of(const Layer& layer, SeenKeys seen) {
+  return {seen.pairs * flops_per_pair(layer), seen.distinct * kv_bytes_per_token(layer)};
+}
+
+/// The lists of a step, as entries and as slots, and the cache of the extra keys.
+int64_t drawn_bytes(const Point& point, int64_t queries) {
+  const QueryExtents extents = drawn_extents(point.layer, point.length());
+  int64_t each =
+      checked_product({drawn_extra_len(point.layer, point.length()), token_bytes(point.layer)});
+  for (const Extent lists : {extents.indices, extents.extra_indices})
+    each = checked_sum(
+        {each, checked_product({queries, lists.heads, lists.width, 2 * sizeof(int32_t)})});
+  return checked_product({point.batch, each});
 }
 
 }  // namespace
@@ -34,32 +50,38 @@ Effort& Effort::operator+=(const Effort& other) {
   return *this;
 }
 
-double kv_bytes_per_token(const Layer& layer) {
-  return static_cast<double>(layer.kv_heads * (layer.head_dim + layer.v_dim) *
-                             size_of(layer.kv_dtype));
-}
+double kv_bytes_per_token(const Layer& layer) { return static_cast<double>(token_bytes(layer)); }
 
 Effort attend_effort(const Layer& layer, std::span<const Sequence> step) {
   Effort effort;
   for (const Sequence& sequence : step) {
-    const auto seen = [&](int64_t first, int64_t count) {
-      return static_cast<double>(
-          count_visible_keys(layer.spec, {0, sequence.kv_len, first, count}));
+    const auto visible = [&](int64_t first, int64_t count) {
+      return count_visible_keys(layer.spec, {0, sequence.kv_len, first, count});
     };
-    effort.kv_bytes += seen(sequence.q_offset, sequence.q_len) * kv_bytes_per_token(layer);
-    for (int64_t i = 0; i < sequence.q_len; ++i) {
-      effort.flops += seen(sequence.q_offset + i, 1) * flops_per_pair(layer);
-    }
+    double pairs = 0;
+    for (int64_t at = sequence.q_offset; at < sequence.q_offset + sequence.q_len; ++at)
+      pairs += static_cast<double>(keys_with_drawn_terms(layer, at, visible(at, 1)));
+    const int64_t held =
+        visible(sequence.q_offset, sequence.q_len) + drawn_extra_len(layer, sequence.kv_len);
+    effort += effort_of(layer, {pairs, std::min(pairs, static_cast<double>(held))});
   }
   return effort;
+}
+
+Effort attend_effort(const StagedStep& step) {
+  const Problem& problem = step.problem();
+  return problem.extents.picks_keys() ? effort_of(problem.layer, step.tensors().count_seen_keys())
+                                      : attend_effort(problem.layer, problem.sequences);
 }
 
 Effort rough_effort(const Point& point, Phase phase) {
   const Job whole = positions_of(point, phase);
   if (whole.q_len == 0) return {};
   const Job middle{0, whole.kv_len, whole.q_offset + whole.q_len / 2, 1};
-  const double keys = static_cast<double>(point.batch) *
-                      static_cast<double>(count_visible_keys(point.layer.spec, middle));
+  const double keys =
+      static_cast<double>(point.batch) *
+      static_cast<double>(keys_with_drawn_terms(point.layer, middle.q_offset,
+                                                count_visible_keys(point.layer.spec, middle)));
   const int64_t steps =
       phase == Phase::prefill ? ceil_div(whole.q_len, point.run.chunk) : whole.q_len;
   return {keys * static_cast<double>(whole.q_len) * flops_per_pair(point.layer),
@@ -78,11 +100,13 @@ MemoryNeed memory_need(const Point& point) {
   const int64_t head_bytes = (layer.head_dim + layer.v_dim) * size_of(layer.dtype);
   const int64_t page_lists = checked_product(
       {point.batch, ceil_div(point.length(), point.run.cache.page_size), sizeof(PageId)});
-  const int64_t step = checked_sum(
-      {checked_product({point.batch, queries, layer.q_heads, head_bytes + 4}),
-       checked_product({point.batch, appended, layer.kv_heads, head_bytes}), page_lists});
-  const int64_t keys_in_view =
-      count_visible_keys(layer.spec, {0, point.length(), point.length() - queries, queries});
+  const int64_t step =
+      checked_sum({checked_product({point.batch, queries, layer.q_heads, head_bytes + 4}),
+                   checked_product({point.batch, appended, layer.kv_heads, head_bytes}), page_lists,
+                   drawn_bytes(point, queries)});
+  const int64_t keys_in_view = keys_with_drawn_terms(
+      layer, point.length(),
+      count_visible_keys(layer.spec, {0, point.length(), point.length() - queries, queries}));
   const int64_t results_in_float64 =
       checked_product({queries, layer.q_heads, layer.v_dim, 3 * sizeof(double)});
   constexpr int64_t bookkeeping_per_request = 512;

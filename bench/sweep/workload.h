@@ -21,7 +21,9 @@ struct Effort {
 
 double kv_bytes_per_token(const Layer& layer);
 
+/// With drawn tensors the first is an estimate. The second counts what the step's tensors pick.
 Effort attend_effort(const Layer& layer, std::span<const Sequence> step);
+Effort attend_effort(const StagedStep& step);
 
 /// An estimate in constant time, as if every query were the one in the middle of the phase.
 Effort rough_effort(const Point& point, Phase phase);

@@ -5,6 +5,7 @@
 
 #include "check/attempt.h"
 #include "core/support/text.h"
+#include "reference/visibility.h"
 
 namespace attnlab::conformance {
 namespace {
@@ -92,9 +93,10 @@ std::optional<MaskPair> applied_mask(Subject& subject, const Trial& trial,
 
 std::string convention_missed(const Case& item, const Discrepancy& worst) {
   const QueryPlace place = place_of(item, worst.token);
-  const MaskRow row =
-      mask_row(item.layer.spec, place.position, item.sequences[place.request].kv_len);
-  if (std::find(row.sees.begin(), row.sees.end(), true) != row.sees.end()) return "";
+  const CaseTokens tokens(item);
+  const SequenceData data =
+      sequence_data(item.layer, tokens, place.request, item.sequences[place.request].kv_len);
+  if (!QueryView(item.layer, data, place.position, worst.head).keys().empty()) return "";
   const char* const rule =
       "a query that sees no key has output 0 and, without a sink logit, lse -inf";
   if (worst.channel || std::isnan(worst.actual) || !item.layer.sink_logits.empty()) return rule;
@@ -118,7 +120,8 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
     if (cause.empty()) cause = convention_missed(*diagnosis.item, *worst);
     if (cause.empty()) cause = channels_at_fault(subject, scope, smallest.trial);
     if (const auto masks = applied_mask(subject, smallest.trial, *worst)) {
-      diagnosis.summary = masks->describe();
+      const std::string key = unlisted_or_unread(*diagnosis.item, *worst, *masks);
+      diagnosis.summary = key.empty() ? masks->describe() : key;
       drawing = masks->draw();
     } else if (cause.empty()) {
       cause = lower_precision(subject, scope, trial, smallest.trial);

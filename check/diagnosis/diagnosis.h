@@ -50,6 +50,15 @@ std::string lower_precision(Subject& subject, const Scope& scope, const Trial& f
 /// numbers lie in one run of channels.
 std::string wrong_channels(const Expected& expected, const Tensor& out);
 
+struct Reading;
+
+/// Such as "key 7 was read, but is not on the list of query 9". The first names the first key in
+/// which the masks around `place` differ. The second needs no probe, but is empty unless that one
+/// key explains the whole row.
+std::string unlisted_or_unread(const Case& item, const Discrepancy& place, const MaskPair& masks);
+std::string unlisted_or_unread(const Case& item, const Discrepancy& place, const Reading& right,
+                               const Output& output);
+
 /// `out` for the case with the probe as the values of the sequence in question, if it can be had.
 using AskProbe = std::function<std::optional<Tensor>(const Probe&)>;
 

@@ -106,7 +106,8 @@ std::optional<Trial> bench_for(const Scope& scope, const Trial& smallest) {
 std::string lower_precision(Subject& subject, const Scope& scope, const Trial& first,
                             const Trial& smallest) {
   const std::optional<Trial> bench = bench_for(scope, smallest);
-  if (!bench) return "";
+  // The experiments write their own keys and values, and count on seeing all of them.
+  if (!bench || bench->layer.latent || bench->layer.drawn != Drawn()) return "";
   const auto allows = [&](Format Precision::*field, Format format) {
     return std::ranges::none_of(std::array{&smallest, &first}, [&](const Trial* trial) {
       const Case item = make_case(*trial);

@@ -23,8 +23,10 @@ class Misreadings {
     add_head_terms();
     add_head_maps();
     add_tensors();
+    add_formats();
     add_channels();
     add_lse_forms();
+    std::ranges::move(list_misreadings(item_, right_), std::back_inserter(readings_));
     return std::move(readings_);
   }
 
@@ -181,10 +183,15 @@ class Misreadings {
         };
       };
     }
+  }
+
+  void add_formats() {
+    if (!layer_.converts_kv()) return;
+    add("k and v are used as they came, and not as kv_dtype stores them").is_unconverted = true;
     if (layer_.k_scale == 1 && layer_.v_scale == 1) return;
     Reading& unscaled = add("k_scale and v_scale are ignored");
     unscaled.layer.spec.scale = layer_.scale() / layer_.k_scale;
-    unscaled.distort = [scale = layer_.v_scale](SequenceData& data) {
+    unscaled.distort = [scale = layer_.tensor_scale(Side::v)](SequenceData& data) {
       data.value = [read = data.value, scale](int64_t position, int64_t head,
                                               std::span<double> to) {
         read(position, head, to);

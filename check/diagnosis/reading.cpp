@@ -15,6 +15,13 @@ void shift_queries(SequenceData& data, int64_t back) {
   data.query = [read = data.query, back](int64_t position, int64_t head, std::span<double> vector) {
     read(position + back, head, vector);
   };
+  for (SequenceData::List* list : {&data.list, &data.extra_list}) {
+    if (*list)
+      *list = [read = *list, back](int64_t position, int64_t head) {
+        return read(position + back, head);
+      };
+  }
+  data.first_draft -= back;
   if (!data.bias) return;
   data.bias = [read = data.bias, back](int64_t position, int64_t head, int64_t key) {
     return read(position + back, head, key);
@@ -54,6 +61,7 @@ Expected expect_sequence(const Reading& reading, const SequenceData& data,
 Expected expect_rows(const Case& item, const Reading& reading, std::span<const int64_t> tokens,
                      Tolerance tolerance) {
   const CaseTokens source(item);
+  const Layer stored_as = reading.is_unconverted ? without_conversion(item.layer) : item.layer;
   Expected whole{.q_heads = item.layer.q_heads, .v_dim = item.layer.v_dim};
   auto token = tokens.begin();
   int64_t first_token = 0;
@@ -66,7 +74,7 @@ Expected expect_rows(const Case& item, const Reading& reading, std::span<const i
     first_token += lengths.q_len;
     if (positions.empty()) continue;
 
-    SequenceData data = sequence_data(item.layer, source, request, lengths.kv_len);
+    SequenceData data = sequence_data(stored_as, source, request, lengths.kv_len);
     if (reading.top_left) shift_queries(data, lengths.q_offset);
     if (reading.distort) reading.distort(data);
     whole.append(expect_sequence(reading, data, positions, tolerance));

@@ -16,6 +16,7 @@ struct Reading {
   Conventions conventions;
   std::optional<double> probe_mark;  ///< the size of the marks, if the case is a probe
   std::function<void(SequenceData&)> distort;
+  bool is_unconverted = false;  ///< keys and values do not pass through the cache's format
 
   int64_t first_position(const Lengths& lengths) const { return top_left ? 0 : lengths.q_offset; }
 };
@@ -25,6 +26,9 @@ Reading right_reading(const Case& item, const Conventions& conventions = {});
 
 /// The wrong readings that apply to the case's options. Its tensors may be empty.
 std::vector<Reading> misreadings(const Case& item, const Reading& right);
+
+/// The part of those for a latent cache, lists, a tree and spans.
+std::vector<Reading> list_misreadings(const Case& item, const Reading& right);
 
 /// Where a row of q lies.
 struct QueryPlace {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "check/diagnosis/reading.h"
+#include "reference/visibility.h"
 
 namespace attnlab::conformance {
 namespace {
@@ -33,12 +34,11 @@ class MaskRecovery {
     const Lengths& lengths = item.sequences[query.request];
     const CaseTokens tokens(item);
     const SequenceData data = sequence_data(item.layer, tokens, query.request, lengths.kv_len);
-    kv_len_ = lengths.kv_len;
+    kv_len_ = lengths.kv_len + data.extra_len;
     for (const int64_t index : rows_to_draw(query.index, lengths.q_len)) {
-      MaskRow row = mask_row(item.layer.spec, lengths.q_offset + index, kv_len_);
-      for (int64_t key = 0; data.bias && key < kv_len_; ++key) {
-        if (data.bias(row.position, head_, key) == -INFINITY) row.sees[key] = false;
-      }
+      MaskRow row{lengths.q_offset + index, std::vector<bool>(kv_len_)};
+      for (const int64_t key : QueryView(item.layer, data, row.position, head_).keys())
+        row.sees[key] = true;
       masks_.expected.push_back(row);
       tokens_.push_back(place.token - query.index + index);
     }

@@ -57,10 +57,14 @@ std::vector<Simplification> simpler_options() {
   const auto add_tensor = [&](const Term& term) {
     all.push_back({term.phrase, [&term](Trial& t) { t.generated &= ~term.feature; }});
   };
-  for (const QueryTerm& row : query_terms()) add_tensor(row.term);
+  for (const QueryTerm& row : key_terms()) add_tensor(row.term);
   for (const HeadTerm& row : head_terms()) add_tensor(row.term);
   for (const ScalarTerm& row : std::views::reverse(scalar_terms())) {
-    all.push_back({row.term.phrase, [&row](Trial& t) { row.turn_off(t.layer); }});
+    all.push_back({row.term.phrase, [&row](Trial& t) {
+                     if (row.term.feature == ATTNLAB_LATENT && t.layer.latent)
+                       t.layer.v_dim = t.layer.head_dim;
+                     row.turn_off(t.layer);
+                   }});
   }
   all.push_back(
       {"a v_dim other than head_dim", [](Trial& t) { t.layer.v_dim = t.layer.head_dim; }});
@@ -68,6 +72,24 @@ std::vector<Simplification> simpler_options() {
                    for (Lengths& lengths : t.sequences) lengths = {lengths.q_len, lengths.kv_len};
                  }});
   return all;
+}
+
+std::vector<Simplification> simpler_lists(const Trial& now) {
+  using enum ListStyle::Padding;
+  if (!now.has_lists()) return {};
+  const auto replace = [](ListStyle::Padding from, ListStyle::Padding to) -> Change {
+    return [=](Trial& t) { t.lists.padding = t.lists.padding == from ? to : t.lists.padding; };
+  };
+  return {{"listed keys that another rule hides", [](Trial& t) { t.lists.past_rules = false; }},
+          {"lists in no order", [](Trial& t) { t.lists.shuffled = false; }},
+          {"", replace(by_row, last)},
+          {"", replace(by_row, first)},
+          {"", replace(by_row, inside)},
+          {"", replace(by_row, alone)},
+          {"padding at the start of a list", replace(first, last)},
+          {"padding inside a list", replace(inside, last)},
+          {"a list of nothing but padding", replace(alone, last)},
+          {"padding (-1) in a list", replace(last, none)}};
 }
 
 std::vector<Simplification> simpler_data(const Trial& now, const Trial& base) {
@@ -136,6 +158,7 @@ class Shrinker {
       drop_sequences();
       simplify(simpler_runs(best_.trial));
       simplify(simpler_options());
+      simplify(simpler_lists(best_.trial));
       simplify(simpler_data(best_.trial, scope_.base(0)));
       reduce_sizes();
     }

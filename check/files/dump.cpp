@@ -135,9 +135,12 @@ std::optional<MaskPair> mask_in_probe(const Case& item, const Discrepancy& place
                                       const Tensor& out) {
   const RequestId request = place_of(item, place.token).request;
   return recover_mask(item, place, [&](const Probe& probe) {
-    Case asked{.layer = item.layer, .sequences = item.sequences, .v = item.v};
+    Case asked = item;
     write_probe(asked, request, probe);
-    return asked.v == item.v ? std::optional(out) : std::nullopt;
+    const Side side = item.layer.holder(Side::v);
+    return asked.own(side) == item.own(side) && asked.extra(side) == item.extra(side)
+               ? std::optional(out)
+               : std::nullopt;
   });
 }
 
@@ -147,7 +150,8 @@ std::string coarser_dtype_hint(const Case& item, const Tensor& out) {
     const auto fits = [&](const Tensor& tensor) {
       return tensor.as(dtype).as(tensor.dtype()) == tensor;
     };
-    if (fits(out) && fits(item.q) && fits(item.v) && !probe_mark_of(item)) {
+    if (fits(out) && fits(item.q) && fits(item.own(item.layer.holder(Side::v))) &&
+        !probe_mark_of(item)) {
       return fmt::format(
           "its numbers are all {0} values: if it was computed in {0}, give that as its dtype\n",
           name_of(dtype));
@@ -217,7 +221,8 @@ CheckResult judge_dump(const Case& item, const Conventions& conventions) {
   if (&best != fits.data()) {
     // Data also leans towards a misreading that is only like the true one.
     const bool explains_most = outside_bound || best.misfit < fits[0].misfit / 2;
-    if (best.reading.about_mask && explains_most) masks = mask_under(item, best.reading, rows);
+    if (best.reading.about_mask && explains_most && !item.extents().picks_keys())
+      masks = mask_under(item, best.reading, rows);
     std::vector<std::string> faults = rivals_of(fits, best, false);
     faults.insert(faults.begin(), best.reading.fault);
     std::string symptom = masks ? masks->describe() : judgement.message;
@@ -234,6 +239,7 @@ CheckResult judge_dump(const Case& item, const Conventions& conventions) {
     }
   } else if (outside_bound) {
     diagnosis.kind = swapped_axes(item, conventions);
+    if (diagnosis.kind.empty()) diagnosis.kind = unlisted_or_unread(item, place, right, output);
     if (diagnosis.kind.empty() && !right.probe_mark)
       diagnosis.kind = wrong_channels(expect_rows(item, right, rows, Tolerance::lenient),
                                       output.out.select(rows));

@@ -54,6 +54,7 @@ std::string swapped_axes(const Case& item, const Conventions& conventions) {
   if (*other.out != *item.out && is_right(other, conventions))
     return "out is right if its memory is read as [heads, tokens, dim], not [tokens, heads, dim]";
 
+  if (item.layer.latent || item.extents().picks_keys()) return "";
   other.q = transposed(item.q);
   other.k = transposed(item.k);
   other.v = transposed(item.v);

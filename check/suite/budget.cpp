@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/attention/drawn_terms.h"
 #include "core/support/integer.h"
 
 namespace attnlab::conformance {
@@ -49,6 +50,9 @@ double milliseconds_for(const Trial& trial, bool paged) {
     pages += static_cast<double>(ceil_div(lengths.kv_len, trial.run.cache.page_size));
     longest = std::max(longest, kv_len);
   }
+  if (const auto ratio = layer.drawn.extra_ratio) {
+    for (double* count : {&keys, &scores, &judged}) *count *= 1 + 1 / static_cast<double>(*ratio);
+  }
   const auto requests = static_cast<double>(trial.sequences.size());
   const auto heads = static_cast<double>(layer.q_heads);
   const auto kv_heads = static_cast<double>(layer.kv_heads);
@@ -57,7 +61,14 @@ double milliseconds_for(const Trial& trial, bool paged) {
                        scores * (5 + heads * ((layer.spec.softcap ? 13 : 8) + dims / 24)) +
                        judged * heads * (24 + dims / 6) +
                        dims * (12 * heads * queries + (2 * heads + 5 * kv_heads) * keys);
-  for (const QueryTerm& row : query_terms()) {
+  if (layer.kv_dtype.grouping) nanoseconds += 60 * keys * kv_heads * dims;
+  const QueryExtents drawn = drawn_extents(layer, trial.longest_kv_len());
+  for (const Extent lists : {drawn.indices, drawn.extra_indices})
+    nanoseconds +=
+        20 * queries * static_cast<double>(lists.width) * static_cast<double>(lists.heads);
+  // Code that takes each query apart reads its keys again for it.
+  if (drawn.picks_keys()) nanoseconds += scores * (20 + kv_heads * dims / 4);
+  for (const QueryTerm& row : key_terms()) {
     if (trial.has(row.term))
       nanoseconds +=
           10 * queries * longest * ((trial.per_head & row.term.feature) != 0 ? heads : 1);

@@ -24,6 +24,39 @@ const std::vector<UsualShape> usual_shapes{
     {4, 4, 96, 128},        // Phi-3 on eight GPUs
     {16, 1, 576, 64}};      // DeepSeek's latent attention on eight GPUs
 
+/// Models with latent or listed keys, where the subject takes those. Each has 16 heads, as on a few
+/// GPUs, and the first also comes with all of its 128.
+std::vector<Trial> later_models(const Scope& scope) {
+  const auto latent = [&](int64_t heads, int64_t dim) {
+    Trial trial = scope.base(0);
+    set_dtype(trial.layer, std::ranges::max(scope.subject.dtypes));
+    trial.layer.q_heads = heads, trial.layer.head_dim = dim, trial.layer.v_dim = 512;
+    trial.layer.latent = true;
+    trial.layer.spec.scale = 0.1352;
+    trial.run.cache.page_size = 64;
+    return trial;
+  };
+  Trial sparse = latent(16, 576);  // DeepSeek-V3.2
+  sparse.layer.drawn.top_k = 2048;
+  Trial pooled = latent(16, 512);  // DeepSeek-V4
+  pooled.layer.spec.window = 128;
+  pooled.layer.drawn = {.extra_ratio = 4, .extra_top_k = 512};
+  Trial blocks = scope.base(0);  // MiniMax-M3
+  set_dtype(blocks.layer, sparse.layer.dtype);
+  set_dim(blocks.layer, 128);
+  blocks.layer.q_heads = 16, blocks.layer.kv_heads = 2, blocks.layer.index_block = 128;
+  blocks.layer.drawn = {.top_k = 16, .list_heads = ListHeads::kv};
+  std::vector<Trial> trials;
+  for (Trial trial : {latent(128, 576), latent(16, 576), sparse, pooled, blocks}) {
+    for (const std::vector<Lengths>& sequences :
+         {std::vector<Lengths>{{1, 200}}, {{1, 2500}}, {{2, 130}, {3, 70}}, {{20, 90}}}) {
+      trial.sequences = sequences;
+      trials.push_back(trial);
+    }
+  }
+  return trials;
+}
+
 }  // namespace
 
 std::vector<Trial> design_models(const Scope& scope) {
@@ -55,6 +88,8 @@ std::vector<Trial> design_models(const Scope& scope) {
   long_decode.layer.spec.window.reset();
   long_decode.sequences = {{1, 33'000}};
   long_decode.scores = Scores::late_spike;
+  if ((scope.subject.features & later_terms) != 0)
+    std::ranges::move(later_models(scope), std::back_inserter(trials));
   return trials;
 }
 

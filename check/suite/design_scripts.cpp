@@ -2,6 +2,7 @@
 #include <set>
 
 #include "check/suite/coverage.h"
+#include "check/suite/probe.h"
 #include "check/suite/score_plan.h"
 #include "check/suite/script_writer.h"
 #include "check/suite/suite.h"
@@ -67,12 +68,13 @@ class ScriptDesign {
     // A script appends only a chunk's own keys, so it cannot test a mask that looks ahead. Nor has
     // it any tensors.
     const bool sees_ahead = !fitted->layer.spec.causal || fitted->layer.spec.prefix > 0;
-    if (sees_ahead || (variant.generated & ~fitted->generated) != 0 || !budget_.admit(*fitted))
+    if (sees_ahead || fitted->layer.drawn != Drawn() ||
+        (variant.generated & ~fitted->generated) != 0 || !budget_.admit(*fitted))
       return std::nullopt;
     return Script{.layer = fitted->layer,
                   .run = fitted->run,
-                  .data = turn % 2 == 1 && !fitted->layer.converts_kv() ? ScriptData::probe
-                                                                        : ScriptData::normal,
+                  .data = turn % 2 == 1 && has_fitting_data(as_probe(*fitted)) ? ScriptData::probe
+                                                                               : ScriptData::normal,
                   .seed = fitted->seed,
                   .capacity = scope_.subject.capacity,
                   .conventions = scope_.conventions};
@@ -137,7 +139,7 @@ class ScriptDesign {
   /// Only a probe shows one key among thousands, and only real scores show a wrong k.
   void add_as_probe_too(const Script& script, const std::function<void(ScriptWriter&)>& write) {
     for (const ScriptData data : {ScriptData::normal, ScriptData::probe}) {
-      if (data == ScriptData::probe && script.layer.converts_kv()) break;
+      if (data == ScriptData::probe && !can_hold_marks(script.layer)) break;
       Script& each = scripts_.emplace_back(script);
       each.data = data;
       ScriptWriter writer(scope_.subject, each);
@@ -153,7 +155,7 @@ class ScriptDesign {
         Trial trial = plain(17);
         set_dtype(trial.layer, dtype);
         std::optional<Script> script = script_on(trial);
-        if (!script || script->layer.converts_kv()) continue;
+        if (!script || script->layer.converts_kv() || script->layer.latent) continue;
         const Trial fitted{.layer = script->layer, .conventions = script->conventions};
         if (data == ScriptData::huge_values && has_format_within(fitted, 65'504)) continue;
         script->data = data;

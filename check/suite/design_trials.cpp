@@ -89,6 +89,39 @@ class TrialDesign {
     }
   }
 
+  /// Each kind of padding, in short lists and in those of 2,048 entries, and in strided pages.
+  void lists() {
+    using enum ListStyle::Padding;
+    for (const bool extra : {false, true}) {
+      for (const int64_t slots : scope_.quick() ? Sizes{140} : Sizes{140, 16, 2048}) {
+        for (const ListStyle::Padding padding : {none, last, first, inside, alone}) {
+          for (const Lengths lengths : {Lengths{1, slots * 3 / 2}, {3, slots * 9 / 8}, {3, 21}}) {
+            Trial each = clipped(plain({}, {lengths}));
+            Drawn& drawn = each.layer.drawn;
+            (extra ? drawn.extra_top_k : drawn.top_k) = slots;
+            if (extra) drawn.extra_ratio = 1;
+            each.lists.padding = padding;
+            each.run.cache.page_pad = lengths.q_len == 1 ? 0 : 64;
+            if (scope_.has(extra ? ATTNLAB_EXTRA_KEYS : ATTNLAB_INDICES)) add_both("lists", each);
+          }
+        }
+      }
+    }
+  }
+
+  /// A draft's depth shows only through a window or ALiBi, and a span's reach through a window.
+  void trees_and_spans() {
+    for (const bool tree : {true, false}) {
+      for (const Window window : unless_pinned({{}, 2, 17})) {
+        for (const Lengths lengths : {Lengths{4, 4}, {7, 30}, {40, 100}}) {
+          Trial each = plain(window, {lengths});
+          (tree ? each.layer.drawn.tree : each.layer.drawn.span) = tree ? 2 : 20;
+          if (scope_.has(tree ? ATTNLAB_TREE : ATTNLAB_SPANS)) add_both("lists", each);
+        }
+      }
+    }
+  }
+
   void batches() {
     const std::vector<Batch> batches{
         {{1, 2}, {1, 5}},         {{3, 6}, {3, 8}},
@@ -260,7 +293,9 @@ class TrialDesign {
     for (const Window window : unless_pinned({17, 1024}))
       options.emplace_back([window](Draft& draft) { draft.trial.layer.spec.window = window; });
     for (const Factor& factor : factors_) {
-      if (factor.kind == Factor::Kind::option) options.push_back(factor.classes[1].values[0]);
+      if (factor.kind != Factor::Kind::option) continue;
+      for (const ValueClass& each : std::span(factor.classes).subspan(1))
+        options.push_back(each.values[0]);
     }
     return options;
   }
@@ -359,6 +394,7 @@ void design_trials(const Scope& scope, const Offer& offer) {
   design.positions();
   design.invariance();
   design.values();
+  if ((scope.subject.features & later_terms) != 0) design.lists(), design.trees_and_spans();
   if (scope.quick()) return;
   design.options_at_every_length();
   design.batches();

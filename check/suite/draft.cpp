@@ -44,16 +44,18 @@ Lengths neighbour(const Draft& draft, const Lengths& main, int64_t index, int64_
 
 }  // namespace
 
-void set_custom_strides(Trial& trial) {
+void set_custom_strides(Trial& trial) try {
   const Layer& layer = trial.layer;
   CacheOptions& cache = trial.run.cache;
-  const int64_t k_head = layer.head_dim + 8;
+  const int64_t token_pad = cache.token_pad * layer.codec(Side::k).alignment();
+  const int64_t k_head = layer.codec(Side::k).main_elements() + 8;
   const int64_t k_token = layer.kv_heads * k_head;
-  const int64_t v_token = layer.v_dim + 16;
-  const int64_t v_head = cache.page_size * (v_token + cache.token_pad);
+  const int64_t v_token = layer.codec(Side::v).main_elements() + 16;
+  const int64_t v_head = cache.page_size * (v_token + token_pad);
   cache.layout = Layout::custom;
-  cache.k_strides = Strides{cache.page_size * (k_token + cache.token_pad) + 64, k_token, k_head};
+  cache.k_strides = Strides{cache.page_size * (k_token + token_pad) + 64, k_token, k_head};
   cache.v_strides = Strides{layer.kv_heads * v_head + 128, v_token, v_head};
+} catch (const BadInput&) {  // its format does not take its dim, so it will not fit anyway
 }
 
 bool finish(Draft& draft, const Scope& scope) {

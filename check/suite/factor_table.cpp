@@ -120,6 +120,17 @@ auto presence_of(const ScalarTerm& row) {
   };
 }
 
+/// A latent layer comes first with a narrower V, and then with one that is the whole key.
+std::vector<Setter> examples_of(const ScalarTerm& row) {
+  std::vector<Setter> values;
+  if (row.term.feature == ATTNLAB_LATENT)
+    values.emplace_back(
+        [](Draft& d) { d.trial.layer.latent = true, narrow_values(d.trial.layer); });
+  for (const std::string& text : row.examples)
+    values.emplace_back([&row, &text](Draft& d) { row.turn_on(d.trial.layer, text); });
+  return values;
+}
+
 class FactorTable {
  public:
   explicit FactorTable(const Scope& scope) : scope_(scope), subject_(scope.subject) {}
@@ -132,6 +143,7 @@ class FactorTable {
     add_lengths();
     if (subject_.batches) add_batches();
     if (subject_.paged) add_caches();
+    add_padding();
     add_contract();
     add_data();
     return std::move(factors_);
@@ -188,32 +200,52 @@ class FactorTable {
     add({term.name,
          Kind::option,
          {unchanged("no " + term.name), {term.phrase, std::move(values)}},
-         std::move(presence)});
+         std::move(presence),
+         term.name == "top_k" || term.name == "extra_ratio"});
   }
 
   void add_options() {
     for (const ScalarTerm& row : scalar_terms()) {
-      std::vector<Setter> values;
-      for (const std::string& text : row.examples)
-        values.emplace_back([&row, &text](Draft& d) { row.turn_on(d.trial.layer, text); });
-      add_option(row.term, values, presence_of(row));
+      if (row.term.name == "kv_dtype") {
+        add_formats(row);
+      } else {
+        add_option(row.term, examples_of(row), presence_of(row));
+      }
     }
     const auto generate = [](Features feature, Features per_head) -> Setter {
       return [=](Draft& d) { d.trial.generated |= feature, d.trial.per_head |= per_head; };
     };
     for (const HeadTerm& row : head_terms()) add_option(row.term, {generate(row.term.feature, 0)});
-    for (const QueryTerm& row : query_terms()) {
+    for (const QueryTerm& row : key_terms()) {
       const Features feature = row.term.feature;
       add_option(row.term, {generate(feature, 0), generate(feature, feature)});
     }
-    // The first gives latent attention its 512 of 576, and its expanded form 128 of 192.
+    if (pinned_features(scope_) & ATTNLAB_LATENT) {
+      add_option({"v_dim", "a v_dim below head_dim"},
+                 {[](Draft& d) { narrow_values(d.trial.layer); }});
+      return;
+    }
     add_option({"v_dim", "a v_dim other than head_dim", ATTNLAB_V_DIM},
-               {[](Draft& d) {
-                  Layer& layer = d.trial.layer;
-                  layer.v_dim =
-                      layer.head_dim > 128 ? layer.head_dim - 64 : (layer.head_dim + 1) / 2;
-                },
+               {[](Draft& d) { narrow_values(d.trial.layer); },
                 [](Draft& d) { d.trial.layer.v_dim = d.trial.layer.head_dim + 24; }});
+  }
+
+  /// A class for fp8, and one for each format that the subject names.
+  void add_formats(const ScalarTerm& row) {
+    Factor factor{
+        row.term.name, Kind::option, {unchanged("no " + row.term.name)}, presence_of(row)};
+    if (scope_.has(row.term.feature)) factor.classes.push_back({row.term.phrase, examples_of(row)});
+    for (const NamedFormat& named : named_formats()) {
+      if (!scope_.has(named.feature)) continue;
+      const auto on_format = [&named](Draft& d) { set_format(d.trial.layer, named.format); };
+      ValueClass& each = factor.classes.emplace_back(ValueClass{named.name, {on_format}});
+      if (!named.format.has_tensor_scale()) continue;
+      each.values.emplace_back([on_format](Draft& d) {
+        on_format(d);
+        d.trial.layer.k_scale = 0.25, d.trial.layer.v_scale = 2;
+      });
+    }
+    if (factor.classes.size() > 1) add(std::move(factor));
   }
 
   /// An axis that the user gave a list for has a class for each value.
@@ -314,6 +346,23 @@ class FactorTable {
     add({"chunk", Kind::runtime,
          classes_of<int64_t>({{"one step", {1}}, {"several steps", {3, 2, 7}}},
                              [](Draft& d, int64_t steps) { d.steps = steps; })});
+  }
+
+  void add_padding() {
+    if (!scope_.has(ATTNLAB_INDICES) && !scope_.has(ATTNLAB_EXTRA_KEYS)) return;
+    using enum ListStyle::Padding;
+    const std::vector<Listed<ListStyle::Padding>> kinds{{"padding anywhere", {by_row}},
+                                                        {"padding last", {last, none}},
+                                                        {"padding first", {first}},
+                                                        {"padding inside", {inside}},
+                                                        {"padding alone", {alone}}};
+    add({"padding", Kind::runtime,
+         classes_of(kinds, [](Draft& d, ListStyle::Padding kind) { d.trial.lists.padding = kind; }),
+         [](const Draft& d, size_t index) {
+           return d.trial.has_lists() ? Presence::active
+                  : index == 0        ? Presence::idle
+                                      : Presence::absent;
+         }});
   }
 
   void add_contract() {

@@ -21,24 +21,27 @@ bool all_rows(const Tensor& tensor, const Predicate& holds) {
   return true;
 }
 
-/// Queries have only their first channel, in which all the keys agree.
+/// Queries have only their score channel, in which all the keys agree. A scale that a group shares
+/// would round that channel differently in each key.
 bool has_equal_scores(const Case& item) {
   const size_t dim = item.layer.head_dim;
-  const auto first_channel_alone = [&](const std::vector<double>& heads) {
+  const size_t channel = score_channel(item.layer);
+  const auto score_channel_alone = [&](const std::vector<double>& heads) {
     for (size_t i = 0; i < heads.size(); ++i) {
-      if (i % dim != 0 && heads[i] != 0) return false;
+      if ((i % dim != channel || item.layer.kv_dtype.grouping) && heads[i] != 0) return false;
     }
     return true;
   };
   std::optional<double> shared;
-  const auto first_channel_shared = [&](const std::vector<double>& heads) {
-    for (size_t i = 0; i < heads.size(); i += dim) {
+  const auto score_channel_shared = [&](const std::vector<double>& heads) {
+    for (size_t i = channel; i < heads.size(); i += dim) {
       if (heads[i] != shared.value_or(heads[i])) return false;
       shared = heads[i];
     }
     return true;
   };
-  return all_rows(item.q, first_channel_alone) && all_rows(item.k, first_channel_shared);
+  return all_rows(item.q, score_channel_alone) && all_rows(item.k, score_channel_shared) &&
+         all_rows(item.extra_keys, score_channel_shared);
 }
 
 /// Whether a term adds anything but 0 or -inf to a score.
@@ -51,20 +54,45 @@ bool weighs_keys(const Case& item) {
                              [&](const HeadTerm& row) {
                                return row.adds_to_scores && !only_hide(item.layer.*row.field);
                              }) ||
-         std::ranges::any_of(query_terms(), [&](const QueryTerm& row) {
+         std::ranges::any_of(key_terms(), [&](const QueryTerm& row) {
            const std::optional<Tensor>& tensor = item.*row.field;
            return tensor && !row.only_hides && !all_rows(*tensor, only_hide);
          });
 }
 
-double count_keys_seen(const Layer& layer, const SequenceData& data, int64_t position,
-                       int64_t head) {
-  double keys = 0;
-  for (int64_t key = 0; key < data.kv_len; ++key) {
-    if (!is_visible(layer.spec, position, key)) continue;
-    keys += data.bias && data.bias(position, head, key) == -INFINITY ? 0 : 1;
+/// Marks `count` rows as the keys from `first_key` on.
+void write_marks(Tensor& values, int64_t first_row, int64_t count, int64_t first_key,
+                 const Probe& probe) {
+  std::vector<double> channels(probe.v_dim);
+  for (int64_t index = 0; index < count; ++index) {
+    const int64_t heads = values.shape()[1];
+    std::memset(channels.data(), 0, channels.size() * sizeof(double));
+    probe.mark(first_key + index, channels);
+    std::byte* const row = values.row(first_row + index);
+    narrow(values.dtype(), channels, row);
+    for (int64_t head = 1; head < heads; ++head)
+      std::memcpy(row + head * values.row_bytes() / heads, row,
+                  probe.v_dim * size_of(values.dtype()));
   }
-  return keys;
+}
+
+/// Calls visit(request, its number of keys, write) for each sequence, where write(probe) marks its
+/// values.
+template <class Visit>
+void for_each_sequence(Case& item, const Visit& visit) {
+  const Side side = item.layer.holder(Side::v);
+  int64_t first_own = 0;
+  int64_t first_extra = 0;
+  for (RequestId request = 0; request < std::ssize(item.sequences); ++request) {
+    const int64_t own = item.sequences[request].kv_len;
+    const int64_t extra = item.extra_lens.empty() ? 0 : item.extra_lens[request];
+    visit(request, own + extra, [&](const Probe& probe) {
+      write_marks(item.own(side), first_own, own, 0, probe);
+      write_marks(item.extra(side), first_extra, extra, own, probe);
+    });
+    first_own += own;
+    first_extra += extra;
+  }
 }
 
 }  // namespace
@@ -83,35 +111,37 @@ void Probe::mark(int64_t key, std::span<double> channels) const {
   if (longer > 2) mark_cycle(longer, longer - 2);
 }
 
-void write_probe(Tensor& v, int64_t first_row, int64_t keys, const Probe& probe) {
-  const int64_t heads = v.shape()[1];
-  const int64_t head_bytes = v.row_bytes() / heads;
-  std::vector<double> channels(probe.v_dim);
-  for (int64_t key = 0; key < keys; ++key) {
-    std::memset(channels.data(), 0, channels.size() * sizeof(double));
-    probe.mark(key, channels);
-    std::byte* const row = v.row(first_row + key);
-    narrow(v.dtype(), channels, row);
-    for (int64_t head = 1; head < heads; ++head)
-      std::memcpy(row + head * head_bytes, row, head_bytes);
-  }
+void write_probe(Case& item, RequestId request, const Probe& probe) {
+  for_each_sequence(item, [&](RequestId each, int64_t, const auto& write) {
+    if (each == request) write(probe);
+  });
 }
 
-void write_probe(Case& item, RequestId request, const Probe& probe) {
-  int64_t first_row = 0;
-  for (RequestId earlier = 0; earlier < request; ++earlier) {
-    first_row += item.sequences[earlier].kv_len;
-  }
-  write_probe(item.v, first_row, item.sequences[request].kv_len, probe);
+void write_probes(Case& item, double mark) {
+  for_each_sequence(item, [&](RequestId, int64_t keys, const auto& write) {
+    write({0, keys, item.layer.v_dim, mark});
+  });
+}
+
+bool can_hold_marks(const Layer& layer) {
+  const double stored = fp8_probe_mark / layer.tensor_scale(Side::v);
+  return !layer.kv_dtype.has_bias() && 1 <= stored && stored <= limits_of(Format::fp8).largest;
 }
 
 std::optional<double> probe_mark_of(const Case& item) {
+  const Layer& layer = item.layer;
+  const Side side = layer.holder(Side::v);
   for (const double mark : {usual_probe_mark, fp8_probe_mark}) {
     const auto only_marks = [&](const std::vector<double>& heads) {
-      return std::ranges::all_of(heads, [&](double v) { return v == 0 || std::abs(v) == mark; });
+      for (int64_t i = 0; i < std::ssize(heads); ++i) {
+        if (i % layer.dim(side) < layer.v_dim && heads[i] != 0 && std::abs(heads[i]) != mark)
+          return false;
+      }
+      return true;
     };
-    if (!item.layer.converts_kv() && all_rows(item.v, only_marks) && has_equal_scores(item) &&
-        !weighs_keys(item))
+    const bool is_held = !layer.converts_kv() || (mark == fp8_probe_mark && can_hold_marks(layer));
+    if (is_held && all_rows(item.own(side), only_marks) && all_rows(item.extra(side), only_marks) &&
+        has_equal_scores(item) && !weighs_keys(item))
       return mark;
   }
   return std::nullopt;
@@ -126,8 +156,9 @@ void tighten_for_probe(Expected& expected, const Layer& layer, const SequenceDat
   double keys = 0;
   for (int64_t row = 0; row < std::ssize(expected.lse_bound); ++row) {
     const int64_t head = row % layer.q_heads;
-    if (head == 0 || data.bias)
-      keys = count_keys_seen(layer, data, positions[row / layer.q_heads], head);
+    if (head == 0 || data.bias || data.list || data.extra_list)
+      keys = static_cast<double>(
+          QueryView(layer, data, positions[row / layer.q_heads], head).keys().size());
     const double weight_of_keys =
         layer.sink_logits.empty() ? 1 : 1 - std::exp(layer.sink_logits[head] - expected.lse[row]);
     // A sink that takes nearly all leaves the marks to underflow, and a narrow sum stops counting.

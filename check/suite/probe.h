@@ -30,9 +30,15 @@ struct Probe {
   void mark(int64_t key, std::span<double> channels) const;
 };
 
-/// Gives a sequence's rows of v the probe's marks, in every head.
-void write_probe(Tensor& v, int64_t first_row, int64_t keys, const Probe& probe);
+/// Gives a sequence's values the probe's marks, in every head. Its extra keys follow its own.
 void write_probe(Case& item, RequestId request, const Probe& probe);
+/// Likewise for every sequence, on all of its keys.
+void write_probes(Case& item, double mark);
+
+/// The channel of q and k that sets a key's score. A latent key has its value first.
+inline int64_t score_channel(const Layer& layer) { return layer.latent ? layer.head_dim - 1 : 0; }
+/// Whether the layer's cache gives back marks of one size, and zeros.
+bool can_hold_marks(const Layer& layer);
 
 /// The size of the marks, if every row has equal scores and all the values are marks.
 std::optional<double> probe_mark_of(const Case& item);

@@ -63,10 +63,14 @@ class TrialDraw {
       row.turn_on(trial_.layer, row.examples[random_.below(std::ssize(row.examples))]);
       if (int64_t* value = row.integer(trial_.layer)) *value = size(128);
     }
+    if (trial_.layer.latent && !one_in(3)) narrow_values(trial_.layer);
+    for (const NamedFormat& named : named_formats()) {
+      if (uses(named.feature, 12)) set_format(trial_.layer, named.format);
+    }
     for (const HeadTerm& row : head_terms()) {
       if (uses(row.term.feature, 5)) trial_.generated |= row.term.feature;
     }
-    for (const QueryTerm& row : query_terms()) {
+    for (const QueryTerm& row : key_terms()) {
       if (!uses(row.term.feature, 9)) continue;
       trial_.generated |= row.term.feature;
       if (one_in(2)) trial_.per_head |= row.term.feature;

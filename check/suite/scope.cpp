@@ -69,6 +69,22 @@ std::optional<Pin> take_models(Settings& given) {
   return pin;
 }
 
+/// Where one format is given with no dim, the one that it is made for.
+void add_shape_of_format(Settings& given) {
+  if (given.contains("head_dim") || !given.contains("kv_dtype") ||
+      given["kv_dtype"].find(',') != std::string::npos)
+    return;
+  Layer layer = to_point({{"kv_dtype", given["kv_dtype"]}}).layer;
+  set_format(layer, layer.kv_dtype);
+  if (layer.latent) {
+    given.insert({{"latent", "true"},
+                  {"head_dim", to_text(layer.head_dim)},
+                  {"v_dim", to_text(layer.v_dim)}});
+  } else if (layer.kv_dtype.grouping && layer.kv_dtype.grouping->group > Scope().usual_dim) {
+    given["head_dim"] = to_text(layer.kv_dtype.grouping->group);
+  }
+}
+
 }  // namespace
 
 void set_dtype(Layer& layer, DType dtype) {
@@ -79,6 +95,18 @@ void set_dtype(Layer& layer, DType dtype) {
 void set_dim(Layer& layer, int64_t dim) {
   if (layer.v_dim == layer.head_dim) layer.v_dim = dim;
   layer.head_dim = dim;
+}
+
+void narrow_values(Layer& layer) {
+  layer.v_dim = layer.head_dim > 128 ? layer.head_dim - 64 : (layer.head_dim + 1) / 2;
+}
+
+void set_format(Layer& layer, const CacheFormat& format) {
+  layer.kv_dtype = format;
+  if (!format.grouping || format.grouping->tail == 0) return;
+  layer.latent = true;
+  layer.v_dim = 512;
+  layer.head_dim = layer.v_dim + format.grouping->tail;
 }
 
 void Pin::Choice::apply(Trial& trial) const {
@@ -168,7 +196,8 @@ std::optional<Trial> Scope::fit(Trial trial) const try {
                     std::ranges::count(subject.dtypes, trial.layer.dtype) > 0 &&
                     (subject.batches || trial.sequences.size() == 1) &&
                     (subject.paged || trial.twin != Twin::page_order) &&
-                    !std::ranges::all_of(trial.sequences, is_idle) && has_fitting_data(trial);
+                    !std::ranges::all_of(trial.sequences, is_idle) && has_fitting_data(trial) &&
+                    has_fitting_drawn_terms(trial);
   return fits ? std::optional(std::move(trial)) : std::nullopt;
 } catch (const BadInput&) {
   return std::nullopt;
@@ -205,6 +234,7 @@ void pin_axes(Scope& scope, Settings given) {
   if (given.contains("k_strides") || given.contains("v_strides"))
     given.try_emplace("layout", "custom");
 
+  add_shape_of_format(given);
   Abilities& subject = scope.subject;
   const std::vector<DType> dtypes = take_list<DType>(given, "dtype");
   for (const DType dtype : dtypes) {

@@ -63,6 +63,10 @@ struct Scope {
 // Each also changes kv_dtype or v_dim, unless that differed before.
 void set_dtype(Layer& layer, DType dtype);
 void set_dim(Layer& layer, int64_t dim);
+/// Gives latent attention its 512 of 576, and its expanded form 128 of 192.
+void narrow_values(Layer& layer);
+/// A format with a tail is for one latent shape, and brings that too.
+void set_format(Layer& layer, const CacheFormat& format);
 
 /// The features that the user's fixed options need, whatever the trial. Throws BadInput.
 Features pinned_features(const Scope& scope);

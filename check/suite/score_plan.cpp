@@ -62,6 +62,12 @@ class ScorePlanner {
     });
   }
 
+  /// Whether it stays the same in every key, whatever their other channels.
+  bool keeps_score_channel() const {
+    const Layer& layer = trial_.layer;
+    return !layer.kv_dtype.grouping && !(layer.latent && layer.v_dim == layer.head_dim);
+  }
+
   /// Saturated scores are large, and would swallow what is added to them in a 16-bit dtype.
   bool saturates() const { return spec_.softcap > gentle_cap && !trial_.adds_to_scores(); }
 
@@ -78,6 +84,7 @@ class ScorePlanner {
       // Beside a sink logit, a low row has no weight left for its marks.
       if (has_sink_logit()) plan_.boosts = {{1}, {-8 / extreme_score()}};
     }
+    if (scores == Scores::equal && !keeps_score_channel()) plan_.boosts = {{0}};
     if (scores == Scores::equal || scores >= Scores::high) return;
     plan_.noise = scores == Scores::sink_key ? usual_noise / 3 : usual_noise;
     if (scores == Scores::normal || scores == Scores::rising || has_format_within(trial_, 448))
@@ -115,7 +122,7 @@ class ScorePlanner {
       case Scores::equal:
         // As low as a cap allows, or else below 0, so that padding that is let in by mistake takes
         // much of the weight.
-        if (!trial_.adds_to_scores())
+        if (!trial_.adds_to_scores() && keeps_score_channel())
           std::ranges::fill(offsets_, spec_.softcap ? -10 * std::min(*spec_.softcap, 50.0) : -8);
         return;
       case Scores::high:

@@ -1,4 +1,4 @@
-// The scores that a trial's data is to give. The first channel of q and k sets each key's offset,
+// The scores that a trial's data is to give. One channel of q and k sets each key's offset,
 // and the others add noise to it.
 #pragma once
 

@@ -12,10 +12,10 @@ namespace attnlab::conformance {
 namespace {
 
 /// In the order in which they run: the cheap ones first.
-const std::vector<std::string> group_names{"window",  "options",  "positions",  "batches", "caches",
-                                           "values",  "edges",    "invariance", "merge",   "models",
-                                           "offsets", "long",     "shapes",     "random",  "slopes",
-                                           "steps",   "combined", "extremes"};
+const std::vector<std::string> group_names{"window", "options", "lists",    "positions",  "batches",
+                                           "caches", "values",  "edges",    "invariance", "merge",
+                                           "models", "offsets", "long",     "shapes",     "random",
+                                           "slopes", "steps",   "combined", "extremes"};
 
 class SuiteBuilder {
  public:

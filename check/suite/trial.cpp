@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/attention/drawn_terms.h"
 #include "core/attention/visible_keys.h"
 
 namespace attnlab::conformance {
@@ -34,6 +35,35 @@ std::vector<int64_t> visible_counts(const Spec& spec, const std::vector<Lengths>
   return counts;
 }
 
+/// Whether a term that sizes a drawn tensor changes anything at the trial's lengths and heads.
+bool has_room_for(const Trial& trial, const ScalarTerm& row) {
+  const Layer& layer = trial.layer;
+  const auto any_has = [&](int64_t Lengths::*count, int64_t least) {
+    return std::ranges::any_of(trial.sequences, [&](const Lengths& each) {
+      return each.q_len > 0 && each.*count >= least;
+    });
+  };
+  if (row.term.feature == ATTNLAB_TREE || row.term.feature == ATTNLAB_SPANS)
+    return any_has(&Lengths::q_len, 3);
+  if (row.term.feature == ATTNLAB_EXTRA_KEYS)
+    return any_has(&Lengths::kv_len, layer.drawn.extra_ratio.value_or(INT64_MAX));
+  return row.term.name != "list_heads" || drawn_extents(layer, 0).indices.heads > 1;
+}
+
+std::string describe_lists(const Trial& trial) {
+  static constexpr std::array paddings{"",
+                                       ", padding last",
+                                       ", padding first",
+                                       ", padding inside",
+                                       ", lists of padding alone",
+                                       ", no padding"};
+  if (!trial.has_lists()) return "";
+  const ListStyle& style = trial.lists;
+  return fmt::format("{}{}{}", paddings.at(static_cast<size_t>(style.padding)),
+                     style.shuffled ? "" : ", sorted lists",
+                     style.past_rules ? "" : ", no hidden key listed");
+}
+
 }  // namespace
 
 int64_t Trial::longest_kv_len() const { return Case{.sequences = sequences}.longest_kv_len(); }
@@ -53,12 +83,13 @@ bool Trial::adds_to_scores() const {
   for (const HeadTerm& row : head_terms()) {
     if (row.adds_to_scores && has(row.term) && !zeroes(row)) return true;
   }
-  return !probe && std::ranges::any_of(query_terms(), [&](const QueryTerm& row) {
+  return !probe && std::ranges::any_of(key_terms(), [&](const QueryTerm& row) {
     return !row.only_hides && has(row.term);
   });
 }
 
 bool Trial::is_in_effect(const ScalarTerm& row) const {
+  if (row.is_drawn()) return row.is_on(layer) && has_room_for(*this, row);
   if (!row.is_on(layer) || !row.shapes_mask()) return row.is_on(layer);
   Layer without = layer;
   row.turn_off(without);
@@ -68,7 +99,8 @@ bool Trial::is_in_effect(const ScalarTerm& row) const {
 Features Trial::features_in_effect() const {
   Features all = features();
   for (const ScalarTerm& row : scalar_terms()) {
-    if (row.shapes_mask() && !is_in_effect(row)) all &= ~row.term.feature;
+    const bool may_idle = row.shapes_mask() || (row.is_drawn() && row.only_with == 0);
+    if (may_idle && !is_in_effect(row)) all &= ~row.term.feature;
   }
   return all;
 }
@@ -88,7 +120,7 @@ Features Trial::features() const {
     in_chunks = in_chunks || lengths.q_len > run.chunk;
   }
   // A chunk that sees later keys does not end at the last of them.
-  const bool sees_ahead = !layer.spec.causal || layer.spec.prefix > 0;
+  const bool sees_ahead = !layer.spec.causal || layer.spec.prefix > 0 || layer.drawn.span;
   return problem.features() | generated | (in_chunks && sees_ahead ? ATTNLAB_Q_OFFSET : 0) |
          (run.contract.views != Views::dense ? strided_inputs : 0) |
          (run.contract.padded ? padded_steps : 0);
@@ -113,7 +145,8 @@ std::string describe_options(const Layer& layer) {
   for (const ScalarTerm& row : scalar_terms()) {
     if (!row.is_on(layer)) continue;
     const std::string value = row.get(layer);
-    text += value == "false" ? ", not " + row.term.name : ", " + row.term.name + " " + value;
+    const std::string& name = row.term.name;
+    text += ", " + (value == "false" ? "not " + name : value == "true" ? name : name + " " + value);
   }
   return text;
 }
@@ -129,7 +162,7 @@ std::string describe(const Case& item) {
   const QueryExtents extents = item.extents();
   Features per_head = 0;
   for (const QueryTerm& row : query_terms()) {
-    if ((extents.*row.extent).heads > 1) per_head |= row.term.feature;
+    if (row.form <= TermForm::list && (extents.*row.extent).heads > 1) per_head |= row.term.feature;
   }
   return describe_lengths(item.sequences) + "; " + describe(item.layer) +
          describe_tensors(features_of(item.layer, extents), per_head);
@@ -153,9 +186,9 @@ std::string describe(const Trial& trial) {
   static_assert(scores.size() == kinds_of_scores);
   static constexpr std::array values{"probe", "mixed", "steady", "large", "huge"};
   static constexpr std::array slopes{"", ", unusual slopes", ", slopes of 0"};
-  return fmt::format("{}; {}{}; {}, {} values{}{}", describe_lengths(trial.sequences),
+  return fmt::format("{}; {}{}{}; {}, {} values{}{}", describe_lengths(trial.sequences),
                      describe(trial.layer), describe_tensors(trial.generated, trial.per_head),
-                     scores.at(static_cast<size_t>(trial.scores)),
+                     describe_lists(trial), scores.at(static_cast<size_t>(trial.scores)),
                      values.at(static_cast<size_t>(trial.values)),
                      trial.has_standard_term() ? slopes.at(static_cast<size_t>(trial.slopes)) : "",
                      describe_options(trial.run.contract));

@@ -43,6 +43,23 @@ enum class Slopes { usual, steep, zero };
 /// each request in a batch of its own.
 enum class Twin { none, repeat, page_order, alone };
 
+/// What lists of keys look like.
+struct ListStyle {
+  /// Where the entries of -1 lie.
+  enum class Padding {
+    by_row,  ///< each of the next four in turns
+    last,
+    first,  ///< three quarters of the list, so that its first tiles hold no key
+    inside,
+    alone,  ///< every other list holds nothing else
+    none,   ///< the lists are as short as that takes
+  };
+
+  Padding padding = Padding::by_row;
+  bool shuffled = true;
+  bool past_rules = true;  ///< they also name keys that another rule hides
+};
+
 /// A chunk that takes any trial in one step.
 inline constexpr int64_t whole_chunk = 1 << 20;
 
@@ -59,6 +76,7 @@ struct Trial {
   Twin twin = Twin::none;
   int64_t seed = 0;
   Conventions conventions;  ///< of the subject
+  ListStyle lists;
 
   bool has(const Term& term) const { return (generated & term.feature) != 0; }
   /// Whether `slopes` would change its data.
@@ -67,6 +85,7 @@ struct Trial {
   bool zeroes(const HeadTerm& row) const;
   /// Whether a head term or a query term weighs its keys unequally.
   bool adds_to_scores() const;
+  bool has_lists() const { return layer.drawn.top_k || layer.drawn.extra_ratio; }
   int64_t longest_kv_len() const;
   /// The most keys that the first or the last query of a sequence sees.
   int64_t most_visible_keys() const;
@@ -108,6 +127,11 @@ Trial as_probe_by_row(const Trial& trial);
 bool has_fitting_data(const Trial& trial);
 
 Case make_case(const Trial& trial);
+
+/// The part of make_case that gives it the lists, the tree and the spans of Layer::drawn.
+void add_drawn_terms(Case& item, const Trial& trial);
+/// False for a tree or spans that the trial's other options rule out, or leave with no meaning.
+bool has_fitting_drawn_terms(const Trial& trial);
 
 /// The size of its marks, if its case is a probe.
 std::optional<double> probe_mark_of(const Trial& trial);

@@ -5,6 +5,7 @@
 
 #include "check/suite/probe.h"
 #include "check/suite/score_plan.h"
+#include "core/attention/drawn_terms.h"
 #include "core/support/random.h"
 
 namespace attnlab::conformance {
@@ -61,7 +62,7 @@ Tensor make_queries(const Trial& trial, const ScorePlan& plan, int64_t tokens) {
       const std::span<std::byte> vector = vector_at(q, token, head);
       if (boost.noise != 1) multiply(vector, layer.dtype, boost.noise);
       const double first = plan.first_channel * boost.offset / key_factor(trial);
-      narrow(layer.dtype, {&first, 1}, vector.data());
+      narrow(layer.dtype, {&first, 1}, &vector[score_channel(layer) * size_of(layer.dtype)]);
     }
   }
   return q;
@@ -78,31 +79,26 @@ Tensor make_keys(const Trial& trial, const ScorePlan& plan) {
   for (double& first : firsts) first *= factor / (plan.first_channel * scale);
   const Tensor column(layer.dtype, {std::ssize(firsts)}, firsts);
   const int64_t head_bytes = k.row_bytes() / layer.kv_heads;
+  const int64_t offset = score_channel(layer) * size_of(layer.dtype);
   for (int64_t key = 0; key < std::ssize(firsts); ++key) {
     for (int64_t head = 0; head < layer.kv_heads; ++head)
-      std::memcpy(k.row(key) + head * head_bytes, column.row(key), column.row_bytes());
+      std::memcpy(k.row(key) + head * head_bytes + offset, column.row(key), column.row_bytes());
   }
   return k;
 }
 
 /// fp8 ends at 448.
 double mark_size(const Trial& trial) {
-  return trial.conventions.precision.products == Format::fp8 ? fp8_probe_mark : usual_probe_mark;
+  const bool passes_fp8 =
+      trial.conventions.precision.products == Format::fp8 || trial.layer.converts_kv();
+  return passes_fp8 ? fp8_probe_mark : usual_probe_mark;
 }
 
-void add_values(Case& item, const Trial& trial, const ScorePlan& plan) {
+/// A probe's are 0 until they get their marks.
+Tensor make_values(const Trial& trial, const ScorePlan& plan) {
   const Layer& layer = trial.layer;
   const Shape shape{std::ssize(plan.offsets), layer.kv_heads, layer.v_dim};
-  if (trial.values == Values::probe) {
-    item.v = Tensor(layer.dtype, shape);
-    int64_t first_row = 0;
-    for (const Lengths& lengths : item.sequences) {
-      write_probe(item.v, first_row, lengths.kv_len,
-                  {0, lengths.kv_len, layer.v_dim, mark_size(trial)});
-      first_row += lengths.kv_len;
-    }
-    return;
-  }
+  if (trial.values == Values::probe) return {layer.dtype, shape};
   Random random{trial.seed, 2};
   const bool steady = trial.values == Values::steady || trial.values == Values::large;
   const double size = trial.values == Values::large  ? 1000
@@ -110,20 +106,75 @@ void add_values(Case& item, const Trial& trial, const ScorePlan& plan) {
                                                      : 1;
   const std::uint64_t channel_signs = random.bits();
   const int64_t width = layer.kv_heads * layer.v_dim;
-  item.v = generate(layer.dtype, shape, steady ? width : 1, random, [&](int64_t index) {
+  Tensor v = generate(layer.dtype, shape, steady ? width : 1, random, [&](int64_t index) {
     const std::uint64_t sign = steady ? channel_signs >> index % width % 61 : random.bits();
     return (sign % 2 == 0 ? size : -size) * (0.5 + random.uniform());
   });
-  for (const int64_t key : plan.sink_keys) std::memset(item.v.row(key), 0, item.v.row_bytes());
+  for (const int64_t key : plan.sink_keys) std::memset(v.row(key), 0, v.row_bytes());
+  return v;
+}
+
+/// A latent key starts with its value, but keeps its score channel.
+void set_keys_and_values(Tensor& k, Tensor& v, const Trial& trial, const ScorePlan& plan) {
+  const Layer& layer = trial.layer;
+  k = make_keys(trial, plan);
+  v = make_values(trial, plan);
+  if (!layer.latent) return;
+  const int64_t bytes = std::min(layer.v_dim, score_channel(layer)) * size_of(layer.dtype);
+  for (int64_t key = 0; key < k.shape()[0]; ++key) {
+    for (int64_t head = 0; head < layer.kv_heads; ++head)
+      std::copy_n(vector_at(v, key, head).data(), bytes, vector_at(k, key, head).data());
+  }
+  v = {};
+}
+
+/// They get scores like those of the other keys, so that neither set drowns the other.
+void add_extra_keys(Case& item, const Trial& trial) {
+  Trial extra = trial;
+  extra.seed += 4;  // which keeps key_factor
+  extra.layer.spec = {.scale = trial.layer.spec.scale, .softcap = trial.layer.spec.softcap};
+  for (Lengths& lengths : extra.sequences) {
+    lengths = {0, drawn_extra_len(trial.layer, lengths.kv_len)};
+    item.extra_lens.push_back(lengths.kv_len);
+  }
+  set_keys_and_values(item.extra_keys, item.extra_values, extra, plan_scores(extra));
+}
+
+/// Writers that are equally right may round a tie between two codes either way, so no channel stays
+/// near one. A group's ends set its scale, and are left alone.
+void avoid_ties(Tensor& rows, const Layer& layer, Side side) {
+  const RowCodec codec = layer.codec(side);
+  const int64_t channels = codec.shape().channels;
+  std::vector<double> given(codec.dim());
+  for (int64_t row = 0; row * codec.dim() < rows.elements(); ++row) {
+    std::byte* const vector = rows.row(0) + row * codec.dim() * size_of(layer.dtype);
+    widen(layer.dtype, vector, given);
+    std::vector<double> stored = given;
+    codec.round_trip(stored, layer.tensor_scale(side));
+    const auto move_inner = [&](std::vector<double>& values, const auto& moved) {
+      for (int64_t first = 0; first < codec.shape().groups * channels; first += channels) {
+        const auto [low, high] = std::ranges::minmax(std::span(values).subspan(first, channels));
+        for (int64_t i = first; i < first + channels; ++i) {
+          if (low < values[i] && values[i] < high) values[i] = std::clamp(moved(i), low, high);
+        }
+      }
+    };
+    std::vector<double> pushed = given;
+    move_inner(pushed, [&](int64_t i) { return given[i] + (given[i] - stored[i]) / 16; });
+    codec.round_trip(pushed, layer.tensor_scale(side));
+    move_inner(given, [&](int64_t i) { return pushed[i] == stored[i] ? given[i] : stored[i]; });
+    narrow(layer.dtype, given, vector);
+  }
 }
 
 /// Large poison leaves the keys alone: in f16 their scores would overflow before they are masked.
 void poison_dead_keys(Case& item, const Trial& trial) {
   const Spec& spec = item.layer.spec;
   const Filler poison = trial.run.cache.filler;
-  if (!spec.window || (poison != Filler::nan && poison != Filler::large)) return;
+  const bool has_values = !item.layer.latent;
+  if (!spec.window || (poison != Filler::nan && (poison != Filler::large || !has_values))) return;
   const auto row_of = [](const Tensor& tensor, double value) {
-    const int64_t width = tensor.shape()[1] * tensor.shape()[2];
+    const int64_t width = tensor.row_bytes() / size_of(tensor.dtype());
     return Tensor(tensor.dtype(), {width}, std::vector<double>(width, value));
   };
   const double large = std::min(1e4, limits_of(trial.conventions.precision.products).largest);
@@ -134,7 +185,7 @@ void poison_dead_keys(Case& item, const Trial& trial) {
     const int64_t end = std::min(lengths.q_offset - *spec.window + 1, lengths.kv_len);
     for (int64_t key = first_row + spec.sink_tokens; key < first_row + end; ++key) {
       if (poison == Filler::nan) std::memcpy(item.k.row(key), dead_key.row(0), item.k.row_bytes());
-      std::memcpy(item.v.row(key), dead_value.row(0), item.v.row_bytes());
+      if (has_values) std::memcpy(item.v.row(key), dead_value.row(0), item.v.row_bytes());
     }
     first_row += lengths.kv_len;
   }
@@ -158,7 +209,7 @@ void add_head_terms(Layer& layer, const Trial& trial, const ScorePlan& plan) {
 void add_query_terms(Case& item, const Trial& trial) {
   const int64_t width = item.longest_kv_len();
   Random random{trial.seed, 3};
-  for (const QueryTerm& row : query_terms()) {
+  for (const QueryTerm& row : key_terms()) {
     if (!trial.has(row.term)) continue;
     const auto draw = [&](bool hides) {
       const bool weighs = !hides && !row.only_hides;
@@ -190,9 +241,14 @@ bool has_fitting_data(const Trial& trial) {
   if (extreme && (passes_fp8 || narrow_sums || trial.adds_to_scores())) return false;
   const bool has_tiny_weights = trial.scores == Scores::sink_key || trial.scores == Scores::rising;
   if (has_tiny_weights && (passes_fp8 || narrow_sums || trial.adds_to_scores())) return false;
+  const Layer& layer = trial.layer;
+  // Values that are keys too would swamp the scores, and marks may take the score channel.
+  if (layer.latent && (trial.values >= Values::large || (extreme && layer.v_dim == layer.head_dim)))
+    return false;
   switch (trial.values) {
     case Values::probe:  // unequal weights leave marks readable only while there are few
-      return !trial.layer.converts_kv() && (extreme || trial.scores == Scores::equal) &&
+      return (!layer.converts_kv() || can_hold_marks(layer)) &&
+             (extreme || trial.scores == Scores::equal) &&
              (!trial.adds_to_scores() || trial.most_visible_keys() <= 2 * trial.layer.v_dim);
     case Values::large:
       return !passes_fp8 && !narrow_sums;
@@ -217,14 +273,21 @@ Case make_case(const Trial& trial) {
   int64_t tokens = 0;
   for (const Lengths& lengths : trial.sequences) tokens += lengths.q_len;
   const ScorePlan plan = plan_scores(trial);
-  Case item{.layer = trial.layer,
-            .sequences = trial.sequences,
-            .q = make_queries(trial, plan, tokens),
-            .k = make_keys(trial, plan)};
-  add_values(item, trial, plan);
-  if (trial.values != Values::probe) poison_dead_keys(item, trial);
+  Case item{
+      .layer = trial.layer, .sequences = trial.sequences, .q = make_queries(trial, plan, tokens)};
+  set_keys_and_values(item.k, item.v, trial, plan);
+  if (trial.layer.drawn.extra_ratio) add_extra_keys(item, trial);
+  if (trial.values == Values::probe) {
+    write_probes(item, mark_size(trial));
+  } else {
+    for (const Side side : trial.layer.stored_sides()) {
+      if (trial.layer.kv_dtype.grouping) avoid_ties(item.own(side), trial.layer, side);
+    }
+    poison_dead_keys(item, trial);
+  }
   add_head_terms(item.layer, trial, plan);
   add_query_terms(item, trial);
+  add_drawn_terms(item, trial);
   return item;
 }
 

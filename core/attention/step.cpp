@@ -25,7 +25,7 @@ void drain(size_t jobs, const StepVisitor& visit, const NextWork& next_work) {
 }  // namespace
 
 void for_each_step(const Spec& spec, std::span<const Job> jobs, int64_t chunk,
-                   const StepVisitor& visit) {
+                   const StepVisitor& visit, int64_t ahead) {
   std::vector<int64_t> appended(jobs.size());
   drain(jobs.size(), visit, [&](size_t index) -> std::optional<Work> {
     const Job& job = jobs[index];
@@ -43,7 +43,9 @@ void for_each_step(const Spec& spec, std::span<const Job> jobs, int64_t chunk,
     if (chunks_done[index] == chunks) return std::nullopt;
     const int64_t done = chunk * chunks_done[index]++;
     const Job part{job.request, job.kv_len, job.q_offset + done, std::min(chunk, job.q_len - done)};
-    const int64_t length = chunks_done[index] == chunks ? job.kv_len : keys_needed(spec, part);
+    const int64_t length = chunks_done[index] == chunks
+                               ? job.kv_len
+                               : std::min(job.kv_len, keys_needed(spec, part) + ahead);
     const int64_t count = std::max<int64_t>(0, length - appended[index]);
     appended[index] += count;
     return Work{job.request, count, part.q_offset, part.q_len};

@@ -32,8 +32,8 @@ struct Job {
 
 /// The steps that run the jobs side by side, `chunk` tokens of each at a time: first appends alone,
 /// for the keys before the first query, then queries with every key that they see. A job's last
-/// chunk appends all its remaining keys.
+/// chunk appends all its remaining keys. Spans let a query see up to `ahead` more.
 void for_each_step(const Spec& spec, std::span<const Job> jobs, int64_t chunk,
-                   const StepVisitor& visit);
+                   const StepVisitor& visit, int64_t ahead = 0);
 
 }  // namespace attnlab

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/attention/key_choices.h"
 #include "core/attention/terms.h"
 
 namespace attnlab {
@@ -37,9 +38,13 @@ double heavy_sink_logit(int64_t head, int64_t heads, double lse) {
 }
 
 template <auto pointer>
-void attach_to(attnlab_buffers& buffers, const void* rows) {
-  buffers.*pointer = static_cast<std::remove_reference_t<decltype(buffers.*pointer)>>(rows);
-}
+constexpr QueryTerm::Buffer buffer_at{
+    [](attnlab_buffers& buffers, const void* rows) {
+      buffers.*pointer = static_cast<std::remove_reference_t<decltype(buffers.*pointer)>>(rows);
+    },
+    [](const attnlab_buffers& buffers) {
+      return reinterpret_cast<const std::byte*>(buffers.*pointer);
+    }};
 
 }  // namespace
 
@@ -88,7 +93,7 @@ const std::vector<ScalarTerm>& scalar_terms() {
        .least = above_zero,
        .examples = {"8", "50", "1", "30"}},
       {.term = {"kv_dtype", "a cache of another dtype", ATTNLAB_KV_DTYPE},
-       .help = "The cache's dtype: f32, f16, bf16 or fp8; by default q's",
+       .help = "The cache's dtype or format, such as fp8 or q8_0; by default q's",
        .field = &Layer::kv_dtype,
        .examples = {"fp8"}},
       {.term = {"k_scale", "a k_scale", ATTNLAB_KV_DTYPE, "kv_dtype"},
@@ -103,6 +108,50 @@ const std::vector<ScalarTerm>& scalar_terms() {
        .least = above_zero,
        .examples = {"0.5"},
        .needs = {"kv_dtype", "fp8"}},
+      {.term = {"latent", "a latent cache", ATTNLAB_LATENT},
+       .help = "V is the first v_dim channels of K",
+       .field = &Layer::latent,
+       .examples = {"true"}},
+      {.term = {"top_k", "lists of keys", ATTNLAB_INDICES, "indices"},
+       .help = "Give each query a seeded list of this many entries",
+       .field = &Drawn::top_k,
+       .least = 1,
+       .examples = {"140", "16", "2048", "3"}},
+      {.term = {"index_block", "entries that name blocks of keys", ATTNLAB_INDICES, "indices"},
+       .help = "Keys that each entry of a list names",
+       .field = &Layer::index_block,
+       .least = 1,
+       .only_with = ATTNLAB_INDICES,
+       .examples = {"4", "128", "16"},
+       .needs = {"top_k", "16"}},
+      {.term = {"list_heads", "lists that differ by head", ATTNLAB_INDICES, "indices"},
+       .help = "A query's seeded lists: one, or one for each kv or q head",
+       .field = &Drawn::list_heads,
+       .only_with = ATTNLAB_INDICES,
+       .examples = {"kv", "q"},
+       .needs = {"top_k", "16"}},
+      {.term = {"extra_ratio", "extra keys", ATTNLAB_EXTRA_KEYS, "extra_keys"},
+       .help = "Add seeded extra keys, one for each so many tokens",
+       .field = &Drawn::extra_ratio,
+       .least = 1,
+       .examples = {"4", "1", "128"}},
+      {.term = {"extra_top_k", "lists that leave out extra keys", ATTNLAB_EXTRA_KEYS, "extra_keys"},
+       .help = "Entries in a query's list of extra keys; by default all",
+       .field = &Drawn::extra_top_k,
+       .least = 1,
+       .only_with = ATTNLAB_EXTRA_KEYS,
+       .examples = {"140", "512", "3"},
+       .needs = {"extra_ratio", "4"}},
+      {.term = {"tree", "a tree of drafts", ATTNLAB_TREE},
+       .help = "The prompt is a tree of drafts, each with this many children",
+       .field = &Drawn::tree,
+       .least = 1,
+       .examples = {"2", "8"}},
+      {.term = {"span", "spans", ATTNLAB_SPANS, "spans"},
+       .help = "Text and two-way spans of this many tokens take turns",
+       .field = &Drawn::span,
+       .least = 1,
+       .examples = {"20", "3", "280"}},
   };
   return rows;
 }
@@ -134,16 +183,44 @@ const std::vector<QueryTerm>& query_terms() {
        .dtype = DType::boolean,
        .field = &Case::mask,
        .extent = &QueryExtents::mask,
-       .attach = attach_to<&attnlab_buffers::mask>,
+       .buffer = buffer_at<&attnlab_buffers::mask>,
        .only_hides = true,
        .draw = [](Random&, bool hides, DType) { return hides ? 0.0 : 1.0; }},
       {.term = {"bias", "a bias", ATTNLAB_BIAS},
        .dtype = DType::f32,
        .field = &Case::bias,
        .extent = &QueryExtents::bias,
-       .attach = attach_to<&attnlab_buffers::bias>,
+       .buffer = buffer_at<&attnlab_buffers::bias>,
        .draw = [](Random& random, bool hides,
                   DType dtype) { return hides ? -HUGE_VAL : rounded(dtype, 2 * random.noise()); }},
+      {.term = {"indices", "lists of keys", ATTNLAB_INDICES},
+       .dtype = DType::i32,
+       .form = TermForm::list,
+       .field = &Case::indices,
+       .extent = &QueryExtents::indices,
+       .buffer = buffer_at<&attnlab_buffers::indices>,
+       .validate = validate_indices},
+      {.term = {"extra_indices", "extra keys", ATTNLAB_EXTRA_KEYS, "extra_keys"},
+       .dtype = DType::i32,
+       .form = TermForm::list,
+       .field = &Case::extra_indices,
+       .extent = &QueryExtents::extra_indices,
+       .buffer = buffer_at<&attnlab_buffers::extra_indices>,
+       .validate = validate_extra_indices},
+      {.term = {"parents", "a tree of drafts", ATTNLAB_TREE, "tree"},
+       .dtype = DType::i32,
+       .form = TermForm::single,
+       .field = &Case::parents,
+       .extent = &QueryExtents::parents,
+       .buffer = buffer_at<&attnlab_buffers::parents>,
+       .validate = validate_parents},
+      {.term = {"spans", "spans", ATTNLAB_SPANS},
+       .dtype = DType::i32,
+       .form = TermForm::ranges,
+       .field = &Case::spans,
+       .extent = &QueryExtents::spans,
+       .buffer = buffer_at<&attnlab_buffers::spans>,
+       .validate = validate_spans},
   };
   return rows;
 }

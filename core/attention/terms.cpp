@@ -61,6 +61,8 @@ const std::map<Features, std::string>& names_by_bit() {
                                           {ATTNLAB_LSE, "lse"},
                                           {strided_inputs, "strided_inputs"},
                                           {padded_steps, "padded_steps"}};
+    names.emplace(custom_format, "custom");
+    for (const NamedFormat& named : named_formats()) names.emplace(named.feature, named.name);
     for (const Term* term : all_terms()) {
       if (term->feature != 0) names.emplace(term->feature, term->feature_name);
     }
@@ -107,6 +109,17 @@ bool ScalarTerm::shapes_mask() const {
          std::holds_alternative<std::optional<int64_t> Spec::*>(field);
 }
 
+bool ScalarTerm::is_drawn() const {
+  return std::holds_alternative<std::optional<int64_t> Drawn::*>(field) ||
+         std::holds_alternative<ListHeads Drawn::*>(field);
+}
+
+std::span<const QueryTerm> key_terms() {
+  const std::vector<QueryTerm>& all = query_terms();
+  return {all.begin(), std::ranges::find_if(
+                           all, [](const QueryTerm& row) { return row.form != TermForm::by_key; })};
+}
+
 std::vector<const Term*> all_terms() {
   std::vector<const Term*> terms;
   for (const ScalarTerm& row : scalar_terms()) terms.push_back(&row.term);
@@ -119,7 +132,7 @@ const ScalarTerm& scalar_term(std::string_view name) { return row_named(scalar_t
 const QueryTerm& query_term(std::string_view name) { return row_named(query_terms(), name); }
 
 Features features_of(const Layer& layer, const QueryExtents& extents) {
-  Features features = layer.v_dim != layer.head_dim ? ATTNLAB_V_DIM : 0;
+  Features features = layer.v_dim != layer.head_dim && !layer.latent ? ATTNLAB_V_DIM : 0;
   for (const ScalarTerm& row : scalar_terms()) {
     if (row.is_on(layer) && (row.only_with & ~features) == 0) features |= row.term.feature;
   }
@@ -129,7 +142,9 @@ Features features_of(const Layer& layer, const QueryExtents& extents) {
   for (const QueryTerm& row : query_terms()) {
     if ((extents.*row.extent).heads > 0) features |= row.term.feature;
   }
-  return features;
+  // A format that is declared by its name comes with its scales.
+  const Features format = feature_of(layer.kv_dtype);
+  return format != 0 ? (features & ~Features{ATTNLAB_KV_DTYPE}) | format : features;
 }
 
 void validate_terms(const Layer& layer) {

@@ -3,6 +3,7 @@
 // docs/architecture.md says how to add one.
 #pragma once
 
+#include <ranges>
 #include <variant>
 
 #include "core/attention/case.h"
@@ -22,7 +23,9 @@ struct Term {
 /// A number or a switch. It is off at the value that a default Layer has.
 struct ScalarTerm {
   using Field = std::variant<bool Spec::*, int64_t Spec::*, std::optional<int64_t> Spec::*,
-                             std::optional<double> Spec::*, DType Layer::*, double Layer::*>;
+                             std::optional<double> Spec::*, CacheFormat Layer::*, double Layer::*,
+                             bool Layer::*, int64_t Layer::*, std::optional<int64_t> Drawn::*,
+                             ListHeads Drawn::*>;
 
   Term term;
   std::string help;
@@ -52,6 +55,8 @@ struct ScalarTerm {
   int64_t* integer(Layer& layer) const;
   /// Whether it decides which keys a query sees, as switches and integers do.
   bool shapes_mask() const;
+  /// Whether it sizes a tensor that a case would hold, and so is no option of a case.
+  bool is_drawn() const;
   std::string get(const Layer& layer) const;
   /// Throws BadInput for text of the wrong type. Ranges are for `validate`.
   void set(Layer& layer, std::string_view text) const;
@@ -64,6 +69,10 @@ struct ScalarTerm {
   template <class T>
   static auto& field_of(auto& layer, T Layer::*member) {
     return layer.*member;
+  }
+  template <class T>
+  static auto& field_of(auto& layer, T Drawn::*member) {
+    return layer.drawn.*member;
   }
 };
 
@@ -83,22 +92,43 @@ struct HeadTerm {
   bool adds_to_scores = false;  ///< it weighs keys unequally, unless it is 0
 };
 
-/// A tensor [tokens, 1 or q_heads, longest kv_len]. It is off when absent.
+enum class TermForm {
+  by_key,  ///< [tokens, 1 or q_heads, longest kv_len]
+  list,    ///< [tokens, 1 or kv_heads or q_heads, slots]
+  single,  ///< [tokens, 1, 1], and [tokens] to users
+  ranges,  ///< [sequences, ranges, 2]: all the queries of a sequence share a row
+};
+
+/// A tensor with a row for each query. It is off when absent.
 struct QueryTerm {
   Term term;
   DType dtype;
+  TermForm form = TermForm::by_key;
   std::optional<Tensor> Case::*field;
   Extent QueryExtents::*extent;
-  void (*attach)(attnlab_buffers& buffers, const void* rows);
+  /// Its pointer among a step's buffers.
+  struct Buffer {
+    void (*set)(attnlab_buffers& buffers, const void* rows);
+    const std::byte* (*get)(const attnlab_buffers& buffers);
+  } buffer;
   bool only_hides = false;  ///< it does not weigh the keys that it leaves visible
-  /// A seeded element, which hides its key or not, for a layer of this dtype.
-  double (*draw)(Random& random, bool hides, DType layer_dtype);
+  /// By key: a seeded element, which hides its key or not, for a layer of this dtype.
+  double (*draw)(Random& random, bool hides, DType layer_dtype) = nullptr;
+  /// Throws BadInput for wrong values. May be null.
+  void (*validate)(const Case& item, const Tensor& tensor) = nullptr;
 };
 
 /// In the order of their columns in a results file. A term comes after any that it depends on.
 const std::vector<ScalarTerm>& scalar_terms();
 const std::vector<HeadTerm>& head_terms();
 const std::vector<QueryTerm>& query_terms();
+/// Those of query_terms() that go by key. The others are drawn as Layer::drawn says.
+std::span<const QueryTerm> key_terms();
+
+/// Those of scalar_terms() that a case has.
+inline auto case_terms() {
+  return std::views::filter(scalar_terms(), [](const ScalarTerm& row) { return !row.is_drawn(); });
+}
 
 std::vector<const Term*> all_terms();
 const ScalarTerm& scalar_term(std::string_view name);

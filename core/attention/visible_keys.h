@@ -15,14 +15,16 @@ enum class Segment { sinks, recent };
 inline constexpr std::array segments = {Segment::sinks, Segment::recent};
 
 /// Neither end falls as `position` rises, even while the span is empty. No sum here can overflow.
-inline Span visible_keys(const Spec& spec, int64_t kv_len, int64_t position, Segment segment) {
+/// `span_end` is the end of the two-way span that holds the query, if one does.
+inline Span visible_keys(const Spec& spec, int64_t kv_len, int64_t position, Segment segment,
+                         int64_t span_end = INT64_MIN) {
   Span keys{0, kv_len};
   if (spec.lookahead && position < kv_len - *spec.lookahead) {
     keys.end = position + *spec.lookahead + 1;
   }
   if (spec.causal) {
     const bool in_prefix = 0 <= position && position < spec.prefix;
-    keys.end = std::min(keys.end, in_prefix ? spec.prefix : position + 1);
+    keys.end = std::min(keys.end, std::max(in_prefix ? spec.prefix : position + 1, span_end));
   }
   if (spec.local_block) {
     const int64_t room = position < 0 ? 0 : *spec.local_block;

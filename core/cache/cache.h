@@ -22,6 +22,14 @@ class Cache {
     pages_.rollback(request, count);
   }
 
+  /// Of a request's last `drafts` keys, keeps those that `path` names, in that order. Throws
+  /// CacheFull, and changes nothing, if a fork shares them or keys that it needs are gone.
+  void accept(RequestId request, int64_t drafts, std::span<const int64_t> path) {
+    pages_.require_rewritable(request, drafts);
+    gather(request, pages_.length(request) - drafts, path);
+    rollback(request, drafts - std::ssize(path));
+  }
+
   void release(RequestId request) { rollback(request, pages_.length(request)); }
   void rename(RequestId from, RequestId to) { pages_.rename(from, to); }
   void keep(RequestId request, int64_t count) { pages_.keep(request, count); }
@@ -34,6 +42,9 @@ class Cache {
 
  private:
   virtual void copy(std::span<const PageCopy> /*copies*/) {}
+  /// Moves key first + path[i] to first + i.
+  virtual void gather(RequestId /*request*/, int64_t /*first*/, std::span<const int64_t> /*path*/) {
+  }
   /// Comes just before a request loses the keys from `begin` up to `end`.
   virtual void forget(RequestId /*request*/, int64_t /*begin*/, int64_t /*end*/) {}
 };

@@ -66,6 +66,15 @@ void CacheSet::rollback(RequestId request, int64_t count) {
   prompt_tokens = std::min(prompt_tokens, remaining);
 }
 
+void CacheSet::accept(RequestId request, int64_t drafts, std::span<const int64_t> path) {
+  const std::lock_guard lock(mutex_);
+  require_running(request);
+  for (const Cache* layer : layers_) layer->pages().require_rewritable(request, drafts);
+  int64_t& prompt_tokens = entries_.at(request).prompt_tokens;
+  prompt_tokens = std::min(prompt_tokens, cached(request) - drafts);
+  for (Cache* layer : layers_) layer->accept(request, drafts, path);
+}
+
 void CacheSet::keep(RequestId request, int64_t count) {
   const std::lock_guard lock(mutex_);
   require_running(request);

@@ -47,6 +47,8 @@ class CacheSet {
   void fork(RequestId parent, RequestId child);
   /// Throws CacheFull, and changes nothing, if a layer has dropped keys that would be needed again.
   void rollback(RequestId request, int64_t count);
+  /// As Cache::accept, in every layer or in none.
+  void accept(RequestId request, int64_t drafts, std::span<const int64_t> path);
   /// Lets a running request roll back by `count` whatever the window, while pages last.
   void keep(RequestId request, int64_t count);
 

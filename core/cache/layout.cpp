@@ -8,8 +8,8 @@
 namespace attnlab {
 namespace {
 
-/// K or V.
-struct Side {
+/// K, V, or the scales of either.
+struct Array {
   const char* name;
   int64_t pages, tokens, heads, dim;
   Strides strides{};
@@ -23,7 +23,7 @@ struct Side {
 };
 
 /// Strides with no gaps except token_pad, as if K and V did not share pages.
-Strides dense_strides(const Side& side, const CacheOptions& options) {
+Strides dense_strides(const Array& side, const CacheOptions& options) {
   if (options.layout == Layout::hnd) {
     const int64_t token = side.dim + options.token_pad;
     const int64_t head = checked_product({side.tokens, token});
@@ -43,7 +43,7 @@ Strides custom_strides(const std::optional<Strides>& own, const std::optional<St
 /// Two vectors overlap if some move along the three axes, not all zero, changes the offset by less
 /// than the dim. This test is exact, so interleaved strides pass. It tries the two shorter axes and
 /// solves for the longest.
-bool overlaps(const Side& side) {
+bool overlaps(const Array& side) {
   struct Axis {
     int64_t extent, stride;
   };
@@ -71,7 +71,7 @@ bool overlaps(const Side& side) {
   return false;
 }
 
-void require_apart(const Side& side) {
+void require_apart(const Array& side) {
   if (!overlaps(side)) return;
   throw BadInput(
       "{} strides {}:{}:{} (page:token:head) make elements overlap in {} pages of {} tokens, {} "
@@ -80,7 +80,95 @@ void require_apart(const Side& side) {
       side.heads, side.dim);
 }
 
+constexpr int64_t array_alignment = 256;
+
+int64_t aligned(int64_t offset) {
+  return checked_product({ceil_div(offset, array_alignment), array_alignment});
+}
+
+/// With its pads counted in the units that keep a format's scales aligned.
+CacheOptions in_elements(CacheOptions options, const RowCodec& codec) {
+  const int64_t unit = codec.alignment();
+  for (const auto& given : {options.k_strides, options.v_strides}) {
+    if (!given || (given->page % unit == 0 && given->token % unit == 0 && given->head % unit == 0))
+      continue;
+    throw BadInput("strides count bytes in {}, and must be multiples of {}: got {}",
+                   to_text(codec.format()), unit, to_text(*given));
+  }
+  options.token_pad *= unit;
+  options.page_pad *= unit;
+  return options;
+}
+
+/// Lays out the codes, or the plain numbers. A latent V takes K's array.
+Geometry lay_out_rows(const Layer& layer, const CacheOptions& options, int64_t pages) {
+  Array k{"K", pages, options.page_size, layer.kv_heads, layer.codec(Side::k).main_elements()};
+  Array v{"V", pages, options.page_size, layer.kv_heads, layer.codec(Side::v).main_elements()};
+  const bool custom = options.layout == Layout::custom;
+  k.strides = custom ? custom_strides(options.k_strides, options.v_strides, options.token_pad)
+                     : dense_strides(k, options);
+  v.strides = custom ? custom_strides(options.v_strides, options.k_strides, options.token_pad)
+                     : dense_strides(v, options);
+
+  Geometry geometry{.pages = pages};
+  const bool shared_pages = options.layout == Layout::fused || options.layout == Layout::layered;
+  if (shared_pages) {
+    const bool layered = options.layout == Layout::layered;
+    const int64_t both = checked_sum({k.strides.page, layer.latent ? 0 : v.strides.page});
+    geometry.k_offset = layered ? both : 0;
+    geometry.v_offset = checked_sum({geometry.k_offset, k.strides.page});
+    k.strides.page = v.strides.page = checked_product({both, layered ? layered_layers : 1});
+  }
+  for (Array* side : {&k, &v})
+    side->strides.page = checked_sum({side->strides.page, options.page_pad});
+  if (layer.latent) {
+    v = k;
+    geometry.v_offset = geometry.k_offset;
+  } else if (!shared_pages) {
+    geometry.v_offset = aligned(k.span());
+  }
+  const int64_t elements = shared_pages ? checked_product({pages, k.strides.page})
+                                        : checked_sum({geometry.v_offset, v.span()});
+  geometry.bytes = checked_product({elements, size_of(layer.kv_dtype.dtype)});
+  if (custom) {
+    require_apart(k);
+    require_apart(v);
+  }
+  geometry.layout = {options.page_size, k.strides, v.strides};
+  return geometry;
+}
+
+/// Scales that lie apart get arrays behind the rest, in the same order of axes. Their pages are
+/// padded if those of the codes are.
+Geometry::ScaleOffsets add_scales(const RowCodec& codec, Side side, int64_t heads,
+                                  const CacheOptions& options, Geometry& geometry) {
+  const RowShape& shape = codec.shape();
+  Strides& strides = side == Side::k ? geometry.layout.k_scales : geometry.layout.v_scales;
+  if (!codec.keeps_scales_apart()) {
+    const int64_t rows = side == Side::k ? geometry.k_offset : geometry.v_offset;
+    strides = geometry.layout.strides(side);
+    return {rows + shape.scales.first, rows + shape.biases.first};
+  }
+  constexpr int64_t most_padding = 64;
+  Array scales{"", geometry.pages, options.page_size, heads, shape.groups * shape.scales.step};
+  scales.strides = dense_strides(scales, {.layout = options.layout});
+  scales.strides.page += std::min(options.page_pad, most_padding);
+  strides = scales.strides;
+  const auto add_array = [&] {
+    const int64_t offset = aligned(geometry.bytes);
+    geometry.bytes = checked_sum({offset, scales.span()});
+    return offset;
+  };
+  return {add_array(), codec.format().has_bias() ? add_array() : 0};
+}
+
 }  // namespace
+
+int64_t token_bytes(const Layer& layer) {
+  int64_t bytes = 0;
+  for (const Side side : layer.stored_sides()) bytes += layer.kv_heads * layer.codec(side).bytes();
+  return bytes;
+}
 
 void validate(const CacheOptions& options, const Spec& spec) {
   require_range("page_size", options.page_size, 1, INT32_MAX);
@@ -106,39 +194,17 @@ void validate(const CacheOptions& options, const Spec& spec) {
 
 Geometry lay_out(const Layer& layer, const CacheOptions& options, int64_t pages) {
   validate(options, layer.spec);
-  Side k{"K", pages, options.page_size, layer.kv_heads, layer.head_dim};
-  Side v{"V", pages, options.page_size, layer.kv_heads, layer.v_dim};
-  const bool custom = options.layout == Layout::custom;
-  k.strides = custom ? custom_strides(options.k_strides, options.v_strides, options.token_pad)
-                     : dense_strides(k, options);
-  v.strides = custom ? custom_strides(options.v_strides, options.k_strides, options.token_pad)
-                     : dense_strides(v, options);
-
-  Geometry geometry{.pages = pages};
-  const bool shared_pages = options.layout == Layout::fused || options.layout == Layout::layered;
-  if (shared_pages) {
-    const bool layered = options.layout == Layout::layered;
-    const int64_t both = checked_sum({k.strides.page, v.strides.page});
-    geometry.k_offset = layered ? both : 0;
-    geometry.v_offset = checked_sum({geometry.k_offset, k.strides.page});
-    k.strides.page = v.strides.page = checked_product({both, layered ? layered_layers : 1});
-  }
-  for (Side* side : {&k, &v})
-    side->strides.page = checked_sum({side->strides.page, options.page_pad});
-
-  const int64_t element = size_of(layer.kv_dtype);
-  if (shared_pages) {
-    geometry.bytes = checked_product({pages, k.strides.page, element});
+  const CacheOptions resolved = in_elements(options, layer.codec(Side::k));
+  Geometry geometry = lay_out_rows(layer, resolved, pages);
+  if (!layer.kv_dtype.grouping) return geometry;
+  geometry.k_scales = add_scales(layer.codec(Side::k), Side::k, layer.kv_heads, resolved, geometry);
+  if (layer.latent) {
+    geometry.v_scales = geometry.k_scales;
+    geometry.layout.v_scales = geometry.layout.k_scales;
   } else {
-    constexpr int64_t alignment = 256;
-    geometry.v_offset = checked_product({ceil_div(k.span(), alignment), alignment});
-    geometry.bytes = checked_product({checked_sum({geometry.v_offset, v.span()}), element});
+    geometry.v_scales =
+        add_scales(layer.codec(Side::v), Side::v, layer.kv_heads, resolved, geometry);
   }
-  if (custom) {
-    require_apart(k);
-    require_apart(v);
-  }
-  geometry.layout = {options.page_size, k.strides, v.strides};
   return geometry;
 }
 

@@ -47,14 +47,23 @@ struct CacheOptions {
 /// Layout::layered is the view of the second of this many layers.
 inline constexpr int64_t layered_layers = 4;
 
-/// K and V lie in one allocation, at offsets of their own.
+/// All the arrays lie in one allocation, at offsets of their own.
 struct Geometry {
+  /// Where a side's first scale and first bias lie, in bytes.
+  struct ScaleOffsets {
+    int64_t scales = 0, biases = 0;
+  };
+
   PageLayout layout;
   int64_t pages = 0;
   int64_t k_offset = 0;  ///< in elements
   int64_t v_offset = 0;
+  ScaleOffsets k_scales, v_scales;
   int64_t bytes = 0;
 };
+
+/// What a token takes in a cache with no padding, scales included.
+int64_t token_bytes(const Layer& layer);
 
 /// Throws BadInput.
 void validate(const CacheOptions& options, const Spec& spec);

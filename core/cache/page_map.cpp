@@ -179,6 +179,14 @@ void PageMap::require_resumable(RequestId request, int64_t length) const {
                   request, length);
 }
 
+void PageMap::require_rewritable(RequestId request, int64_t count) const {
+  const int64_t first = length(request) - count;
+  require_resumable(request, first);
+  const auto last_pages = pages(request).subspan(first / options_.page_size);
+  if (std::ranges::any_of(last_pages, [&](PageId page) { return is_shared(page); }))
+    throw CacheFull("request {} shares its last {} keys with a fork", request, count);
+}
+
 PageDemand PageMap::demand_of(std::span<const Work> step) const {
   std::vector<RequestId> ids(step.size());
   std::ranges::transform(step, ids.begin(), &Work::request);

@@ -66,6 +66,9 @@ class PageMap {
   bool can_resume(RequestId request, int64_t length) const;
   /// Throws CacheFull unless they are.
   void require_resumable(RequestId request, int64_t length) const;
+  /// Throws CacheFull unless the last `count` keys are the request's alone, and it could resume
+  /// before them.
+  void require_rewritable(RequestId request, int64_t count) const;
   /// Throws for a step that no number of free pages would let run.
   PageDemand demand_of(std::span<const Work> step) const;
   /// Takes a part of the step out of its demand, before that request is released.

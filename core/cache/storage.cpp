@@ -9,64 +9,101 @@ namespace attnlab {
 namespace {
 
 /// The byte that, repeated, gives the filler. A large one is 448 in fp8 and about 10^4 in the other
-/// dtypes.
-std::uint8_t filler_byte(Filler filler, DType dtype) {
+/// dtypes. As both a code and a scale, it gives no more than that.
+std::uint8_t filler_byte(Filler filler, const CacheFormat& format) {
   if (filler == Filler::nan) return 0xff;
   if (filler == Filler::zero) return 0;
-  if (dtype == DType::fp8) return 0x7e;
-  return dtype == DType::f16 ? 0x70 : 0x46;
+  if (format.grouping) return 0x43;
+  if (format == DType::fp8) return 0x7e;
+  return format == DType::f16 || format == DType::fp8_e5m2 ? 0x70 : 0x46;
+}
+
+CacheArrays arrays_in(std::byte* memory, const Geometry& geometry, const CacheFormat& format) {
+  const int64_t element = size_of(format.dtype);
+  CacheArrays arrays{memory + geometry.k_offset * element, memory + geometry.v_offset * element};
+  if (format.grouping) {
+    arrays.k_scales = memory + geometry.k_scales.scales;
+    arrays.v_scales = memory + geometry.v_scales.scales;
+  }
+  if (format.has_bias()) {
+    arrays.k_biases = memory + geometry.k_scales.biases;
+    arrays.v_biases = memory + geometry.v_scales.biases;
+  }
+  return arrays;
 }
 
 }  // namespace
 
+void write_token(Device& device, const Layer& layer, const CacheSide& side, Slot slot,
+                 const std::byte* vectors) {
+  for (int64_t head = 0; head < layer.kv_heads; ++head) {
+    const std::byte* const row =
+        side.encoded(vectors + head * side.codec().dim() * size_of(layer.dtype));
+    for (const CacheSide::Piece& piece : side.pieces())
+      device.copy(piece.at(slot, head), row + piece.offset, piece.bytes);
+  }
+}
+
 Storage::Storage(Device& device, const Layer& layer, const CacheOptions& options, int64_t pages)
     : device_(device),
-      dtype_(layer.kv_dtype),
       heads_(layer.kv_heads),
-      k_dim_(layer.head_dim),
-      v_dim_(layer.v_dim),
-      element_bytes_(size_of(layer.kv_dtype)),
+      element_bytes_(size_of(layer.kv_dtype.dtype)),
       filler_(filler_byte(options.filler, layer.kv_dtype)),
       geometry_(lay_out(layer, options, pages)),
-      memory_(device.allocate(geometry_.bytes)) {
+      memory_(device.allocate(geometry_.bytes)),
+      arrays_(arrays_in(memory_.get(), geometry_, layer.kv_dtype)) {
+  for (const Side which : layer.stored_sides())
+    sides_.emplace_back(layer, geometry_.layout, arrays_, which);
   if (options.filler == Filler::none) return;
   if (!options.sparse) {
     device_.fill(memory_.get(), filler_, geometry_.bytes);
     return;
   }
-  const auto fill_pages = [&](int64_t offset, const Strides& strides, int64_t dim) {
-    const int64_t span =
-        (options.page_size - 1) * strides.token + (heads_ - 1) * strides.head + dim;
-    for (int64_t page = options.spare_pages; page < pages; ++page)
-      device_.fill(memory_.get() + (offset + page * strides.page) * element_bytes_, filler_,
-                   span * element_bytes_);
-  };
-  fill_pages(geometry_.k_offset, geometry_.layout.k, k_dim_);
-  fill_pages(geometry_.v_offset, geometry_.layout.v, v_dim_);
+  for (const CacheSide& each : sides_) {
+    for (const CacheSide::Piece& piece : each.pieces()) {
+      const int64_t span =
+          piece.at({0, options.page_size - 1}, heads_ - 1) - piece.base + piece.bytes;
+      for (auto page = static_cast<PageId>(options.spare_pages); page < pages; ++page)
+        device_.fill(piece.at({page}, 0), filler_, span);
+    }
+  }
 }
 
 template <class Visit>
 void Storage::for_each_vector(std::span<const Slot> slots, const Visit& visit) const {
-  const auto visit_side = [&](int64_t offset, const Strides& strides, int64_t dim) {
-    for (const Slot& slot : slots) {
-      const int64_t token = offset + slot.page * strides.page + slot.token * strides.token;
-      for (int64_t head = 0; head < heads_; ++head) {
-        visit((token + head * strides.head) * element_bytes_, dim * element_bytes_);
+  for (const CacheSide& each : sides_) {
+    for (const CacheSide::Piece& piece : each.pieces()) {
+      for (const Slot& slot : slots) {
+        for (int64_t head = 0; head < heads_; ++head)
+          visit(piece.at(slot, head) - memory_.get(), piece.bytes);
       }
     }
-  };
-  visit_side(geometry_.k_offset, geometry_.layout.k, k_dim_);
-  visit_side(geometry_.v_offset, geometry_.layout.v, v_dim_);
+  }
 }
 
-StoredToken Storage::read(Slot slot) const {
-  StoredToken token{{dtype_, {heads_, k_dim_}}, {dtype_, {heads_, v_dim_}}};
-  int64_t vector = 0;
-  for_each_vector({&slot, 1}, [&](int64_t at, int64_t bytes) {
-    Tensor& side = vector < heads_ ? token.k : token.v;
-    device_.copy(side.row(vector++ % heads_), memory_.get() + at, bytes);
+Tensor Storage::read(Side which, Slot slot) const {
+  const RowCodec& codec = side(which).codec();
+  Tensor values(DType::f64, {heads_, codec.dim()});
+  std::vector<std::byte> row(codec.bytes());
+  for (int64_t head = 0; head < heads_; ++head) {
+    for (const CacheSide::Piece& piece : side(which).pieces())
+      device_.copy(&row[piece.offset], piece.at(slot, head), piece.bytes);
+    codec.decode(row.data(), values.row_as<double>(head));
+  }
+  return values;
+}
+
+void Storage::move(std::span<const Slot> from, std::span<const Slot> to) {
+  std::vector<std::byte> held;
+  for_each_vector(from, [&](int64_t at, int64_t bytes) {
+    held.resize(held.size() + bytes);
+    device_.copy(&held[held.size() - bytes], memory_.get() + at, bytes);
   });
-  return token;
+  const std::byte* next = held.data();
+  for_each_vector(to, [&](int64_t at, int64_t bytes) {
+    device_.copy(memory_.get() + at, next, bytes);
+    next += bytes;
+  });
 }
 
 void Storage::copy(const PageCopy& copy) {

@@ -1,22 +1,16 @@
 #pragma once
 
+#include "core/cache/cache_side.h"
 #include "core/cache/layout.h"
-#include "core/cache/page_pool.h"
 #include "core/run/device.h"
 #include "core/support/tensor.h"
 
 namespace attnlab {
 
-/// The place of one token's K and V.
-struct Slot {
-  PageId page = 0;
-  int64_t token = 0;
-};
-
-struct StoredToken {
-  Tensor k;  ///< [kv_heads, head_dim]
-  Tensor v;  ///< [kv_heads, v_dim]
-};
+/// Encodes a token's vectors [kv_heads, dim], which are in host memory and in q's dtype, into a
+/// slot on the device.
+void write_token(Device& device, const Layer& layer, const CacheSide& side, Slot slot,
+                 const std::byte* vectors);
 
 /// A cache's tensor memory on a device, filled with the filler at first.
 class Storage {
@@ -24,12 +18,16 @@ class Storage {
   Storage(Device& device, const Layer& layer, const CacheOptions& options, int64_t pages);
 
   const Geometry& geometry() const { return geometry_; }
-  std::byte* k() const { return memory_.get() + geometry_.k_offset * element_bytes_; }
-  std::byte* v() const { return memory_.get() + geometry_.v_offset * element_bytes_; }
+  const CacheArrays& arrays() const { return arrays_; }
+  /// One of the layer's stored sides.
+  const CacheSide& side(Side which) const { return sides_.at(static_cast<size_t>(which)); }
 
-  StoredToken read(Slot slot) const;
+  /// float64 [kv_heads, dim]: what a slot holds, before the tensor's scale.
+  Tensor read(Side which, Slot slot) const;
 
   void copy(const PageCopy& copy);
+  /// Gives each slot of `to` what the same one of `from` held before the call.
+  void move(std::span<const Slot> from, std::span<const Slot> to);
 
   /// Sets slots back to the filler.
   void wipe(std::span<const Slot> slots);
@@ -40,16 +38,17 @@ class Storage {
   void require_unchanged(std::vector<std::byte> before, std::span<const Slot> written) const;
 
  private:
-  /// Calls visit(byte offset, bytes) for every K vector of the slots, then every V vector.
+  /// Calls visit(byte offset, bytes) for every vector of the slots, array by array.
   template <class Visit>
   void for_each_vector(std::span<const Slot> slots, const Visit& visit) const;
 
   Device& device_;
-  DType dtype_;
-  int64_t heads_, k_dim_, v_dim_, element_bytes_;
+  int64_t heads_, element_bytes_;
   std::uint8_t filler_;
   Geometry geometry_;
   Memory memory_;
+  CacheArrays arrays_;
+  std::vector<CacheSide> sides_;
 };
 
 }  // namespace attnlab

@@ -41,11 +41,14 @@ std::optional<std::string> probable_meaning(const std::string& name) {
                                                          {"key", "k"},
                                                          {"value", "v"},
                                                          {"key_cache", "k_cache"},
-                                                         {"value_cache", "v_cache"}};
+                                                         {"value_cache", "v_cache"},
+                                                         {"topk_indices", "indices"},
+                                                         {"topk_idx", "indices"},
+                                                         {"topk_ids", "indices"}};
   const std::string lower = lower_case(name);
   if (wholes.contains(lower)) return wholes.at(lower);
   std::vector<std::string> known = tensor_names();
-  for (const ScalarTerm& row : scalar_terms()) known.push_back(row.term.name);
+  for (const ScalarTerm& row : case_terms()) known.push_back(row.term.name);
   if (auto similar = similar_name(name, known)) return similar;
   for (const auto& [part, meaning] : parts) {
     if (("_" + lower + "_").find(part) != std::string::npos) return meaning;
@@ -87,8 +90,8 @@ void note_unknown_metadata(const TensorFile& file, Notes& notes) {
     const std::string& key = entry.first;
     const auto is_named = [&key](const ScalarTerm& row) { return row.term.name == key; };
     // The safetensors library's users write "format".
-    if (key != "format" && key != "axes" && key != "q_offset" &&
-        std::ranges::none_of(scalar_terms(), is_named))
+    if (key != "format" && key != "axes" && key != "q_offset" && key != "v_dim" &&
+        std::ranges::none_of(case_terms(), is_named))
       unknown.push_back(key);
   }
   if (!unknown.empty())
@@ -142,6 +145,7 @@ Dump dump_of(TensorFile file, const LayerSettings& overrides, AxisOrders orders,
   note_unknown_metadata(file, notes);
   make_mask_boolean(file);
   if (overrides.contains("dtype")) round_inputs(file, overrides.at("dtype"));
+  add_latent_values(file, overrides);
   const Arrangement axes = arrange_axes(file, orders);
   const auto convert = [&] { return to_case(std::move(file), overrides); };
   if (!axes.note.empty()) notes.push_back(axes.note);

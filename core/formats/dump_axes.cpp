@@ -10,7 +10,7 @@ namespace {
 
 /// Lists are often saved as scalars, or shaped [1, heads, 1, 1] for broadcasting.
 void flatten_lists(TensorFile& file) {
-  std::vector<std::string> names{"q_lens", "kv_lens", "q_offset"};
+  std::vector<std::string> names{"q_lens", "kv_lens", "q_offset", "extra_lens", "parents"};
   for (const HeadTerm& row : head_terms()) names.push_back(row.term.name);
   for (const std::string& name : names) {
     if (!file.tensors.contains(name)) continue;
@@ -27,10 +27,15 @@ class AxisArranger {
 
   Arrangement arrange() && {
     std::vector<std::string> names{"out", "lse"};
-    for (const QueryTerm& row : query_terms()) names.push_back(row.term.name);
+    for (const QueryTerm& row : query_terms()) {
+      if (row.form <= TermForm::list) names.push_back(row.term.name);
+    }
     arrange_input("q", frame_.q, "q_lens");
     arrange_input(frame_.k_name, frame_.k, "kv_lens");
     arrange_input(frame_.v_name, frame_.v, "kv_lens");
+    for (const char* name : {"extra_keys", "extra_values"}) {
+      if (file_.tensors.contains(name)) arrange_input(name, frame_.extra(name), "extra_lens");
+    }
     // If the heads do not divide, the case says so, and that is the better complaint.
     for (const std::string& name : names) {
       if (file_.tensors.contains(name) && frame_.heads_divide()) arrange_other(name);

@@ -70,7 +70,7 @@ bool DumpFrame::fits() const {
     return has(row) && file_->tensors.at(row.term.name).elements() != q.view.heads.extent;
   };
   const auto misfits_queries = [&](const QueryTerm& row) {
-    return has(row) && packings_of(row.term.name).empty();
+    return has(row) && row.form <= TermForm::list && packings_of(row.term.name).empty();
   };
   return heads_divide() && q.view.heads.extent <= max_heads && lengths_fit_ &&
          std::ranges::none_of(head_terms(), misfits_heads) &&
@@ -100,8 +100,30 @@ std::vector<std::string> DumpFrame::orders_of(const std::string& name) const {
   return {"qhk", "k", "qk", "bk", "hqk", "bqk", "bhqk"};
 }
 
+std::vector<Packing> DumpFrame::list_packings(const std::string& name) const {
+  const Shape& shape = file_->tensors.at(name).shape();
+  const bool is_given = given_->contains(name);
+  std::vector<Packing> packings;
+  for (const std::string& order :
+       is_given ? std::vector{given_->at(name)}
+                : std::vector<std::string>{"qhk", "qk", "hqk", "bqk", "bqhk", "bhqk"}) {
+    const auto view =
+        order.size() == shape.size() || is_given ? view_as(shape, order) : std::nullopt;
+    if (!view) continue;
+    const int64_t heads = view->heads.extent;
+    if (heads != 1 && heads != k.view.heads.extent && heads != q.view.heads.extent) continue;
+    if (view->batch.extent == q.view.batch.extent && view->tokens.extent == q.view.tokens.extent) {
+      packings.push_back({*view, q.rows});
+    } else if (view->batch.extent == 1 && view->tokens.extent == sum_of(q.rows)) {
+      packings.push_back({*view, {view->tokens.extent}});
+    }
+  }
+  return packings;
+}
+
 std::vector<Packing> DumpFrame::packings_of(const std::string& name) const {
   const bool is_result = name == "out" || name == "lse";
+  if (!is_result && query_term(name).form == TermForm::list) return list_packings(name);
   const std::vector<int64_t> kv_lens =
       file_->tensors.contains("kv_lens") ? list("kv_lens") : k.rows;
   const int64_t longest = kv_lens.empty() ? 0 : std::ranges::max(kv_lens);

@@ -26,8 +26,14 @@ class DumpFrame {
   /// Such as "8 heads, 2 x 16 queries and 2 x 64 keys".
   std::string describe() const;
 
-  /// Those that fit the shape of out, lse, the mask or the bias, with a case's own first.
+  /// Those that fit the shape of out, lse or a term with a row for each query, with a case's own
+  /// first.
   std::vector<Packing> packings_of(const std::string& name) const;
+
+  /// For extra keys or values, which lie as the others do.
+  Packing extra(const std::string& name) {
+    return input(name, is_paged() ? "bshd" : k.view.order, "extra_lens");
+  }
 
   /// For a paged cache, the batch of k and v counts its pages.
   std::string k_name, v_name;
@@ -37,6 +43,7 @@ class DumpFrame {
   Packing input(const std::string& name, const std::string& order, const char* lengths);
   bool is_paged() const { return k_name != "k"; }
   std::vector<int64_t> list(const char* name) const;
+  std::vector<Packing> list_packings(const std::string& name) const;
   std::vector<std::string> orders_of(const std::string& name) const;
 
   const TensorFile* file_;

@@ -47,7 +47,7 @@ Tensor dense_keys(const Tensor& cache, const Tensor& table, const std::vector<Le
   return dense;
 }
 
-/// Whether the mask and the bias leave a key visible in any head of a row of q.
+/// Whether the lists, the mask and the bias leave a key visible in any head of a row of q.
 bool tensors_show(const Case& item, int64_t token, int64_t key) {
   const auto element = [&](const Tensor& tensor, int64_t head) {
     const int64_t index = head % tensor.shape()[1] * tensor.shape()[2] + key;
@@ -55,6 +55,9 @@ bool tensors_show(const Case& item, int64_t token, int64_t key) {
     widen(tensor.dtype(), tensor.row(token) + index * size_of(tensor.dtype()), {&value, 1});
     return value;
   };
+  if (item.indices &&
+      std::ranges::count(item.indices->row_as<int32_t>(token), key / item.layer.index_block) == 0)
+    return false;
   for (int64_t head = 0; head < item.layer.q_heads; ++head) {
     if (item.mask && element(*item.mask, head) == 0) continue;
     if (!item.bias || element(*item.bias, head) != -HUGE_VAL) return true;

@@ -16,8 +16,9 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr auto metadata_key = "__metadata__";
 // In the order of DType.
-const std::vector<std::string> dtype_codes{"F32",  "F16", "BF16", "F8_E4M3", "F64", "I32", "I64",
-                                           "BOOL", "U8",  "I8",   "I16",     "U16", "U32", "U64"};
+const std::vector<std::string> dtype_codes{"F32", "F16",  "BF16",    "F8_E4M3", "F64", "I32",
+                                           "I64", "BOOL", "U8",      "I8",      "I16", "U16",
+                                           "U32", "U64",  "F8_E5M2", "F8_E8M0"};
 
 void read_bytes(std::istream& stream, std::span<std::byte> bytes) {
   if (!stream.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {

@@ -12,7 +12,8 @@ namespace {
 
 /// The letters that a tensor's order may have. The last of them must come last, if it is d or k.
 std::string letters_for(const std::string& tensor) {
-  std::vector<std::string> known{"q", "k", "v", "k_cache", "v_cache", "out", "lse"};
+  std::vector<std::string> known{
+      "q", "k", "v", "k_cache", "v_cache", "extra_keys", "extra_values", "out", "lse"};
   if (tensor.empty() || std::ranges::count(known, tensor) > 0) return "bhsd";
   for (const QueryTerm& row : query_terms()) {
     if (row.term.name == tensor) return "bhqk";

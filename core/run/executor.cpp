@@ -1,6 +1,7 @@
 #include "core/run/executor.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/support/integer.h"
 
@@ -53,7 +54,8 @@ Output Executor::run_with(std::span<const Work> step, const TokenSource& tokens,
                           const std::function<void(StagedStep&)>& launch, const Observer& observe) {
   copy(pages_.reserve(step));
   try {
-    StagedStep staged(kernel_, describe(step, tokens.extents()), {step, tokens, pages_, storage_});
+    StagedStep staged(kernel_, describe(step, tokens),
+                      {step, tokens, pages_, storage_, options_.cache});
     std::vector<std::byte> before;
     if (options_.cache.audit) before = storage_.snapshot();
     const Contract& contract = options_.contract;
@@ -80,6 +82,13 @@ void Executor::copy(std::span<const PageCopy> copies) {
   for (const PageCopy& each : copies) storage_.copy(each);
 }
 
+void Executor::gather(RequestId request, int64_t first, std::span<const int64_t> path) {
+  const std::vector<Slot> drafts = slots(request, first, pages_.length(request));
+  std::vector<Slot> kept;
+  for (const int64_t draft : path) kept.push_back(drafts.at(draft));
+  storage_.move(kept, std::span(drafts).first(kept.size()));
+}
+
 void Executor::forget(RequestId request, int64_t begin, int64_t end) {
   if (!options_.cache.audit) return;
   std::vector<Slot> unused = slots(request, begin, end);
@@ -94,15 +103,42 @@ void Executor::wipe_last_appended(std::span<const Work> step) {
   }
 }
 
-StoredToken Executor::read(RequestId request, int64_t position) const {
-  return storage_.read(slots(request, position, position + 1)[0]);
+std::string Executor::misplaced(const TokenSource& tokens, RequestId request,
+                                int64_t position) const {
+  // A writer may divide where the format's owner multiplies, and so differ in a scale's last bit.
+  const double slack = layer_.kv_dtype.grouping ? 0x1p-22 : 0;
+  for (const Side side : layer_.stored_sides()) {
+    const Tensor stored = storage_.read(side, slots(request, position, position + 1)[0]);
+    const int64_t dim = layer_.dim(side);
+    std::vector<double> given(stored.elements());
+    widen(layer_.dtype, tokens.vectors(side, request, position), given);
+    for (double& value : given) value /= layer_.tensor_scale(side);
+    for (int64_t head = 0; head < layer_.kv_heads; ++head) {
+      const std::span right = std::span(given).subspan(head * dim, dim);
+      storage_.side(side).codec().round_trip(right);
+      // Scales leave no NaN where it was.
+      if (slack > 0 &&
+          !std::ranges::all_of(right, [](double value) { return std::isfinite(value); }))
+        continue;
+      for (int64_t channel = 0; channel < dim; ++channel) {
+        const double held = stored.row_as<double>(head)[channel];
+        const double wanted = right[channel];
+        if (held == wanted || (std::isnan(held) && std::isnan(wanted)) ||
+            std::abs(held - wanted) < slack * std::abs(wanted))
+          continue;
+        return fmt::format(
+            "{} {} of request {} where the strides say: head {}, channel {} holds {:g}, not {:g}",
+            side == Side::k ? "key" : "value", position, request, head, channel, held, wanted);
+      }
+    }
+  }
+  return "";
 }
 
-Problem Executor::describe(std::span<const Work> step, const QueryExtents& extents) const {
+Problem Executor::describe(std::span<const Work> step, const TokenSource& tokens) const {
   Problem problem{.layer = layer_,
                   .pages = storage_.geometry().layout,
                   .table_width = 1,
-                  .extents = extents,
                   .options = options_.kernel};
   for (const Work& work : step) {
     problem.sequences.push_back({.q_begin = problem.query_tokens(),
@@ -113,6 +149,15 @@ Problem Executor::describe(std::span<const Work> step, const QueryExtents& exten
                                  .append_len = work.append});
     problem.table_width =
         std::max<int64_t>(problem.table_width, std::ssize(pages_.pages(work.request)));
+  }
+  int64_t longest = 0;
+  for (const Sequence& sequence : problem.sequences) longest = std::max(longest, sequence.kv_len);
+  problem.extents = tokens.extents(longest);
+  for (size_t i = 0; i < step.size() && problem.extents.extra_indices.heads > 0; ++i) {
+    const int64_t keys = tokens.extra_len(step[i].request, problem.sequences[i].kv_len);
+    problem.extra_lens.push_back(keys);
+    problem.extra_table_width =
+        std::max<int64_t>({problem.extra_table_width, ceil_div(keys, options_.cache.page_size), 1});
   }
   return problem;
 }

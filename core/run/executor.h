@@ -69,8 +69,10 @@ class Executor final : public Cache {
   /// For an observer: poisons each request's last new token, which only another append restores.
   void wipe_last_appended(std::span<const Work> step);
 
-  /// What the cache holds for a position that it has not dropped.
-  StoredToken read(RequestId request, int64_t position) const;
+  /// How a position that the cache has not dropped differs from what append had to store, as in
+  /// "key 3 of request 0 where the strides say: head 1, channel 0 holds 2, not 3". Empty if it does
+  /// not.
+  std::string misplaced(const TokenSource& tokens, RequestId request, int64_t position) const;
 
   const Storage& storage() const { return storage_; }
 
@@ -79,9 +81,10 @@ class Executor final : public Cache {
            Storage storage);
 
   void copy(std::span<const PageCopy> copies) override;
+  void gather(RequestId request, int64_t first, std::span<const int64_t> path) override;
   void forget(RequestId request, int64_t begin, int64_t end) override;
 
-  Problem describe(std::span<const Work> step, const QueryExtents& extents) const;
+  Problem describe(std::span<const Work> step, const TokenSource& tokens) const;
   std::vector<Slot> appended_slots(std::span<const Work> step) const;
   void wipe_dead_keys(std::span<const Work> step);
   std::vector<Slot> slots(RequestId request, int64_t begin, int64_t end) const;

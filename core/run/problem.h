@@ -16,6 +16,7 @@ namespace attnlab {
 using Sequence = attnlab_sequence;
 using Strides = attnlab_strides;
 using Buffers = attnlab_buffers;
+using CacheArrays = attnlab_cache;
 
 struct KernelOptions {
   int threads = 1;
@@ -29,6 +30,11 @@ struct PageLayout {
   int64_t page_size = 0;
   Strides k{};
   Strides v{};
+  Strides k_scales{};  ///< in bytes; of the biases too
+  Strides v_scales{};
+
+  const Strides& strides(Side side) const { return side == Side::k ? k : v; }
+  const Strides& scale_strides(Side side) const { return side == Side::k ? k_scales : v_scales; }
 };
 
 /// Everything about a step but its data.
@@ -39,6 +45,8 @@ struct Problem {
   int64_t table_width = 0;  ///< entries in a row of the page table
   QueryExtents extents;
   KernelOptions options;
+  std::vector<int64_t> extra_lens;  ///< of each sequence, if there are extra keys
+  int64_t extra_table_width = 0;
 
   int64_t query_tokens() const;
   int64_t appended_tokens() const;

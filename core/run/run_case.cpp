@@ -1,7 +1,6 @@
 #include "core/run/run_case.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
@@ -10,52 +9,53 @@
 namespace attnlab {
 namespace {
 
+/// How far past its own key a span lets a query see, at most.
+int64_t reach_of_spans(const Case& item) {
+  if (!item.spans) return 0;
+  const std::vector<double> ends = item.spans->values();
+  double longest = 0;
+  for (size_t at = 0; at < ends.size(); at += 2)
+    longest = std::max(longest, ends[at + 1] - ends[at]);
+  return static_cast<int64_t>(longest);
+}
+
+/// A tree's queries run in one step, whatever the chunk.
+int64_t chunk_for(const Case& item, const RunOptions& options) {
+  int64_t chunk = options.chunk;
+  for (const Lengths& lengths : item.sequences)
+    chunk = std::max(chunk, item.parents ? lengths.q_len : 0);
+  return chunk;
+}
+
 Capacity capacity_for(const Case& item, const RunOptions& options) {
   int64_t pages = 0;
   for (const Lengths& lengths : item.sequences) {
     pages += ceil_div(lengths.kv_len, options.cache.page_size);
   }
-  return {std::ssize(item.sequences), item.longest_kv_len(), options.chunk, pages};
+  return {std::ssize(item.sequences), item.longest_kv_len(),
+          chunk_for(item, options) + reach_of_spans(item), pages};
 }
 
 std::vector<Job> jobs_of(const Case& item, CacheKind kind) {
+  const int64_t ahead = reach_of_spans(item);
   std::vector<Job> jobs;
   for (const Lengths& lengths : item.sequences) {
     Job job{std::ssize(jobs), lengths.kv_len, lengths.q_offset, lengths.q_len};
     // In a ring, keys that no query sees would only overwrite those that are needed.
-    if (kind == CacheKind::rotating) job.kv_len = keys_needed(item.layer.spec, job);
+    if (kind == CacheKind::rotating)
+      job.kv_len = std::min(job.kv_len, keys_needed(item.layer.spec, job) + ahead);
     jobs.push_back(job);
   }
   return jobs;
 }
 
-/// The stored values must be exactly the rounded inputs. Any NaN matches any other.
-void require_stored(const Tensor& stored, const std::byte* given, const Layer& layer, double scale,
-                    const std::string& what) {
-  std::vector<double> expected(stored.elements());
-  widen(layer.dtype, given, expected);
-  const std::vector<double> actual = stored.values();
-  for (size_t i = 0; i < actual.size(); ++i) {
-    const double right = rounded(layer.kv_dtype, expected[i] / scale);
-    if (actual[i] == right || (std::isnan(actual[i]) && std::isnan(right))) continue;
-    const size_t dim = stored.shape()[1];
-    throw KernelFailure(
-        "append did not put {} where the strides say: head {}, channel {} holds {:g}, not {:g}",
-        what, i / dim, i % dim, actual[i], right);
-  }
-}
-
 void require_appended(const Executor& executor, std::span<const Work> step, const Problem& problem,
                       const TokenSource& tokens) {
-  const Layer& layer = problem.layer;
   for (size_t i = 0; i < step.size(); ++i) {
-    const RequestId request = step[i].request;
     const int64_t end = problem.sequences[i].kv_len;
     for (int64_t at = end - step[i].append; at < end; ++at) {
-      const StoredToken stored = executor.read(request, at);
-      const std::string place = fmt::format(" {} of request {}", at, request);
-      require_stored(stored.k, tokens.key(request, at), layer, layer.k_scale, "key" + place);
-      require_stored(stored.v, tokens.value(request, at), layer, layer.v_scale, "value" + place);
+      if (const std::string fault = executor.misplaced(tokens, step[i].request, at); !fault.empty())
+        throw KernelFailure("append did not put {}", fault);
     }
   }
 }
@@ -84,7 +84,7 @@ Output run_case(const Kernel& kernel, const Case& item, const RunOptions& option
                {DType::f32, {total, layer.q_heads}}};
 
   Executor executor(kernel, layer, options, capacity_for(item, options));
-  for_each_step(layer.spec, jobs_of(item, options.cache.kind), options.chunk, [&](auto step) {
+  const auto run_step = [&](std::span<const Work> step) {
     const Output part = executor.run(step, tokens, [&](StagedStep& staged, const Output& output) {
       if (options.cache.audit) require_appended(executor, step, staged.problem(), tokens);
       if (observe) observe(staged, output);
@@ -97,7 +97,9 @@ Output run_case(const Kernel& kernel, const Case& item, const RunOptions& option
       std::copy(part.lse.row(from), part.lse.row(from + work.q_len), whole.lse.row(to));
       from += work.q_len;
     }
-  });
+  };
+  for_each_step(layer.spec, jobs_of(item, options.cache.kind), chunk_for(item, options), run_step,
+                reach_of_spans(item));
   return whole;
 }
 

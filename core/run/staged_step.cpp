@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 #include <utility>
 #include "core/attention/terms.h"
 #include "core/support/error.h"
+#include "core/support/integer.h"
 
 namespace attnlab {
 namespace {
@@ -58,21 +60,24 @@ StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inpu
       out_(device_, "out", problem_.layer.dtype,
            {problem_.query_tokens(), problem_.layer.q_heads, problem_.layer.v_dim}),
       lse_(device_, "lse", DType::f32, {problem_.query_tokens(), problem_.layer.q_heads}),
-      workspace_(device_, "its workspace", DType::u8, {plan_->workspace_bytes()}) {
+      workspace_(device_, "its workspace", DType::u8, {plan_->workspace_bytes()}),
+      tensors_(problem_, inputs.work, inputs.tokens) {
   buffers_ = {
       .size = sizeof(Buffers),
       .sequences = hold<Sequence>("sequences", problem_.sequences),
-      .k_cache = inputs.storage.k(),
-      .v_cache = inputs.storage.v(),
+      .k_cache = inputs.storage.arrays().k,
+      .v_cache = inputs.storage.arrays().v,
       .out = out_.data(),
       .lse = reinterpret_cast<float*>(lse_.data()),
       .workspace = workspace_.data(),
       .stream = device_.stream(),
+      .cache = inputs.storage.arrays(),
   };
   for (const HeadTerm& row : head_terms())
     buffers_.*row.buffer = hold<float>(row.term.name, problem_.layer.*row.field);
   stage_page_table(inputs);
   stage_tokens(inputs);
+  if (problem_.extents.extra_indices.heads > 0 && attends_) stage_extra_keys(inputs);
 }
 
 void StagedStep::append() {
@@ -129,13 +134,47 @@ void StagedStep::stage_page_table(const Inputs& inputs) {
     std::ranges::copy(inputs.pages.pages(inputs.work[i].request), &table[i * problem_.table_width]);
   }
   buffers_.page_table = hold<PageId>("page_table", table);
+  if (problem_.extents.indices.heads > 0 && problem_.layer.index_block == 1) {
+    buffers_.index_slots =
+        hold<int32_t>("index_slots", tensors_.slots_of(query_term("indices"), table));
+  }
+}
+
+// The extra keys are an input of the step, in a cache that is laid out like the first.
+void StagedStep::stage_extra_keys(const Inputs& inputs) {
+  const Layer& layer = problem_.layer;
+  CacheOptions options = inputs.cache;
+  options.spare_pages = 0;
+  int64_t used = 0;
+  for (const int64_t length : problem_.extra_lens) used += ceil_div(length, options.page_size);
+  std::vector<PageId> order(used);
+  std::iota(order.begin(), order.end(), 0);
+  Random{options.seed, 1}.shuffle(std::span(order));
+  const Storage& storage = extra_.emplace(device_, layer, options, used + 1);
+
+  std::vector<PageId> table(inputs.work.size() * problem_.extra_table_width,
+                            static_cast<PageId>(used));
+  auto next_page = order.begin();
+  for (size_t i = 0; i < inputs.work.size(); ++i) {
+    for (int64_t key = 0; key < problem_.extra_lens[i]; ++key) {
+      PageId& page = table[i * problem_.extra_table_width + key / options.page_size];
+      if (key % options.page_size == 0) page = *next_page++;
+      for (const Side side : layer.stored_sides()) {
+        write_token(device_, layer, storage.side(side), {page, key % options.page_size},
+                    inputs.tokens.extra_vectors(side, inputs.work[i].request, key));
+      }
+    }
+  }
+  buffers_.extra = storage.arrays();
+  buffers_.extra_page_table = hold<PageId>("extra_page_table", table);
+  buffers_.extra_slots =
+      hold<int32_t>("extra_slots", tensors_.slots_of(query_term("extra_indices"), table));
 }
 
 void StagedStep::stage_tokens(const Inputs& inputs) {
   enum class Rows { queries, new_keys };
   const auto gather = [&](const std::string& name, Rows rows, auto token_at,
                           int64_t token_bytes) -> const void* {
-    if (token_bytes == 0) return nullptr;
     const bool queries = rows == Rows::queries;
     std::vector<std::byte> packed;
     packed.reserve((queries ? problem_.query_tokens() : problem_.appended_tokens()) * token_bytes);
@@ -156,18 +195,13 @@ void StagedStep::stage_tokens(const Inputs& inputs) {
   const int64_t element = size_of(layer.dtype);
   buffers_.k_new =
       gather("k_new", Rows::new_keys, &TokenSource::key, layer.kv_heads * layer.head_dim * element);
-  buffers_.v_new =
-      gather("v_new", Rows::new_keys, &TokenSource::value, layer.kv_heads * layer.v_dim * element);
+  if (!layer.latent)
+    buffers_.v_new = gather("v_new", Rows::new_keys, &TokenSource::value,
+                            layer.kv_heads * layer.v_dim * element);
   buffers_.q =
       gather("q", Rows::queries, &TokenSource::query, layer.q_heads * layer.head_dim * element);
-  for (const QueryTerm& row : query_terms()) {
-    const auto row_at = [&](const TokenSource& tokens, RequestId request, int64_t position) {
-      return tokens.term_row(row, request, position);
-    };
-    const auto [heads, width] = problem_.extents.*row.extent;
-    row.attach(buffers_,
-               gather(row.term.name, Rows::queries, row_at, heads * width * size_of(row.dtype)));
-  }
+  for (const QueryTerm& row : query_terms())
+    row.buffer.set(buffers_, hold<std::byte>(row.term.name, tensors_.bytes_of(row)));
 }
 
 }  // namespace attnlab

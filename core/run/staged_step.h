@@ -5,6 +5,7 @@
 #include "core/cache/storage.h"
 #include "core/run/device.h"
 #include "core/run/kernel.h"
+#include "core/run/step_tensors.h"
 #include "core/support/tensor.h"
 
 namespace attnlab {
@@ -47,12 +48,14 @@ class StagedStep {
     const TokenSource& tokens;
     const PageMap& pages;
     const Storage& storage;
+    const CacheOptions& cache;
   };
 
   StagedStep(const Kernel& kernel, Problem problem, const Inputs& inputs);
 
   const Problem& problem() const { return problem_; }
   const Plan& plan() const { return *plan_; }
+  const StepTensors& tensors() const { return tensors_; }
 
   // Each does nothing if the step has no such tokens.
   void append();
@@ -81,11 +84,14 @@ class StagedStep {
   const T* hold(const std::string& name, std::span<const T> values);
   void stage_tokens(const Inputs& inputs);
   void stage_page_table(const Inputs& inputs);
+  void stage_extra_keys(const Inputs& inputs);
 
   Device& device_;
   Problem problem_;
   std::unique_ptr<Plan> plan_;
   GuardedTensor out_, lse_, workspace_;
+  StepTensors tensors_;
+  std::optional<Storage> extra_;
   std::vector<Input> held_;
   Buffers buffers_{};
   bool appends_ = problem_.appended_tokens() > 0;

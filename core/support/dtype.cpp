@@ -1,47 +1,16 @@
 #include "core/support/dtype.h"
 
 #include <Eigen/Core>
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <numeric>
 #include <vector>
 
+#include "core/support/small_float.h"
+
 namespace attnlab {
 namespace {
-
-/// e4m3fn: no infinities, and one NaN for each sign.
-class Fp8 {
- public:
-  Fp8() = default;
-
-  explicit Fp8(float value) : bits_(std::signbit(value) ? sign : 0) {
-    if (std::isnan(value)) {
-      bits_ |= nan;
-      return;
-    }
-    const float magnitude = std::min(std::abs(value), 448.0F);
-    const int exponent = std::max(std::ilogb(magnitude), -6);
-    // A mantissa that rounds up to 16 eighths carries into the exponent by itself.
-    const int eighths = static_cast<int>(std::nearbyint(std::ldexp(magnitude, 3 - exponent)));
-    bits_ |= (exponent + 6) * 8 + eighths;
-  }
-
-  explicit operator float() const {
-    const int code = bits_ & ~sign;
-    if (code == nan) return std::numeric_limits<float>::quiet_NaN();
-    const int exponent = std::max(code / 8, 1) - 7;
-    const float magnitude = std::ldexp(static_cast<float>(code - (exponent + 6) * 8), exponent - 3);
-    return (bits_ & sign) != 0 ? -magnitude : magnitude;
-  }
-
- private:
-  static constexpr int sign = 0x80;
-  static constexpr int nan = 0x7f;
-  std::uint8_t bits_ = 0;
-};
 
 // Elements may be unaligned. `Via` is the type that Stored converts to and from.
 template <class Stored, class Via>
@@ -101,7 +70,7 @@ const Traits& traits_of(DType dtype) {
       describe<float>("f32", 24, -126),
       describe<Eigen::half, float>("f16", 11, -14),
       describe<Eigen::bfloat16, float>("bf16", 8, -126),
-      describe<Fp8, float>("fp8", 4, -6),
+      describe<E4m3, float>("fp8", 4, -6),
       describe<double>("f64", 53, -1022),
       describe<std::int32_t>("int32"),
       describe<std::int64_t>("int64"),
@@ -112,6 +81,8 @@ const Traits& traits_of(DType dtype) {
       describe<std::uint16_t>("uint16"),
       describe<std::uint32_t>("uint32"),
       describe<std::uint64_t>("uint64"),
+      describe<E5m2, float>("fp8_e5m2", 3, -14),
+      describe<E8m0, float>("e8m0", 1, -127),
   };
   return in_enum_order[static_cast<size_t>(dtype)];
 }

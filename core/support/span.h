@@ -12,6 +12,7 @@ struct Span {
 
   bool empty() const { return end <= begin; }
   std::int64_t size() const { return empty() ? 0 : end - begin; }
+  bool contains(std::int64_t value) const { return begin <= value && value < end; }
   bool operator==(const Span&) const = default;
 };
 

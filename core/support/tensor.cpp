@@ -42,6 +42,18 @@ Tensor Tensor::rows(int64_t first, int64_t count) const {
   return part;
 }
 
+Tensor Tensor::narrowed(int64_t width) const {
+  Shape shape = shape_;
+  shape.back() = width;
+  Tensor part(dtype_, shape);
+  const int64_t element = size_of(dtype_);
+  for (int64_t line = 0; line * width < part.elements(); ++line) {
+    std::copy_n(row(0) + line * shape_.back() * element, width * element,
+                part.row(0) + line * width * element);
+  }
+  return part;
+}
+
 Tensor Tensor::select(std::span<const int64_t> indices, int64_t offset) const {
   if (bytes_.empty()) return *this;
   Shape shape = shape_;

@@ -37,6 +37,17 @@ class Tensor {
   int64_t row_bytes() const { return row_bytes_; }
   std::byte* row(int64_t index) { return bytes_.data() + index * row_bytes_; }
   const std::byte* row(int64_t index) const { return bytes_.data() + index * row_bytes_; }
+  /// The same as elements, whose type must be the dtype's.
+  template <class T>
+  std::span<const T> row_as(int64_t index) const {
+    return {reinterpret_cast<const T*>(row(index)), row_bytes_ / sizeof(T)};
+  }
+  template <class T>
+  std::span<T> row_as(int64_t index) {
+    return {reinterpret_cast<T*>(row(index)), row_bytes_ / sizeof(T)};
+  }
+  /// A copy with only the first `width` elements along the last axis.
+  Tensor narrowed(int64_t width) const;
   /// A copy of `count` rows.
   Tensor rows(int64_t first, int64_t count) const;
   /// A copy of the listed rows, each moved by `offset`. A tensor with no elements stays so.

@@ -34,7 +34,10 @@ typedef enum attnlab_dtype {
   ATTNLAB_F32 = 1 << 0,
   ATTNLAB_F16 = 1 << 1,
   ATTNLAB_BF16 = 1 << 2,
-  ATTNLAB_FP8 = 1 << 3 /* e4m3fn; caches only */
+  /* The rest are for caches only. */
+  ATTNLAB_FP8 = 1 << 3, /* e4m3fn */
+  ATTNLAB_FP8_E5M2 = 1 << 4,
+  ATTNLAB_BYTES = 1 << 5 /* codes and scales, as attnlab_problem.kv_format says */
 } attnlab_dtype;
 
 /* Every kernel handles causal masks, any scale, grouped heads, ragged batches and
@@ -56,7 +59,12 @@ typedef enum attnlab_feature {
   ATTNLAB_EMPTY_ROWS = 1 << 13,      /* queries outside the keys, which may see nothing */
   ATTNLAB_KV_DTYPE = 1 << 14,        /* kv_dtype != dtype, or a scale other than 1 */
   ATTNLAB_BATCH_INVARIANT = 1 << 15, /* a request's bits do not depend on its batch */
-  ATTNLAB_LSE = 1 << 16              /* attend writes lse */
+  ATTNLAB_LSE = 1 << 16,             /* attend writes lse */
+  ATTNLAB_LATENT = 1 << 17,          /* V is the first v_dim channels of K */
+  ATTNLAB_INDICES = 1 << 18,         /* a query sees only the keys on its list */
+  ATTNLAB_EXTRA_KEYS = 1 << 19,      /* a second cache, with lists of its own */
+  ATTNLAB_TREE = 1 << 20,            /* a request's queries form a tree of drafts */
+  ATTNLAB_SPANS = 1 << 21            /* ranges whose tokens see each other both ways */
 } attnlab_feature;
 
 /* One request's part in a step. Either count may be 0. This struct never grows. */
@@ -73,6 +81,14 @@ typedef struct attnlab_sequence {
 typedef struct attnlab_strides {
   int64_t page, token, head;
 } attnlab_strides;
+
+/* The arrays of a cache. Under ATTNLAB_LATENT, V's are K's. Scales and biases are NULL unless the
+ * format has them, and may lie between the codes. This struct never grows. */
+typedef struct attnlab_cache {
+  void *k, *v;
+  void *k_scales, *v_scales; /* those of the first group of page 0, token 0 and head 0 */
+  void *k_biases, *v_biases;
+} attnlab_cache;
 
 /* Everything about a step but its data. All of it is in host memory. */
 typedef struct attnlab_problem {
@@ -103,6 +119,15 @@ typedef struct attnlab_problem {
 
   int32_t threads;
   const char* tuning; /* the kernel's own options, "name=value;name=value"; "" if none */
+
+  const char* kv_format;                            /* the cache's kv_dtype by name, as "q8_0" */
+  attnlab_strides k_scale_strides, v_scale_strides; /* in bytes; of the biases too */
+  int64_t latent;
+  int64_t index_heads, index_width; /* 1, kv_heads or q_heads, and a list's entries; 0: none */
+  int64_t index_block;              /* keys that an entry of indices names */
+  int64_t extra_heads, extra_width; /* likewise, of extra_indices */
+  int64_t extra_table_width;        /* entries in a row of extra_page_table */
+  int64_t span_count;               /* of each request; 0: none */
 } attnlab_problem;
 
 /* A step's data, in the memory of the kernel's device. Pointers are aligned to 16 bytes; those of
@@ -114,7 +139,7 @@ typedef struct attnlab_buffers {
   void* k_cache;
   void* v_cache;
   const void* k_new;         /* [appended tokens, kv_heads, head_dim] */
-  const void* v_new;         /* [appended tokens, kv_heads, v_dim] */
+  const void* v_new;         /* [appended tokens, kv_heads, v_dim]; NULL if latent */
   const void* q;             /* [tokens, q_heads, head_dim] */
   const uint8_t* mask;       /* [tokens, mask_heads, mask_width], 0 hides; or NULL */
   const float* bias;         /* [tokens, bias_heads, mask_width] or NULL */
@@ -124,6 +149,18 @@ typedef struct attnlab_buffers {
   float* lse;                /* [tokens, q_heads] */
   void* workspace;           /* attnlab_plan.workspace_bytes, with any contents */
   void* stream;              /* a cudaStream_t; NULL on the CPU */
+
+  attnlab_cache cache;    /* its k and v are k_cache and v_cache */
+  const int32_t* indices; /* [tokens, index_heads, index_width], -1 pads; or NULL */
+  /* The same entries as page * page_size + token, with -1 also where another rule on positions
+   * hides the key. NULL unless index_block is 1. */
+  const int32_t* index_slots;
+  const int32_t* parents;          /* [tokens]: among the request's queries, or -1; or NULL */
+  const int32_t* spans;            /* [batch, span_count, 2]: first key and end; or NULL */
+  attnlab_cache extra;             /* with the strides of the first, and already filled */
+  const int32_t* extra_page_table; /* [batch, extra_table_width] */
+  const int32_t* extra_indices;    /* [tokens, extra_heads, extra_width], -1 pads; or NULL */
+  const int32_t* extra_slots;      /* the same entries as page * page_size + token */
 } attnlab_buffers;
 
 /* Joins results over disjoint sets of keys into the result over their union. */
@@ -166,6 +203,9 @@ typedef struct attnlab_kernel {
    * data into a layout of the kernel's own, in the workspace or in the plan's state. */
   attnlab_status (*prepare)(const attnlab_problem*, const attnlab_plan*, const attnlab_buffers*,
                             attnlab_message*);
+  /* The formats that it takes beyond those of ATTNLAB_KV_DTYPE, as "q8_0,q4_0"; or NULL. With
+   * "custom" it is also given those that a user describes. */
+  const char* kv_formats;
 } attnlab_kernel;
 
 typedef enum attnlab_memory { ATTNLAB_HOST_MEMORY = 0, ATTNLAB_CUDA_MEMORY = 1 } attnlab_memory;

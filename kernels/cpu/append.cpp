@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/cache/cache_side.h"
 #include "core/support/parallel_for.h"
 #include "kernels/cpu/paged_rows.h"
 
@@ -22,19 +23,24 @@ struct AppendedSide {
   Conversion conversion;
 };
 
+/// A key's row among the step's new tokens.
+int64_t new_token(const Sequence& sequence, int64_t key) {
+  return sequence.append_begin + key - (sequence.kv_len - sequence.append_len);
+}
+
 void copy_run(const Problem& problem, const Buffers& buffers, int64_t sequence_index, Span keys,
               const AppendedSide& side, ConvertRow convert) {
   const Sequence& sequence = problem.sequences[sequence_index];
-  const PagedRows rows(problem, buffers, sequence_index, side.strides);
+  const PagedRows rows(buffers.page_table + sequence_index * problem.table_width,
+                       problem.pages.page_size, side.strides);
   std::array<int64_t, run_tokens> offsets;
   rows.locate(keys, keys, offsets.data());
 
   const int64_t heads = problem.layer.kv_heads;
-  const int64_t element_bytes = size_of(problem.layer.kv_dtype);
+  const int64_t element_bytes = size_of(problem.layer.kv_dtype.dtype);
   const int64_t row_bytes = side.conversion.dim * size_of(problem.layer.dtype);
-  const int64_t first =
-      sequence.append_begin + keys.begin - (sequence.kv_len - sequence.append_len);
-  const auto* from = static_cast<const std::byte*>(side.fresh) + first * heads * row_bytes;
+  const auto* from = static_cast<const std::byte*>(side.fresh) +
+                     new_token(sequence, keys.begin) * heads * row_bytes;
   for (int64_t token = 0; token < keys.size(); ++token) {
     for (int64_t head = 0; head < heads; ++head, from += row_bytes) {
       const int64_t offset = offsets[token] + rows.head_offset(head);
@@ -45,6 +51,24 @@ void copy_run(const Problem& problem, const Buffers& buffers, int64_t sequence_i
         std::memcpy(to, from, row_bytes);
       }
     }
+  }
+}
+
+/// The same for a format that attend unpacks, without SIMD.
+void encode_run(const Problem& problem, const Buffers& buffers, int64_t sequence_index, Span keys,
+                Side side) {
+  const Layer& layer = problem.layer;
+  const Sequence& sequence = problem.sequences[sequence_index];
+  const CacheSide cache(layer, problem.pages, buffers.cache, side);
+  const std::int32_t* const pages = buffers.page_table + sequence_index * problem.table_width;
+  const int64_t page_size = problem.pages.page_size;
+  const int64_t row_bytes = layer.dim(side) * size_of(layer.dtype);
+  const auto* from =
+      static_cast<const std::byte*>(side == Side::k ? buffers.k_new : buffers.v_new) +
+      new_token(sequence, keys.begin) * layer.kv_heads * row_bytes;
+  for (int64_t key = keys.begin; key < keys.end; ++key) {
+    for (int64_t head = 0; head < layer.kv_heads; ++head, from += row_bytes)
+      cache.store({pages[key / page_size], key % page_size}, head, from);
   }
 }
 
@@ -65,14 +89,19 @@ void Appender::run(const Buffers& buffers) const {
   const AppendedSide k{buffers.k_new,
                        buffers.k_cache,
                        problem_.pages.k,
-                       {layer.dtype, layer.kv_dtype, layer.k_scale, layer.head_dim}};
+                       {layer.dtype, layer.kv_dtype.dtype, layer.k_scale, layer.head_dim}};
   const AppendedSide v{buffers.v_new,
                        buffers.v_cache,
                        problem_.pages.v,
-                       {layer.dtype, layer.kv_dtype, layer.v_scale, layer.v_dim}};
+                       {layer.dtype, layer.kv_dtype.dtype, layer.v_scale, layer.v_dim}};
   parallel_for(std::ssize(runs_), problem_.options.threads, [&](int64_t index, int /*thread*/) {
-    for (const AppendedSide& side : {k, v}) {
-      copy_run(problem_, buffers, runs_[index].sequence, runs_[index].keys, side, convert_);
+    const auto [sequence, keys] = runs_[index];
+    for (const Side side : layer.stored_sides()) {
+      if (is_unpacked(layer.kv_dtype)) {
+        encode_run(problem_, buffers, sequence, keys, side);
+      } else {
+        copy_run(problem_, buffers, sequence, keys, side == Side::k ? k : v, convert_);
+      }
     }
   });
 }

@@ -17,7 +17,9 @@ class CpuPlan final : public Plan {
   CpuPlan(const Problem& problem, const Target& target)
       : problem_(problem),
         target_name_(target.name),
-        routines_(target.routines(problem.layer.dtype, problem.layer.kv_dtype)),
+        routines_(target.routines(problem.layer.dtype, is_unpacked(problem.layer.kv_dtype)
+                                                           ? DType::f32
+                                                           : problem.layer.kv_dtype.dtype)),
         schedule_(make_schedule(problem, routines_.tiling)),
         workspace_(problem, routines_.tiling, schedule_),
         appender_(problem, routines_.convert) {}
@@ -69,7 +71,7 @@ KernelInfo describe_cpu_kernel() {
   return {.name = "cpu",
           .summary = "tiled online softmax over pages, with SIMD chosen at run time",
           .dtypes = {DType::f32, DType::f16, DType::bf16},
-          .features = original_features,
+          .features = original_features | later_terms | format_features,
           .tunings = tunings};
 }
 

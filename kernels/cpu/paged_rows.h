@@ -1,7 +1,7 @@
 // The address arithmetic of the cache, for attend and append alike.
 #pragma once
 
-#include "core/run/problem.h"
+#include "core/run/key_lister.h"
 #include "kernels/cpu/span.h"
 
 namespace attnlab::cpu {
@@ -9,10 +9,10 @@ namespace attnlab::cpu {
 /// Locates one sequence's keys, or its values, in the cache's pages.
 class PagedRows {
  public:
-  PagedRows(const Problem& problem, const Buffers& buffers, int64_t sequence, Strides strides)
-      : pages_(buffers.page_table + sequence * problem.table_width),
-        page_size_(problem.pages.page_size),
-        strides_(strides) {}
+  /// With `listed`, a key is a place in that list.
+  PagedRows(const std::int32_t* pages, int64_t page_size, Strides strides,
+            const ListedKey* listed = nullptr)
+      : pages_(pages), page_size_(page_size), strides_(strides), listed_(listed) {}
 
   int64_t head_offset(int64_t head) const { return head * strides_.head; }
 
@@ -22,6 +22,7 @@ class PagedRows {
   /// Writes the element offset of head 0 for each key of `padded`. A key outside `keys`, whose slot
   /// may hold NaN, gets the offset of the nearest key inside.
   void locate(Span keys, Span padded, int64_t* offsets) const {
+    if (listed_ != nullptr) return locate_listed(keys, padded, offsets);
     int64_t page = keys.begin / page_size_;
     int64_t token = keys.begin % page_size_;
     for (int64_t key = padded.begin; key < padded.end; ++key) {
@@ -34,9 +35,17 @@ class PagedRows {
   }
 
  private:
+  void locate_listed(Span places, Span padded, int64_t* offsets) const {
+    for (int64_t place = padded.begin; place < padded.end; ++place) {
+      const int64_t key = listed_[std::clamp(place, places.begin, places.end - 1)].key;
+      *offsets++ = pages_[key / page_size_] * strides_.page + key % page_size_ * strides_.token;
+    }
+  }
+
   const std::int32_t* pages_;
   int64_t page_size_;
   Strides strides_;
+  const ListedKey* listed_;
 };
 
 }  // namespace attnlab::cpu

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "core/attention/visible_keys.h"
+#include "core/run/key_lister.h"
 
 namespace attnlab::cpu {
 namespace {
@@ -29,6 +29,7 @@ constexpr int64_t parts_per_thread = 8;
 
 /// From the first key that the task's rows see in a segment to the last.
 Span reach(const Problem& problem, const Task& task, Segment segment) {
+  if (problem.extents.picks_keys()) return segment == Segment::recent ? task.keys : Span{};
   const Sequence& sequence = problem.sequences[task.sequence];
   const int64_t first = task.rows.begin / problem.layer.group();
   const int64_t end = ceil_div(task.rows.end, problem.layer.group());
@@ -55,7 +56,7 @@ int64_t prefill_task_rows(const Problem& problem, const Tiling& tiling) {
 }
 
 int64_t decode_heads(const Layer& layer) {
-  const int64_t row_bytes = std::max(layer.head_dim, layer.v_dim) * size_of(layer.kv_dtype);
+  const int64_t row_bytes = std::max(layer.codec(Side::k).bytes(), layer.codec(Side::v).bytes());
   return std::clamp<int64_t>(decode_run_bytes / row_bytes, 1, max_decode_heads);
 }
 
@@ -69,6 +70,35 @@ int64_t head_rows(const Problem& problem, int64_t sequence) {
   return problem.sequences[sequence].q_len * problem.layer.group();
 }
 
+bool is_decode(int64_t rows, const Tiling& tiling) {
+  return rows <= std::max<int64_t>(tiling.panel_rows / 2, 8);
+}
+
+/// Where tensors pick the keys, a task has rows that share a list. Each takes all of it.
+std::vector<Task> listed_tasks(const Problem& problem, const Tiling& tiling) {
+  const Layer& layer = problem.layer;
+  const int64_t lists =
+      std::max(problem.extents.indices.heads, problem.extents.extra_indices.heads);
+  const int64_t sharing = lists > layer.kv_heads ? 1 : layer.group();
+  const bool decode = is_decode(sharing, tiling);
+  const int64_t head_step =
+      decode && lists <= 1 ? even_piece(layer.kv_heads, decode_heads(layer), 1) : 1;
+  std::vector<Task> tasks;
+  for (int64_t sequence = 0; sequence < std::ssize(problem.sequences); ++sequence) {
+    const Span places{0, most_listed_keys(problem, problem.sequences[sequence])};
+    for (int64_t head = 0; head < layer.kv_heads; head += head_step) {
+      for (int64_t row = 0; row < head_rows(problem, sequence); row += sharing) {
+        tasks.push_back({.code_path = decode ? CodePath::decode : CodePath::prefill,
+                         .sequence = sequence,
+                         .heads = {head, std::min(head + head_step, layer.kv_heads)},
+                         .rows = {row, row + sharing},
+                         .keys = places});
+      }
+    }
+  }
+  return tasks;
+}
+
 /// Tasks that each take all the keys of their rows.
 std::vector<Task> whole_tasks(const Problem& problem, const Tiling& tiling) {
   const int64_t heads = problem.layer.kv_heads;
@@ -77,7 +107,7 @@ std::vector<Task> whole_tasks(const Problem& problem, const Tiling& tiling) {
   for (int64_t sequence = 0; sequence < std::ssize(problem.sequences); ++sequence) {
     const int64_t rows = head_rows(problem, sequence);
     if (rows == 0) continue;
-    const bool decode = rows <= std::max<int64_t>(tiling.panel_rows / 2, 8);
+    const bool decode = is_decode(rows, tiling);
     const int64_t head_step = decode ? even_piece(heads, decode_heads(problem.layer), 1) : 1;
     const int64_t row_step =
         rows <= max_split_rows ? rows : even_piece(rows, task_rows, tiling.panel_rows);
@@ -96,7 +126,9 @@ std::vector<Task> whole_tasks(const Problem& problem, const Tiling& tiling) {
 
 int64_t part_count(const Problem& problem, const Task& task, double total_cost) {
   const int64_t keys = reach(problem, task, Segment::recent).size();
-  if (keys == 0 || head_rows(problem, task.sequence) > max_split_rows) return 1;
+  const bool is_one_list =
+      problem.extents.picks_keys() && problem.sequences[task.sequence].q_len == 1;
+  if (keys == 0 || (head_rows(problem, task.sequence) > max_split_rows && !is_one_list)) return 1;
   if (problem.options.batch_invariant) {
     return std::clamp<int64_t>(keys / invariant_part_keys, 1, max_parts);
   }
@@ -134,13 +166,16 @@ void sort_longest_first(const Problem& problem, std::vector<Task>& tasks) {
 }  // namespace
 
 Schedule make_schedule(const Problem& problem, const Tiling& tiling) {
-  const std::vector<Task> wholes = whole_tasks(problem, tiling);
+  const std::vector<Task> wholes =
+      problem.extents.picks_keys() ? listed_tasks(problem, tiling) : whole_tasks(problem, tiling);
   double total_cost = 0;
   for (const Task& task : wholes) total_cost += cost(problem, task);
 
   Schedule schedule;
   for (const Task& task : wholes) {
     schedule.max_rows = std::max(schedule.max_rows, task.row_count());
+    if (problem.extents.picks_keys())
+      schedule.max_listed = std::max(schedule.max_listed, task.keys.size());
     const int64_t parts = part_count(problem, task, total_cost);
     if (parts == 1) {
       schedule.tasks.push_back(task);

@@ -32,7 +32,7 @@ struct Task {
   int64_t sequence = 0;
   Span heads;  ///< KV heads; prefill takes one
   Span rows;   ///< of each head
-  Span keys;
+  Span keys;  ///< if tensors pick the keys, places in the list of the one query that the rows share
   /// If the rows' keys are split among tasks: where this task's results start in Partials.
   std::optional<int64_t> partial;
 
@@ -52,6 +52,7 @@ struct Schedule {
   std::vector<Split> splits;
   int64_t partials = 0;
   int64_t max_rows = 0;  ///< of any task
+  int64_t max_listed = 0;
 };
 
 Schedule make_schedule(const Problem& problem, const Tiling& tiling);

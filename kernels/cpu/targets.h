@@ -8,6 +8,10 @@
 
 namespace attnlab::cpu {
 
+/// Whether a format's rows become float32 in scratch before they are multiplied. The others are
+/// read in place.
+inline bool is_unpacked(const CacheFormat& format) { return feature_of(format) != 0; }
+
 /// A row of `dim` elements is divided by `scale` on its way into the cache.
 struct Conversion {
   DType from = DType::f32;

@@ -34,7 +34,8 @@ WorkspaceLayout::WorkspaceLayout(const Problem& problem, const Tiling& tiling,
     : widths_{round_up(problem.layer.head_dim, tiling.dim_step),
               round_up(problem.layer.v_dim, tiling.dim_step)},
       rows_(round_up(schedule.max_rows, tiling.panel_rows)),
-      partials_(schedule.partials) {
+      partials_(schedule.partials),
+      listed_(schedule.max_listed) {
   Carver counter(nullptr, 0);
   carve_partials(counter);
   partial_bytes_ = counter.used();
@@ -69,7 +70,8 @@ Scratch WorkspaceLayout::carve_scratch(Carver& carver) const {
           .scores = carver.take<float>(rows_ * max_tile_keys),
           .keys = carver.take<float>(max_tile_keys * (widths_.k + line_gap)),
           .values = carver.take<float>(max_tile_keys * (widths_.v + line_gap)),
-          .staging = carver.take<float>(max_tile_keys * std::max(widths_.k, widths_.v))};
+          .staging = carver.take<float>(max_tile_keys * std::max(widths_.k, widths_.v)),
+          .listed = carver.take<ListedKey>(listed_)};
 }
 
 }  // namespace attnlab::cpu

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "core/run/key_lister.h"
 #include "kernels/cpu/schedule.h"
 
 namespace attnlab::cpu {
@@ -41,6 +42,8 @@ struct Scratch {
   float* keys = nullptr;     ///< max_tile_keys * (widths.k + line_gap)
   float* values = nullptr;   ///< max_tile_keys * (widths.v + line_gap)
   float* staging = nullptr;  ///< max_tile_keys * the larger width
+  ListedKey* listed =
+      nullptr;  ///< the task's own keys and then its extra ones, if tensors pick them
 };
 
 class WorkspaceLayout {
@@ -60,6 +63,7 @@ class WorkspaceLayout {
   Widths widths_;
   int64_t rows_;
   int64_t partials_;
+  int64_t listed_;
   int64_t partial_bytes_ = 0;
   int64_t scratch_bytes_ = 0;
   int64_t bytes_ = 0;

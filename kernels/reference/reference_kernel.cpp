@@ -3,32 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/attention/terms.h"
+#include "core/cache/cache_side.h"
 #include "core/support/error.h"
 #include "reference/expected.h"
 
 namespace attnlab {
 namespace {
-
-/// K or V of one sequence in the cache.
-struct CachedVectors {
-  std::byte* base;
-  Strides strides;
-  double scale;
-  const Problem& problem;
-  const std::int32_t* pages;
-
-  std::byte* at(int64_t position, int64_t head) const {
-    const auto [page, token] = std::div(position, problem.pages.page_size);
-    const int64_t element =
-        pages[page] * strides.page + token * strides.token + head * strides.head;
-    return base + element * size_of(problem.layer.kv_dtype);
-  }
-
-  void operator()(int64_t position, int64_t head, std::span<double> vector) const {
-    widen(problem.layer.kv_dtype, at(position, head), vector);
-    for (double& value : vector) value *= scale;
-  }
-};
 
 class ReferencePlan final : public Plan {
  public:
@@ -39,9 +20,7 @@ class ReferencePlan final : public Plan {
 
   void append(const Buffers& buffers) override {
     for (size_t index = 0; index < problem_.sequences.size(); ++index) {
-      const Sequence& sequence = problem_.sequences[index];
-      append_side(sequence, buffers.k_new, layer_.head_dim, keys(buffers, index));
-      append_side(sequence, buffers.v_new, layer_.v_dim, values(buffers, index));
+      for (const Side side : layer_.stored_sides()) append_side(buffers, index, side);
     }
   }
 
@@ -62,33 +41,43 @@ class ReferencePlan final : public Plan {
   /// Of a row in a dense tensor of the layer's dtype, in bytes.
   int64_t offset(int64_t row, int64_t dim) const { return row * dim * size_of(layer_.dtype); }
 
-  CachedVectors keys(const Buffers& buffers, size_t index) const {
-    return {static_cast<std::byte*>(buffers.k_cache), problem_.pages.k, layer_.k_scale, problem_,
-            buffers.page_table + index * problem_.table_width};
+  Slot slot_of(const int32_t* pages, int64_t key) const {
+    return {pages[key / problem_.pages.page_size], key % problem_.pages.page_size};
   }
 
-  CachedVectors values(const Buffers& buffers, size_t index) const {
-    return {static_cast<std::byte*>(buffers.v_cache), problem_.pages.v, layer_.v_scale, problem_,
-            buffers.page_table + index * problem_.table_width};
-  }
-
-  void append_side(const Sequence& sequence, const void* fresh, int64_t dim,
-                   const CachedVectors& cache) const {
-    std::vector<double> vector(dim);
+  void append_side(const Buffers& buffers, size_t index, Side side) const {
+    const Sequence& sequence = problem_.sequences[index];
+    const CacheSide cache(layer_, problem_.pages, buffers.cache, side);
+    const auto* fresh =
+        static_cast<const std::byte*>(side == Side::k ? buffers.k_new : buffers.v_new);
     for (int64_t i = 0; i < sequence.append_len; ++i) {
+      const Slot slot = slot_of(buffers.page_table + index * problem_.table_width,
+                                sequence.kv_len - sequence.append_len + i);
       for (int64_t head = 0; head < layer_.kv_heads; ++head) {
         const int64_t row = (sequence.append_begin + i) * layer_.kv_heads + head;
-        widen(layer_.dtype, static_cast<const std::byte*>(fresh) + offset(row, dim), vector);
-        for (double& value : vector) value /= cache.scale;
-        narrow(layer_.kv_dtype, vector, cache.at(sequence.kv_len - sequence.append_len + i, head));
+        cache.store(slot, head, fresh + offset(row, layer_.dim(side)));
       }
     }
+  }
+
+  SequenceData::Reader reader(const Buffers& buffers, size_t index, Side side) const {
+    const CacheSide own(layer_, problem_.pages, buffers.cache, side);
+    const CacheSide extra(layer_, problem_.pages, buffers.extra, side);
+    const int64_t kv_len = problem_.sequences[index].kv_len;
+    return [=, this, &buffers](int64_t key, int64_t head, std::span<double> vector) {
+      if (key < kv_len)
+        return own.load(slot_of(buffers.page_table + index * problem_.table_width, key), head,
+                        vector);
+      extra.load(
+          slot_of(buffers.extra_page_table + index * problem_.extra_table_width, key - kv_len),
+          head, vector);
+    };
   }
 
   SequenceData data(const Buffers& buffers, size_t index) const {
     const Sequence& sequence = problem_.sequences[index];
     const int64_t to_token = sequence.q_begin - sequence.q_offset;
-    return {
+    SequenceData data{
         .kv_len = sequence.kv_len,
         .query =
             [&buffers, to_token, this](int64_t position, int64_t head, std::span<double> vector) {
@@ -97,18 +86,18 @@ class ReferencePlan final : public Plan {
                     static_cast<const std::byte*>(buffers.q) + offset(row, layer_.head_dim),
                     vector);
             },
-        .key = keys(buffers, index),
-        .value = values(buffers, index),
-        .bias =
-            [&buffers, to_token, this](int64_t position, int64_t head, int64_t key) {
-              const auto row = [&](const auto* tensor, Extent extent) {
-                return reinterpret_cast<const std::byte*>(tensor + (position + to_token) *
-                                                                       extent.heads * extent.width);
-              };
-              const QueryExtents& extents = problem_.extents;
-              return combined_bias(extents, row(buffers.mask, extents.mask),
-                                   row(buffers.bias, extents.bias), head, key);
-            }};
+        .key = reader(buffers, index, Side::k),
+        .value = reader(buffers, index, Side::v),
+        .extra_len = problem_.extra_lens.empty() ? 0 : problem_.extra_lens[index]};
+    const auto rows = [=, this, &buffers](const QueryTerm& term, int64_t position) {
+      const auto [heads, width] = problem_.extents.*term.extent;
+      const int64_t row =
+          term.form == TermForm::ranges ? static_cast<int64_t>(index) : position + to_token;
+      return term.buffer.get(buffers) + row * heads * width * size_of(term.dtype);
+    };
+    add_query_terms(data, layer_.q_heads, problem_.extents,
+                    {sequence.q_offset, sequence.q_offset + sequence.q_len}, rows);
+    return data;
   }
 
   const Problem& problem_;
@@ -121,7 +110,7 @@ class ReferenceKernel final : public Kernel {
       : Kernel({.name = "reference",
                 .summary = "the float64 oracle",
                 .dtypes = {DType::f32, DType::f16, DType::bf16},
-                .features = original_features},
+                .features = original_features | later_terms | format_features},
                cpu_device()) {}
 
   void merge(const Merge& merge) const override {

@@ -7,6 +7,7 @@ from attnlab._attention import assert_close, attention
 from attnlab._check import check, check_cache, check_mask, check_paged
 from attnlab._emulator import emulate
 from attnlab._errors import CacheFull, DeviceFault, Unsupported
+from attnlab._formats import dequantize, quantize
 from attnlab._pages import PagedCache
 from attnlab._pytest import as_tests
 from attnlab._report import Report
@@ -31,7 +32,9 @@ __all__ = [
     "check_cache",
     "check_mask",
     "check_paged",
+    "dequantize",
     "emulate",
+    "quantize",
     "sweep",
     "time_paired",
 ]

@@ -20,6 +20,8 @@ _LONG_NAMES = {
     "f16": "float16",
     "bf16": "bfloat16",
     "fp8": "float8_e4m3fn",
+    "fp8_e5m2": "float8_e5m2",
+    "e8m0": "float8_e8m0fnu",
     "f64": "float64",
     "int32": "int32",
     "int64": "int64",
@@ -28,6 +30,7 @@ _LONG_NAMES = {
 }
 _SHORT_NAMES = {long: short for short, long in _LONG_NAMES.items()}
 FLOATS = ("f32", "f16", "bf16", "f64")
+_BITS_IN_NUMPY = {"fp8": "uint8", "fp8_e5m2": "uint8", "e8m0": "uint8", "bf16": "uint16"}
 
 
 def dtype_name(dtype: object) -> str:
@@ -46,7 +49,7 @@ def to_host(name: str, array: Array, dtypes: Sequence[str] = tuple(_LONG_NAMES))
             f"{name} must be a NumPy array or a torch tensor, got {type(array).__name__}"
         )
     dtype = dtype_name(array.dtype)
-    if dtype == "int8" and "uint8" in dtypes:  # a mask
+    if dtype == "int8" and "bool" in dtypes:  # a mask
         array, dtype = array != 0, "bool"
     if dtype not in dtypes:
         raise TypeError(f"{name} has dtype {array.dtype}, expected one of {', '.join(dtypes)}")
@@ -55,6 +58,14 @@ def to_host(name: str, array: Array, dtypes: Sequence[str] = tuple(_LONG_NAMES))
     if array.is_meta:
         raise ValueError(f"{name} is on the meta device, expected one that holds data")
     return array.detach().cpu().resolve_neg(), dtype
+
+
+def term_to_host(name: str, value: object) -> Host:
+    """A tensor of integers or truths, which may also be a list."""
+    array = value if is_tensor(value) else np.asarray(value)
+    if name == "spans" and isinstance(value, list | tuple) and not value:
+        array = np.zeros((0, 2), np.int32)
+    return to_host(name, array)
 
 
 def require_shape(name: str, array: Array, shape: Sequence[int]) -> None:
@@ -83,6 +94,9 @@ class Framework(Protocol):
         self, flat: Array, shape: Sequence[int], strides: Sequence[int], offset: int
     ) -> Array: ...
 
+    def reinterpreted(self, flat: Array, dtype: str) -> Array:
+        """A view of bytes as this dtype."""
+
     def evict_caches(self) -> None:
         """Those of a GPU."""
 
@@ -91,7 +105,7 @@ class Framework(Protocol):
 
 
 class NumpyFramework:
-    """NumPy has no bf16, so those values come as float32."""
+    """NumPy has no bf16, so those values come as float32. Floats of one byte come as their bits."""
 
     toolchain = f"numpy {np.__version__}"
     gpu_name = None
@@ -100,7 +114,7 @@ class NumpyFramework:
         data, dtype, shape = raw
         if dtype == "bf16":
             return (data.view(np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(shape)
-        return data.view(_LONG_NAMES[dtype]).reshape(shape)
+        return data.view(_BITS_IN_NUMPY.get(dtype, _LONG_NAMES[dtype])).reshape(shape)
 
     def shares_memory(self, dtype: str) -> bool:
         return dtype != "bf16"
@@ -113,6 +127,10 @@ class NumpyFramework:
     ) -> Array:
         size = flat.itemsize
         return np.ndarray(shape, flat.dtype, flat, offset * size, [size * s for s in strides])
+
+    def reinterpreted(self, flat: Array, dtype: str) -> Array:
+        element = np.dtype(_BITS_IN_NUMPY.get(dtype, _LONG_NAMES[dtype]))
+        return flat[: flat.size - flat.size % element.itemsize].view(element)
 
     def evict_caches(self) -> None:
         pass
@@ -152,6 +170,10 @@ class TorchFramework:
         self, flat: Array, shape: Sequence[int], strides: Sequence[int], offset: int
     ) -> Array:
         return flat.as_strided(shape, strides, offset)
+
+    def reinterpreted(self, flat: Array, dtype: str) -> Array:
+        element = getattr(self._torch, _LONG_NAMES[dtype])
+        return flat[: len(flat) - len(flat) % element.itemsize].view(element)
 
     def evict_caches(self) -> None:
         if self.gpu_name is not None:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from attnlab import _core
-from attnlab._arrays import FLOATS, Array, Host, is_tensor, like, to_host
+from attnlab._arrays import FLOATS, Array, Host, is_tensor, like, term_to_host, to_host
 from attnlab._options import to_settings
 from attnlab._spec import Spec
 
-_LENGTHS = ("q_lens", "kv_lens", "q_offset")
+_LENGTHS = ("q_lens", "kv_lens", "q_offset", "extra_lens")
 
 
 def _to_case(
@@ -20,7 +20,12 @@ def _to_case(
         if not isinstance(spec, Spec):
             raise TypeError(f"spec must be an attnlab.Spec, got {type(spec).__name__}")
         options = {field.name: getattr(spec, field.name) for field in fields(Spec)} | options
-    arrays = {name: to_host(name, array, (*FLOATS, "fp8")) for name, array in tensors.items()}
+    tensors |= {name: options.pop(name, None) for name in ("extra_keys", "extra_values")}
+    arrays = {
+        name: to_host(name, array, (*FLOATS, "fp8", "fp8_e5m2"))
+        for name, array in tensors.items()
+        if array is not None or name in ("q", "k", "out")
+    }
     devices = {name: str(tensors[name].device) for name in "qkv" if is_tensor(tensors[name])}
     if len(set(devices.values())) > 1:
         raise ValueError(f"q, k and v must be on one device, got {devices}")
@@ -32,8 +37,9 @@ def _to_case(
             arrays[name] = to_host(name, value[None] if value.ndim == 0 else value)
     for name in _core.query_terms:
         if (value := options.pop(name, None)) is not None:
-            array, dtype = to_host(name, value)
-            arrays[name] = (array[:, None] if array.ndim == 2 else array), dtype
+            array, dtype = term_to_host(name, value)
+            lacks_heads = array.ndim == 2 and name in _core.key_terms
+            arrays[name] = (array[:, None] if lacks_heads else array), dtype
     settings = to_settings(options)
     return arrays, settings, settings.pop("dtype", None)
 
@@ -47,7 +53,7 @@ def _would_get_a_gradient(tensor: Array) -> bool:
 def attention(
     q: Array,
     k: Array,
-    v: Array,
+    v: Array | None = None,
     spec: Spec | None = None,
     *,
     kernel: str = "reference",
@@ -55,9 +61,10 @@ def attention(
 ) -> tuple[Array, Array]:
     """`out` [tokens, q_heads, v_dim] and `lse` [tokens, q_heads], of q's framework and device.
 
-    q is [tokens, q_heads, dim], and k and v are [keys, kv_heads, dim]. Options are the fields of
-    Spec, over which they win; q_lens and kv_lens for sequences laid end to end; dtype, to round
-    the inputs to; and the command's options for the kernel and the cache.
+    q is [tokens, q_heads, dim], and k and v are [keys, kv_heads, dim]. With latent=True and a v_dim,
+    v may be left out. Options are the fields of Spec, over which they win; q_lens, kv_lens and
+    extra_lens for sequences laid end to end; dtype, to round the inputs to; and the command's
+    options for the kernel and the cache.
 
     The results of `reference` are float64.
     """
@@ -72,7 +79,7 @@ def assert_close(
     out: Array,
     q: Array,
     k: Array,
-    v: Array,
+    v: Array | None = None,
     spec: Spec | None = None,
     *,
     lse: Array | None = None,

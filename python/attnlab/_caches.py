@@ -31,7 +31,7 @@ class CacheAdapter:
         self._reuses_buffers = reuses_buffers
         self._lent: list[Array] = []
 
-    def step(self, requests: list[tuple[int, Raw, Raw, Raw]]) -> Outcome:
+    def step(self, requests: list[tuple[int, Raw, Raw, Raw | int]]) -> Outcome:
         self._take_buffers_back()
         batch: list[tuple[Any, ...]] = [
             (request, *with_views({"q": q, "k": k, "v": v}, self._framework, self._views))

@@ -97,6 +97,7 @@ class Request:
         return []
 
     def arguments(self, fields: dict[str, Any], views: str) -> tuple[Array, Array, Array, Spec]:
+        fields.setdefault("v", fields.get("v_dim"))
         q, k, v = with_views({name: fields.pop(name) for name in "qkv"}, self.framework, views)
         return q, k, v, Spec(**with_arrays(fields, self.framework))
 
@@ -121,7 +122,8 @@ def check(fn: Function, **options: Any) -> Report:
         device      for torch, such as "cuda"; or "emulator", as within emulate()
         arch        of the emulator
         dtype       "f32", "f16", "bf16" or a list; NumPy gets bf16 values as float32
-        features    more to try, such as ["softcap", "sink_tokens"], or "all"
+        features    more to try, such as ["softcap", "sink_tokens"], or "all". That leaves out
+                    latent, indices, extra_keys, tree, spans, kv_dtype and the formats, as "q8_0"
         head_dims   the dims that the code takes
         max_len     the most keys in a sequence
         level       "quick", "standard" or "thorough"

@@ -39,9 +39,17 @@ def to_view(raw: Raw, framework: Framework, views: str, margin: int) -> Array:
     return framework.strided(framework.array((memory, dtype, [elements])), shape, strides, offset)
 
 
-def with_views(raws: Mapping[str, Raw], framework: Framework, views: str) -> list[Array]:
+def with_views(raws: Mapping[str, Raw | int], framework: Framework, views: str) -> list[Array]:
+    """A latent v comes as its width, and becomes a view of k."""
     margins = {"q": 64, "k": 24, "v": 40}
-    return [to_view(raw, framework, views, margins[name]) for name, raw in raws.items()]
+    arrays: dict[str, Array] = {}
+    for name, raw in raws.items():
+        arrays[name] = (
+            arrays["k"][..., :raw]
+            if isinstance(raw, int)
+            else to_view(raw, framework, views, margins[name])
+        )
+    return list(arrays.values())
 
 
 def padded(raw: Raw, rows: int) -> Raw:

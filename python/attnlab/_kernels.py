@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from attnlab import _core
 from attnlab._arrays import Array, Framework, Host
 from attnlab._calls import Outcome, attempt, name_of, require_callable, to_output
 from attnlab._emulator import Emulation
 from attnlab._inputs import Watch, padded, with_views
 from attnlab._knobs import Knobs
-from attnlab._pages import PagedCache, StepBuffers
+from attnlab._pages import PagedCache, Pages, StepBuffers, View
 from attnlab._spec import Spec, with_arrays
 from attnlab._splits import SplitPages
 
 Function = Callable[[Array, Array, Array, Spec], Any]
 Attend = Callable[[Array, PagedCache, Spec], Any]
 Append = Callable[[Array, Array, PagedCache], object]
+_PAGED_ARRAYS = ("k", "v", "k_scales", "v_scales", "k_biases", "v_biases")
 
 
 class _Adapter:
@@ -67,7 +69,8 @@ class PagedAdapter(_Adapter):
 
     def _watch(self, cache: PagedCache, **others: Any) -> Watch | None:
         """The core watches the pages themselves."""
-        return Watch(cache=replace(cache, k=None, v=None), **others) if self._watches else None
+        pages: dict[str, Any] = dict.fromkeys(_PAGED_ARRAYS)
+        return Watch(cache=replace(cache, **pages), **others) if self._watches else None
 
     def prepare_append(self, fields: dict[str, Any], tuning: dict[str, str]) -> Outcome:
         step, framework = StepBuffers(**fields), self._framework
@@ -76,9 +79,10 @@ class PagedAdapter(_Adapter):
             flat, pages = memory
             # As for a captured graph, whose batch has the next size that was captured.
             padding = 8 - step.k[2][0] % 8 if self.pads_steps else 0
-            raws = {"k": step.k, "v": step.v}
-            if padding:
-                raws = {name: padded(raw, padding) for name, raw in raws.items()}
+            raws = {
+                name: padded(raw, padding) if padding and not isinstance(raw, int) else raw
+                for name, raw in (("k", step.k), ("v", step.v))
+            }
             k, v = with_views(raws, framework, self._views)
             cache = pages.in_place_of(step.paged_cache(flat, framework, padding))
             inputs = self._watch(cache, k=k, v=v)
@@ -101,10 +105,11 @@ class PagedAdapter(_Adapter):
             flat, pages = memory
             (q,) = with_views({"q": step.q}, framework, self._views)
             cache = pages.in_place_of(step.paged_cache(flat, framework))
+            cache = replace(cache, extra=step.extra_cache(framework))
             spec = Spec(**with_arrays(step.spec, framework))
             inputs = self._watch(cache, q=q, spec=spec, **self._copied_pages(step, flat))
             function = self.knobs.bind(self._attend, tuning)
-            v_dim = step.v_view[0][-1]
+            v_dim = step.v_dim
 
             def attend() -> Any:
                 with pages.reordered():
@@ -139,13 +144,20 @@ class FunctionAdapter(_Adapter):
         queries = self._framework.array(step.q)
         shared = Spec(**with_arrays(step.spec, self._framework))
         function = self.knobs.bind(self._function, tuning)
+        if "kv_dtype" in step.spec or "k_scale" in step.spec or shared.v_scale != 1:
+            return "unsupported", "fn takes dense floats: give attend= to time a converted cache"
         calls, first = [], 0
-        for request, (q_len, q_offset, kv_len, _) in enumerate(step.requests):
-            k, v = (
-                self._gather(step, view, request, kv_len) for view in (step.k_view, step.v_view)
-            )
-            spec = replace(shared, q_offset=q_offset)
-            calls.append((queries[first : first + q_len], k, v, spec))
+        for request, (q_len, q_offset, _, _) in enumerate(step.requests):
+            rows = slice(first, first + q_len)
+            own = {
+                name: getattr(shared, name)[request if name == "spans" else rows]
+                for name in _core.query_terms
+                if name in step.spec
+            }
+            if step.extra is not None:
+                own["extra_keys"], own["extra_values"] = self._gather(Pages(**step.extra), request)
+            spec = replace(shared, q_offset=q_offset, **own)
+            calls.append((queries[rows], *self._gather(step, request), spec))
             first += q_len
 
         def convert(results: list[Any]) -> list[tuple[Host, Host | None]]:
@@ -157,10 +169,15 @@ class FunctionAdapter(_Adapter):
             convert,
         )
 
-    def _gather(self, step: StepBuffers, view: Any, request: int, keys: int) -> Array:
-        data, dtype, (elements,) = step.memory
+    def _gather(self, pages: Pages, request: int) -> tuple[Array, Array]:
+        data, dtype, (elements,) = pages.memory
         size = data.size // elements
-        shape, strides, offset = view
-        pages = np.ndarray(shape, f"u{size}", data, offset * size, [size * s for s in strides])
-        dense = np.ascontiguousarray(pages[step.places(request, 0, keys)])
-        return self._framework.array((dense.reshape(-1).view(np.uint8), dtype, dense.shape))
+        places = pages.places(request, 0, pages.requests[request][2])
+
+        def dense(view: View) -> Array:
+            shape, strides, offset = view
+            rows = np.ndarray(shape, f"u{size}", data, offset * size, [size * s for s in strides])
+            copy = np.ascontiguousarray(rows[places])
+            return self._framework.array((copy.reshape(-1).view(np.uint8), dtype, copy.shape))
+
+        return dense(pages.k_view), dense(pages.v_view)

@@ -10,6 +10,7 @@ from attnlab._arrays import Array, Framework, NumpyFramework, Raw
 from attnlab._errors import Unsupported
 
 _MOST_COPIED_BYTES = 1 << 30
+_STORAGE = ("kv_dtype", "k_scale", "v_scale")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,6 +26,7 @@ class PagedCache:
     """[pages, page_size, kv_heads, head_dim]: a view with any strides but in its last axis.
 
     Under check_paged's k_split, [pages, kv_heads, head_dim / k_split, page_size, k_split].
+    In a format with scales, its last axis is a row's bytes.
     """
     v: Array
     """[pages, page_size, kv_heads, v_dim], with strides of its own. Likewise under v_split."""
@@ -45,24 +47,43 @@ class PagedCache:
     """[batch + 1]: each request's rows of the new k and v, which become its last keys."""
     slots: Array
     """[new tokens]: page * page_size + offset. In a padded step, further rows follow with -1."""
+    kv_dtype: str | None = None
+    """As in Spec, like the next two, since append gets none."""
+    k_scale: float = 1.0
+    v_scale: float = 1.0
+    k_scales: Array | None = None
+    """[pages, page_size, kv_heads, groups], with any strides. They may lie within k's rows."""
+    v_scales: Array | None = None
+    k_biases: Array | None = None
+    v_biases: Array | None = None
+    index_slots: Array | None = None
+    """spec.indices as page * page_size + offset, with -1 also for keys that their position hides.
+
+    It is None unless index_block is 1.
+    """
+    extra: "PagedCache | None" = None
+    """The extra keys. Its index_slots are those of spec.extra_indices."""
 
 
-@dataclass(frozen=True)
-class StepBuffers:
+View = tuple[Sequence[int], Sequence[int], int]
+"""Shape, strides and offset, in elements."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pages:
     """From python/src/python_kernel.cpp."""
 
     memory: Raw
     """All of the cache, in place."""
-    k_view: tuple[Sequence[int], Sequence[int], int]
-    """Shape, strides and offset, in elements."""
-    v_view: tuple[Sequence[int], Sequence[int], int]
+    k_view: View
+    v_view: View
+    scale_views: dict[str, tuple[str, View]]
+    """With their dtypes, by their names in PagedCache."""
     page_table: Raw
     requests: list[list[int]]
     """q_len, q_offset, kv_len and append_len."""
-    q: Raw
-    k: Raw
-    v: Raw
     spec: dict[str, Any]
+    index_slots: Raw | None = None
 
     @property
     def page_size(self) -> int:
@@ -107,4 +128,30 @@ class StepBuffers:
             q_offsets=indices(q_offsets, "int64"),
             append_indptr=indptr(append_lens),
             slots=indices(np.concatenate([slots, np.full(padding, -1)]), "int64"),
+            index_slots=None if self.index_slots is None else framework.array(self.index_slots),
+            **{name: self.spec[name] for name in _STORAGE if name in self.spec},
+            **{
+                name: framework.strided(framework.reinterpreted(flat, dtype), *view)
+                for name, (dtype, view) in self.scale_views.items()
+            },
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepBuffers(Pages):
+    q: Raw
+    k: Raw
+    v: Raw | int
+    """A latent one is its width."""
+    extra: dict[str, Any] | None = None
+    """The fields of Pages."""
+
+    @property
+    def v_dim(self) -> int:
+        return self.v if isinstance(self.v, int) else self.v[2][-1]
+
+    def extra_cache(self, framework: Framework) -> PagedCache | None:
+        if self.extra is None:
+            return None
+        pages = Pages(**self.extra)
+        return pages.paged_cache(pages.flat_memory(framework), framework)

@@ -1,12 +1,13 @@
 """attnlab's cache and scheduler, to serve a model with."""
 
+import operator
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from attnlab import _core
-from attnlab._arrays import Array, like, to_host
+from attnlab._arrays import Array, like, term_to_host, to_host
 from attnlab._options import to_settings
 
 
@@ -44,14 +45,28 @@ class KVCache:
         self._lock = threading.Lock()
 
     def attend(
-        self, q: Array, k: Array, v: Array, requests: Mapping[int, int], layer: int = 0
+        self,
+        q: Array,
+        k: Array,
+        v: Array | None,
+        requests: Mapping[int, int],
+        layer: int = 0,
+        *,
+        indices: Array | None = None,
+        parents: Array | None = None,
     ) -> Array:
         """Appends k and v, and returns the attention of q. A step calls this for each layer in turn.
 
         `requests` gives each request's number of tokens, in the order in which they lie in the
-        arrays. A step that does not fit raises CacheFull at layer 0, and changes nothing.
+        arrays. A step that does not fit raises CacheFull at layer 0, and changes nothing. A latent
+        layer needs no v. `indices` and `parents` are as in Spec, and accept() must follow a tree.
         """
-        arrays = {"q": to_host("q", q), "k": to_host("k", k), "v": to_host("v", v)}
+        arrays = {"q": to_host("q", q), "k": to_host("k", k)}
+        if v is not None:
+            arrays["v"] = to_host("v", v)
+        for name, term in (("indices", indices), ("parents", parents)):
+            if term is not None:
+                arrays[name] = term_to_host(name, term)
         with self._lock:
             return like(q, self._core.attend(layer, list(requests.items()), arrays))
 
@@ -64,6 +79,12 @@ class KVCache:
         """Forgets the last tokens. Raises CacheFull if keys that it would need have been dropped."""
         with self._lock:
             self._core.rollback(request, tokens)
+
+    def accept(self, request: int, path: Iterable[int]) -> None:
+        """Keeps the drafts on one path of the last step's tree, root first, and forgets the rest."""
+        drafts = [operator.index(draft) for draft in path]
+        with self._lock:
+            self._core.accept(request, drafts)
 
     def release(self, request: int) -> None:
         with self._lock:

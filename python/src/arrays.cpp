@@ -2,14 +2,14 @@
 
 #include <cstring>
 
-#include "core/attention/terms.h"
+#include "core/formats/case_file.h"
 #include "core/support/error.h"
 
 namespace attnlab::python {
 namespace {
 
 DType dtype_named(const std::string& name) {
-  for (int index = 0; index <= static_cast<int>(DType::u8); ++index) {
+  for (int index = 0; index <= static_cast<int>(DType::e8m0); ++index) {
     if (name_of(static_cast<DType>(index)) == name) return static_cast<DType>(index);
   }
   throw BadInput("unknown dtype '{}'", name);
@@ -61,9 +61,19 @@ nb::object share_bytes(std::shared_ptr<void> owner, void* begin, int64_t count) 
 
 nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset) {
   nb::dict fields;
-  for (const ScalarTerm& row : scalar_terms()) {
-    if (!row.is_on(layer)) continue;
-    fields[row.term.name.c_str()] = row.visit(layer, [](auto value) { return nb::cast(value); });
+  const auto to_object = []<class T>(const T& value) {
+    if constexpr (std::same_as<T, CacheFormat> || NamedEnum<T>) {
+      return nb::cast(to_text(value));
+    } else {
+      return nb::cast(value);
+    }
+  };
+  for (const ScalarTerm& row : case_terms()) {
+    if (row.is_on(layer)) fields[row.term.name.c_str()] = row.visit(layer, to_object);
+  }
+  if (layer.latent) {
+    fields["v_dim"] = layer.v_dim;
+    fields["v_scale"] = layer.tensor_scale(Side::v);
   }
   for (const HeadTerm& row : head_terms()) {
     const std::vector<double> values((layer.*row.field).begin(), (layer.*row.field).end());
@@ -76,15 +86,18 @@ nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset) {
 }
 
 nb::dict case_fields(const Case& item) {
-  const auto copy_of = [](const Tensor& tensor) {
-    return to_raw(tensor.rows(0, tensor.shape()[0]));
-  };
   nb::dict fields = spec_fields(item.layer, item.sequences.at(0).q_offset);
-  fields["q"] = copy_of(item.q);
-  fields["k"] = copy_of(item.k);
-  fields["v"] = copy_of(item.v);
+  fields["q"] = to_raw(item.q);
+  for (const Side side : item.layer.stored_sides()) {
+    fields[side == Side::k ? "k" : "v"] = to_raw(item.own(side));
+    if (item.extra_indices)
+      fields[side == Side::k ? "extra_keys" : "extra_values"] = to_raw(item.extra(side));
+  }
   for (const QueryTerm& row : query_terms()) {
-    if (const auto& tensor = item.*row.field) fields[row.term.name.c_str()] = copy_of(*tensor);
+    if (!(item.*row.field)) continue;
+    Tensor tensor = as_users_have_it(row, (item.*row.field).value());
+    if (row.form == TermForm::ranges) tensor.reshape({tensor.shape()[1], 2});
+    fields[row.term.name.c_str()] = to_raw(std::move(tensor));
   }
   return fields;
 }

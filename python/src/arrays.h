@@ -32,7 +32,7 @@ nb::object share_bytes(std::shared_ptr<void> owner, void* begin, int64_t count);
 /// The fields of attnlab.Spec that are not at their defaults, with tensors raw.
 nb::dict spec_fields(const Layer& layer, std::optional<int64_t> q_offset = std::nullopt);
 
-/// The same, with q, k, v and the query terms, for a case of one sequence.
+/// The same, with q, k, v and the query terms, for a case of one sequence. A latent one has no v.
 nb::dict case_fields(const Case& item);
 
 }  // namespace attnlab::python

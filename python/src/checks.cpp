@@ -15,14 +15,22 @@ using conformance::Judgement;
 using conformance::Report;
 using conformance::Script;
 
-// The features that each kind of subject has a way to be given.
-constexpr Features for_functions =
-    (original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_BATCH_INVARIANT}) | strided_inputs;
-constexpr Features for_pages =
-    (original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_MASK | ATTNLAB_BIAS}) |
-    strided_inputs | padded_steps;
-constexpr Features for_caches = ATTNLAB_WINDOW | ATTNLAB_SINK_TOKENS | ATTNLAB_LOCAL_BLOCK |
-                                ATTNLAB_SOFTCAP | ATTNLAB_V_DIM | ATTNLAB_LSE | strided_inputs;
+/// The features that a kind of subject has a way to be given.
+struct Offer {
+  Features in_all;       ///< what "all" stands for
+  Features by_name = 0;  ///< the rest, which released programs were never given
+};
+
+constexpr Features formats = ATTNLAB_KV_DTYPE | format_features;
+constexpr Offer for_functions{
+    original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_BATCH_INVARIANT},
+    later_terms | formats | strided_inputs};
+constexpr Offer for_pages{
+    original_features & ~Features{ATTNLAB_KV_DTYPE | ATTNLAB_MASK | ATTNLAB_BIAS},
+    later_terms | formats | strided_inputs | padded_steps};
+constexpr Offer for_caches{ATTNLAB_WINDOW | ATTNLAB_SINK_TOKENS | ATTNLAB_LOCAL_BLOCK |
+                               ATTNLAB_SOFTCAP | ATTNLAB_V_DIM | ATTNLAB_LSE,
+                           ATTNLAB_LATENT | formats | strided_inputs};
 
 /// `progress` is a switch, or a function of the user's.
 conformance::OnProgress progress_for(const nb::object& progress) {
@@ -54,7 +62,8 @@ bool is_handling_ctrl_c() try {
 }
 
 /// From an attnlab._check.Request.
-CheckOptions options_for(nb::handle request, Abilities abilities, Features possible) {
+CheckOptions options_for(nb::handle request, Abilities abilities, Offer offer) {
+  const Features possible = offer.in_all | offer.by_name;
   const auto get = [&]<class T>(const char* name, T& value) {
     value = nb::cast<T>(request.attr(name));
   };
@@ -102,7 +111,7 @@ CheckOptions options_for(nb::handle request, Abilities abilities, Features possi
   Features asked = conformance::pinned_features(scope);
   for (const std::string& name : features) {
     if (name != "all") options.named |= parse_features(name);
-    asked |= options.named | (parse_features(name) & possible);
+    asked |= options.named | (parse_features(name) & offer.in_all);
   }
   if (const Features impossible = asked & ~possible; impossible != 0) {
     throw BadInput("this kind of check cannot try {}", join(feature_names(impossible), ", "));
@@ -157,7 +166,7 @@ class PythonCache final : public conformance::CacheUnderTest {
   Output step(std::span<const Work> batch, const TokenSource& tokens) override {
     nb::list requests;
     for (const Work& work : batch) {
-      const auto gather_tokens = [&](auto token_at, int64_t heads, int64_t dim) {
+      const auto gather_tokens = [&](auto token_at, int64_t heads, int64_t dim) -> nb::object {
         Tensor tensor(layer_.dtype, {work.q_len, heads, dim});
         for (int64_t i = 0; i < work.q_len; ++i) {
           std::copy_n((tokens.*token_at)(work.request, work.q_offset + i), tensor.row_bytes(),
@@ -168,7 +177,8 @@ class PythonCache final : public conformance::CacheUnderTest {
       requests.append(nb::make_tuple(
           work.request, gather_tokens(&TokenSource::query, layer_.q_heads, layer_.head_dim),
           gather_tokens(&TokenSource::key, layer_.kv_heads, layer_.head_dim),
-          gather_tokens(&TokenSource::value, layer_.kv_heads, layer_.v_dim)));
+          layer_.latent ? nb::cast(layer_.v_dim)
+                        : gather_tokens(&TokenSource::value, layer_.kv_heads, layer_.v_dim)));
     }
     return to_output(value_of(cache_.attr("step")(requests)));
   }
@@ -292,9 +302,9 @@ nb::tuple check_masks(const nb::object& call, nb::handle request,
         value_of(call(lengths.q_len, lengths.kv_len, spec_fields(layer, lengths.q_offset)))));
   };
   return deliver(
-      check_mask_builder(build,
-                         options_for(request, {.gives_numbers = false}, conformance::mask_features),
-                         true_is_visible),
+      check_mask_builder(
+          build, options_for(request, {.gives_numbers = false}, {conformance::mask_features}),
+          true_is_visible),
       request);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/formats/case_file.h"
 #include "kernels/registry.h"
 #include "python/src/emulator.h"
 
@@ -66,43 +67,107 @@ Tensor copy_of(const void* from, DType dtype, Shape shape) {
   return tensor;
 }
 
+/// One of a step's caches, and the slots of the keys that its queries list in it.
+struct PagedArrays {
+  const CacheArrays& arrays;
+  const int32_t* page_table;
+  int64_t table_width;
+  const int32_t* slots;
+  Extent lists;
+};
+
+/// The fields of attnlab._pages.Pages.
+nb::dict page_fields(const AdapterDevice& device, const Problem& problem,
+                     const PagedArrays& cache) {
+  const Layer& layer = problem.layer;
+  const int64_t batch = std::ssize(problem.sequences);
+  const int64_t pages =
+      1 + std::ranges::max(std::span(cache.page_table, batch * cache.table_width));
+  auto* const begin = static_cast<std::byte*>(cache.arrays.k);
+  int64_t bytes = 0;
+  // Strides come in elements, and the step between a row's own is 1 unless it is given.
+  const auto view = [&](const void* base, DType dtype, const Strides& strides, int64_t width,
+                        int64_t step = 1) {
+    const Shape shape{pages, problem.pages.page_size, layer.kv_heads, width};
+    const Shape steps{strides.page, strides.token, strides.head, step};
+    const int64_t offset = (static_cast<const std::byte*>(base) - begin) / size_of(dtype);
+    int64_t last = offset;
+    for (size_t axis = 0; axis < shape.size(); ++axis) last += (shape[axis] - 1) * steps[axis];
+    bytes = std::max(bytes, (last + 1) * size_of(dtype));
+    return nb::make_tuple(shape, steps, offset);
+  };
+  nb::dict fields;
+  nb::dict scales;
+  const DType element = layer.kv_dtype.dtype;
+  for (const Side side : {Side::k, Side::v}) {
+    const bool is_k = side == Side::k;
+    const RowCodec codec = layer.codec(side);
+    fields[is_k ? "k_view" : "v_view"] =
+        view(is_k ? cache.arrays.k : cache.arrays.v, element, problem.pages.strides(side),
+             layer.kv_dtype.grouping ? codec.main_elements() : layer.dim(side));
+    const auto add_scales = [&](const char* name, const void* base) {
+      if (base == nullptr) return;
+      const RowShape& shape = codec.shape();
+      const int64_t size = size_of(shape.scale_dtype);
+      const auto [page, token, head] = problem.pages.scale_strides(side);
+      scales[name] =
+          nb::make_tuple(std::string(name_of(shape.scale_dtype)),
+                         view(base, shape.scale_dtype, {page / size, token / size, head / size},
+                              shape.groups, shape.scales.step / size));
+    };
+    add_scales(is_k ? "k_scales" : "v_scales",
+               is_k ? cache.arrays.k_scales : cache.arrays.v_scales);
+    add_scales(is_k ? "k_biases" : "v_biases",
+               is_k ? cache.arrays.k_biases : cache.arrays.v_biases);
+  }
+  fields["scale_views"] = scales;
+  fields["memory"] = nb::make_tuple(share_bytes(device.allocation_of(begin), begin, bytes),
+                                    std::string(name_of(element)), Shape{bytes / size_of(element)});
+  fields["page_table"] = to_raw(copy_of(cache.page_table, DType::i32, {batch, cache.table_width}));
+  if (cache.slots != nullptr) {
+    fields["index_slots"] = to_raw(copy_of(
+        cache.slots, DType::i32, {problem.query_tokens(), cache.lists.heads, cache.lists.width}));
+  }
+  fields["spec"] = spec_fields(layer);
+  return fields;
+}
+
 /// The fields of attnlab._pages.StepBuffers.
 nb::dict step_fields(const AdapterDevice& device, const Problem& problem, const Buffers& buffers) {
   const Layer& layer = problem.layer;
-  const int64_t element = size_of(layer.dtype);
-  const int64_t batch = std::ssize(problem.sequences);
-  const int64_t pages =
-      1 + std::ranges::max(std::span(buffers.page_table, batch * problem.table_width));
-  auto* const begin = static_cast<std::byte*>(buffers.k_cache);
-  int64_t elements = 0;
-  const auto view = [&](const void* base, const Strides& strides, int64_t dim) {
-    const int64_t offset = (static_cast<const std::byte*>(base) - begin) / element;
-    elements = std::max(elements, offset + (pages - 1) * strides.page +
-                                      (problem.pages.page_size - 1) * strides.token +
-                                      (layer.kv_heads - 1) * strides.head + dim);
-    return nb::make_tuple(Shape{pages, problem.pages.page_size, layer.kv_heads, dim},
-                          Shape{strides.page, strides.token, strides.head, 1}, offset);
-  };
+  nb::dict fields = page_fields(device, problem,
+                                {buffers.cache, buffers.page_table, problem.table_width,
+                                 buffers.index_slots, problem.extents.indices});
   std::vector<Shape> requests;
   for (const Sequence& each : problem.sequences)
     requests.push_back({each.q_len, each.q_offset, each.kv_len, each.append_len});
-
-  nb::dict fields;
-  fields["k_view"] = view(buffers.k_cache, problem.pages.k, layer.head_dim);
-  fields["v_view"] = view(buffers.v_cache, problem.pages.v, layer.v_dim);
-  fields["memory"] =
-      nb::make_tuple(share_bytes(device.allocation_of(begin), begin, elements * element),
-                     std::string(name_of(layer.dtype)), Shape{elements});
-  fields["page_table"] =
-      to_raw(copy_of(buffers.page_table, DType::i32, {batch, problem.table_width}));
   fields["requests"] = requests;
+  if (buffers.extra.k != nullptr) {
+    const nb::dict extra =
+        page_fields(device, problem,
+                    {buffers.extra, buffers.extra_page_table, problem.extra_table_width,
+                     buffers.extra_slots, problem.extents.extra_indices});
+    for (size_t i = 0; i < requests.size(); ++i)
+      requests[i][2] = problem.extra_lens[i], requests[i][3] = 0;
+    extra["requests"] = requests;
+    fields["extra"] = extra;
+  }
   fields["q"] = to_raw(
       copy_of(buffers.q, layer.dtype, {problem.query_tokens(), layer.q_heads, layer.head_dim}));
-  fields["k"] = to_raw(copy_of(buffers.k_new, layer.dtype,
-                               {problem.appended_tokens(), layer.kv_heads, layer.head_dim}));
-  fields["v"] = to_raw(copy_of(buffers.v_new, layer.dtype,
-                               {problem.appended_tokens(), layer.kv_heads, layer.v_dim}));
-  fields["spec"] = spec_fields(layer);
+  const auto fresh = [&](const void* from, int64_t dim) {
+    return to_raw(copy_of(from, layer.dtype, {problem.appended_tokens(), layer.kv_heads, dim}));
+  };
+  fields["k"] = fresh(buffers.k_new, layer.head_dim);
+  fields["v"] =
+      layer.latent ? nb::cast(layer.v_dim) : nb::object(fresh(buffers.v_new, layer.v_dim));
+  for (const QueryTerm& row : query_terms()) {
+    const auto [heads, width] = problem.extents.*row.extent;
+    if (heads == 0) continue;
+    const int64_t rows =
+        row.form == TermForm::ranges ? std::ssize(requests) : problem.query_tokens();
+    fields["spec"][row.term.name.c_str()] = to_raw(
+        as_users_have_it(row, copy_of(row.buffer.get(buffers), row.dtype, {rows, heads, width})));
+  }
   return fields;
 }
 

@@ -1,6 +1,7 @@
 // Neither class locks: attnlab/_serving.py does, and holds the documentation.
 #include <nanobind/stl/tuple.h>
 
+#include "core/formats/case_file.h"
 #include "python/src/bindings.h"
 #include "python/src/calls.h"
 #include "serving/layered_cache.h"
@@ -21,8 +22,14 @@ void make_cache(LayeredCache* place, const std::vector<LayerFields>& fields, int
 
 nb::tuple attend_layer(LayeredCache& cache, int64_t layer, decltype(PackedStep::counts) counts,
                        const HostArrays& arrays) {
-  const PackedStep packed{std::move(counts), to_tensor(arrays.at("q")), to_tensor(arrays.at("k")),
-                          to_tensor(arrays.at("v"))};
+  PackedStep packed{std::move(counts), to_tensor(arrays.at("q")), to_tensor(arrays.at("k"))};
+  if (arrays.contains("v")) packed.v = to_tensor(arrays.at("v"));
+  const auto term = [&](const char* name) -> std::optional<Tensor> {
+    if (!arrays.contains(name)) return std::nullopt;
+    return as_a_case_has_it(query_term(name), to_tensor(arrays.at(name)));
+  };
+  packed.indices = term("indices");
+  packed.parents = term("parents");
   const auto attend = [&] {
     const Interruptible scope;
     return cache.attend(layer, packed);
@@ -65,7 +72,9 @@ void bind_serving(nb::module_& module) {
       .def("attend", attend_layer)
       .def("fork", &LayeredCache::fork)
       .def("rollback", &LayeredCache::rollback)
-      .def("release", [](LayeredCache& cache, RequestId request) { cache.set().release(request); })
+      .def("accept", [](LayeredCache& cache, RequestId request,
+                        const std::vector<int64_t>& path) { cache.accept(request, path); })
+      .def("release", &LayeredCache::release)
       .def("length",
            [](LayeredCache& cache, RequestId request) { return cache.set().length(request); });
 

@@ -22,6 +22,17 @@ class TraceTokens final : public TokenSource {
   const std::byte* value(RequestId request, int64_t position) const override {
     return seeded_.value(content(request, position), position);
   }
+  QueryExtents extents(int64_t longest) const override { return seeded_.extents(longest); }
+  const std::byte* term_row(const QueryTerm& row, Extent extent, RequestId request,
+                            int64_t position) const override {
+    return seeded_.term_row(row, extent, request, position);
+  }
+  int64_t extra_len(RequestId request, int64_t kv_len) const override {
+    return seeded_.extra_len(request, kv_len);
+  }
+  const std::byte* extra_vectors(Side side, RequestId request, int64_t index) const override {
+    return seeded_.extra_vectors(side, request, index);
+  }
 
  private:
   /// Sessions, prefixes and requests each have a third of the numbers.

@@ -76,7 +76,7 @@ TEST(Dump, NamesOtherMisreadings) {
 
 TEST(Dump, HintsAtHalfPrecisionSavedAsFloat32) {
   Case item = dump_of({}, {3, 9}, [](Case&) {});
-  item.layer.dtype = item.layer.kv_dtype = DType::f32;
+  item.layer.kv_dtype = item.layer.dtype = DType::f32;
   for (Tensor* tensor : {&item.q, &item.k, &item.v, &*item.out}) *tensor = tensor->as(DType::f32);
   EXPECT_THAT(verdict_on(item), HasSubstr("if it was computed in bf16"));
 }

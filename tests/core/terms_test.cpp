@@ -18,7 +18,7 @@ TEST(Features, AllKeepsItsReleasedMeaning) {
 
 TEST(Features, EachBitHasANameOfItsOwn) {
   const std::vector<std::string> names = feature_names(known_features());
-  EXPECT_EQ(std::set(names.begin(), names.end()).size(), std::bit_width(known_features()));
+  EXPECT_EQ(std::set(names.begin(), names.end()).size(), std::popcount(known_features()));
 }
 
 TEST(Terms, AnExampleNeedsTheFeatureOfItsTermUntilThatIsTurnedOff) {

@@ -50,10 +50,11 @@ std::vector<Subject> all_subjects() {
 /// that one cannot lose cases unnoticed.
 bool is_promised(const KernelInfo& kernel, const Case& item, const RunOptions& options) {
   const Layer& layer = item.layer;
-  if (kernel.name == "reference" || kernel.name == "cpu" || kernel.name == "cuda-simple")
-    return true;
+  const Features needed = features_of(layer, item.extents());
+  if (kernel.name == "reference" || kernel.name == "cpu") return true;
+  if (kernel.name == "cuda-simple") return (needed & ~original_features) == 0;
   if (kernel.name != "cuda" && kernel.name != "cuda-hopper") return false;
-  if ((features_of(layer, item.extents()) & ~kernel.features) != 0) return false;
+  if ((needed & ~kernel.features) != 0) return false;
   if (std::ranges::count(kernel.dtypes, layer.dtype) == 0) return false;
   const PageLayout pages = cache_for(item, options).layout;
   const int64_t strides =
@@ -61,7 +62,7 @@ bool is_promised(const KernelInfo& kernel, const Case& item, const RunOptions& o
   Shape dims{64, 128, 256};
   if (kernel.name == "cuda" && layer.kv_dtype != DType::fp8) dims.push_back(96);
   return std::ranges::count(dims, layer.head_dim) > 0 &&
-         strides * size_of(layer.kv_dtype) % 16 == 0;
+         strides * size_of(layer.kv_dtype.dtype) % 16 == 0;
 }
 
 }  // namespace

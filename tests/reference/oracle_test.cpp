@@ -145,7 +145,7 @@ TEST(Oracle, JudgesAgainstTheStoredFp8Values) {
 
 TEST(Bound, FollowsTheFormula) {
   Case item = scalar_case({}, {2}, {1, 1}, {3, -5});
-  item.layer.dtype = item.layer.kv_dtype = DType::f16;
+  item.layer.kv_dtype = item.layer.dtype = DType::f16;
   for (Tensor* tensor : {&item.q, &item.k, &item.v}) *tensor = tensor->as(DType::f16);
   const double u = 0x1p-11;
   const double e = 0x1p-24;

@@ -109,7 +109,7 @@ class Decode {
     for (Cursor at = groups_of(reader, Turn::current); !at.done(); at.advance()) {
       KeyGroup<Element> group{listed, listed + near_rows, listed + far_rows};
       listed += keys_per_group;
-      if (reader.pads_rows()) {
+      if (reader.copies_rows()) {
         list_group(reader.current(task_.heads.begin + at.head, at.slots()), padded.data());
         group.rows = padded.data();
       }

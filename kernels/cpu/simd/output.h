@@ -29,7 +29,8 @@ class RowWriter {
   explicit RowWriter(const Operands& operands)
       : operands_(operands),
         unit_(score_unit(operands)),
-        value_unit_(loaded_unit(operands.problem.layer, operands.problem.layer.v_scale)),
+        value_unit_(
+            loaded_unit(operands.problem.layer, operands.problem.layer.tensor_scale(Side::v))),
         row_bytes_(operands.problem.layer.v_dim * size_of(operands.problem.layer.dtype)) {}
 
   /// `values` [widths.v] is the row's weighted sum over the task's keys, and may be overwritten.

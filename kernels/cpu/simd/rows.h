@@ -1,4 +1,4 @@
-// Reads rows of Q from its tensor, and rows of K and V from their pages.
+// Lists of rows: their padding and prefetching, and reading those of Q from its tensor.
 #pragma once
 
 #include <array>
@@ -117,68 +117,6 @@ class Prefetcher {
   int64_t dim_;
   int64_t steps_;
   int64_t owed_ = 0;  ///< rows still to prefetch, in units of 1 / steps
-};
-
-enum class Side { k, v };
-enum class Turn { current, next };
-
-/// Holds the addresses of K's or V's current tile, and of the next one for prefetching. Tiles are
-/// padded by repeating their first and last key, so no address is that of a slot that may hold NaN.
-/// Keys come in the order of key_slots.
-template <class Element>
-class TileReader {
- public:
-  TileReader(const Operands& operands, const Task& task, Side side)
-      : code_path_(task.code_path),
-        cache_(static_cast<const Element*>(side == Side::k ? operands.buffers.k_cache
-                                                           : operands.buffers.v_cache)),
-        dim_(side == Side::k ? operands.problem.layer.head_dim : operands.problem.layer.v_dim),
-        pages_(operands.problem, operands.buffers, task.sequence,
-               side == Side::k ? operands.problem.pages.k : operands.problem.pages.v),
-        pad_(operands, dim_, side == Side::k ? operands.widths.k : operands.widths.v) {}
-
-  /// Makes `tile` the next tile, and the former next one current.
-  void queue(Span tile) {
-    now_ = 1 - now_;
-    const int next = index(Turn::next);
-    const Span padded = padded_tile(code_path_, tile);
-    counts_[next] = tile.empty() ? 0 : padded.size();
-    if (tile.empty()) return;
-    std::array<int64_t, max_tile_keys> by_key;
-    pages_.locate(tile, padded, by_key.data());
-    const std::uint8_t* const slots = key_slots(code_path_, padded);
-    for (int64_t key = 0; key < padded.size(); ++key) offsets_[next][slots[key]] = by_key[key];
-  }
-
-  int64_t keys(Turn turn) const { return counts_[index(turn)]; }
-  bool heads_lie_closer() const { return pages_.heads_lie_closer(); }
-  bool pads_rows() const { return pad_.copies(); }
-
-  Rows<Element> in_place(Turn turn, int64_t head, Span slots) const {
-    return {cache_ + pages_.head_offset(head), &offsets_[index(turn)][slots.begin], slots.size()};
-  }
-
-  /// As in_place, but safe to read up to the padded width.
-  Rows<Element> current(int64_t head, Span slots) {
-    return pad_(in_place(Turn::current, head, slots));
-  }
-  Rows<Element> current(int64_t head) { return current(head, {0, keys(Turn::current)}); }
-
-  Prefetcher<Element> next_prefetcher(int64_t head, int64_t steps) const {
-    return {in_place(Turn::next, head, {0, keys(Turn::next)}), dim_, steps};
-  }
-
- private:
-  int index(Turn turn) const { return turn == Turn::current ? now_ : 1 - now_; }
-
-  CodePath code_path_;
-  const Element* cache_;
-  int64_t dim_;
-  PagedRows pages_;
-  RowPadder<Element> pad_;
-  int now_ = 0;
-  std::array<int64_t, 2> counts_{};
-  std::array<std::array<int64_t, max_tile_keys>, 2> offsets_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE

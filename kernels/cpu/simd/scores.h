@@ -70,7 +70,17 @@ inline void apply_scale_and_softcap(const Layer& layer, const Scores& scores) {
   }
 }
 
+inline void apply_listed_alibi(const Operands& operands, const Scores& scores) {
+  const Span places = intersect(scores.keys, operands.scratch.visible[0]);
+  for (int64_t row = scores.rows.begin; row < scores.rows.end; ++row) {
+    const float slope = operands.buffers.alibi_slopes[operands.scratch.ids[row].head];
+    for (int64_t place = places.begin; place < places.end; ++place)
+      *scores.at(place, row) -= slope * static_cast<float>(operands.scratch.listed[place].distance);
+  }
+}
+
 inline void apply_alibi(const Operands& operands, const Scores& scores) {
+  if (operands.problem.extents.picks_keys()) return apply_listed_alibi(operands, scores);
   for (int64_t row = scores.rows.begin; row < scores.rows.end; row += lanes) {
     // Positions become floats relative to a multiple of max_tile_keys, so that their rounding does
     // not depend on how the step was cut into tasks.
@@ -92,10 +102,15 @@ inline void apply_alibi(const Operands& operands, const Scores& scores) {
 
 /// `bias` and `mask` are [rows, keys], the transpose of Scores, so they are applied without SIMD.
 inline void apply_tensors(const Operands& operands, const Scores& scores) {
-  const QueryExtents extents = operands.problem.extents;
+  const QueryExtents& extents = operands.problem.extents;
+  const ListedKey* const listed = extents.picks_keys() ? operands.scratch.listed : nullptr;
+  const auto column_of = [listed](int64_t key) {
+    return listed != nullptr ? listed[key].key : key;
+  };
   for (int64_t row = scores.rows.begin; row < scores.rows.end; ++row) {
     const RowId& id = operands.scratch.ids[row];
     const Span keys = intersect(scores.keys, operands.scratch.visible[row]);
+    if (listed != nullptr && listed[keys.begin].is_extra) return;
     const auto first_of_row = [&](Extent extent) {
       return (id.token * extent.heads + id.head % extent.heads) * extent.width;
     };
@@ -103,13 +118,14 @@ inline void apply_tensors(const Operands& operands, const Scores& scores) {
       const float* bias = operands.buffers.bias + first_of_row(extents.bias);
       for (int64_t key = keys.begin; key < keys.end; ++key) {
         float& score = *scores.at(key, row);
-        score = bias[key] == hidden ? hidden : score + bias[key];
+        const float added = bias[column_of(key)];
+        score = added == hidden ? hidden : score + added;
       }
     }
     if (extents.mask.heads != 0) {
       const std::uint8_t* mask = operands.buffers.mask + first_of_row(extents.mask);
       for (int64_t key = keys.begin; key < keys.end; ++key) {
-        if (mask[key] == 0) *scores.at(key, row) = hidden;
+        if (mask[column_of(key)] == 0) *scores.at(key, row) = hidden;
       }
     }
   }

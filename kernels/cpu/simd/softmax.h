@@ -22,6 +22,7 @@ class OnlineSoftmax {
     // A finite start spares rows that have seen nothing from computing -inf minus -inf.
     std::fill_n(state_.max, rows_, std::numeric_limits<float>::lowest());
     std::fill_n(state_.sum, rows_, 0.0F);
+    if (operands.problem.extents.picks_keys()) list_keys();
   }
 
   int64_t rows() const { return rows_; }
@@ -29,6 +30,11 @@ class OnlineSoftmax {
 
   /// Finds the keys that each row sees in a segment. Returns those that the task must visit.
   Span enter(Segment segment) {
+    if (operands_.problem.extents.picks_keys()) {
+      std::fill_n(state_.visible, rows_,
+                  intersect(task_.keys, listed_.at(static_cast<size_t>(segment))));
+      return reach({0, rows_});
+    }
     const int64_t kv_len = operands_.problem.sequences[task_.sequence].kv_len;
     for (int64_t row = 0; row < rows_; ++row) {
       const int64_t position = state_.ids[row].position;
@@ -71,6 +77,15 @@ class OnlineSoftmax {
   }
 
  private:
+  /// The first segment is then the query's own keys, and the second its extra ones.
+  void list_keys() {
+    const RowId& id = state_.ids[0];
+    const KeyLister lister(operands_.problem, operands_.buffers, task_.sequence, id.token);
+    ListedKey* const extra = lister.list_own(id.head, state_.listed);
+    const int64_t own = extra - state_.listed;
+    listed_ = {{{0, own}, {own, lister.list_extra(id.head, extra) - state_.listed}}};
+  }
+
   static HWY_INLINE Vector largest(const Column& column) {
     Vector max = splat(hidden);
     for (int64_t key = 0; key < column.keys; key += 4) {
@@ -106,6 +121,7 @@ class OnlineSoftmax {
   int64_t rows_;
   bool unscaled_;
   float log2_unit_;
+  std::array<Span, segments.size()> listed_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE

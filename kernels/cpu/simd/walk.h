@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/cpu/simd/output.h"
-#include "kernels/cpu/simd/rows.h"
 #include "kernels/cpu/simd/softmax.h"
+#include "kernels/cpu/simd/tile_reader.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace attnlab::cpu::HWY_NAMESPACE {
@@ -22,8 +22,12 @@ struct Walk {
   template <class PrefillOrDecode>
   void visit_tiles(int64_t tile_keys, PrefillOrDecode& code_path) {
     for (const Segment segment : segments) {
-      if (segment == Segment::sinks && operands_.problem.layer.spec.sink_tokens == 0) continue;
+      const bool listed = operands_.problem.extents.picks_keys();
+      if (segment == Segment::sinks && operands_.problem.layer.spec.sink_tokens == 0 && !listed)
+        continue;
       const Span keys = softmax.enter(segment);
+      if (listed && segment == Segment::recent && !keys.empty())
+        k.turn_to_extra_keys(), v.turn_to_extra_keys();
       Span next = queue(tile_from(keys.begin, keys, tile_keys));
       while (!next.empty()) {
         const Span tile = next;

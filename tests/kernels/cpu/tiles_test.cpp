@@ -13,8 +13,7 @@ TEST(Tiles, EndOnTheGridOrWithTheKeys) {
 
 TEST(PagedRows, PaddingRepeatsTheOutermostKeys) {
   const std::vector<std::int32_t> table = {0, 0, 0, 7, 1 << 30, 2};
-  const Problem problem{.pages = {.page_size = 2}, .table_width = 3};
-  const PagedRows rows(problem, {.page_table = table.data()}, 1, {.page = 100, .token = 10});
+  const PagedRows rows(&table[3], 2, {.page = 100, .token = 10});
   std::vector<int64_t> offsets(8);
   rows.locate({1, 5}, {0, 8}, offsets.data());
   constexpr int64_t far = int64_t{100} << 30;

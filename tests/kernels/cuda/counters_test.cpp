@@ -30,7 +30,7 @@ TEST(CudaCounters, NoInstanceHasBankConflictsOrSpills) {
     for (const DType dtype : {DType::f16, DType::bf16}) {
       for (const int64_t q_len : {1, 40}) {
         Layer layer = one_kv_head(4, dim);
-        layer.dtype = layer.kv_dtype = dtype;
+        layer.kv_dtype = layer.dtype = dtype;
         const Counters counters = count_attend(layer, {{q_len, 150}});
         SCOPED_TRACE(testing::Message() << "dim " << dim << ", q_len " << q_len);
         EXPECT_EQ(counters.bank_conflicts, 0);

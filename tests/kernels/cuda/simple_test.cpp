@@ -18,7 +18,7 @@ TEST(CudaSimple, ValuesWiderThanABlockTakes) {
 
 TEST(CudaSimple, Float32StaysAccurateUnderALargeSinkLogit) {
   Layer layer = one_kv_head(2, 2, {.scale = 1e-4});
-  layer.dtype = layer.kv_dtype = DType::f32;
+  layer.kv_dtype = layer.dtype = DType::f32;
   layer.sink_logits = {68, 70};
   const Case item = random_case(layer, {{8, 8}}, 1);
   EXPECT_TRUE(within_bound(run_simple(item), expect(item)));

@@ -22,7 +22,7 @@ inline Layer one_kv_head(int64_t group, int64_t dim, const Spec& spec = {}) {
 
 inline Layer with_every_option(int64_t dim, DType dtype) {
   Layer layer = one_kv_head(3, dim, {.window = 90, .sink_tokens = 3, .softcap = 2});
-  layer.dtype = layer.kv_dtype = dtype;
+  layer.kv_dtype = layer.dtype = dtype;
   layer.alibi_slopes = {0.01F, 0, 0.05F};
   layer.sink_logits = {3, -INFINITY, -1};
   return layer;

@@ -23,7 +23,7 @@ TEST_P(TensorCores, ASinkLogitThatLeavesTheKeysSubnormalWeights) {
 /// Scores that climb by less than the softmax's slack from tile to tile, and by more.
 TEST_P(TensorCores, ScoresThatKeepRising) {
   Layer layer = one_kv_head(4, 64);
-  layer.dtype = layer.kv_dtype = DType::f16;
+  layer.kv_dtype = layer.dtype = DType::f16;
   layer.alibi_slopes = {0.02F, 0.08F, 0.09F, 0.5F};
   expect_right_on_every_path(random_case(layer, {{3, 700}}, 1));
 }
