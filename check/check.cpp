@@ -192,7 +192,7 @@ class CheckRun {
     if (const Features lacking =
             subject.offered & ~subject.features & ~missing & ~Features{ATTNLAB_LSE};
         lacking != 0)
-      report.notes.push_back("not declared, so not checked: " + join(feature_names(lacking), ", "));
+      report.notes.push_back("not declared, so not checked: " + describe_features(lacking));
   }
 
   const CheckOptions& options_;

@@ -5,6 +5,7 @@
 
 #include "check/suite/probe.h"
 #include "check/suite/score_plan.h"
+#include "check/suite/ties.h"
 #include "core/attention/drawn_terms.h"
 #include "core/support/random.h"
 
@@ -140,33 +141,6 @@ void add_extra_keys(Case& item, const Trial& trial) {
   set_keys_and_values(item.extra_keys, item.extra_values, extra, plan_scores(extra));
 }
 
-/// Writers that are equally right may round a tie between two codes either way, so no channel stays
-/// near one. A group's ends set its scale, and are left alone.
-void avoid_ties(Tensor& rows, const Layer& layer, Side side) {
-  const RowCodec codec = layer.codec(side);
-  const int64_t channels = codec.shape().channels;
-  std::vector<double> given(codec.dim());
-  for (int64_t row = 0; row * codec.dim() < rows.elements(); ++row) {
-    std::byte* const vector = rows.row(0) + row * codec.dim() * size_of(layer.dtype);
-    widen(layer.dtype, vector, given);
-    std::vector<double> stored = given;
-    codec.round_trip(stored, layer.tensor_scale(side));
-    const auto move_inner = [&](std::vector<double>& values, const auto& moved) {
-      for (int64_t first = 0; first < codec.shape().groups * channels; first += channels) {
-        const auto [low, high] = std::ranges::minmax(std::span(values).subspan(first, channels));
-        for (int64_t i = first; i < first + channels; ++i) {
-          if (low < values[i] && values[i] < high) values[i] = std::clamp(moved(i), low, high);
-        }
-      }
-    };
-    std::vector<double> pushed = given;
-    move_inner(pushed, [&](int64_t i) { return given[i] + (given[i] - stored[i]) / 16; });
-    codec.round_trip(pushed, layer.tensor_scale(side));
-    move_inner(given, [&](int64_t i) { return pushed[i] == stored[i] ? given[i] : stored[i]; });
-    narrow(layer.dtype, given, vector);
-  }
-}
-
 /// Large poison leaves the keys alone: in f16 their scores would overflow before they are masked.
 void poison_dead_keys(Case& item, const Trial& trial) {
   const Spec& spec = item.layer.spec;
@@ -277,14 +251,9 @@ Case make_case(const Trial& trial) {
       .layer = trial.layer, .sequences = trial.sequences, .q = make_queries(trial, plan, tokens)};
   set_keys_and_values(item.k, item.v, trial, plan);
   if (trial.layer.drawn.extra_ratio) add_extra_keys(item, trial);
-  if (trial.values == Values::probe) {
-    write_probes(item, mark_size(trial));
-  } else {
-    for (const Side side : trial.layer.stored_sides()) {
-      if (trial.layer.kv_dtype.grouping) avoid_ties(item.own(side), trial.layer, side);
-    }
-    poison_dead_keys(item, trial);
-  }
+  if (trial.values == Values::probe) write_probes(item, mark_size(trial));
+  avoid_ties(item);
+  if (trial.values != Values::probe) poison_dead_keys(item, trial);
   add_head_terms(item.layer, trial, plan);
   add_query_terms(item, trial);
   add_drawn_terms(item, trial);

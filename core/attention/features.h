@@ -38,6 +38,9 @@ Features known_features();
 /// Such as {"window", "softcap"}.
 std::vector<std::string> feature_names(Features features);
 
+/// The same as one text, in which "the cache formats" stands for all of those.
+std::string describe_features(Features features);
+
 /// A comma list of names, or "all". Throws BadInput.
 Features parse_features(std::string_view list);
 

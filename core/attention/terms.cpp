@@ -178,6 +178,14 @@ std::vector<std::string> feature_names(Features features) {
   return names;
 }
 
+std::string describe_features(Features features) {
+  const bool has_all_formats = (features & format_features) == format_features;
+  std::vector<std::string> names =
+      feature_names(has_all_formats ? features & ~format_features : features);
+  if (has_all_formats) names.emplace_back("the cache formats");
+  return join(names, ", ");
+}
+
 Features parse_features(std::string_view list) {
   const auto& names = names_by_bit();
   Features features = 0;
