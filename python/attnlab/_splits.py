@@ -41,7 +41,9 @@ class _Orders:
 def _orders(side: str, split: int, step: StepBuffers, flat: Array, framework: Framework) -> _Orders:
     (pages, tokens, heads, dim), (page, token, head, _), offset = getattr(step, f"{side}_view")
     if step.scale_views or "latent" in step.spec or step.extra is not None:
-        raise Unsupported(f"{side}_split is not for a latent cache, extra keys or a format with scales")
+        raise Unsupported(
+            f"{side}_split is not for a latent cache, extra keys or a format with scales"
+        )
     if dim % split:
         raise Unsupported(f"{side}_split={split} does not divide dim {dim}")
     if (tokens - 1) * token + (heads - 1) * head + dim != tokens * heads * dim:

@@ -215,10 +215,10 @@ _PAGED_FAMILIES: tuple[Family, ...] = (
 
 
 def draw_conditions(
-    random: Random, count: int, dtypes: tuple[str, ...], paged: bool
+    random: Random, count: int, dtypes: tuple[str, ...], paged: bool, *more: Family
 ) -> tuple[Condition, ...]:
     """Each from another family. Most paged kernels get one that only a paged kernel can have."""
-    families = list(_FAMILIES)
+    families = [*_FAMILIES, *more]
     if len(dtypes) > 1:
         families.append((lambda r: holds(of.dtype_is(r.choice(dtypes))),))
     if paged:

@@ -1,7 +1,7 @@
 """The few ways in which kernels present themselves to the suite."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from staged import Fault, attend, attend_pages, no_fault
 import attnlab
 
 FEATURES = ("softcap", "alibi", "sink_logits", "sink_tokens", "non_causal")
+LATER_FEATURES = ("latent", "indices", "extra_keys", "tree", "spans")
 
 Kernel = Callable[..., np.ndarray]
 """Of (q, k, v, spec), or of (q, cache, spec) if it is paged."""
@@ -21,6 +22,7 @@ Kernel = Callable[..., np.ndarray]
 class Declaration:
     paged: bool
     dtypes: tuple[str, ...]
+    has_later_terms: bool = False
 
     def __str__(self) -> str:
         return f"{'paged' if self.paged else 'dense'} {','.join(self.dtypes)}"
@@ -51,7 +53,8 @@ class Declaration:
         return kernel
 
     def check(self, kernel: Kernel, **options: Any) -> attnlab.Report:
-        options |= {"dtype": list(self.dtypes), "features": FEATURES}
+        features = FEATURES + LATER_FEATURES if self.has_later_terms else FEATURES
+        options |= {"dtype": list(self.dtypes), "features": features}
         if self.paged:
             return attnlab.check_paged(attend=kernel, **options)
         return attnlab.check(kernel, **options)
@@ -63,3 +66,8 @@ _PAGED = Declaration(paged=True, dtypes=("f16", "bf16"))
 
 DECLARATIONS = (_WITH_F32, _BF16, _WITH_F32, _PAGED, _BF16, _WITH_F32, _BF16, _PAGED)
 """Kernels take these in turn. Each distinct one costs the score a whole run of the suite."""
+LATER_DECLARATIONS = (
+    replace(_WITH_F32, has_later_terms=True),
+    replace(_BF16, has_later_terms=True),
+)
+"""Likewise, the kernels whose fault lies in one of LATER_FEATURES."""

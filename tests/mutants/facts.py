@@ -26,6 +26,16 @@ class Request:
     alibi: bool = False
     sink_logits: bool = False
     custom_scale: bool = False
+    latent: bool = False
+    """V is the start of K, and narrower."""
+    slots: int = 0
+    """Of a query's list; 0 for none."""
+    index_block: int = 1
+    lists: int = 1
+    """Of each query: 1, kv_heads or q_heads."""
+    extra_keys: int = 0
+    tree: bool = False
+    spans: bool = False
     page_size: int = 0
     """0 for a function of one sequence, to which the fields below do not apply."""
     page_id: int = 0
@@ -65,6 +75,8 @@ class Request:
         for name in _OPTIONAL_FIELDS:
             if value := getattr(self, name):
                 text += f", {name}" if value is True else f", {name} {value}"
+        if self.slots:
+            text += f", {self.lists} lists of blocks of {self.index_block}"
         if not self.causal:
             text += ", non_causal"
         if self.page_size:
@@ -74,6 +86,7 @@ class Request:
 
 _OPTIONAL_FIELDS = (
     *("window", "sink_tokens", "softcap", "alibi", "sink_logits", "custom_scale"),
+    *("latent", "slots", "extra_keys", "tree", "spans"),
     *("page_size", "page_id", "heads_first", "token_gap", "page_gap"),
 )
 
@@ -95,6 +108,13 @@ def dense_request(q: np.ndarray, k: np.ndarray, spec: Spec, dtypes: tuple[str, .
         alibi=spec.alibi_slopes is not None,
         sink_logits=spec.sink_logits is not None,
         custom_scale=not math.isclose(spec.scale, head_dim**-0.5, rel_tol=1e-4),
+        latent=spec.latent and spec.v_dim < head_dim,
+        slots=0 if spec.indices is None else spec.indices.shape[2],
+        index_block=spec.index_block,
+        lists=1 if spec.indices is None else spec.indices.shape[1],
+        extra_keys=0 if spec.extra_keys is None else len(spec.extra_keys),
+        tree=spec.parents is not None,
+        spans=spec.spans is not None,
     )
 
 

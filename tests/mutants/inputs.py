@@ -1,5 +1,6 @@
 """A kernel's arguments for a given request, with data on which a given effect should show."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,41 @@ def _spec(request: Request, random: np.random.Generator, sink_level: float) -> S
         alibi_slopes=slopes if request.alibi else None,
         sink_logits=sinks if request.sink_logits else None,
     )
+
+
+def _lists(shape: tuple[int, int, int], entries: int, random: np.random.Generator) -> np.ndarray:
+    """In no order, and a quarter of them padding. Half of them start with the latest entries."""
+    ranks = random.random((*shape[:2], entries), np.float32)
+    ranks -= (random.random((*shape[:2], 1)) < 0.5) * np.arange(entries)
+    lists = np.full(shape, -1, np.int32)
+    count = min(max(shape[2] * 3 // 4, 1), entries)
+    lists[..., :count] = np.argsort(ranks)[..., :count]
+    return random.permuted(lists, axis=-1)
+
+
+def _with_later_terms(
+    spec: Spec, request: Request, k: np.ndarray, v: np.ndarray, random: np.random.Generator
+) -> Spec:
+    queries, terms = request.queries, dict[str, Any]()
+    if request.latent:
+        terms |= {"latent": True, "v_dim": v.shape[-1]}
+    if request.slots:
+        lists = request.kv_heads if request.lists > 1 else 1
+        entries = -(-request.keys // request.index_block)
+        terms["indices"] = _lists((queries, lists, request.slots), entries, random)
+        terms["index_block"] = request.index_block
+    if request.extra_keys:
+        rows = random.integers(len(k), size=request.extra_keys)
+        extra = random.permuted(k[rows], axis=0)
+        values = extra[..., : v.shape[-1]] if request.latent else -v[rows]
+        lists = _lists((queries, 1, request.extra_keys), request.extra_keys, random)
+        terms |= {"extra_keys": extra, "extra_values": values, "extra_indices": lists}
+    if request.tree:
+        terms["parents"] = np.maximum(np.arange(queries) - random.integers(1, 5, queries), -1)
+    if request.spans:
+        ends = random.choice(np.arange(max(request.cached - 9, 0), request.keys + 1), 8)
+        terms["spans"] = np.sort(ends).reshape(4, 2)
+    return replace(spec, **terms)
 
 
 def _touched_keys(effect: Effect, site: Site, k: np.ndarray) -> np.ndarray:
@@ -79,6 +115,9 @@ def make_inputs(request: Request, effect: Effect, row: int, seed: int) -> tuple[
         own_values[target] = -1
 
     q, k, v = (_stored(x, request.dtype) for x in (q, k, v))
+    if request.latent:
+        v = k[..., : dim * 3 // 4]
+    spec = _with_later_terms(spec, request, k, v, random)
     return (q, _paged(request, k, v, random), spec) if request.page_size else (q, k, v, spec)
 
 

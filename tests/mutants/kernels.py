@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from random import Random
 
+import term_effects
 from conditions import Condition, draw_conditions, rows_where
-from declarations import DECLARATIONS, Declaration, Kernel
+from declarations import DECLARATIONS, LATER_DECLARATIONS, Declaration, Kernel
 from effects import Effect, draw_effect, draw_kind
 from facts import Request
 from witness import Witness, find_witness
@@ -34,17 +35,29 @@ class Mutant:
         )
 
 
-def declaration_of(index: int) -> Declaration:
-    return DECLARATIONS[index % len(DECLARATIONS)]
+def declaration_of(index: int, later: bool = False) -> Declaration:
+    turns = LATER_DECLARATIONS if later else DECLARATIONS
+    return turns[index % len(turns)]
 
 
-def draw(seed: int, index: int) -> Mutant:
-    """A draw without a witness is repeated, with its declaration, kind and number of conditions."""
+def draw(seed: int, index: int, later: bool = False) -> Mutant:
+    """A draw without a witness is repeated, with its declaration, kind and number of conditions.
+
+    With `later`, the fault lies in a latent cache, lists, extra keys, a tree or spans.
+    """
     random = Random(f"{seed}/{index}")
-    declaration = declaration_of(index)
-    kind, count = draw_kind(random, declaration.paged), random.choice((1, 2))
+    declaration = declaration_of(index, later)
+    kind = (
+        random.choice(["lists", *term_effects.KINDS])
+        if later
+        else draw_kind(random, declaration.paged)
+    )
+    count = random.choice((1, 2))
+    more = [term_effects.FAMILY] if later else []
     while True:
-        effect = draw_effect(random, kind)
-        conditions = draw_conditions(random, count, declaration.dtypes, declaration.paged)
+        effect = (
+            random.choice(term_effects.KINDS[kind](random)) if later else draw_effect(random, kind)
+        )
+        conditions = draw_conditions(random, count, declaration.dtypes, declaration.paged, *more)
         if witness := find_witness(random, declaration, effect, conditions + effect.needs):
             return Mutant(index, declaration, kind, effect, conditions, witness)

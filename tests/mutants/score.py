@@ -12,7 +12,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from declarations import DECLARATIONS, Declaration
+from declarations import DECLARATIONS, LATER_DECLARATIONS, Declaration
 from facts import Request
 from kernels import Mutant, declaration_of, draw
 
@@ -93,11 +93,11 @@ class Outcome:
 
 def score(declaration: Declaration, options: argparse.Namespace) -> list[Outcome]:
     """The kernels with this declaration. They share one suite, so it is designed once."""
-    indices = [i for i in range(options.count) if declaration_of(i) == declaration]
+    indices = [i for i in range(options.count) if declaration_of(i, options.later) == declaration]
     cases = survey(declaration, options.level) if indices else []
     outcomes = []
     for index in indices:
-        mutant = draw(options.seed, index)
+        mutant = draw(options.seed, index, options.later)
         caught = is_caught(mutant, cases, options.level)
         outcomes.append(Outcome(mutant.kind, len(mutant.conditions), str(declaration), caught))
         if not caught:
@@ -121,12 +121,14 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="of the kernels, not of the suite")
     parser.add_argument("--level", default="standard", help="of the suite")
     parser.add_argument("--at-least", type=float, default=0.98, help="a lower share exits with 1")
+    parser.add_argument("--later", action="store_true", help="faults in lists, trees and the like")
     options = parser.parse_args()
     if options.count < 1:
         parser.error(f"--count must be at least 1, got {options.count}")
 
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        declarations = sorted(set(DECLARATIONS), key=lambda each: (not each.paged, str(each)))
+        turns = LATER_DECLARATIONS if options.later else DECLARATIONS
+        declarations = sorted(set(turns), key=lambda each: (not each.paged, str(each)))
         outcomes = list(chain(*pool.map(partial(score, options=options), declarations)))
     for field in ("kind", "conditions", "declaration"):
         print_table(field, outcomes)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 from facts import Request
+from terms import Picks
 
 from attnlab import PagedCache, Spec
 
@@ -19,6 +20,7 @@ Stage = Literal[
     "k",  # [keys, kv_heads, dim]
     "v",
     "heads",  # [kv_heads, group]: the query heads that read each KV head
+    "picks",  # what a tree, spans and lists make of the mask
     "mask",  # [rows, keys]: how often each key counts
     "products",  # [kv_heads, group, rows, keys]: scale * q·k
     "distances",  # [rows, keys]: ALiBi's |p - j|
@@ -73,15 +75,20 @@ def attend(
     spec = fault("spec", spec, site)
     heads = fault("heads", np.arange(request.q_heads).reshape(request.kv_heads, -1), site)
     q = fault("q", np.asarray(q, np.float32), site).swapaxes(0, 1)[heads]
-    k = fault("k", np.asarray(k, np.float32), site).transpose(1, 2, 0)
-    v = fault("v", np.asarray(v, np.float32), site).swapaxes(0, 1)
+    k = fault("k", np.asarray(k, np.float32), site)
+    v = fault("v", np.asarray(v, np.float32), site)
+    if spec.extra_keys is not None:
+        k, v = np.concatenate([k, spec.extra_keys]), np.concatenate([v, spec.extra_values])
+    k, v = k.transpose(1, 2, 0), v.swapaxes(0, 1)
+    picks = fault("picks", Picks.of(spec, site.positions, site.keys), site)
 
     out = np.empty((request.q_heads, request.queries, v.shape[-1]), np.float32)
     step = max(_SCORES_PER_BLOCK // max(request.q_heads * request.keys, 1), 16)
     for begin in range(0, request.queries, step):
         rows = slice(begin, begin + step)
-        block = Site(request, site.positions[rows], site.keys)
-        out[heads, rows] = _attend_block(q[:, :, rows], k, v, spec, heads, block, fault)
+        block = Site(request, picks.positions[rows], picks.keys)
+        counts = picks.count(fault("mask", visible_keys(block), block), rows, heads)
+        out[heads, rows] = _attend_block(q[:, :, rows], k, v, counts, spec, heads, block, fault)
     return out.swapaxes(0, 1)
 
 
@@ -95,17 +102,18 @@ def _attend_block(
     q: np.ndarray,
     k: np.ndarray,
     v: np.ndarray,
+    counts: np.ndarray,
     spec: Spec,
     heads: np.ndarray,
     site: Site,
     fault: Fault,
 ) -> np.ndarray:
-    counts = fault("mask", visible_keys(site), site)
     scores = fault("products", _per_kv_head(q, k) * np.float32(spec.scale), site)
     if spec.softcap is not None:
         scores = np.float32(spec.softcap) * np.tanh(scores / np.float32(spec.softcap))
     if spec.alibi_slopes is not None:
         distances = fault("distances", np.abs(site.positions - site.keys), site)
+        distances = np.pad(distances, ((0, 0), (0, k.shape[-1] - len(site.keys))))  # extra keys
         scores = scores - spec.alibi_slopes[heads][..., None, None] * distances.astype(np.float32)
     scores = fault("scores", np.where(counts, scores, np.float32(-np.inf)), site)
 

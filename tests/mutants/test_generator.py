@@ -7,9 +7,9 @@ from kernels import Mutant, draw
 import attnlab
 
 
-@pytest.fixture(scope="module", params=range(20))
+@pytest.fixture(scope="module", params=range(30))
 def mutant(request: pytest.FixtureRequest) -> Mutant:
-    return draw(0, request.param)
+    return draw(0, request.param, later=request.param >= 20)
 
 
 def oracle_arguments(mutant: Mutant, inputs: tuple[Any, ...]) -> dict[str, Any]:

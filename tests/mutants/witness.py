@@ -60,9 +60,12 @@ def _steered(
 
 def _cost(request: Request) -> float:
     """As a share of the most that a witness may cost."""
+    if not request.causal and (request.tree or request.spans):
+        return np.inf
     if request.q_heads > _MOST_HEADS or request.queries > _MOST_QUERIES:
         return np.inf
     scores = request.q_heads * int(np.dot(request.q_lens, request.kv_lens))
+    scores += request.q_heads * request.queries * (request.extra_keys + request.slots)
     vectors = sum(request.kv_lens) * request.kv_heads + sum(request.q_lens) * request.q_heads
     if request.page_size:
         pool = (request.page_id + int(pages_of(request).sum())) * request.page_stride

@@ -67,7 +67,9 @@ def test_a_kernel_that_rounds_its_keys_to_bf16_passes(kv_dtype):
         return to_bf16(attnlab.dequantize(rows, kv_dtype, dim, scale=scale, dtype="bf16"))
 
     attend = functools.partial(attend_by_request, read)
-    report = attnlab.check_paged(attend=attend, kv_dtype=kv_dtype, dtype="bf16", strict=True, **QUICK)
+    report = attnlab.check_paged(
+        attend=attend, kv_dtype=kv_dtype, dtype="bf16", strict=True, **QUICK
+    )
     assert report.ok and report.complete, report
 
 
@@ -105,7 +107,9 @@ def test_a_right_int8_writer_and_reader_pass(dtype):
 def test_scales_from_the_wrong_place_fail(fault):
     attend = functools.partial(attend_by_request, functools.partial(read_int8, fault=fault))
     with np.errstate(all="ignore"):
-        report = attnlab.check_paged(attend=attend, kv_dtype="int8_per_token", layout="nhd", **QUICK)
+        report = attnlab.check_paged(
+            attend=attend, kv_dtype="int8_per_token", layout="nhd", **QUICK
+        )
     assert report.wrong, report
 
 

@@ -60,7 +60,9 @@ def test_all_gives_none_of_them():
     ],
 )
 def test_a_fault_is_found_and_named(fault, features, words):
-    report = attnlab.check(functools.partial(kernels.attend, fault=fault), features=features, **QUICK)
+    report = attnlab.check(
+        functools.partial(kernels.attend, fault=fault), features=features, **QUICK
+    )
     assert re.search(words, str(report)) and report.wrong, report
 
 
@@ -88,7 +90,9 @@ def test_physical_slots_are_all_that_a_kernel_needs(extra):
 )
 def test_shipped_faults_of_paged_kernels(fault, words):
     attend = functools.partial(kernels.attend_slots, fault=fault)
-    report = attnlab.check_paged(attend=attend, head_dims=[576, 512], v_dim=512, **SPARSE_MLA, **QUICK)
+    report = attnlab.check_paged(
+        attend=attend, head_dims=[576, 512], v_dim=512, **SPARSE_MLA, **QUICK
+    )
     assert re.search(words, str(report)) and report.wrong, report
 
 
