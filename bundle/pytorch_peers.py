@@ -50,6 +50,7 @@ RESULT_COLUMNS = [
     "attnlab_time_us",
 ]
 OTHER_OPTIONS = ["sink_tokens", "local_block", "lookahead", "prefix", "softcap"]
+OTHER_OPTIONS += ["latent", "top_k", "extra_ratio", "tree", "span"]
 REPEATS = 15
 
 Row = dict[str, str]
@@ -93,7 +94,7 @@ class Call:
 
 def make_step(point: Row, device: str) -> StepTensors:
     for option in OTHER_OPTIONS:
-        if point.get(option, "none") not in ("none", "0", ""):
+        if point.get(option, "none") not in ("none", "0", "false", ""):
             raise NotImplementedError(f"this script does not model {option}")
     context, prompt, decode = (int(point[name]) for name in ("context", "prompt", "decode"))
     prefill = point["phase"] == "prefill"

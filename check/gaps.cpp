@@ -202,9 +202,7 @@ std::vector<Gap> GapLedger::of_design(const Suite& suite) const {
 
   // An option that the user has pinned to off is not declared any more.
   Features declared = scope_.subject.features & ~Features{ATTNLAB_LSE};
-  // A described format is tried only where it is given, and a given format is the only one tried.
-  declared &=
-      ~(scope_.is_pinned("kv_dtype") ? format_features : custom_format) | pinned_features(scope_);
+  if (scope_.is_pinned("kv_dtype")) declared &= ~format_features | pinned_features(scope_);
   for (const Term* term : all_terms()) {
     if (scope_.is_pinned(term->name) || scope_.is_pinned(term->feature_name))
       declared &= ~term->feature | pinned_features(scope_);

@@ -87,21 +87,22 @@ double milliseconds_for(const Trial& trial, bool paged) {
   return nanoseconds / 1e6;
 }
 
-Budget::Budget(const Scope& scope)
-    : scope_(scope),
-      most_variants_(scope.quick()      ? 12
-                     : scope.thorough() ? 1000
-                                        : 100) {
+Budget::Budget(const Scope& scope) : scope_(scope) {
   const double weight = weight_of_pins(scope);
   // A small max_len is how users ask for a short check of a slow subject.
   const double thrift = std::clamp(static_cast<double>(scope.subject.max_len) / 2048, 0.2, 1.0);
+  // Each of these terms is mostly a code path of its own, which has to meet the shapes again.
+  const int paths = std::popcount(scope.subject.features & later_terms & ~pinned_features(scope));
+  most_variants_ = scope.quick()      ? 12
+                   : scope.thorough() ? 1000
+                                      : 100 + std::lround(50 * paths * thrift);
   usual = (scope.quick() ? 12 : 10 * thrift) * std::min(weight, 8.0);
   most = scope.quick() ? 72 * weight : 300 * thrift * std::min(weight, 3.0);
   most_for_a_combination = scope.quick() ? most : std::max(most, 500.0);
   most_for_a_probe = 3 * usual;
   // Each feature brings more traits to cover, and batches and pages about as many again.
   const double features =
-      std::min(std::popcount(scope.subject.features & ~Features{ATTNLAB_LSE}), 6);
+      std::min(std::popcount(scope.subject.features & ~Features{ATTNLAB_LSE}), 6 + paths);
   all_traits =
       (scope.thorough() ? 100'000 : (9700 + 3200 * features) * (scope.subject.paged ? 2 : 1)) *
       thrift;

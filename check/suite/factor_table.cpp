@@ -78,6 +78,11 @@ const ListedSizes batch_classes{{"one request", {1}},
                                 {"17 to 70 requests", {33, 17, 70}},
                                 {"hundreds of requests", {257, 130, 300, 1100}}};
 
+const std::vector<Listed<const char*>> described_formats{
+    {"custom",
+     {"element=fp8;group=32;scale=e8m0;rule=stored", "element=int4;group=16;scale=bf16;place=apart",
+      "element=uint8;group=16;scale=f16;place=before;rule=range"}}};
+
 /// The first class that loses a value gets the limit in its place.
 ListedSizes up_to(ListedSizes classes, int64_t limit) {
   bool replaced = false;
@@ -230,7 +235,7 @@ class FactorTable {
                 [](Draft& d) { d.trial.layer.v_dim = d.trial.layer.head_dim + 24; }});
   }
 
-  /// A class for fp8, and one for each format that the subject names.
+  /// A class for fp8, one for each format that the subject names, and one for those of users.
   void add_formats(const ScalarTerm& row) {
     Factor factor{
         row.term.name, Kind::option, {unchanged("no " + row.term.name)}, presence_of(row)};
@@ -244,6 +249,11 @@ class FactorTable {
         on_format(d);
         d.trial.layer.k_scale = 0.25, d.trial.layer.v_scale = 2;
       });
+    }
+    if (scope_.has(custom_format)) {
+      factor.classes.push_back(classes_of(described_formats, [](Draft& d, const char* fields) {
+        from_text(fields, d.trial.layer.kv_dtype);
+      })[0]);
     }
     if (factor.classes.size() > 1) add(std::move(factor));
   }

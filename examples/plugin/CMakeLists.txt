@@ -6,9 +6,11 @@ project(plain LANGUAGES C)
 
 find_package(attnlab REQUIRED)
 
-add_library(plain MODULE plain.c)
-target_compile_options(plain PRIVATE -O2)
-target_link_libraries(plain PRIVATE attnlab::plugin m)
+foreach(name plain listed)
+  add_library(${name} MODULE ${name}.c)
+  target_compile_options(${name} PRIVATE -O2)
+  target_link_libraries(${name} PRIVATE attnlab::plugin m)
+endforeach()
 
 enable_testing()
 add_test(NAME check COMMAND attnlab::attnlab check --plugin $<TARGET_FILE:plain> --level quick)

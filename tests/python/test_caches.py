@@ -175,8 +175,8 @@ def test_views_of_the_cache_outlive_the_check():
 
     def append(k, v, cache):
         append_paged(k, v, cache)
-        kept.append((cache, k[-1]))
+        kept[:] = cache, k[-1]
 
     assert attnlab.check_paged(append=append, only="offsets")
-    cache, key = kept[-1]
+    cache, key = kept
     assert np.array_equal(cache.k[divmod(cache.slots[-1], cache.page_size)], key)
