@@ -46,6 +46,12 @@ DeviceInfo CatalogRunner::device_of(const KernelChoice& choice) try {
   return {};
 }
 
+Features CatalogRunner::features_of(const KernelChoice& choice) try {
+  return catalog_.open(choice).info().features;
+} catch (const Unsupported&) {
+  return 0;
+}
+
 std::vector<PhaseResult> CatalogRunner::results_of(Point point, MeasureOptions options) try {
   point.run.cache.seed = options.seed;
   options.strict = strict_;

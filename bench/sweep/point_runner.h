@@ -39,6 +39,8 @@ class CatalogRunner final : public PointRunner {
   const Kernel& open(const KernelChoice& choice) { return catalog_.open(choice); }
   /// Empty where the device is missing.
   DeviceInfo device_of(const KernelChoice& choice);
+  /// None where the device is missing.
+  Features features_of(const KernelChoice& choice);
   /// What `run` makes its rows from.
   std::vector<PhaseResult> results_of(Point point, MeasureOptions options);
 

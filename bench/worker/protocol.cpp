@@ -72,8 +72,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerRequest, op, protocol, axe
                                                 repeats, poison, spare_pages, contract, script,
                                                 serving, trace)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerReply, protocol, commit, axes, kernel, device,
-                                                hardware, toolchain, rows, seconds, abilities,
-                                                judgement, coverage, steps, ended)
+                                                hardware, toolchain, features, rows, seconds,
+                                                abilities, judgement, coverage, steps, ended)
 
 namespace {
 

@@ -42,6 +42,7 @@ struct WorkerReply {
   std::vector<std::string> axes;
   // resolve
   std::string kernel, device, hardware, toolchain;
+  Features features = 0;
   // verify and measure
   std::vector<Row> rows;
   // time: each repeat of each phase that ran

@@ -69,6 +69,7 @@ class Worker final : public PointRunner {
   }
   void stop() { process_.stop(); }
   DeviceInfo device_of(const KernelChoice& choice);
+  Features features_of(const KernelChoice& choice) { return resolve(choice).features; }
 
  private:
   const WorkerReply& resolve(const KernelChoice& choice);

@@ -67,7 +67,8 @@ WorkerReply answer_request(CatalogRunner& runner, WorkerRequest request,
     return {.kernel = point.kernel.name,
             .device = to_text(point.kernel.device),
             .hardware = device.hardware,
-            .toolchain = device.toolchain};
+            .toolchain = device.toolchain,
+            .features = runner.features_of(point.kernel)};
   }
   if (request.op == "plan") {
     runner.require_runnable(point);
