@@ -68,11 +68,21 @@ CLI::Option* add_path(CLI::App& command, const std::string& flag,
   return command.add_option_function<std::string>(flag, store, help)->type_name("FILE");
 }
 
-std::vector<Point> GridArguments::points(const std::string& fallback) const {
+std::vector<Point> GridArguments::points(const std::string& fallback,
+                                         const FeaturesOf& features_of) const {
   Grid flags;
   for (const auto& [name, list] : axes) set_axis(flags, find_axis(name), list);
-  if (scenario.empty() && !flags.empty()) return expand({Grid{}}, flags);
-  return expand(load_scenario(scenario.empty() ? fallback : scenario).grids, flags);
+  if (scenario.empty() && !flags.empty()) return expand({Grid{}}, flags, {features_of});
+  return expand(load_scenario(scenario.empty() ? fallback : scenario).grids, flags, {features_of});
+}
+
+FeaturesOf kernel_features(const std::optional<Path>& plugin) {
+  if (!plugin)
+    return std::bind_front(&CatalogRunner::features_of, std::make_shared<CatalogRunner>());
+  return [plugin, worker = std::shared_ptr<Worker>()](const KernelChoice& choice) mutable {
+    if (!worker) worker = std::make_shared<Worker>(WorkerOptions{.plugin = plugin});
+    return worker->features_of(choice);
+  };
 }
 
 void add_grid_flags(CLI::App& command, GridArguments& arguments, const std::string& fallback) {

@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 #include "bench/sweep/verify.h"
-#include "scenarios/axes.h"
+#include "scenarios/grid.h"
 
 namespace attnlab {
 
@@ -39,8 +39,12 @@ struct GridArguments {
   Settings axes;
 
   /// With neither a scenario nor an axis, those of the shipped scenario `fallback`.
-  std::vector<Point> points(const std::string& fallback) const;
+  std::vector<Point> points(const std::string& fallback, const FeaturesOf& features_of) const;
 };
+
+/// Of this build's kernels and a plugin's. A plugin is loaded in a worker, and only when asked
+/// about.
+FeaturesOf kernel_features(const std::optional<std::filesystem::path>& plugin);
 
 /// The scenario, and a flag for every axis.
 void add_grid_flags(CLI::App& command, GridArguments& arguments, const std::string& fallback);

@@ -85,6 +85,21 @@ struct GateArguments {
   VerdictArguments verdict;
 };
 
+/// Both sides must run the same layer, so they get only what both declare.
+std::vector<Point> gated_points(const GridArguments& grid, const TimingGateOptions& options) {
+  const FeaturesOf of_candidate = kernel_features(options.candidate.plugin);
+  std::optional<Worker> baseline;
+  return grid.points("gate", [&](const KernelChoice& choice) {
+    const Features features = of_candidate(choice);
+    if (!baseline) baseline.emplace(options.baseline);
+    try {
+      return features & baseline->features_of(choice);
+    } catch (const BadInput&) {  // a kernel that is newer than the baseline
+      return features;
+    }
+  });
+}
+
 ExitStatus gate(const GateArguments& arguments) {
   TimingGateOptions options = arguments.options;
   options.candidate.timeout_seconds = arguments.timeout.value_or(default_timeout_seconds);
@@ -93,7 +108,7 @@ ExitStatus gate(const GateArguments& arguments) {
     require_safe_output(output, {arguments.grid.scenario, arguments.baseline,
                                  options.candidate.plugin.value_or("")});
   }
-  const TimingGateResult result = run_timing_gate(arguments.grid.points("gate"), options);
+  const TimingGateResult result = run_timing_gate(gated_points(arguments.grid, options), options);
   if (arguments.output) write_file(*arguments.output, format_timing_csv(result));
   return arguments.verdict.deliver(summarise_timing(result, options.paired));
 }

@@ -20,8 +20,10 @@ std::vector<ReplaySetting> settings_of(const ReplayArguments& arguments) {
   for (const auto& [name, list] : arguments.axes) {
     set_axis(flags, find_axis(replay_keys(), name), list);
   }
-  if (arguments.scenario.empty()) return expand_replay({Grid{}}, flags);
-  return expand_replay(load_scenario(arguments.scenario, replay_keys()).grids, flags);
+  const ReplayOptions& options = arguments.options;
+  const Audience audience{options.dry_run ? FeaturesOf() : kernel_features(options.plugin)};
+  if (arguments.scenario.empty()) return expand_replay({Grid{}}, flags, audience);
+  return expand_replay(load_scenario(arguments.scenario, replay_keys()).grids, flags, audience);
 }
 
 ExitStatus replay_trace(const ReplayArguments& arguments) {

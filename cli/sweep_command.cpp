@@ -31,7 +31,7 @@ ExitStatus sweep(const SweepArguments& arguments) {
   if (!options.output && !options.resume) options.output = default_output("sweep");
   require_safe_output(options.output, {arguments.grid.scenario, arguments.plugin.value_or("")});
 
-  std::vector<Point> points = arguments.grid.points("default");
+  std::vector<Point> points = arguments.grid.points("default", kernel_features(arguments.plugin));
   const std::vector<Row> rows = run_sweep(std::move(points), *runner_for(arguments), options);
   fmt::print(stderr, "\n{}", summarise(rows));
   if (options.output)

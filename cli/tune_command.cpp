@@ -23,10 +23,12 @@ void tune_node(const TuneArguments& arguments) {
   if (const auto chunks = flags.extract("chunk")) {
     for (const std::string& chunk : chunks.mapped()) options.chunks.push_back(parse_integer(chunk));
   }
-  const Point point = expand({Grid{}}, flags).front();
-  if (flags.contains("batch")) options.batch = point.batch;
-  require_safe_output(arguments.output, {point.model});
-  run_tune(point, options, arguments.output);
+  if (flags.contains("layer"))
+    throw BadInput("tune sizes every kind of layer: --layers A:B gives it a part of the model");
+  const Settings given = combinations(flags, axis_names()).front();
+  if (flags.contains("batch")) options.batch = to_point(given).batch;
+  require_safe_output(arguments.output, {given.at("model")});
+  run_tune(given, options, arguments.output);
 }
 
 void add_estimate_flags(CLI::App& command, NodeOptions& node) {

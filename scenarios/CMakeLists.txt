@@ -8,7 +8,7 @@ endforeach()
 configure_file(shipped_scenarios.cpp.in shipped_scenarios.cpp @ONLY)
 
 attnlab_library(scenarios
-  FOLDERS .
+  FOLDERS . models
   SOURCES ${CMAKE_CURRENT_BINARY_DIR}/shipped_scenarios.cpp
   USES core
   PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

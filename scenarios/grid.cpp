@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "scenarios/models.h"
-
 namespace attnlab {
 namespace {
 
@@ -27,6 +25,11 @@ void drop_foreign_strides(Settings& settings, const Grid& grid) {
     settings.erase("k_strides");
     settings.erase("v_strides");
   }
+}
+
+Features features_for(const LayerKind& kind, const Settings& given, const Audience& audience) {
+  if (!audience.features_of || features_used_by(kind) == 0) return every_feature;
+  return audience.features_of(to_point(given).kernel);
 }
 
 }  // namespace
@@ -53,6 +56,13 @@ std::vector<Grid> overridden(const std::vector<Grid>& grids, const Grid& flags) 
   return merged;
 }
 
+Point valid_point(const Settings& settings) {
+  Point point = to_point(settings);
+  validate(point);
+  fill_head_terms(point);
+  return point;
+}
+
 std::vector<Settings> combinations(const Grid& grid, std::span<const std::string> names) {
   std::vector<Settings> all{{}};
   for (const std::string& name : names) {
@@ -66,22 +76,36 @@ std::vector<Settings> combinations(const Grid& grid, std::span<const std::string
   return all;
 }
 
-std::vector<Point> expand(const std::vector<Grid>& grids, const Grid& flags) {
-  std::map<std::string, Settings> models;
-  std::vector<Point> points;
+std::vector<ModelPoint> expand_with_models(const std::vector<Grid>& grids, const Grid& flags,
+                                           const Audience& audience) {
+  std::map<std::string, std::shared_ptr<const Model>> models;
+  Notes notes;
+  std::vector<ModelPoint> points;
   for (const Grid& grid : overridden(grids, flags)) {
-    for (Settings& settings : combinations(grid, axis_names())) {
-      drop_foreign_strides(settings, grid);
-      const std::string& model = settings.try_emplace("model", "none").first->second;
-      if (!models.contains(model)) models[model] = model_settings(model);
-      settings.insert(models[model].begin(), models[model].end());
-      Point& point = points.emplace_back(to_point(settings));
-      validate(point);
-      fill_head_terms(point);
+    for (Settings& given : combinations(grid, axis_names())) {
+      drop_foreign_strides(given, grid);
+      const std::string& name = given.try_emplace("model", "none").first->second;
+      if (!models.contains(name)) models[name] = std::make_shared<const Model>(load_model(name));
+      const Model& model = *models[name];
+      const LayerKind& kind = chosen_kind(model, given);
+      const size_t told = notes.size();
+      const Settings settings =
+          settings_of(model, kind, given, features_for(kind, given, audience), notes);
+      // At once, since a note may explain why the point is invalid.
+      std::ranges::for_each(std::span(notes).subspan(told), audience.tell);
+      points.push_back({valid_point(settings), given, models[name]});
     }
   }
-  if (std::ranges::all_of(points, &Point::lacks_window))
+  if (std::ranges::all_of(points, &Point::lacks_window, &ModelPoint::point))
     throw BadInput("a rotating cache needs a window");
+  return points;
+}
+
+std::vector<Point> expand(const std::vector<Grid>& grids, const Grid& flags,
+                          const Audience& audience) {
+  std::vector<Point> points;
+  for (ModelPoint& made : expand_with_models(grids, flags, audience))
+    points.push_back(std::move(made.point));
   return points;
 }
 

@@ -1,50 +1,65 @@
-// A model is the settings of one of its attention layers, a local one where it mixes kinds, and the
-// architecture around them.
+// Models by name, and the settings of their layers. docs/models.md gives the rules.
 #pragma once
 
-#include "scenarios/axes.h"
-#include "scenarios/models.h"
+#include "core/attention/terms.h"
+#include "scenarios/models/model.h"
 
 namespace attnlab {
 
-/// The whole model, as far as its memory depends on it.
-struct Architecture {
-  std::vector<bool> local;  ///< for each layer: whether it has the window or the local blocks
-  int64_t hidden = 0;
-  int64_t intermediate = 0;  ///< of one expert
-  int64_t vocabulary = 0;
-  bool tied_embeddings = false;
-  bool gated = true;  ///< an MLP has three matrices, not two
-  int64_t experts = 1;
-  int64_t active_experts = 1;  ///< for each token
-
-  bool operator==(const Architecture&) const = default;
-};
-
-inline constexpr int64_t max_layers = 4096;
-
-/// Layers of which each `period`th is global, and the rest local. With 0, all are local.
-std::vector<bool> layer_pattern(int64_t layers, int64_t period);
-
 struct Preset {
   std::string name;
-  Settings settings;
-  Architecture architecture;
+  const char* config;
 };
 
 const std::vector<Preset>& presets();
 bool is_preset(const std::string& model);
 
-/// For a preset, "none", a config.json or the folder that holds one. Throws BadInput.
-Settings model_settings(const std::string& model);
-/// Likewise, but not for "none".
-Architecture model_architecture(const std::string& model);
-
 inline constexpr int64_t max_config_bytes = 16 << 20;
 
-/// The attention settings in the text of a Hugging Face config.json. Throws BadInput.
-Settings parse_model_config(const std::string& text);
-/// The rest of the model in it.
-Architecture parse_architecture(const std::string& text);
+/// From the text of a Hugging Face config.json. Throws BadInput.
+Model parse_model_config(std::string text);
+
+/// A preset, a config.json or the folder that holds one. "none" has no layers. Throws BadInput.
+Model load_model(const std::string& name);
+
+/// What users should hear about a model, each line once.
+using Notes = std::vector<std::string>;
+
+void add_note(Notes& notes, const std::string& note);
+/// On standard error.
+void print_note(const std::string& note);
+
+/// Adds what was not understood of its config, if anything.
+void note_doubts(const Model& model, Notes& notes);
+
+inline constexpr Features every_feature = ~Features{0};
+
+/// The features without which code gets a simpler form of this kind of layer.
+Features features_used_by(const LayerKind& kind);
+
+/// The kind that `given` names under "layer", or else the default. Throws BadInput.
+const LayerKind& chosen_kind(const Model& model, const Settings& given);
+
+/// `given`, and under it the kind's settings in a form that code with the `declared` features
+/// takes. A feature that `given` itself turns on or off stays so.
+Settings settings_of(const Model& model, const LayerKind& kind, Settings given, Features declared,
+                     Notes& notes);
+
+/// The part of `given` that holds for this kind where all of a model's layers are sized: a window
+/// is for the local ones.
+Settings share_of(const Model& model, const LayerKind& kind, Settings given);
+
+/// For `given` with a "model" and perhaps a "layer": loads, chooses and gives settings_of.
+Settings with_model(const Settings& given, Features declared, Notes& notes);
+
+/// Those of one kind of layer alone; `layer` may be "none".
+Settings model_settings(const std::string& model, const std::string& layer, Features declared,
+                        Notes& notes);
+/// The default kind, for code that declares nothing. Prints the notes.
+Settings model_settings(const std::string& model);
+
+/// What a token adds beside the layer's KV cache, for as long as its request lasts: its share of
+/// the extra keys and of the indexer's.
+int64_t side_bytes_per_token(const LayerKind& kind, const Layer& layer);
 
 }  // namespace attnlab

@@ -10,9 +10,10 @@
 namespace attnlab {
 namespace {
 
-Point to_layer_point(CacheLayer fields) {
+Point to_layer_point(CacheLayer fields, Notes& notes) {
   auto& [settings, alibi_slopes, sink_logits] = fields;
-  if (settings.contains("model")) settings.merge(model_settings(settings.at("model")));
+  // The caller brings the arrays, so it is the code that would have to declare a feature.
+  settings = with_model(settings, 0, notes);
   for (const auto& [name, text] : settings) {
     if (find_axis(name).group == AxisGroup::workload)
       throw BadInput("{} is not an option of a cache", name);
@@ -92,8 +93,9 @@ LayeredCache::LayeredCache(std::span<const CacheLayer> layers, int64_t max_len, 
   require_range("max_len", max_len, 1, max_request_tokens);
   require_range("max_caches", max_caches, 1, INT32_MAX);
   std::vector<Cache*> caches;
+  Notes notes;
   for (const CacheLayer& fields : layers) {
-    const Point& point = points_.emplace_back(to_layer_point(fields));
+    const Point& point = points_.emplace_back(to_layer_point(fields, notes));
     Capacity capacity{max_caches, max_len, point.run.chunk, pages};
     // Local blocks do not shrink the pool, since a caller may give a whole prompt in one step.
     Spec without_blocks = point.layer.spec;
@@ -103,6 +105,7 @@ LayeredCache::LayeredCache(std::span<const CacheLayer> layers, int64_t max_len, 
         std::make_unique<Executor>(catalog_.open(point.kernel), point.layer, point.run, capacity));
     caches.push_back(executors_.back().get());
   }
+  std::ranges::for_each(notes, print_note);
   set_.emplace(caches, CacheSetOptions{.max_caches = max_caches});
 }
 

@@ -216,6 +216,7 @@ inline const auto yardstick_low = real("yardstick_low", of_sweep, "{:.6g}");
 inline const Column<double> yardstick_high{
     add({"yardstick_high", of_sweep, CellType::real_or_inf, "{:.6g}"})};
 inline const auto contest = text("contest", of_sweep);
+inline const auto state_bytes = count("state_bytes", of_replay | of_tune);
 
 // Those of all_axes that code reads by name.
 inline const Column<std::string> dtype{{"dtype"}}, window{{"window"}}, kernel{{"kernel"}},

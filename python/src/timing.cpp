@@ -22,6 +22,8 @@ class AdapterRunner final : public PointRunner {
     return {kernel_->info().name, gpu_ && kind == DeviceKind::cpu ? DeviceKind::gpu : kind};
   }
 
+  Features features() const { return kernel_->info().features; }
+
   void require_runnable(const Point& /*point*/) override {}
 
   std::vector<Row> run(const Point& point, const MeasureOptions& options) override {
@@ -56,6 +58,10 @@ void require_free_names(std::span<const std::string> knobs) {
   }
 }
 
+void warn(const std::string& note) {
+  if (PyErr_WarnEx(PyExc_UserWarning, one_line(note).c_str(), 2) != 0) throw nb::python_error();
+}
+
 /// The rows, each with every column in the order of the file, and any doubt about their ties.
 nb::tuple sweep(const nb::object& adapter, const std::optional<std::string>& scenario,
                 const Settings& axes, const std::vector<std::string>& knobs,
@@ -65,8 +71,14 @@ nb::tuple sweep(const nb::object& adapter, const std::optional<std::string>& sce
   require_range("repeats", repeats.value_or(1), 1, max_repeats);
   Grid flags;
   for (const auto& [name, list] : axes) set_axis(flags, find_axis(name), list);
-  const std::vector<Point> points =
-      expand(scenario ? load_scenario(*scenario).grids : std::vector{Grid{}}, flags);
+  CatalogRunner own_kernels;
+  std::optional<AdapterRunner> adapted;
+  if (!adapter.is_none()) adapted.emplace(adapter, knobs);
+  const auto features_of = [&](const KernelChoice& choice) {
+    return adapted ? adapted->features() : own_kernels.features_of(choice);
+  };
+  const std::vector<Point> points = expand(
+      scenario ? load_scenario(*scenario).grids : std::vector{Grid{}}, flags, {features_of, warn});
   const SweepOptions options{.output = output,
                              .quiet = true,
                              .measure = {.seed = seed, .repeats = repeats},
@@ -75,11 +87,10 @@ nb::tuple sweep(const nb::object& adapter, const std::optional<std::string>& sce
 
   // The GIL stays held: the timer and the devices serve one sweep at a time.
   const InterruptionPoint point(check_signals);
-  std::unique_ptr<PointRunner> runner = std::make_unique<CatalogRunner>();
-  if (!adapter.is_none()) runner = std::make_unique<AdapterRunner>(adapter, knobs);
+  PointRunner& runner = adapted ? static_cast<PointRunner&>(*adapted) : own_kernels;
   std::vector<std::string> columns = names_of(columns_of(of_sweep));
   columns.insert(columns.end(), knobs.begin(), knobs.end());
-  const std::vector<Row> results = run_sweep(points, *runner, options);
+  const std::vector<Row> results = run_sweep(points, runner, options);
   nb::list rows;
   for (const Row& row : results) {
     const nb::dict cells;

@@ -21,7 +21,35 @@ void from_json(const Json& json, Request& request) {
   if (json.at(4) >= 0) request.session = json.at(4);
 }
 
+void to_json(Json& json, const Pool& pool) {
+  json = {pool.window.value_or(0), pool.local_block.value_or(0), pool.sink_tokens,
+          pool.token_bytes};
+}
+
+void from_json(const Json& json, Pool& pool) {
+  pool = {.sink_tokens = json.at(2), .token_bytes = json.at(3)};
+  if (json.at(0) > 0) pool.window = json.at(0);
+  if (json.at(1) > 0) pool.local_block = json.at(1);
+}
+
 namespace {
+
+/// What the driver took from the model travels beside the axes, since a worker reads no config.
+constexpr auto from_model = "from_model";
+
+Settings pack_setting(const ReplaySetting& setting) {
+  Settings packed = to_settings(setting);
+  packed[from_model] = dump_json(
+      {setting.serving.num_layers, setting.footprint.pools, setting.footprint.state_bytes});
+  return packed;
+}
+
+ReplaySetting unpack_setting(const Settings& packed, const Point& point) {
+  const Json more = parse_json(packed.at(from_model));
+  ReplaySetting setting{point, to_serving(packed, point), {more.at(1), more.at(2)}};
+  setting.serving.num_layers = more.at(0);
+  return setting;
+}
 
 /// The replay runs on a thread of its own, so that the worker can say how far it has come.
 struct RunningReplay {
@@ -71,7 +99,7 @@ Row replay_in(Worker& worker, double timeout_seconds, const ReplayJob& job,
   const Provenance provenance{worker.device_of(point.kernel), job.options.seed};
   try {
     WorkerRequest start = worker.request_for("replay", point, job.options);
-    start.serving = to_settings(job.setting);
+    start.serving = pack_setting(job.setting);
     start.trace = Json(job.trace).dump();
     worker.ask(start);
     Row row = wait_for_row(worker, worker.request_for("wait", point, job.options), timeout_seconds,
@@ -91,7 +119,7 @@ MoreOperations replay_operations() {
     if (request.op == "wait") return running->wait();
     if (request.op != "replay") return std::nullopt;
     point.run.cache.seed = options.seed;
-    running->start(runner, {point, to_serving(request.serving, point)}, Json::parse(request.trace),
+    running->start(runner, unpack_setting(request.serving, point), Json::parse(request.trace),
                    options);
     return WorkerReply{};
   };

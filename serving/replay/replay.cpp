@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "core/support/host.h"
 #include "core/support/integer.h"
@@ -15,18 +16,41 @@ namespace {
 /// Runs a step on the cache, and tells the seconds that one layer's attention took.
 using StepRunner = std::function<double(std::span<const Work>)>;
 
+/// A cache for each pool. Only the first may hold data: the others keep count of their pages.
+class Pools {
+ public:
+  Pools(const ReplaySetting& setting, const MemoryPlan& plan, Cache& first) : all_{&first} {
+    for (size_t index = 1; index < plan.capacities.size(); ++index) {
+      const Point point = keeping_like(setting, setting.footprint.pools[index]).point;
+      all_.push_back(
+          &others_.emplace_back(point.layer.spec, point.run.cache, plan.capacities[index]));
+    }
+  }
+
+  const std::vector<Cache*>& all() const { return all_; }
+  void run_others(std::span<const Work> step) {
+    for (DryCache& cache : others_) cache.run(step);
+  }
+
+ private:
+  std::deque<DryCache> others_;
+  std::vector<Cache*> all_;
+};
+
 class Server {
  public:
-  Server(const ServingOptions& serving, const Trace& trace, Cache& cache, bool timed)
-      : serving_(serving),
+  Server(const ReplaySetting& setting, const Trace& trace, const MemoryPlan& plan, Cache& cache,
+         bool timed)
+      : setting_(setting),
+        serving_(setting.serving),
         trace_(trace),
-        cache_(cache),
-        caches_({&cache}, {serving.max_caches, tokens_per_prefix_id}),
-        scheduler_(serving.scheduler, caches_),
+        pools_(setting, plan, cache),
+        caches_(pools_.all(), {plan.max_caches, tokens_per_prefix_id}),
+        scheduler_(serving_.scheduler, caches_),
         last_token_(trace.size()) {
-    result_.clock = timed                     ? Clock::measured
-                    : serving.cost.is_given() ? Clock::given
-                                              : Clock::assumed;
+    result_.clock = timed                      ? Clock::measured
+                    : serving_.cost.is_given() ? Clock::given
+                                               : Clock::assumed;
   }
 
   ReplayResult serve(const StepRunner& run, const ReplayObserver& observe) {
@@ -38,14 +62,15 @@ class Server {
         now_ = std::min(next_arrival(), scheduler_.deadline().value_or(INFINITY));
       } else {
         record(step, run(step.work));
+        pools_.run_others(step.work);
+        most_resident_ = std::max(most_resident_, caches_.resident());
         scheduler_.complete();
       }
       std::ranges::move(scheduler_.take_results(), std::back_inserter(result_.requests));
       if (observe) observe(std::ssize(result_.requests));
     }
     result_.evictions = caches_.evictions();
-    result_.pool_pages = cache_.pages().total_pages();
-    result_.peak = cache_.pages().peak();
+    record_memory();
     const auto refused = std::ranges::find_if(
         result_.requests, [](const Result& request) { return request.refusal.has_value(); });
     if (refused != result_.requests.end()) {
@@ -57,6 +82,20 @@ class Server {
  private:
   double next_arrival() const {
     return arrived_ < trace_.size() ? trace_[arrived_].arrival : INFINITY;
+  }
+
+  void record_memory() {
+    const Footprint& footprint = setting_.footprint;
+    for (size_t index = 0; index < footprint.pools.size(); ++index) {
+      const auto& pages = pools_.all()[index]->pages();
+      const int64_t page =
+          checked_product({setting_.point.run.cache.page_size, footprint.pools[index].token_bytes});
+      result_.cache_bytes =
+          checked_sum({result_.cache_bytes, checked_product({pages.total_pages(), page})});
+      result_.peak_cache_bytes += pages.peak().pages * page;
+    }
+    result_.peak = pools_.all().front()->pages().peak();
+    result_.peak_state_bytes = checked_product({most_resident_, footprint.state_bytes});
   }
 
   void record(const Step& step, double attention_seconds) {
@@ -75,12 +114,14 @@ class Server {
     }
   }
 
+  const ReplaySetting& setting_;
   const ServingOptions& serving_;
   const Trace& trace_;
-  Cache& cache_;
+  Pools pools_;
   CacheSet caches_;
   Scheduler scheduler_;
   size_t arrived_ = 0;
+  int64_t most_resident_ = 0;
   double now_ = 0;
   std::vector<std::optional<double>> last_token_;  ///< its time, by request
   ReplayResult result_;
@@ -88,16 +129,16 @@ class Server {
 
 ReplayResult replay_dry(const ReplaySetting& setting, const Trace& trace,
                         const ReplayObserver& observe) {
-  DryCache cache(setting.point.layer.spec, setting.point.run.cache,
-                 capacity_for(setting, trace, INT64_MAX));
+  const MemoryPlan plan = plan_memory(setting, trace, INT64_MAX);
+  DryCache cache(setting.point.layer.spec, setting.point.run.cache, plan.capacities.front());
   const auto run = [&](std::span<const Work> step) {
     cache.run(step);
     return 0.0;
   };
-  return Server(setting.serving, trace, cache, false).serve(run, observe);
+  return Server(setting, trace, plan, cache, false).serve(run, observe);
 }
 
-Capacity capacity_on(const Device& device, const ReplaySetting& setting, const Trace& trace) {
+MemoryPlan plan_on(const Device& device, const ReplaySetting& setting, const Trace& trace) {
   const Point& point = setting.point;
   const int64_t free = device.info().kind == DeviceKind::gpu
                            ? device.free_bytes()
@@ -105,13 +146,14 @@ Capacity capacity_on(const Device& device, const ReplaySetting& setting, const T
   // Padding and other layers' slices take memory too.
   const int64_t page = page_bytes(point);
   const int64_t padded = std::max(page, lay_out(point.layer, point.run.cache, 1).bytes);
-  const Capacity capacity = capacity_for(setting, trace, free / 2 / padded * page);
-  const int64_t pages = pages_to_allocate(point.layer.spec, point.run.cache, capacity);
+  MemoryPlan plan = plan_memory(setting, trace, free / 2 / padded * page);
+  const int64_t pages =
+      pages_to_allocate(point.layer.spec, point.run.cache, plan.capacities.front());
   if (const int64_t bytes = lay_out(point.layer, point.run.cache, pages).bytes; bytes > free) {
     throw Unsupported("the cache needs {}, but only {} are free", format_bytes(bytes),
                       format_bytes(free));
   }
-  return capacity;
+  return plan;
 }
 
 /// `served` is what the scheduler knows of `trace`, whose content decides the data.
@@ -122,7 +164,8 @@ ReplayResult replay_with(const Kernel& kernel, const ReplaySetting& setting, con
   point.run.cache.filler = poison_for(kernel.info().origin);
   const bool timed = kernel.device().info().kind != DeviceKind::emulator;
   const TraceTokens tokens(point.layer, trace, options.seed);
-  Executor executor(kernel, point.layer, point.run, capacity_on(kernel.device(), setting, served));
+  const MemoryPlan plan = plan_on(kernel.device(), setting, served);
+  Executor executor(kernel, point.layer, point.run, plan.capacities.front());
   RequestVerifier verifier(setting, trace, tokens, options, kernel);
   if (timed) {  // the first launch starts threads or loads code, which no request should pay for
     Executor(kernel, point.layer, point.run, {.length = 1})
@@ -134,7 +177,7 @@ ReplayResult replay_with(const Kernel& kernel, const ReplaySetting& setting, con
     verifier.check(step, ran.output);
     return ran.seconds;
   };
-  ReplayResult result = Server(setting.serving, served, executor, timed).serve(run, observe);
+  ReplayResult result = Server(setting, served, plan, executor, timed).serve(run, observe);
   result.verification = verifier.verification();
   if (!result.verification.fault.empty()) {
     result.status = Status::wrong;

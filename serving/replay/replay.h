@@ -28,8 +28,10 @@ struct ReplayResult {
   int64_t steps = 0;
   int64_t largest_batch = 0;
   int64_t evictions = 0;
-  int64_t pool_pages = 0;
-  PageUsage peak;
+  int64_t cache_bytes = 0;  ///< of all the pools
+  int64_t peak_cache_bytes = 0;
+  int64_t peak_state_bytes = 0;
+  PageUsage peak;  ///< of the layer that runs
 
   double seconds = 0;  ///< from the first arrival to the last token
   std::vector<double> to_first_token;
@@ -49,9 +51,17 @@ ReplayResult replay(const Kernel* kernel, const ReplaySetting& setting, Trace tr
 /// The keys and values in a page of one layer, without padding.
 int64_t page_bytes(const Point& point);
 
-/// A cache within the setting's memory, or else within `default_bytes` a layer. It is no larger
-/// than the trace can fill.
-Capacity capacity_for(const ReplaySetting& setting, const Trace& trace, int64_t default_bytes);
+/// The setting with a layer that keeps tokens as one of its pools does.
+ReplaySetting keeping_like(ReplaySetting setting, const Pool& pool);
+
+struct MemoryPlan {
+  std::vector<Capacity> capacities;   ///< of each pool
+  std::optional<int64_t> max_caches;  ///< lower than the setting's if their states would not fit
+};
+
+/// Caches within the setting's memory, or else within `default_bytes` for the layer that runs. They
+/// are no larger than the trace can fill.
+MemoryPlan plan_memory(const ReplaySetting& setting, const Trace& trace, int64_t default_bytes);
 
 /// With nothing reused or recomputed.
 Effort rough_effort(const ReplaySetting& setting, const Request& request);

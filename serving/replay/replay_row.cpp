@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/support/integer.h"
 #include "serving/replay/replay.h"
 #include "serving/replay/replay_grid.h"
 
@@ -19,7 +18,8 @@ std::string time_model(const ServingOptions& serving, Clock clock) {
     return fmt::format("no times: scheduled at an assumed {}", describe_cost(assumed_cost));
   }
   if (clock == Clock::given) return "not measured: the given " + describe_cost(serving.cost);
-  const std::string layers = counted(serving.num_layers, "layer");
+  const std::string layers = counted(serving.num_layers, "layer") +
+                             (serving.all_layers ? " timed as the one that ran" : "");
   if (!serving.cost.is_given()) return "attention only, " + layers;
   return fmt::format("attention of {}, plus the given {}", layers, describe_cost(serving.cost));
 }
@@ -46,10 +46,10 @@ void add_request_counts(Row& row, const Trace& trace, const ReplayResult& result
 }
 
 void add_cache_use(Row& row, const ReplaySetting& setting, const ReplayResult& result) {
-  const int64_t bytes = checked_product({page_bytes(setting.point), setting.serving.num_layers});
   const int64_t slots = result.peak.pages * setting.point.run.cache.page_size;
-  row.set(column::cache_bytes, checked_product({result.pool_pages, bytes}));
-  row.set(column::peak_cache_bytes, result.peak.pages * bytes);
+  row.set(column::cache_bytes, result.cache_bytes);
+  row.set(column::peak_cache_bytes, result.peak_cache_bytes);
+  row.set(column::state_bytes, result.peak_state_bytes);
   row.set(column::fragmentation, static_cast<double>(result.peak.empty_slots) /
                                      static_cast<double>(std::max<int64_t>(1, slots)));
 }
@@ -103,6 +103,10 @@ std::string summarise_replay(std::span<const Row> rows) {
   std::erase_if(shown, [&](const AnyColumn& figure) {
     return std::ranges::none_of(rows, [&](const Row& row) { return row.has(figure); });
   });
+  const auto has_state = [](const Row& row) {
+    return row.has(column::state_bytes) && row[column::state_bytes] > 0;
+  };
+  if (std::ranges::any_of(rows, has_state)) shown.push_back(column::state_bytes);
   const std::vector<std::string> labels = labels_of(list_of(rows), of_replay);
   Table table{names_of(shown)};
   if (rows.size() > 1) table.front().insert(table.front().begin(), "setting");
@@ -114,8 +118,8 @@ std::string summarise_replay(std::span<const Row> rows) {
     const Row& row = rows[i];
     std::vector<std::string>& line = table.emplace_back(rows.size() > 1 ? 1 : 0, labels[i]);
     for (const AnyColumn& figure : shown) {
-      const bool is_size = figure.name == column::peak_cache_bytes.name && row.has(figure);
-      line.push_back(is_size ? format_bytes(row[column::peak_cache_bytes]) : row.text(figure));
+      const bool is_size = figure.name.ends_with("_bytes") && row.has(figure);
+      line.push_back(is_size ? format_bytes(row[Column<int64_t>{figure}]) : row.text(figure));
     }
     if (row.has(column::time_model)) note("Clock: " + row[column::time_model] + "\n");
     if (!row.has(column::reason)) continue;

@@ -18,18 +18,20 @@ struct Need {
   int64_t length = 0;
 };
 
+Need need_of(const ReplaySetting& setting, const Request& request) {
+  const CacheOptions& cache = setting.point.run.cache;
+  const Capacity alone{.length = request.most_keys(),
+                       .chunk = setting.serving.scheduler.largest_chunk()};
+  const int64_t least = pages_per_request(setting.point.layer.spec, cache, alone);
+  const bool outlasts_window = cache.kind == CacheKind::paged && !request.prefix_ids.empty();
+  return {least, outlasts_window ? pages_per_request({}, cache, alone) : least, alone.length};
+}
+
 /// Of the requests that are not too long for any cache, the largest first.
 std::vector<Need> needs_of(const ReplaySetting& setting, const Trace& trace) {
-  const CacheOptions& cache = setting.point.run.cache;
-  const int64_t chunk = setting.serving.scheduler.largest_chunk();
   std::vector<Need> needs;
   for (const Request& request : trace) {
-    const Capacity alone{.length = request.most_keys(), .chunk = chunk};
-    if (alone.length > max_request_tokens) continue;
-    const int64_t least = pages_per_request(setting.point.layer.spec, cache, alone);
-    const bool outlasts_window = cache.kind == CacheKind::paged && !request.prefix_ids.empty();
-    needs.push_back(
-        {least, outlasts_window ? pages_per_request({}, cache, alone) : least, alone.length});
+    if (request.most_keys() <= max_request_tokens) needs.push_back(need_of(setting, request));
   }
   std::ranges::sort(needs, std::greater{}, &Need::most_pages);
   return needs;
@@ -42,18 +44,11 @@ int64_t most_resident(const ServingOptions& serving, const Trace& trace) {
   return some_stay ? caches : std::min(caches, serving.scheduler.max_batch);
 }
 
-}  // namespace
-
-int64_t page_bytes(const Point& point) {
-  return checked_product(
-      {point.run.cache.page_size, static_cast<int64_t>(kv_bytes_per_token(point.layer))});
-}
-
-Capacity capacity_for(const ReplaySetting& setting, const Trace& trace, int64_t default_bytes) {
+/// Of at most `most_pages`.
+Capacity capacity_for(const ReplaySetting& setting, const Trace& trace, int64_t most_pages) {
   const ServingOptions& serving = setting.serving;
   const CacheOptions& cache = setting.point.run.cache;
-  const int64_t bytes = serving.memory ? serving.memory->count / serving.num_layers : default_bytes;
-  const int64_t pool = std::min(bytes / page_bytes(setting.point), max_pool_pages);
+  const int64_t pool = std::min(most_pages, max_pool_pages);
   std::vector<Need> needs = needs_of(setting, trace);
   const auto is_refused = [&](const Need& need) { return need.least_pages > pool; };
   // A refusal names the size of the pool, so the pool must then be whole.
@@ -71,6 +66,119 @@ Capacity capacity_for(const ReplaySetting& setting, const Trace& trace, int64_t 
   capacity.requests = std::min(resident, pool / std::max<int64_t>(1, needs.front().most_pages));
   capacity.pages = std::clamp(fillable, floor, pool);
   return capacity;
+}
+
+int64_t page_bytes(const ReplaySetting& setting, const Pool& pool) {
+  return checked_product({setting.point.run.cache.page_size, pool.token_bytes});
+}
+
+/// Of pages in a pool, or of states.
+struct Demand {
+  int64_t unit_bytes = 0;
+  int64_t least = 0;  ///< for any one request
+  int64_t most = 0;   ///< that the trace can fill
+};
+
+/// Without the requests that would not fit in the memory even alone.
+Trace servable(const ReplaySetting& setting, Trace trace) {
+  std::vector<ReplaySetting> alike;
+  for (const Pool& pool : setting.footprint.pools) alike.push_back(keeping_like(setting, pool));
+  std::erase_if(trace, [&](const Request& request) {
+    if (request.most_keys() > max_request_tokens) return true;
+    int64_t bytes = setting.footprint.state_bytes;
+    for (size_t index = 0; index < alike.size(); ++index) {
+      const int64_t page = page_bytes(setting, setting.footprint.pools[index]);
+      bytes =
+          checked_sum({bytes, checked_product({need_of(alike[index], request).least_pages, page})});
+    }
+    return bytes > setting.serving.memory.value().count;
+  });
+  return trace;
+}
+
+/// One for each pool, and last that for states.
+std::vector<Demand> demands_of(const ReplaySetting& setting, const Trace& trace) {
+  std::vector<Demand> demands;
+  for (const Pool& pool : setting.footprint.pools) {
+    const ReplaySetting alike = keeping_like(setting, pool);
+    Demand demand{.unit_bytes = page_bytes(setting, pool),
+                  .most = capacity_for(alike, trace, max_pool_pages).pages.value()};
+    for (const Need& need : needs_of(alike, trace))
+      demand.least = std::max(demand.least, need.least_pages);
+    demands.push_back(demand);
+  }
+  const int64_t requests =
+      std::min<int64_t>(most_resident(setting.serving, trace), std::ssize(trace));
+  demands.push_back({setting.footprint.state_bytes, 1, std::max<int64_t>(requests, 1)});
+  return demands;
+}
+
+/// Each gets its least, and the same share of the rest of what it could fill.
+std::vector<int64_t> grants_for(std::span<const Demand> demands, int64_t memory) {
+  auto spare = static_cast<double>(memory);
+  double wanted = 0;
+  for (const auto& [unit_bytes, least, most] : demands) {
+    spare -= static_cast<double>(unit_bytes) * static_cast<double>(least);
+    wanted += static_cast<double>(unit_bytes) * static_cast<double>(most - least);
+  }
+  const double share = std::clamp(spare / std::max(wanted, 1.0), 0.0, 1.0);
+  std::vector<int64_t> grants;
+  for (const Demand& demand : demands)
+    grants.push_back(demand.least +
+                     static_cast<int64_t>(share * static_cast<double>(demand.most - demand.least)));
+  return grants;
+}
+
+/// What rounding leaves goes to the pool that keeps every token, or else to the last.
+MemoryPlan share_memory(ReplaySetting setting, const Trace& trace) {
+  const std::vector<Pool>& pools = setting.footprint.pools;
+  int64_t left = setting.serving.memory.value().count;
+  const std::vector<int64_t> grants =
+      grants_for(demands_of(setting, servable(setting, trace)), left);
+  if (const int64_t state = setting.footprint.state_bytes; state > 0) {
+    setting.serving.max_caches = grants.back();
+    left -= std::min(left, checked_product({grants.back(), state}));
+  }
+  MemoryPlan plan{std::vector<Capacity>(pools.size()), setting.serving.max_caches};
+  const auto allot = [&](size_t index, int64_t pages) {
+    const int64_t page = page_bytes(setting, pools[index]);
+    plan.capacities[index] =
+        capacity_for(keeping_like(setting, pools[index]), trace, std::min(pages, left / page));
+    left -= plan.capacities[index].pages.value() * page;
+  };
+  const auto keeps_all = [](const Pool& pool) { return !pool.window && !pool.local_block; };
+  const size_t last = std::find_if(pools.begin(), pools.end() - 1, keeps_all) - pools.begin();
+  for (size_t index = 0; index < pools.size(); ++index) {
+    if (index != last) allot(index, grants[index]);
+  }
+  allot(last, max_pool_pages);
+  return plan;
+}
+
+}  // namespace
+
+int64_t page_bytes(const Point& point) {
+  return checked_product({point.run.cache.page_size, token_bytes(point.layer)});
+}
+
+ReplaySetting keeping_like(ReplaySetting setting, const Pool& pool) {
+  Point& point = setting.point;
+  point.layer.spec.window = pool.window;
+  point.layer.spec.local_block = pool.local_block;
+  point.layer.spec.sink_tokens = pool.sink_tokens;
+  if (point.lacks_window()) point.run.cache.kind = CacheKind::contiguous;
+  return setting;
+}
+
+MemoryPlan plan_memory(const ReplaySetting& setting, const Trace& trace, int64_t default_bytes) {
+  if (setting.serving.memory) return share_memory(setting, trace);
+  MemoryPlan plan{.max_caches = setting.serving.max_caches};
+  for (const Pool& pool : setting.footprint.pools) {
+    const int64_t pages =
+        plan.capacities.empty() ? default_bytes / page_bytes(setting.point) : max_pool_pages;
+    plan.capacities.push_back(capacity_for(keeping_like(setting, pool), trace, pages));
+  }
+  return plan;
 }
 
 Effort rough_effort(const ReplaySetting& setting, const Request& request) {

@@ -3,7 +3,7 @@
 
 #include "bench/results/columns.h"
 #include "core/support/option.h"
-#include "scenarios/models.h"
+#include "scenarios/grid.h"
 
 namespace attnlab {
 
@@ -37,7 +37,7 @@ struct MemoryItem {
 
 int64_t total_bytes(std::span<const MemoryItem> items);
 
-/// The node's local layers, or its global ones.
+/// The node's layers of one kind, as the kernel runs them.
 struct LayerGroup {
   Point point;
   int64_t layers = 0;
@@ -50,10 +50,14 @@ struct StepShape {
 
 class Node {
  public:
-  /// `point` describes a local layer and the requests. Throws BadInput.
-  Node(const Kernel& kernel, const Point& point, Architecture model, const NodeOptions& options);
+  /// `given` describes the requests, and overrides the model. Throws BadInput.
+  Node(const Kernel& kernel, Model model, const Settings& given, const NodeOptions& options);
 
-  /// Those that have layers.
+  /// Of the model's default kind of layer.
+  const Point& point() const { return parts_.front().true_form; }
+  const Notes& notes() const { return notes_; }
+
+  /// Those that attend, and of which the node has layers.
   std::vector<LayerGroup> groups(StepShape shape) const;
 
   /// While `batch` requests each prefill `chunk` tokens in the same step, as in a sweep.
@@ -65,18 +69,34 @@ class Node {
   std::string describe_layers() const;
 
  private:
-  LayerGroup group(bool local, StepShape shape) const;
+  /// The node's layers of one kind. The points mean nothing for a kind that does not attend.
+  struct Part {
+    LayerKind kind;
+    int64_t layers = 0;
+    Point true_form;    ///< by which the cache is sized
+    Point kernel_form;  ///< which the kernel runs
+  };
+
+  Point point_of(const LayerKind& kind, const Settings& given, Features declared);
   std::vector<MemoryItem> items_but_workspace(StepShape shape) const;
+  int64_t activations_per_token() const;
   MemoryItem kv_item(bool local, StepShape shape) const;
+  MemoryItem state_item(StepShape shape) const;
   MemoryItem scores_item(StepShape shape) const;
   int64_t workspace_bytes(const Point& point) const;
-  bool holds_last_layer() const { return end_ == std::ssize(model_.local); }
+  /// "exact", unless the config has something that was not understood.
+  const char* certainty() const { return model_.doubts.empty() ? "exact" : "estimated"; }
+  std::span<const ModelLayer> own_layers() const {
+    return std::span(model_.layers).subspan(begin_, end_ - begin_);
+  }
+  bool holds_last_layer() const { return end_ == std::ssize(model_.layers); }
 
   const Kernel& kernel_;
-  Point point_;
-  Architecture model_;
+  Model model_;
   NodeOptions options_;
   int64_t begin_, end_;
+  Notes notes_;
+  std::vector<Part> parts_;  ///< one for each of the model's kinds
 };
 
 }  // namespace attnlab

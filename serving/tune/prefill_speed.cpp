@@ -58,7 +58,7 @@ class PrefillTimer {
 
   PrefillTimes time(int64_t chunk) {
     const std::vector<LayerGroup> groups = node_.groups({chunk, 1});
-    const int64_t prompt = groups.front().point.prompt;
+    const int64_t prompt = node_.point().prompt;
     const int64_t rest = prompt % chunk;
     const int64_t whole_chunks = prompt / chunk;
     const ModelCost& cost = options_.cost;
@@ -140,6 +140,8 @@ std::span<Candidate> worth_timing(PrefillTimer& timer, const TuneOptions& option
 void time_candidates(const Kernel& kernel, const Node& node, const TuneOptions& options,
                      std::span<Candidate> candidates) {
   constexpr double seconds_for_rounds = 12;
+  if (node.groups({}).empty())
+    throw Unsupported("{} have no attention to time: add --memory-only", node.describe_layers());
   PrefillTimer timer(kernel, node, options);
   Progress progress(candidates.size(), 1);
   const auto deadline = deadline_in(seconds_for_rounds);
@@ -166,7 +168,7 @@ void time_candidates(const Kernel& kernel, const Node& node, const TuneOptions& 
                                 .seed = std::random_device()()},
                                time)[0];
 
-  const auto prompt = static_cast<double>(node.groups({}).front().point.prompt);
+  const auto prompt = static_cast<double>(node.point().prompt);
   for (size_t rival = 0; rival < candidates.size(); ++rival) {
     candidates[rival].speed = {prompt / median(wholes[rival]), median(stalls[rival]),
                                relative_spread(wholes[rival])};

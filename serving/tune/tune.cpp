@@ -39,7 +39,7 @@ const Candidate* choose_chunk(std::span<const Candidate> candidates) {
 }
 
 Advice tune(const Kernel& kernel, const Node& node, const TuneOptions& options) {
-  const int64_t prompt = node.groups({}).front().point.prompt;
+  const int64_t prompt = node.point().prompt;
   const int64_t least_batch = options.batch.value_or(1);
   const auto fits = [&](int64_t chunk, int64_t batch) {
     return node.fits({chunk, batch}, options.memory.count);

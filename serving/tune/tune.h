@@ -51,9 +51,9 @@ const Candidate* choose_chunk(std::span<const Candidate> candidates);
 /// Reports progress on standard error. Throws KernelFailure if a timed step is wrong.
 Advice tune(const Kernel& kernel, const Node& node, const TuneOptions& options);
 
-/// Tunes for a point's model and lengths, and prints the advice with the memory itemised. `output`
-/// gets a CSV row for each chunk size. After printing, it throws Unsupported if it has nothing to
-/// recommend, and says by how much the best fell short.
-void run_tune(Point point, const TuneOptions& options, const std::optional<Path>& output);
+/// Tunes for the `given` model and lengths, and prints the advice with the memory itemised.
+/// `output` gets a CSV row for each chunk size. After printing, it throws Unsupported if it has
+/// nothing to recommend, and says by how much the best fell short.
+void run_tune(const Settings& given, const TuneOptions& options, const std::optional<Path>& output);
 
 }  // namespace attnlab

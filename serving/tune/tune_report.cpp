@@ -154,14 +154,21 @@ class TuneReport {
 
 }  // namespace
 
-void run_tune(Point point, const TuneOptions& options, const std::optional<Path>& output) {
+void run_tune(const Settings& given, const TuneOptions& options,
+              const std::optional<Path>& output) {
+  if (means_none(given.at("model"))) throw BadInput("name a model: a preset or a config.json");
+  const Model model = load_model(given.at("model"));
+  Notes notes;
+  Point point =
+      valid_point(settings_of(model, chosen_kind(model, given), given, every_feature, notes));
+  if (point.lacks_window()) throw BadInput("a rotating cache needs a window");
   Catalog catalog;
   point.kernel = catalog.complete(point.kernel);
-  const Architecture model = model_architecture(point.model);
   validate_for_tuning(point, options);
   const Kernel& kernel = catalog.open(point.kernel);
   require_valid_tuning(kernel, point);
-  const Node node(kernel, point, model, options.node);
+  const Node node(kernel, model, given, options.node);
+  std::ranges::for_each(node.notes(), print_note);
 
   const TuneReport report(node, options, tune(kernel, node, options));
   fmt::print("{}, {}, {} tokens a request, kernel {} on {}\n{}", one_line(point.model),

@@ -47,6 +47,55 @@ TEST(Replay, CountsAndTimesFollowFromTheGivenCosts) {
                 {"time_model", "not measured: the given 10 ms a step and 1 ms a token"}});
 }
 
+TEST(Replay, AllLayersTakeTheMemoryOfTheirOwnKinds) {
+  // Of 16 layers that attend, a page takes 16 KiB. The requests fill 2 and 3 pages.
+  const std::string trace = "time,prompt,output\n0,20,3\n0,40,2\n";
+  const int64_t state = 48 * (48 * 128 * 128 * 4 + 80 * 128 * 4 * 2);
+  for (const std::string how : {"--dry-run", "--verify full", "--timeout 60"}) {
+    expect_cells(replay_rows(trace, "--model qwen3.5 --num-layers all " + how).at(0),
+                 {{"num_layers", "all"},
+                  {"peak_cache_bytes", to_text(5 * 16 * 1024)},
+                  {"state_bytes", to_text(2 * state)},
+                  {"prefix_reuse", "false"}});
+  }
+  const auto one_at_a_time = replay_rows(
+      trace, fmt::format("--model qwen3.5 --num-layers all --dry-run --memory {}", state * 3 / 2));
+  expect_cells(one_at_a_time.at(0),
+               {{"completed", "2"}, {"largest_batch", "1"}, {"state_bytes", to_text(state)}});
+}
+
+TEST(Replay, StatesLeaveRoomForAnyRequestThatFitsAlone) {
+  // A token takes 1 KiB over all layers, and a state 148 MiB.
+  const std::string trace = "time,prompt,output\n0,9,1\n0,9,1\n0,9,1\n0,700000,1\n0,900000,1\n";
+  expect_cells(replay_rows(trace, "--model qwen3.5 --num-layers all --dry-run --memory 1GiB").at(0),
+               {{"completed", "4"}, {"refused", "1"}});
+}
+
+TEST(Replay, LocalAndGlobalLayersShareTheMemory) {
+  // Half of the 24 layers keep 128 keys, and the others all.
+  const std::string trace = "time,prompt,output\n0,1600,1\n0,1600,1\n0,1600,1\n";
+  const std::string flags = "--model gpt-oss --num-layers all --chunk 16 --dry-run";
+  const auto local = replay_rows(trace, "--model gpt-oss --num-layers 12 --chunk 16 --dry-run");
+  EXPECT_EQ(replay_rows(trace, flags).at(0)[column::peak_cache_bytes],
+            local.at(0)[column::peak_cache_bytes] + 12 * 300 * 1024);
+
+  const Row tight = replay_rows(trace, flags + " --memory 1500KiB").at(0);
+  expect_cells(tight, {{"completed", "3"}, {"largest_batch", "1"}});
+  EXPECT_LE(tight[column::cache_bytes], 1500 * 1024);
+}
+
+TEST(Replay, ANumberOfLayersCopiesTheOneThatRuns) {
+  const ScratchFolder folder;
+  folder.write("trace", "time,prompt,output\n0,16,1\n");
+  const std::string command = "replay trace --model deepseek-v3.2 --dry-run --num-layers ";
+  const CommandResult copies = run_attnlab(folder, command + "61");
+  EXPECT_EQ(parse_results(copies.out).at(0)[column::peak_cache_bytes], 61 * 16 * 1152);
+  EXPECT_THAT(copies.err, HasSubstr("--num-layers all"));
+  EXPECT_EQ(parse_results(run_attnlab(folder, command + "all").out).at(0)[column::peak_cache_bytes],
+            61 * 16 * (1152 + 256));
+  EXPECT_THAT(run_attnlab(folder, "replay trace --num-layers all").err, HasSubstr("needs a model"));
+}
+
 TEST(Replay, DryRunWithoutCostsReportsNoTimes) {
   const auto rows = replay_rows("time,prompt,output\n0,20,3\n0,900,1\n0,5,1\n",
                                 "--dry-run --memory 8KiB --limit 2");

@@ -2,6 +2,7 @@
 
 #include "core/attention/seeded_tokens.h"
 #include "kernels/cpu/cpu_kernel.h"
+#include "tests/serving/checksum_model.h"
 #include "tests/support/assertions.h"
 #include "tests/support/command.h"
 
@@ -15,9 +16,8 @@ const Kernel& tuned_cpu_kernel() {
   return *kernel;
 }
 
-Node node_of(const std::string& model, Grid axes, const NodeOptions& options = {}) {
-  axes["model"] = {model};
-  return {tuned_cpu_kernel(), expand({axes}, {}).at(0), model_architecture(model), options};
+Node node_of(const std::string& model, const Grid& axes, const NodeOptions& options = {}) {
+  return {tuned_cpu_kernel(), load_model(model), combinations(axes, axis_names()).at(0), options};
 }
 
 std::map<std::string, int64_t> bytes_by_item(const Node& node, StepShape shape) {
@@ -28,8 +28,9 @@ std::map<std::string, int64_t> bytes_by_item(const Node& node, StepShape shape) 
 
 TEST(NodeMemory, PresetsHaveTheirPublishedParameterCounts) {
   const std::map<std::string, double> billions{
-      {"mistral-7b", 7.24}, {"llama-3-8b", 8.03},  {"qwen2.5-7b", 7.61}, {"phi-3-mini", 3.82},
-      {"gemma-2-9b", 9.24}, {"gemma-3-27b", 27.0}, {"gpt-oss", 20.9},    {"llama-4-scout", 108}};
+      {"mistral-7b", 7.24},   {"llama-3-8b", 8.03},  {"qwen2.5-7b", 7.61}, {"phi-3-mini", 3.82},
+      {"gemma-2-9b", 9.24},   {"gemma-3-27b", 27.0}, {"gpt-oss", 20.9},    {"llama-4-scout", 108},
+      {"deepseek-v3.2", 671}, {"deepseek-v4", 284},  {"gemma-4", 25.2},    {"qwen3.5", 26.9}};
   for (const Preset& preset : presets()) {
     const auto parameters = static_cast<double>(node_of(preset.name, {}).parameters());
     EXPECT_NEAR(parameters / 1e9 / billions.at(preset.name), 1, 0.01) << preset.name;
@@ -59,6 +60,52 @@ TEST(NodeMemory, ItemsFollowTheNodesLayers) {
   EXPECT_EQ(last["logits"], 2 * 256 * 262208 * 4);
   EXPECT_EQ(last["scores"], 2 * 32 * 256 * (1023 + 256) * 4);
   EXPECT_THROWS(BadInput, node_of("gpt-oss", axes, {.layers = {8, 25}}), "model's 0:24");
+}
+
+TEST(NodeMemory, LatentLayersAndTheirIndexersAreGlobal) {
+  const Grid axes{{"prompt", {"32768"}}};
+  auto sparse = bytes_by_item(node_of("deepseek-v3.2", axes), {256, 2});
+  EXPECT_EQ(sparse["kv_global"], int64_t{61} * ((2 * 32768 + 16) * 1152 + 2 * 32768 * 256));
+  EXPECT_EQ(sparse["kv_local"], 0);
+
+  auto pooled = bytes_by_item(node_of("deepseek-v4", axes), {256, 1});
+  EXPECT_EQ(pooled["kv_local"], 43 * (128 + 256 + 16 + 16) * 1024);
+  EXPECT_EQ(pooled["kv_global"], 21 * 8192 * (1024 + 256) + 20 * 256 * 1024);
+}
+
+TEST(NodeMemory, AKernelWithoutAFeatureChangesWhatIsTimedAndNotWhatIsCached) {
+  const ChecksumKernel plain;
+  const Node node(plain, load_model("deepseek-v3.2"), {}, {});
+  EXPECT_EQ(node.point().layer.head_dim, 576);
+  EXPECT_EQ(node.groups({}).at(0).point.layer.head_dim, 192);
+  EXPECT_THAT(node.notes(), testing::Contains(HasSubstr("expanded form")));
+}
+
+TEST(NodeMemory, RecurrentLayersHaveAStateAndNoCache) {
+  const Grid axes{{"prompt", {"32768"}}};
+  auto bytes = bytes_by_item(node_of("qwen3.5", axes), {256, 3});
+  EXPECT_EQ(bytes["kv_global"], int64_t{16} * (3 * 32768 + 16) * 4096);
+  EXPECT_EQ(bytes["state"], 48 * 3 * (48 * 128 * 128 * 4 + (2 * 16 + 48) * 128 * 4 * 2));
+
+  const Node first_three = node_of("qwen3.5", axes, {.layers = {0, 3}});
+  EXPECT_EQ(bytes_by_item(first_three, {256, 1})["kv_global"], 0);
+  EXPECT_THROWS(Unsupported, tune(tuned_cpu_kernel(), first_three, {.memory = {int64_t{64} << 30}}),
+                "no attention to time");
+}
+
+TEST(NodeMemory, LayersThatShareACacheAddNone) {
+  const Model model = parse_model_config(R"({"model_type": "gemma3n_text", "num_hidden_layers": 35,
+      "hidden_size": 64, "num_attention_heads": 8, "vocab_size": 9})");
+  auto bytes = bytes_by_item({tuned_cpu_kernel(), model, {{"prompt", "4096"}}, {}}, {16, 1});
+  EXPECT_EQ(bytes["kv_global"], 4 * (4096 + 16) * 2048);
+  EXPECT_EQ(bytes["kv_local"], 16 * (512 + 16 + 16 + 16) * 2048);
+}
+
+TEST(NodeMemory, OnlySomeLayersMayHaveExperts) {
+  const Model maverick = parse_model_config(R"({"model_type": "llama4_text", "hidden_size": 5120,
+      "num_hidden_layers": 48, "vocab_size": 202048, "intermediate_size": 8192,
+      "intermediate_size_mlp": 16384, "num_local_experts": 128, "interleave_moe_layer_step": 2})");
+  EXPECT_NEAR(Node(tuned_cpu_kernel(), maverick, {}, {}).parameters(), 400e9, 2e9);
 }
 
 TEST(NodeMemory, PredictsTheCacheAndTheWorkspaceOfARealRun) {
@@ -153,6 +200,20 @@ TEST(TuneCommand, TimesAConfigsModelAndMarksItsEstimates) {
   const CommandResult stalled = run_attnlab(folder, command + "--step-cost 1s --max-stall 5ms");
   EXPECT_EQ(stalled.status, 3);
   EXPECT_THAT(stalled.err, HasSubstr("nothing keeps the limit of 5 ms"));
+}
+
+TEST(TuneCommand, CallsNothingExactThatAKeyWhichItDoesNotKnowMayChange) {
+  const ScratchFolder folder;
+  const auto tune_with = [&](const std::string& pairs) {
+    folder.write("config.json",
+                 R"({"n_head": 2, "n_embd": 32, "vocab_size": 9, "n_layer": 2)" + pairs + "}");
+    return run_attnlab(folder, "tune --model config.json --memory 1GiB --prompt 40 --memory-only");
+  };
+  EXPECT_THAT(tune_with("").out, testing::ContainsRegex("kv_global [^\n]* exact"));
+  const CommandResult result = tune_with(R"(, "kv_reuse_factor": 2)");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.err, HasSubstr("not understood: kv_reuse_factor"));
+  EXPECT_THAT(result.out, testing::Not(HasSubstr("exact")));
 }
 
 TEST(TuneCommand, SaysByHowMuchNothingFits) {
