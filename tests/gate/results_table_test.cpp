@@ -88,7 +88,7 @@ TEST(Columns, EachFileStartsWithTheHeaderOfTheFirstRelease) {
             "prompt_tokens_per_s,requests_per_s,ttft_p50_ms,ttft_p99_ms,tbt_p50_ms,tbt_p99_ms,"
             "time_model,steps,largest_batch,cache_bytes,peak_cache_bytes,fragmentation,evictions,"
             "preemptions,recomputed_tokens,prefix_hits,prefix_hit_tokens,hardware,toolchain,"
-            "commit,seed,reason");
+            "commit,seed,reason,state_bytes");
   EXPECT_EQ(after_axes(of_gate),
             "verdict,ratio,ratio_low,ratio_high,pairs,baseline_us,time_us,baseline_kernel,hardware,"
             "reason");
@@ -99,7 +99,7 @@ TEST(Columns, EachFileStartsWithTheHeaderOfTheFirstRelease) {
   EXPECT_EQ(join(names_of(columns_of(of_tune)), ","),
             "chunk,batch,fits,recommended,largest_batch,tokens_per_s,stall_ms,weights_bytes,"
             "kv_local_bytes,kv_global_bytes,activations_bytes,logits_bytes,scores_bytes,"
-            "workspace_bytes,total_bytes,standing,slowdown,slowdown_low,slowdown_high");
+            "workspace_bytes,total_bytes,standing,slowdown,slowdown_low,slowdown_high,state_bytes");
 }
 
 TEST(Columns, ThoseThatStandForAxesNameOne) {
