@@ -21,7 +21,7 @@ std::string list_kernels(const Catalog& catalog) {
   for (const KernelInfo& entry : catalog.entries()) {
     table.push_back({entry.name, listed(entry.devices), listed(entry.dtypes), entry.summary});
     if (const Features missing = known_features() & ~entry.features; missing != 0) {
-      table.push_back({"", "", "", "without " + listed(feature_names(missing))});
+      table.push_back({"", "", "", "without " + describe_features(missing)});
     }
     if (entry.tunings.size() > 1)
       table.push_back({"", "", "", "--tuning " + listed(entry.tunings)});

@@ -10,12 +10,15 @@ namespace {
 struct MaskArguments {
   std::optional<int64_t> q_len, kv_len, q_offset;
   std::string model = "none";
+  std::string layer = "none";
   Settings attention;
 };
 
 void print_mask(MaskArguments arguments) {
-  arguments.attention.merge(model_settings(arguments.model));
-  const Spec spec = to_point(arguments.attention).layer.spec;
+  arguments.attention.insert({{"model", arguments.model}, {"layer", arguments.layer}});
+  Notes notes;
+  const Spec spec = to_point(with_model(arguments.attention, ATTNLAB_LATENT, notes)).layer.spec;
+  std::ranges::for_each(notes, print_note);
   validate(spec);
   // By default, long enough for every rule to show.
   const int64_t reach = std::max(
@@ -40,6 +43,7 @@ void add_mask_command(CLI::App& app) {
   add_value(command, "--q-offset", arguments->q_offset,
             "The first query's position; by default kv_len - q_len");
   add_value(command, "--model", arguments->model, "A preset, or a Hugging Face config.json");
+  add_value(command, "--layer", arguments->layer, "Which of the model's kinds of layer");
   add_axis_flags(command, {AxisGroup::attention}, arguments->attention);
   command.callback([arguments] { print_mask(*arguments); });
 }

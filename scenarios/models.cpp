@@ -136,21 +136,6 @@ Settings with_model(const Settings& given, Features declared, Notes& notes) {
   return settings_of(model, chosen_kind(model, given), given, declared, notes);
 }
 
-Settings model_settings(const std::string& model, const std::string& layer, Features declared,
-                        Notes& notes) {
-  Settings settings = with_model({{"model", model}, {"layer", layer}}, declared, notes);
-  settings.erase("model");
-  settings.erase("layer");
-  return settings;
-}
-
-Settings model_settings(const std::string& model) {
-  Notes notes;
-  Settings settings = model_settings(model, "none", 0, notes);
-  std::ranges::for_each(notes, print_note);
-  return settings;
-}
-
 int64_t side_bytes_per_token(const LayerKind& kind, const Layer& layer) {
   const std::optional<int64_t> extra_ratio = layer.drawn.extra_ratio;
   const int64_t indexer_key = checked_product({kind.indexer.dim, size_of(layer.dtype)});

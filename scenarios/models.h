@@ -52,12 +52,6 @@ Settings share_of(const Model& model, const LayerKind& kind, Settings given);
 /// For `given` with a "model" and perhaps a "layer": loads, chooses and gives settings_of.
 Settings with_model(const Settings& given, Features declared, Notes& notes);
 
-/// Those of one kind of layer alone; `layer` may be "none".
-Settings model_settings(const std::string& model, const std::string& layer, Features declared,
-                        Notes& notes);
-/// The default kind, for code that declares nothing. Prints the notes.
-Settings model_settings(const std::string& model);
-
 /// What a token adds beside the layer's KV cache, for as long as its request lasts: its share of
 /// the extra keys and of the indexer's.
 int64_t side_bytes_per_token(const LayerKind& kind, const Layer& layer);

@@ -50,23 +50,44 @@ Pin::Choice choice_of(const std::string& text, const Settings& settings) {
   return choice;
 }
 
-/// One model's settings join those given. Several become a pin of their own.
-std::optional<Pin> take_models(Settings& given) {
-  if (!given.contains("model")) return std::nullopt;
-  const std::string list = given.extract("model").mapped();
-  if (list.find(',') == std::string::npos || std::filesystem::exists(list)) {
-    given.merge(model_settings(list));
-    return std::nullopt;
-  }
+/// A model has one kind of list, so the suite does not vary that.
+Settings settings_of_layer(const std::string& model, const std::string& layer, Settings given,
+                           Features declared, Notes& notes) {
+  const Settings flags = given;
+  given.insert({{"model", model}, {"layer", layer}});
+  Settings own = with_model(given, declared, notes);
+  if (own.contains("top_k")) own.insert({{"index_block", "1"}, {"list_heads", "one"}});
+  if (own.contains("extra_ratio")) own.try_emplace("extra_top_k", "none");
+  std::erase_if(own, [&](const auto& each) {
+    return flags.contains(each.first) || each.first == "model" || each.first == "layer";
+  });
+  return own;
+}
+
+/// The settings of one model's layer join those given. Several become a pin of their own.
+std::optional<Pin> take_models(Settings& given, Features declared) {
+  const auto take = [&](const char* axis) {
+    const std::string list = given.contains(axis) ? given.extract(axis).mapped() : "none";
+    return std::filesystem::exists(list) ? std::vector{list} : split(list, ',');
+  };
+  if (!given.contains("model") && !given.contains("layer")) return std::nullopt;
+  const std::vector<std::string> models = take("model");
+  const std::vector<std::string> layers = take("layer");
+  Notes notes;
   Pin pin{"model"};
-  for (const std::string& model : split(list, ',')) {
-    Settings settings = model_settings(model);
-    std::erase_if(settings, [&](const auto& each) {
-      return given.contains(each.first) || each.first == "dtype";
-    });
-    pin.choices.push_back(choice_of(model, settings));
+  for (const std::string& model : models) {
+    for (const std::string& layer : layers) {
+      Settings settings = settings_of_layer(model, layer, given, declared, notes);
+      if (models.size() * layers.size() == 1) {
+        given.merge(settings);
+      } else {
+        settings.erase("dtype");
+        pin.choices.push_back(choice_of(means_none(layer) ? model : model + " " + layer, settings));
+      }
+    }
   }
-  return pin;
+  std::ranges::for_each(notes, print_note);
+  return pin.choices.empty() ? std::nullopt : std::optional(pin);
 }
 
 /// Where one format is given with no dim, the one that it is made for.
@@ -230,7 +251,8 @@ void validate(const Scope& scope) {
 void pin_axes(Scope& scope, Settings given) {
   scope.conventions = take_conventions(given);
   scope.conventions.precision.tensor_cores = scope.subject.tensor_cores;
-  if (std::optional<Pin> models = take_models(given)) scope.pins.push_back(std::move(*models));
+  if (std::optional<Pin> models = take_models(given, scope.subject.features))
+    scope.pins.push_back(std::move(*models));
   if (given.contains("k_strides") || given.contains("v_strides"))
     given.try_emplace("layout", "custom");
 

@@ -4,38 +4,38 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct side {
+typedef struct cache_side {
   const void *rows, *scales;
   attnlab_strides strides, scale_strides;
-} side;
+} cache_side;
 
 /* One query in one head, part of the way through its online softmax. */
-typedef struct row {
+typedef struct softmax_row {
   const attnlab_problem* problem;
   const float* q;
   float* out;
   int64_t kv_head;
   float top, total;
-} row;
+} softmax_row;
 
 /* A slot is no address: pages and tokens have strides of their own. */
-static int64_t offset_of(const row* row, attnlab_strides strides, int64_t slot) {
+static int64_t offset_of(const softmax_row* row, attnlab_strides strides, int64_t slot) {
   const int64_t page_size = row->problem->page_size;
   return slot / page_size * strides.page + slot % page_size * strides.token +
          row->kv_head * strides.head;
 }
 
-static float channel(const row* row, const side* side, int64_t slot, int64_t d) {
+static float channel(const softmax_row* row, const cache_side* side, int64_t slot, int64_t d) {
   const int64_t at = offset_of(row, side->strides, slot) + d;
   if (row->problem->kv_dtype != ATTNLAB_BYTES) return ((const float*)side->rows)[at];
   const void* scale = (const char*)side->scales + offset_of(row, side->scale_strides, slot);
   return *(const float*)scale * (float)((const int8_t*)side->rows)[at];
 }
 
-static void add_key(row* row, const attnlab_cache* cache, int64_t slot) {
+static void add_key(softmax_row* row, const attnlab_cache* cache, int64_t slot) {
   const attnlab_problem* problem = row->problem;
-  const side k = {cache->k, cache->k_scales, problem->k_strides, problem->k_scale_strides};
-  const side v = {cache->v, cache->v_scales, problem->v_strides, problem->v_scale_strides};
+  const cache_side k = {cache->k, cache->k_scales, problem->k_strides, problem->k_scale_strides};
+  const cache_side v = {cache->v, cache->v_scales, problem->v_strides, problem->v_scale_strides};
   float score = 0;
   for (int64_t d = 0; d < problem->head_dim; ++d) score += row->q[d] * channel(row, &k, slot, d);
   score *= problem->scale;
@@ -48,8 +48,8 @@ static void add_key(row* row, const attnlab_cache* cache, int64_t slot) {
 }
 
 /* `index` counts the step's rows of q. A query has one list, or one for each KV head or head. */
-static void add_list(row* row, const attnlab_cache* cache, const int32_t* slots, int64_t heads,
-                     int64_t width, int64_t index) {
+static void add_list(softmax_row* row, const attnlab_cache* cache, const int32_t* slots,
+                     int64_t heads, int64_t width, int64_t index) {
   const int32_t* list = slots + index / (row->problem->q_heads / heads) * width;
   for (int64_t i = 0; i < width; ++i) {
     if (list[i] >= 0) add_key(row, cache, list[i]);
@@ -76,11 +76,11 @@ static void attend_row(const attnlab_problem* problem, const attnlab_buffers* bu
                        int64_t request, int64_t query, int64_t head) {
   const attnlab_sequence sequence = problem->sequences[request];
   const int64_t index = (sequence.q_begin + query) * problem->q_heads + head;
-  row row = {.problem = problem,
-             .q = (const float*)buffers->q + index * problem->head_dim,
-             .out = (float*)buffers->out + index * problem->v_dim,
-             .kv_head = head / (problem->q_heads / problem->kv_heads),
-             .top = -INFINITY};
+  softmax_row row = {.problem = problem,
+                     .q = (const float*)buffers->q + index * problem->head_dim,
+                     .out = (float*)buffers->out + index * problem->v_dim,
+                     .kv_head = head / (problem->q_heads / problem->kv_heads),
+                     .top = -INFINITY};
   memset(row.out, 0, problem->v_dim * sizeof(float));
 
   /* The slots leave out what any other rule hides. */

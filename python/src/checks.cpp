@@ -106,13 +106,14 @@ CheckOptions options_for(nb::handle request, Abilities abilities, Offer offer) {
   abilities.dtypes = {DType::f32, DType::f16, DType::bf16};
   abilities.offered = possible;
   scope.subject = std::move(abilities);
-  conformance::pin_axes(scope, pins);
-  scope.subject.features = ATTNLAB_WINDOW | ATTNLAB_LSE;
-  Features asked = conformance::pinned_features(scope);
+  Features asked = 0;
   for (const std::string& name : features) {
     if (name != "all") options.named |= parse_features(name);
     asked |= options.named | (parse_features(name) & offer.in_all);
   }
+  scope.subject.features = ATTNLAB_WINDOW | ATTNLAB_LSE | asked;
+  conformance::pin_axes(scope, pins);
+  asked |= conformance::pinned_features(scope);
   if (const Features impossible = asked & ~possible; impossible != 0) {
     throw BadInput("this kind of check cannot try {}", join(feature_names(impossible), ", "));
   }

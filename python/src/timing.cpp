@@ -9,20 +9,27 @@
 namespace attnlab::python {
 namespace {
 
+/// What a function gets from a model or from a scenario of the first release.
+constexpr Features usual_features = original_features & ~Features{ATTNLAB_KV_DTYPE};
+
+Features features_for(const Settings& axes) {
+  const bool converts =
+      axes.contains("kv_dtype") || axes.contains("k_scale") || axes.contains("v_scale");
+  return (converts ? original_features : usual_features) | later_terms | format_features;
+}
+
 /// Rows of a Python function, which may have moved its arrays to a GPU.
 class AdapterRunner final : public PointRunner {
  public:
-  AdapterRunner(const nb::object& adapter, std::vector<std::string> knobs)
+  AdapterRunner(const nb::object& adapter, std::vector<std::string> knobs, const Settings& axes)
       : knobs_(std::move(knobs)),
         gpu_(nb::cast<std::optional<std::string>>(adapter.attr("gpu_name"))),
-        kernel_(make_python_kernel(adapter, original_features & ~Features{ATTNLAB_KV_DTYPE})) {}
+        kernel_(make_python_kernel(adapter, features_for(axes))) {}
 
   KernelChoice complete(const KernelChoice& /*choice*/) override {
     const DeviceKind kind = kernel_->device().info().kind;
     return {kernel_->info().name, gpu_ && kind == DeviceKind::cpu ? DeviceKind::gpu : kind};
   }
-
-  Features features() const { return kernel_->info().features; }
 
   void require_runnable(const Point& /*point*/) override {}
 
@@ -73,9 +80,9 @@ nb::tuple sweep(const nb::object& adapter, const std::optional<std::string>& sce
   for (const auto& [name, list] : axes) set_axis(flags, find_axis(name), list);
   CatalogRunner own_kernels;
   std::optional<AdapterRunner> adapted;
-  if (!adapter.is_none()) adapted.emplace(adapter, knobs);
+  if (!adapter.is_none()) adapted.emplace(adapter, knobs, axes);
   const auto features_of = [&](const KernelChoice& choice) {
-    return adapted ? adapted->features() : own_kernels.features_of(choice);
+    return adapted ? usual_features : own_kernels.features_of(choice);
   };
   const std::vector<Point> points = expand(
       scenario ? load_scenario(*scenario).grids : std::vector{Grid{}}, flags, {features_of, warn});

@@ -195,3 +195,23 @@ def test_a_tree_must_be_settled_by_a_real_path():
     served.cache.accept(7, [0, 2])
     with pytest.raises(ValueError, match="was not a tree"):
         served.cache.accept(7, [0])
+
+
+@pytest.mark.parametrize("features", [[], ["latent", "indices"]])
+def test_a_model_comes_in_the_form_that_the_code_declares(features):
+    seen = set()
+
+    def record(q, k, v, spec):
+        seen.add((k.shape[1:], spec.latent, spec.indices is not None, spec.index_block))
+        return kernels.attend(q, k, v, spec)
+
+    options = {"model": "deepseek-v3.2", "level": "quick", "only": "window", "max_len": 4}
+    assert attnlab.check(record, features=features, **options).ok
+    assert seen == {((1, 576), True, True, 1) if features else ((128, 192), False, False, 1)}
+
+
+def test_a_function_is_swept_with_the_terms_that_are_given():
+    shape = {"q_heads": 2, "kv_heads": 1, "head_dim": 16, "v_dim": 8, "dtype": "f32"}
+    terms = {"latent": True, "top_k": 5, "extra_ratio": 4}
+    rows = attnlab.sweep(kernels.attend, context=30, decode=2, batch=2, repeats=1, **shape, **terms)
+    assert [(row["status"], row["top_k"]) for row in rows] == [("ok", "5")]

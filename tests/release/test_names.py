@@ -42,7 +42,9 @@ def test_shipped_scenarios(release):
 
 def test_python_names_signatures_and_fields(release):
     then, now = set((release / "python.txt").read_text().splitlines()), python_facts()
-    assert then - set(now) == set()
+    # A released parameter may get a default.
+    optional = {fact.partition("=")[0] + " (required)" for fact in now if "=" in fact}
+    assert then - set(now) - optional == set()
     callables = {fact.split(":")[0] for fact in then}
     assert {fact for fact in required(now) - then if fact.split(":")[0] in callables} == set()
 

@@ -6,6 +6,15 @@
 namespace attnlab {
 namespace {
 
+/// Those of one kind of layer alone.
+Settings model_settings(const std::string& model, const std::string& layer, Features declared,
+                        Notes& notes) {
+  Settings settings = with_model({{"model", model}, {"layer", layer}}, declared, notes);
+  settings.erase("model");
+  settings.erase("layer");
+  return settings;
+}
+
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -27,8 +36,9 @@ std::string layer_names(const Model& model) {
 }
 
 void expect_preset(const std::string& name, const std::string& config) {
+  Notes notes;
   EXPECT_EQ(to_settings(to_point(default_layer(config))),
-            to_settings(to_point(model_settings(name))))
+            to_settings(to_point(model_settings(name, "none", 0, notes))))
       << name;
 }
 
