@@ -214,4 +214,4 @@ def test_a_function_is_swept_with_the_terms_that_are_given():
     shape = {"q_heads": 2, "kv_heads": 1, "head_dim": 16, "v_dim": 8, "dtype": "f32"}
     terms = {"latent": True, "top_k": 5, "extra_ratio": 4}
     rows = attnlab.sweep(kernels.attend, context=30, decode=2, batch=2, repeats=1, **shape, **terms)
-    assert [(row["status"], row["top_k"]) for row in rows] == [("ok", "5")]
+    assert (rows[0]["phase"], rows[0]["status"], rows[0]["top_k"]) == ("decode", "ok", "5")
