@@ -9,6 +9,7 @@ import functools
 import importlib
 import importlib.util
 import logging
+import math
 import sys
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 import torch
 
 
-def _never(*arguments: object) -> bool:
+def _never(*arguments: object, **options: object) -> bool:
     return False
 
 
@@ -54,6 +55,8 @@ def _stand_in_for_vllm() -> None:
     _stand_in(
         "vllm.triton_utils",
         HAS_TRITON=True,
+        LOG2E=math.log2(math.e),
+        LOGE2=math.log(2),
         triton=triton,
         tl=triton.language,
         use_tensor_descriptor=_never,
@@ -64,6 +67,8 @@ def _stand_in_for_vllm() -> None:
         KVQuantMode=enum.IntEnum("KVQuantMode", modes, start=0),
         is_quantized_kv_cache=lambda dtype: dtype.startswith("fp8"),
     )
+    _stand_in("vllm.utils")
+    _stand_in("vllm.utils.torch_utils", direct_register_custom_op=_never)
     _stand_in("vllm.model_executor")
     _stand_in("vllm.model_executor.layers.quantization")
     _stand_in("vllm.model_executor.layers.quantization.utils")
@@ -75,8 +80,10 @@ def _stand_in_for_vllm() -> None:
 
 
 def _stand_in_for_sglang() -> None:
-    for package in ("", ".kernels", ".kernels.ops", ".kernels.ops.attention"):
+    for package in ("", ".kernels", ".kernels.ops"):
         _stand_in(f"sglang{package}")
+    for package in ("attention", "attention.dsa", "attention.dsv4", "quantization"):
+        _stand_in(f"sglang.kernels.ops.{package}")
     # SGLang remembers the first card, but one process may emulate several.
     _stand_in(
         "sglang.kernels.arch",
@@ -91,6 +98,7 @@ def _stand_in_for_sglang() -> None:
             torch.cuda.get_device_properties().multi_processor_count
         ),
     )
+    _stand_in("sglang.srt.utils.device", is_gfx95_supported=_never, is_gfx1250_supported=_never)
 
 
 _STAND_INS = {"vllm": _stand_in_for_vllm, "sglang": _stand_in_for_sglang}
