@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attnlab import PagedCache
+from attnlab import PagedCache, Unsupported
 
 DEVICE = "cuda" if torch.cuda.is_available() else "emulator"
 USUAL: dict[str, Any] = {
@@ -15,6 +15,9 @@ USUAL: dict[str, Any] = {
     "level": "quick",
     "head_dims": [32, 64, 80, 128, 256],  # tl.dot does not compile for a dim of 8
 }
+MLA: dict[str, Any] = {"latent": True, "head_dims": [576], "v_dim": 512, "kv_heads": 1}
+"""DeepSeek's cache: 512 latent channels, which are also V, and 64 rotary ones."""
+SPARSE_MLA = MLA | {"top_k": 80, "index_block": 1, "list_heads": "one", "page_size": 1}
 
 
 def ranges(begins: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,6 +38,14 @@ def places(cache: PagedCache, requests: Tensor, positions: Tensor) -> tuple[Tens
     """The page and the offset of each of these keys."""
     pages = cache.page_table[requests, positions // cache.page_size]
     return pages.long(), positions % cache.page_size
+
+
+def by_slot(pages: Tensor) -> Tensor:
+    """As [slots, kv_heads, dim], for kernels in which one stride must lead through all pages."""
+    try:
+        return pages.view(-1, *pages.shape[2:])
+    except RuntimeError:
+        raise Unsupported("the cache's slots are not evenly spaced") from None
 
 
 def longest_query(cache: PagedCache) -> int:

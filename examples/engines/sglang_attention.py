@@ -8,19 +8,21 @@ from torch import Tensor
 
 import attnlab
 from attnlab import PagedCache, Spec
-from batches import USUAL, longest_query, places, queries, ranges, unwritten
+from batches import (
+    MLA,
+    SPARSE_MLA,
+    USUAL,
+    by_slot,
+    longest_query,
+    places,
+    queries,
+    ranges,
+    unwritten,
+)
 from stand_ins import load
 
 OPS = "sglang.kernels.ops.attention"
 MOST_SPLITS = 4
-
-
-def by_slot(pages: Tensor) -> Tensor:
-    """SGLang's buffers are [slots, kv_heads, dim], so one stride must lead through all pages."""
-    try:
-        return pages.view(-1, *pages.shape[2:])
-    except RuntimeError:
-        raise attnlab.Unsupported("the cache's slots are not evenly spaced") from None
 
 
 def earlier_keys(
@@ -94,16 +96,62 @@ def decode(q: Tensor, cache: PagedCache, spec: Spec) -> tuple[Tensor, Tensor]:
         v_scale=1.0,
         logit_cap=spec.softcap or 0.0,
         sinks=spec.sink_logits,
+        has_mla=spec.latent,
         page_size=cache.page_size,
         lse_out=lse,
     )
     return out, lse
 
 
+def sparse_mla(q: Tensor, cache: PagedCache, spec: Spec) -> Tensor:
+    out = unwritten(q, *q.shape[:2], spec.v_dim, dtype=q.dtype)
+    load(f"{OPS}.dsa.triton_sparse_mla_prefill").sparse_mla_prefill(
+        q, by_slot(cache.k), cache.index_slots, spec.scale, spec.v_dim, out=out
+    )
+    return out
+
+
+class ClaimsCuda(Tensor):
+    """For launch code that insists on is_cuda, since the emulator's tensors are on the CPU."""
+
+    is_cuda = True
+
+
+def deepseek_v4(q: Tensor, cache: PagedCache, spec: Spec) -> Tensor:
+    """One softmax over two arrays of rows, each with its lists. A row is both key and value."""
+    assert cache.extra is not None and cache.extra.index_slots is not None
+    requests, positions = queries(cache)
+    indptr, slots = earlier_keys(cache, requests, positions + 1, spec.window)
+    extra_slots = cache.extra.index_slots
+    no_sinks = q.new_full(q.shape[1:2], -torch.inf, dtype=torch.float32)
+    out = load(f"{OPS}.dsv4.unified_kv_kernels.paged_prefill").sparse_attn_v4_paged_prefill(
+        q.as_subclass(ClaimsCuda),
+        by_slot(cache.extra.k)[:, 0],
+        extra_slots.flatten(),
+        torch.arange(len(q) + 1, device=q.device) * extra_slots.shape[-1],
+        by_slot(cache.k)[:, 0],
+        slots,
+        indptr,
+        no_sinks if spec.sink_logits is None else spec.sink_logits,
+        spec.scale,
+    )
+    return out.as_subclass(Tensor)
+
+
 FEATURES = ["softcap", "sink_logits", "v_dim"]
 KERNELS: dict[str, dict[str, Any]] = {
     "extend": {"attend": extend, "features": FEATURES},
     "decode": {"attend": decode, "features": FEATURES, "lse_has_sink": False},
+    "mla_decode": {"attend": decode, **MLA},
+    "sparse_mla": {"attend": sparse_mla, **SPARSE_MLA, "arch": 90},
+    "deepseek_v4": {
+        "attend": deepseek_v4,
+        "features": ["sink_logits"],
+        **MLA,
+        "head_dims": [512],
+        "extra_ratio": 4,
+        "list_heads": "one",
+    },
 }
 
 

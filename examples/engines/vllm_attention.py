@@ -1,5 +1,6 @@
 """vLLM's Triton attention and cache writer. `python vllm_attention.py KERNEL` checks one."""
 
+import math
 import sys
 from typing import Any
 
@@ -8,7 +9,7 @@ from torch import Tensor
 
 import attnlab
 from attnlab import PagedCache, Spec
-from batches import USUAL, longest_query, places, queries, unwritten
+from batches import MLA, SPARSE_MLA, USUAL, by_slot, longest_query, places, queries, unwritten
 from stand_ins import load
 
 OPS = "vllm.v1.attention.ops"
@@ -17,6 +18,10 @@ SEGMENTS = 16
 DECODE_SPLITS = 4
 SPARE_KEYS = 128
 """Two kernels read the block table for a whole tile of keys, even past its end: docs/found.md."""
+PER_TOKEN = {
+    "int8_per_token": (torch.int8, "INT8_PER_TOKEN_HEAD"),
+    "fp8_per_token": (torch.float8_e4m3fn, "FP8_PER_TOKEN_HEAD"),
+}
 
 
 def block_table(cache: PagedCache, spare_keys: int) -> Tensor:
@@ -32,13 +37,34 @@ def append(k: Tensor, v: Tensor, cache: PagedCache) -> None:
     )
 
 
+def codes_and_scales(cache: PagedCache) -> tuple[Tensor, Tensor, dict[str, Any]]:
+    """K and V without the scale that ends each row, and the arguments that give the scales."""
+    assert cache.kv_dtype and cache.k_scales is not None and cache.v_scales is not None
+    element, mode = PER_TOKEN[cache.kv_dtype]
+    scales = {
+        "k_scale_cache": cache.k_scales[..., 0],
+        "v_scale_cache": cache.v_scales[..., 0],
+        "kv_quant_mode": load("vllm.v1.kv_cache_interface").KVQuantMode[mode],
+    }
+    return cache.k[..., :-4].view(element), cache.v[..., :-4].view(element), scales
+
+
+def append_per_token(k: Tensor, v: Tensor, cache: PagedCache) -> None:
+    keys, values, scales = codes_and_scales(cache)
+    writer = load(f"{OPS}.triton_reshape_and_cache_flash")
+    writer.triton_reshape_and_cache_flash_per_token_head_quant(
+        k, v, keys, values, slot_mapping=cache.slots, **scales
+    )
+
+
 def unified(q: Tensor, cache: PagedCache, spec: Spec, spare_keys: int = SPARE_KEYS) -> Tensor:
     tokens, heads, dim = q.shape
+    k, v, scales = codes_and_scales(cache) if cache.kv_dtype else (cache.k, cache.v, {})
     out = unwritten(q, *q.shape, dtype=q.dtype)
     load(f"{OPS}.triton_unified_attention").unified_attention(
         q,
-        cache.k,
-        cache.v,
+        k,
+        v,
         out,
         cu_seqlens_q=cache.q_indptr,
         max_seqlen_q=longest_query(cache),
@@ -59,6 +85,7 @@ def unified(q: Tensor, cache: PagedCache, spec: Spec, spare_keys: int = SPARE_KE
         softmax_segm_expsum=unwritten(q, tokens, heads, SEGMENTS),
         alibi_slopes=spec.alibi_slopes,
         sinks=spec.sink_logits,
+        **scales,
     )
     return out
 
@@ -115,7 +142,26 @@ def decode(q: Tensor, cache: PagedCache, spec: Spec) -> tuple[Tensor, Tensor]:
         sm_scale=spec.scale,
         page_size=cache.page_size,
         logit_cap=spec.softcap or 0.0,
+        is_mla=spec.latent,
         sliding_window=spec.window,
+    )
+    return out, lse
+
+
+def sparse_mla(q: Tensor, cache: PagedCache, spec: Spec) -> tuple[Tensor, Tensor]:
+    """vLLM runs it on Intel's cards, but it is plain Triton. Its lists are whole tiles of 16."""
+    assert cache.index_slots is not None
+    slots = torch.nn.functional.pad(
+        cache.index_slots, (0, -cache.index_slots.shape[-1] % 16), value=-1
+    )
+    out, _, lse = load(f"{OPS}.xpu_mla_sparse").triton_bf16_mla_sparse_interface(
+        q,
+        by_slot(cache.k),
+        slots,
+        spec.scale,
+        spec.v_dim,
+        block_dpe=q.shape[-1] - spec.v_dim,
+        attn_sink=spec.sink_logits,
     )
     return out, lse
 
@@ -128,11 +174,34 @@ KERNELS: dict[str, dict[str, Any]] = {
     "unified": {"attend": unified, "features": ["softcap", "alibi", "sink_logits"]},
     "prefix_prefill": {"attend": prefix_prefill, "features": ["alibi", "sink_logits"], **SPLIT},
     "decode": {"attend": decode, "features": ["softcap", "v_dim"]},
+    "mla_decode": {"attend": decode, **MLA},
+    "sparse_mla": {
+        "attend": sparse_mla,
+        "features": ["sink_logits", "empty_rows"],
+        "lse_has_sink": False,
+        "empty_lse": -1e30 * math.log(2),
+        **SPARSE_MLA,
+    },
+    **{
+        kv_dtype: {
+            "append": append_per_token,
+            "attend": unified,
+            "features": ["padded_steps"],
+            "kv_dtype": kv_dtype,
+            "arch": 90,
+        }
+        for kv_dtype in PER_TOKEN
+    },
 }
 
 
 def check(kernel: str, **options: Any) -> attnlab.Report:
-    return attnlab.check_paged(**(USUAL | KERNELS[kernel] | options))
+    options = USUAL | KERNELS[kernel] | options
+    if kernel not in PER_TOKEN or options["device"] != "emulator":
+        return attnlab.check_paged(**options)
+    # Where V starts within K's pages, unified attention reaches it from K's pointer, on purpose.
+    with attnlab.emulate(options["arch"], bounds="storage"):
+        return attnlab.check_paged(**options)
 
 
 if __name__ == "__main__":

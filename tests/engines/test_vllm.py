@@ -1,5 +1,6 @@
 """vLLM's kernels on the emulator: the paths that are right, and the faults of docs/found.md."""
 
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 import vllm_attention
 
 SMALL = {"q_heads": 2, "kv_heads": 1, "head_dims": [64]}
+SHORT = {"q_heads": 4, "max_len": 100, "allow_gaps": "max_len"}
+PER_TOKEN = SHORT | {"kv_heads": 2, "head_dims": [64], "page_size": 16}
 NAMED_LAYOUTS = ["nhd", "hnd", "fused", "layered"]
 
 check = partial(vllm_attention.check, progress=False)
@@ -29,6 +32,10 @@ def fault(kernel, **options):
         ("prefix_prefill", {"features": ["sink_logits"], "head_dims": [32, 80]}),
         ("prefix_prefill", {"features": ["alibi"], "window": "none", "page_size": 16, **SMALL}),
         ("decode", {"poison": "nan"}),
+        ("mla_decode", {"poison": "nan", "page_size": 16, **SHORT}),
+        ("sparse_mla", {"poison": "nan", **SHORT}),
+        ("int8_per_token", PER_TOKEN),
+        ("fp8_per_token", PER_TOKEN),
     ],
     ids=lambda value: value if isinstance(value, str) else "+".join(value.get("features", [])),
 )
@@ -82,3 +89,23 @@ def test_append_writes_values_with_the_strides_of_the_keys():
 def test_append_ignores_the_head_stride_of_its_inputs():
     report = fault("append", features="strided_inputs", layout=NAMED_LAYOUTS)
     assert "transposed inputs" in report and "only with: strided inputs" in report, report
+
+
+def test_unified_lets_in_a_nan_scale_from_left_of_the_window():
+    report = fault("int8_per_token", poison="nan", **PER_TOKEN)
+    assert "only with: NaN in memory that no query may see; a window" in report, report
+
+
+def test_unified_fails_if_it_is_given_the_scales_of_k_for_v():
+    def attend(q, cache, spec):
+        return vllm_attention.unified(q, replace(cache, v_scales=cache.k_scales), spec)
+
+    assert "out at head" in fault("fp8_per_token", attend=attend, diagnose=False, **PER_TOKEN)
+
+
+def test_sparse_mla_fails_if_padding_names_a_slot():
+    def attend(q, cache, spec):
+        slots = cache.index_slots.clamp(min=0)
+        return vllm_attention.sparse_mla(q, replace(cache, index_slots=slots), spec)
+
+    assert "lse at head" in fault("sparse_mla", attend=attend, diagnose=False, **SHORT)

@@ -37,22 +37,27 @@ def page_of(values: list[float]) -> Tensor:
     return torch.tensor(values + [0.0] * (PAGE - len(values)))[:, None].repeat(1, DIM)
 
 
-def unified(values: list[float], queries: int, table: Tensor, **options: Any) -> float:
+def unified(
+    values: list[float],
+    queries: int,
+    table: Tensor,
+    stored: torch.dtype = torch.float32,
+    **options: Any,
+) -> float:
     """The last query's output, with one head and all of q·k zero."""
-    q, v = torch.zeros(queries, 1, DIM), page_of(values)[None, :, None]
+    q, v = torch.zeros(queries, 1, DIM), page_of(values)[None, :, None].to(stored)
     out = torch.empty_like(q)
     vllm("triton_unified_attention").unified_attention(
         *(q, torch.zeros_like(v), v, out),
         *(integers(0, queries), queries, integers(len(values)), len(values)),
         softmax_scale=1.0,
         causal=True,
-        window_size=(-1, -1),
         block_table=table,
         softcap=0,
         q_descale=None,
         k_descale=None,
         v_descale=None,
-        **options,
+        **{"window_size": (-1, -1)} | options,
     )
     return out[-1, 0, 0].item()
 
