@@ -69,6 +69,7 @@ class Attention:
                 sinks=spec.sink_logits,
                 max_bias=USUAL_MAX_BIAS if has_alibi else 0,
                 softcap=spec.softcap or 0,
+                kv_type=spec.kv_dtype,
             )
         except NotImplementedError as refusal:
             raise attnlab.Unsupported(str(refusal)) from None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-TYPE_CODES = {"float32": 0, "float16": 1}
+TYPE_CODES = {"float32": 0, "float16": 1, "q4_0": 2, "q8_0": 8}
 
 
 class InitParams(ctypes.Structure):
@@ -21,6 +21,8 @@ SIGNATURES: dict[str, list[Any]] = {
     "ggml_init": [c_void_p, InitParams],
     "ggml_free": [None, c_void_p],
     "ggml_new_tensor": [c_void_p, c_void_p, c_int, c_int, c_void_p],
+    "ggml_row_size": [c_size_t, c_int, c_int64],
+    "ggml_quantize_chunk": [c_size_t, c_int, c_void_p, c_void_p, *[c_int64] * 3, c_void_p],
     "ggml_permute": [c_void_p, c_void_p, c_void_p, *[c_int] * 4],
     "ggml_flash_attn_ext": [c_void_p, *[c_void_p] * 5, *[c_float] * 3],
     "ggml_flash_attn_ext_add_sinks": [None, c_void_p, c_void_p],
@@ -72,8 +74,11 @@ class Backend:
         sinks: np.ndarray | None = None,
         max_bias: float = 0,
         softcap: float = 0,
+        kv_type: str | None = None,
     ) -> np.ndarray:
         """q, k, v and the result are [tokens, heads, dim]. q and sinks are float32.
+
+        With a kv_type, such as "q8_0", ggml quantises k and v to that first.
 
         The mask is additive, float16 and [1 or heads, queries, keys]. Raises NotImplementedError
         where the back end says that it does not support the operation.
@@ -83,17 +88,18 @@ class Backend:
             context = ggml.ggml_init(InitParams(1 << 20, None, True))
             cleanup.callback(ggml.ggml_free, context)
 
-            def upload(array: np.ndarray) -> int:
-                array = np.ascontiguousarray(array)
+            def upload(array: np.ndarray, quantized: str | None = None) -> int:
                 extents = (c_int64 * array.ndim)(*array.shape[::-1])
-                code = TYPE_CODES[array.dtype.name]
+                code = TYPE_CODES[quantized or array.dtype.name]
                 tensor: int = ggml.ggml_new_tensor(context, code, array.ndim, extents)
                 self._allocate(tensor, cleanup)
-                ggml.ggml_backend_tensor_set(tensor, array.ctypes.data, 0, array.nbytes)
+                data = self.quantize(array, quantized) if quantized else np.ascontiguousarray(array)
+                ggml.ggml_backend_tensor_set(tensor, data.ctypes.data, 0, data.nbytes)
                 return tensor
 
             # As in llama.cpp, these are views with heads before tokens.
-            views = [ggml.ggml_permute(context, upload(array), 0, 2, 1, 3) for array in (q, k, v)]
+            tensors = upload(q), upload(k, kv_type), upload(v, kv_type)
+            views = [ggml.ggml_permute(context, tensor, 0, 2, 1, 3) for tensor in tensors]
             for view in views:
                 expect_success(ggml.ggml_backend_view_init(view))
             result = ggml.ggml_flash_attn_ext(
@@ -113,6 +119,16 @@ class Backend:
             self._wait()
             ggml.ggml_backend_tensor_get(result, out.ctypes.data, 0, out.nbytes)
             return out
+
+    def quantize(self, array: np.ndarray, kv_type: str) -> np.ndarray:
+        """The uint8 [..., bytes] that ggml's reference writer makes of [..., dim]."""
+        code, dim = TYPE_CODES[kv_type], array.shape[-1]
+        floats = np.ascontiguousarray(array, np.float32)
+        rows = np.empty((*array.shape[:-1], self.ggml.ggml_row_size(code, dim)), np.uint8)
+        self.ggml.ggml_quantize_chunk(
+            code, floats.ctypes.data, rows.ctypes.data, 0, floats.size // dim, dim, None
+        )
+        return rows
 
     def _allocate(self, tensor: int, cleanup: ExitStack) -> None:
         """A buffer of exactly the tensor's size, so that no padding or neighbour hides an overrun."""

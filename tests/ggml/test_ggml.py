@@ -63,6 +63,13 @@ def test_cpu_passes():
     assert_passes(check(NEW, "cpu", strict=True), at_least=2000)
 
 
+def test_cpu_passes_on_q8_0_only_if_its_products_are_declared_coarse():
+    """ggml rounds q to q8_0 too. test_quantized.py shows that this is all that differs."""
+    options = {"kv_dtype": "q8_0", "dtype": "f32", "level": "quick"}
+    assert_passes(check(NEW, "cpu", products="fp8", **options), at_least=50)
+    assert_finds(check(NEW, "cpu", diagnose=False, **options), "wrong window-")
+
+
 def test_old_cpu_passes_in_f32_without_a_softcap():
     done = check(OLD, "cpu", dtype="f32", features=["non_causal", "sink_logits"], level="quick")
     assert_passes(done, at_least=40)
