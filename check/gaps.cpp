@@ -220,7 +220,8 @@ std::vector<Gap> GapLedger::of_design(const Suite& suite) const {
       gaps.push_back({declaration, "lse", fmt::format("only the feature {} can show it", feature)});
   };
   needs("lse_has_sink", !scope_.conventions.lse_has_sink, "sink_logits");
-  needs("empty_lse", scope_.conventions.empty_lse != Conventions().empty_lse, "empty_rows");
+  if (!topics_.contains({"indices", ""}))  // a list of padding alone shows it too
+    needs("empty_lse", scope_.conventions.empty_lse != Conventions().empty_lse, "empty_rows");
   std::ranges::move(of_listed_values(), std::back_inserter(gaps));
   return gaps;
 }

@@ -73,12 +73,15 @@ std::string export_cases(const Scope& scope, const Path& folder) {
   if (!cases_in(folder).empty())
     throw BadInput("{} already holds cases: name another folder", folder.string());
   int64_t bytes = 0;
+  Features missing = scope.subject.features & (later_terms | format_features);
   for (const SuiteEntry& entry : suite) {
+    missing &= ~std::get<Trial>(entry.test).features();
     const Path path = folder / (entry.name() + ".safetensors");
     write_safetensors(path, to_tensor_file(make_case(std::get<Trial>(entry.test))));
     bytes += static_cast<int64_t>(std::filesystem::file_size(path));
   }
-  return fmt::format("{} ({})", counted(std::ssize(suite), "case"), format_bytes(bytes));
+  return fmt::format("{} ({}{})", counted(std::ssize(suite), "case"), format_bytes(bytes),
+                     missing != 0 ? "; none has " + describe_features(missing) : "");
 }
 
 Dump read_answered_dump(const Path& path, const LayerSettings& overrides) {

@@ -67,8 +67,8 @@ const std::vector<NamedFormat>& named_formats() {
   static const std::vector<NamedFormat> table = [] {
     std::vector<NamedFormat> rows{{"fp8_e5m2", DType::fp8_e5m2}};
     for (const auto& [name, fields] : std::initializer_list<std::pair<const char*, const char*>>{
-             {"int8_per_token", "element=int8;least_scale=1e-6"},
-             {"fp8_per_token", "element=fp8;least_scale=1e-6"},
+             {"int8_per_token", "element=int8;rule=stored;least_scale=1e-6"},
+             {"fp8_per_token", "element=fp8;rule=stored;least_scale=1e-6"},
              {"q8_0", "element=int8;group=32;scale=f16;place=before"},
              {"q4_0", "element=uint4;group=32;scale=f16;place=before;rule=extreme;packing=halves"},
              {"mlx8",
@@ -76,7 +76,7 @@ const std::vector<NamedFormat>& named_formats() {
              {"mlx4",
               "element=uint4;group=64;scale=like_q;place=apart;rule=range;least_scale=1e-7"},
              {"nvfp4", "element=e2m1;group=16;scale=fp8;place=apart;rule=stored"},
-             {"fp8_ds_mla", "element=fp8;group=128;tail=64"}})
+             {"fp8_ds_mla", "element=fp8;group=128;rule=stored;tail=64"}})
       rows.push_back({name, CacheFormat(parse_grouping(fields))});
     Features feature = custom_format;
     for (NamedFormat& row : rows) row.feature = feature <<= 1;

@@ -173,7 +173,8 @@ TEST(Measure, ReadsAppendedKeysBack) {
     static_cast<float*>(buffers.v_cache)[buffers.page_table[0] * problem.pages.v.page + 14 * 8] = 0;
   });
   EXPECT_EQ(results[1].status, Status::ok);
-  EXPECT_THAT(results[2].reason, HasSubstr("request 0: value 14 of head 0 is not in its slot"));
+  EXPECT_THAT(results[2].reason,
+              HasSubstr("did not put value 14 of request 0 where the strides say"));
 }
 
 TEST(Measure, WritePastTheOutputIsWrong) {

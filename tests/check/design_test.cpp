@@ -195,10 +195,12 @@ TEST(Traits, OnlyANewPairOrCircumstanceGains) {
 }
 
 TEST(Design, EachOptionMeetsADecodeAndAChunkAtEveryClassOfKeys) {
-  const std::vector<Trial> trials = all_trials({engine});
+  const std::vector<Trial> first = all_trials({engine});
+  const std::vector<Trial> later =
+      all_trials({{.dtypes = {DType::bf16}, .features = ATTNLAB_WINDOW | later_terms}});
   for (const Term* term : all_terms()) {
     std::set<std::pair<int, bool>> met;
-    for (const Trial& trial : trials) {
+    for (const Trial& trial : (term->feature & later_terms) != 0 ? later : first) {
       if ((trial.features() & term->feature) == term->feature && has_real_scores(trial))
         met.emplace(key_class(trial), trial.sequences[0].q_len == 1);
     }

@@ -91,7 +91,7 @@ TEST_F(LaterTerms, APluginGetsThemAllThroughItsInterface) {
 
 TEST_F(LaterTerms, ExportedCasesKeepThem) {
   ASSERT_EQ(run("check --export cases --level quick --max-len 20 --features "
-                "latent,indices,extra_keys,tree,spans,q8_0")
+                "latent,indices,extra_keys,tree,spans --kv-dtype q8_0")
                 .status,
             0);
   std::set<std::string> names;

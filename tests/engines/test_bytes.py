@@ -9,23 +9,9 @@ from awkward_rows import awkward_rows, differing
 import attnlab
 from stand_ins import load
 
-DIVIDES = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="the named format divides by the top level, where Triton multiplies by its reciprocal",
-)
-
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-@pytest.mark.parametrize(
-    "kv_dtype",
-    [
-        "element=int8;least_scale=1e-6;rule=stored",
-        "element=fp8;least_scale=1e-6;rule=stored",
-        pytest.param("int8_per_token", marks=DIVIDES),
-        pytest.param("fp8_per_token", marks=DIVIDES),
-    ],
-)
+@pytest.mark.parametrize("kv_dtype", ["int8_per_token", "fp8_per_token"])
 def test_vllm_writes_the_same_scale_and_codes_for_a_token(kv_dtype, dtype):
     dim = 80
     element, top, mode = (
@@ -82,11 +68,9 @@ def test_nvfp4_differs_only_at_ties_under_a_scale_with_no_exact_reciprocal():
     assert (below != above).float().mean() < 0.01
 
 
-@pytest.mark.parametrize(
-    "kv_dtype",
-    ["element=fp8;group=128;tail=64;rule=stored", pytest.param("fp8_ds_mla", marks=DIVIDES)],
-)
-def test_sglang_writes_the_same_fp8_ds_mla(kv_dtype):
+def test_sglang_writes_the_same_fp8_ds_mla():
+    kv_dtype = "fp8_ds_mla"
+
     def theirs(x):
         with attnlab.emulate(arch=90):
             writer = load("sglang.kernels.ops.quantization.dsa_quant_k_cache")

@@ -158,7 +158,7 @@ TEST(ResultsTable, NamesTheCauseOfWhatItCannotRead) {
            {with("cache_bytes", "1.000"), "line 2: cache_bytes: expected a whole number"},
            {with("time_us", "nan"), "line 2: time_us: expected a finite number"},
            {replaced(clean, "Zen", "Zen,5" + std::string(17, ',') + "x"),
-            "line 2: it has 85 cells"},
+            "cells, but the header has"},
            {clean.substr(0, clean.size() - 40), "cut short"},
        }) {
     EXPECT_THROWS(BadInput, ResultsTable{refusal.first}, refusal.second);

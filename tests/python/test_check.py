@@ -97,7 +97,7 @@ def test_ctrl_c_is_no_verdict():
         (lambda *_: None, {}, TypeError, "NoneType"),
         (3, {}, TypeError, "callable"),
         (attend, {"features": ["softcapp"]}, ValueError, "softcap"),
-        (attend, {"features": ["kv_dtype"]}, ValueError, "cannot try"),
+        (attend, {"features": ["padded_steps"]}, ValueError, "cannot try"),
         (attend, {"dtype": "int8"}, ValueError, "int8"),
         (attend, {"framework": "jax"}, ValueError, "jax"),
         (attend, {"device": "cuda"}, ValueError, "needs framework='torch'"),
@@ -156,9 +156,8 @@ def test_a_report_survives_a_folder_that_cannot_be_made():
 def test_spec_has_a_field_for_each_term():
     core = attnlab._core
     terms = {*core.scalar_terms, *core.head_terms, *core.query_terms}
-    of_the_cache = {"kv_dtype", "k_scale", "v_scale"}
     names = {field.name for field in fields(attnlab.Spec)}
-    assert names == terms - of_the_cache | {"q_offset"}
+    assert names == terms | {"q_offset", "v_dim", "extra_keys", "extra_values"}
 
 
 def test_running_out_of_memory_is_no_verdict():
