@@ -4,6 +4,7 @@
 
 #include "core/formats/file.h"
 #include "core/support/integer.h"
+#include "scenarios/models/config.h"
 
 namespace attnlab {
 namespace {
@@ -42,7 +43,14 @@ Model read_model_file(const std::string& name) {
   if (!looks_like_file(path)) throw unknown_name("model", name, names_of(presets()));
   if (std::filesystem::is_directory(path)) path /= "config.json";
   const std::string text = read_file(path, max_config_bytes);
-  return within(path.string(), [&] { return parse_model_config(text); });
+  Model model = within(path.string(), [&] { return parse_model_config(text); });
+  // NVIDIA's checkpoints say there how their cache is quantised.
+  if (const Path beside = path.replace_filename("hf_quant_config.json"); exists(beside)) {
+    const std::string scheme = read_file(beside, max_config_bytes);
+    if (!is_harmless("quantization", within(beside.string(), [&] { return parse_json(scheme); })))
+      model.doubts.emplace_back("the cache's format in hf_quant_config.json");
+  }
+  return model;
 }
 
 }  // namespace

@@ -87,6 +87,8 @@ std::optional<MaskPair> applied_mask(Subject& subject, const Trial& trial,
   };
   std::optional<MaskPair> masks = recover_mask(item, place, ask);
   if (!masks || !masks->differs()) return std::nullopt;
+  // An extra key that misses the cap has no weight beside capped ones, though it was read.
+  if (item.extra_indices && item.layer.spec.softcap) item.q = {item.q.dtype(), item.q.shape()};
   const std::optional<MaskPair> again = recover_mask(item, place, ask, true);
   return again && again->actual == masks->actual ? masks : std::nullopt;
 }
@@ -123,6 +125,8 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
       const std::string key = unlisted_or_unread(*diagnosis.item, *worst, *masks);
       diagnosis.summary = key.empty() ? masks->describe() : key;
       drawing = masks->draw();
+      if (cause.empty() && smallest.trial.layer.kv_dtype.grouping)
+        diagnosis.summary += "; or so it looks, because a scale is read from the wrong place";
     } else if (cause.empty()) {
       cause = lower_precision(subject, scope, trial, smallest.trial);
     }

@@ -155,6 +155,9 @@ class ListMisreadings {
     add("a span takes in the key at its end", [](SequenceData& data) {
       for (Span& span : data.spans) span.end += span.empty() ? 0 : 1;
     });
+    add("the spans end at the first empty one", [](SequenceData& data) {
+      data.spans.erase(std::ranges::find_if(data.spans, &Span::empty), data.spans.end());
+    });
     add("only the first span counts",
         [](SequenceData& data) { data.spans.resize(std::min<size_t>(data.spans.size(), 1)); });
   }

@@ -76,12 +76,14 @@ std::vector<Simplification> simpler_options() {
 
 std::vector<Simplification> simpler_lists(const Trial& now) {
   using enum ListStyle::Padding;
-  if (!now.has_lists()) return {};
+  const Change sort = [](Trial& t) { t.lists.shuffled = false; };
+  if (!now.has_lists() && !now.layer.drawn.span) return {};
+  if (!now.has_lists()) return {{"spans in no order, or after an empty one", sort}};
   const auto replace = [](ListStyle::Padding from, ListStyle::Padding to) -> Change {
     return [=](Trial& t) { t.lists.padding = t.lists.padding == from ? to : t.lists.padding; };
   };
   return {{"listed keys that another rule hides", [](Trial& t) { t.lists.past_rules = false; }},
-          {"lists in no order", [](Trial& t) { t.lists.shuffled = false; }},
+          {"lists in no order", sort},
           {"", replace(by_row, last)},
           {"", replace(by_row, first)},
           {"", replace(by_row, inside)},

@@ -42,6 +42,10 @@ class MaskCollector {
 };
 
 MaskDump mask_in(const TensorFile& file) {
+  for (const char* term : {"indices", "parents", "spans"}) {
+    if (file.tensors.contains(term))
+      throw BadInput("it has {}, but a mask is judged only by the rules on positions", term);
+  }
   const auto named = file.tensors.size() == 1 ? file.tensors.begin() : file.tensors.find("mask");
   if (named == file.tensors.end()) {
     throw BadInput("expected one tensor, or one named 'mask', but it has {} others",

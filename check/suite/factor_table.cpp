@@ -136,6 +136,11 @@ std::vector<Setter> examples_of(const ScalarTerm& row) {
   return values;
 }
 
+void set_tensor_scales(Draft& draft) {
+  draft.trial.layer.k_scale = 0.25;
+  draft.trial.layer.v_scale = 2;
+}
+
 class FactorTable {
  public:
   explicit FactorTable(const Scope& scope) : scope_(scope), subject_(scope.subject) {}
@@ -237,6 +242,11 @@ class FactorTable {
 
   /// A class for fp8, one for each format that the subject names, and one for those of users.
   void add_formats(const ScalarTerm& row) {
+    if (scope_.is_pinned(row.term.name)) {
+      if (!scope_.is_pinned("v_scale"))
+        add({"k_scale", Kind::option, {unchanged("no scales"), {"scales", {set_tensor_scales}}}});
+      return;
+    }
     Factor factor{
         row.term.name, Kind::option, {unchanged("no " + row.term.name)}, presence_of(row)};
     if (scope_.has(row.term.feature)) factor.classes.push_back({row.term.phrase, examples_of(row)});
@@ -245,10 +255,8 @@ class FactorTable {
       const auto on_format = [&named](Draft& d) { set_format(d.trial.layer, named.format); };
       ValueClass& each = factor.classes.emplace_back(ValueClass{named.name, {on_format}});
       if (!named.format.has_tensor_scale()) continue;
-      each.values.emplace_back([on_format](Draft& d) {
-        on_format(d);
-        d.trial.layer.k_scale = 0.25, d.trial.layer.v_scale = 2;
-      });
+      each.values.emplace(each.values.begin(),
+                          [on_format](Draft& d) { on_format(d), set_tensor_scales(d); });
     }
     if (scope_.has(custom_format)) {
       factor.classes.push_back(classes_of(described_formats, [](Draft& d, const char* fields) {

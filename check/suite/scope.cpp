@@ -82,7 +82,8 @@ std::optional<Pin> take_models(Settings& given, Features declared) {
         given.merge(settings);
       } else {
         settings.erase("dtype");
-        pin.choices.push_back(choice_of(means_none(layer) ? model : model + " " + layer, settings));
+        const std::string name = means_none(layer) ? model : fmt::format("{} {}", model, layer);
+        pin.choices.push_back(choice_of(name, settings));
       }
     }
   }
@@ -242,6 +243,13 @@ void validate(const Scope& scope) {
   if (scope.subject.dtypes.empty()) throw Unsupported("{} takes no dtype", scope.subject.name);
   require_range("max_len", scope.subject.max_len, 1, max_position);
   for (const int64_t dim : scope.subject.head_dims) require_range("head_dim", dim, 1, max_dim);
+  for (const ScalarTerm& row : scalar_terms()) {
+    const bool has_lists = row.term.name == "list_heads" && scope.has(ATTNLAB_EXTRA_KEYS);
+    if (scope.is_pinned(row.term.name) && (row.only_with & later_terms) != 0 &&
+        !scope.has(row.only_with) && !has_lists)
+      throw BadInput("{} has no effect without the feature {}", row.term.name,
+                     row.term.feature_name);
+  }
   if (const Features missing = pinned_features(scope) & ~scope.subject.features; missing != 0) {
     throw Unsupported("{} does not support {}", scope.subject.name,
                       join(feature_names(missing), ", "));

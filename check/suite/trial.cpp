@@ -57,8 +57,8 @@ std::string describe_lists(const Trial& trial) {
                                        ", padding inside",
                                        ", lists of padding alone",
                                        ", no padding"};
-  if (!trial.has_lists()) return "";
   const ListStyle& style = trial.lists;
+  if (!trial.has_lists()) return trial.layer.drawn.span && !style.shuffled ? ", sorted spans" : "";
   return fmt::format("{}{}{}", paddings.at(static_cast<size_t>(style.padding)),
                      style.shuffled ? "" : ", sorted lists",
                      style.past_rules ? "" : ", no hidden key listed");
@@ -146,7 +146,9 @@ std::string describe_options(const Layer& layer) {
     if (!row.is_on(layer)) continue;
     const std::string value = row.get(layer);
     const std::string& name = row.term.name;
-    text += ", " + (value == "false" ? "not " + name : value == "true" ? name : name + " " + value);
+    text += value == "false"  ? ", not " + name
+            : value == "true" ? ", " + name
+                              : fmt::format(", {} {}", name, value);
   }
   return text;
 }

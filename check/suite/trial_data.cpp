@@ -115,11 +115,56 @@ Tensor make_values(const Trial& trial, const ScorePlan& plan) {
   return v;
 }
 
+/// Calls change(elements, head, group) on each run of channels that may share a scale.
+template <class Change>
+void for_each_group(Tensor& tensor, const Grouping& grouping, const Change& change) {
+  const int64_t dim = tensor.shape()[2];
+  const int64_t channels = grouping.group > 0 ? grouping.group : dim;
+  const int64_t size = size_of(tensor.dtype());
+  for (int64_t row = 0; row < tensor.shape()[0]; ++row) {
+    for (int64_t head = 0; head < tensor.shape()[1]; ++head) {
+      for (int64_t first = 0; first < dim; first += channels) {
+        change(vector_at(tensor, row, head)
+                   .subspan(first * size, std::min(channels, dim - first) * size),
+               head, first / channels);
+      }
+    }
+  }
+}
+
+/// Otherwise all would have about the same scale, and reading another's would not show.
+void vary_scales_of_values(Tensor& v, const Trial& trial, const Grouping& grouping) {
+  Random random{trial.seed, 9};
+  for_each_group(v, grouping, [&](std::span<std::byte> elements, int64_t, int64_t) {
+    multiply(elements, v.dtype(), std::exp2(-static_cast<double>(random.below(3))));
+  });
+}
+
+/// Likewise, by head and group. q makes up for it, so that the scores stay as they were planned.
+void vary_scales_of_keys(Case& item, const Trial& trial, const Grouping& grouping) {
+  // The last is small enough for an fp8 scale to be subnormal, but takes q past fp8's range.
+  constexpr std::array factors{1.0, 0.25, 0.5, 0x1p-5};
+  const int64_t count = trial.conventions.precision.products == Format::fp8 ? 3 : 4;
+  const auto factor = [&](int64_t kv_head, int64_t group) {
+    return factors.at((kv_head + kv_head / count + group + trial.seed) % count);
+  };
+  const DType dtype = item.layer.dtype;
+  const auto shrink = [&](std::span<std::byte> elements, int64_t head, int64_t group) {
+    multiply(elements, dtype, factor(head, group));
+  };
+  for_each_group(item.k, grouping, shrink);
+  if (trial.layer.drawn.extra_ratio) for_each_group(item.extra_keys, grouping, shrink);
+  for_each_group(item.q, grouping, [&](std::span<std::byte> elements, int64_t head, int64_t group) {
+    multiply(elements, dtype, 1 / factor(head / item.layer.group(), group));
+  });
+}
+
 /// A latent key starts with its value, but keeps its score channel.
 void set_keys_and_values(Tensor& k, Tensor& v, const Trial& trial, const ScorePlan& plan) {
   const Layer& layer = trial.layer;
   k = make_keys(trial, plan);
   v = make_values(trial, plan);
+  if (const auto& grouping = layer.kv_dtype.grouping) vary_scales_of_values(v, trial, *grouping);
   if (!layer.latent) return;
   const int64_t bytes = std::min(layer.v_dim, score_channel(layer)) * size_of(layer.dtype);
   for (int64_t key = 0; key < k.shape()[0]; ++key) {
@@ -251,7 +296,11 @@ Case make_case(const Trial& trial) {
       .layer = trial.layer, .sequences = trial.sequences, .q = make_queries(trial, plan, tokens)};
   set_keys_and_values(item.k, item.v, trial, plan);
   if (trial.layer.drawn.extra_ratio) add_extra_keys(item, trial);
-  if (trial.values == Values::probe) write_probes(item, mark_size(trial));
+  if (trial.values == Values::probe) {
+    write_probes(item, mark_size(trial));
+  } else if (const auto& grouping = trial.layer.kv_dtype.grouping) {
+    vary_scales_of_keys(item, trial, *grouping);
+  }
   avoid_ties(item);
   if (trial.values != Values::probe) poison_dead_keys(item, trial);
   add_head_terms(item.layer, trial, plan);

@@ -18,7 +18,9 @@ struct Choices {
 
 class ListWriter {
  public:
-  ListWriter(const Trial& trial, int64_t stream) : trial_(trial), random_{trial.seed, stream} {}
+  /// With a `shift`, its lists are empty at other turns than those of a writer without one.
+  ListWriter(const Trial& trial, int64_t stream, int64_t shift)
+      : trial_(trial), random_{trial.seed, stream}, shift_(shift) {}
 
   /// [choices.size(), heads, width]
   Tensor write(std::span<const Choices> choices, Extent extent) {
@@ -42,9 +44,9 @@ class ListWriter {
     constexpr std::array turns{Padding::last, Padding::first,  Padding::last, Padding::inside,
                                Padding::last, Padding::inside, Padding::alone};
     const Padding asked = trial_.lists.padding;
-    if (asked == Padding::alone) return list % 2 == 0 ? asked : Padding::last;
+    if (asked == Padding::alone) return (list + shift_) % 2 == 0 ? asked : Padding::last;
     if (asked != Padding::by_row) return asked;
-    const Padding next = turns.at((list + trial_.seed) % turns.size());
+    const Padding next = turns.at((list + shift_ + trial_.seed) % turns.size());
     return list == 0 && next == Padding::alone ? Padding::first : next;
   }
 
@@ -94,6 +96,7 @@ class ListWriter {
 
   const Trial& trial_;
   Random random_;
+  int64_t shift_;
 };
 
 /// Parents come before their children, as engines have them. There are several roots.
@@ -113,7 +116,7 @@ Tensor make_parents(const Trial& trial, int64_t breadth) {
 
 /// One at the start, one across the first query, and more among the others. Some touch.
 std::vector<Span> make_spans(const Lengths& lengths, int64_t size, Random& random) {
-  constexpr size_t most = 6;
+  constexpr size_t most = 20;
   std::vector<Span> spans;
   int64_t begin =
       std::max<int64_t>(0, lengths.q_offset - random.below(std::max<int64_t>(size - 1, 1)));
@@ -122,7 +125,7 @@ std::vector<Span> make_spans(const Lengths& lengths, int64_t size, Random& rando
     const int64_t length = spans.size() < 2 ? size : 1 + random.below(size);
     spans.push_back({begin, std::min(begin + length, lengths.kv_len)});
     begin +=
-        length + (random.below(3) == 0 ? 0 : 1 + random.below(std::max(size, lengths.q_len / 4)));
+        length + (random.below(3) == 0 ? 0 : 1 + random.below(std::max(size, lengths.q_len / 16)));
   }
   return spans;
 }
@@ -134,9 +137,11 @@ Tensor make_spans(const Trial& trial, int64_t size) {
   size_t most = 1;
   for (const Lengths& lengths : trial.sequences)
     most = std::max(most, all.emplace_back(make_spans(lengths, size, random)).size());
+  if (trial.lists.shuffled) most += trial.seed % 2;
   std::vector<double> ends;
   for (std::vector<Span>& spans : all) {
     spans.resize(most);
+    if (trial.lists.shuffled) random.shuffle(std::span(spans));
     for (const Span span : spans)
       ends.insert(ends.end(), {static_cast<double>(span.begin), static_cast<double>(span.end)});
   }
@@ -162,9 +167,10 @@ void add_drawn_terms(Case& item, const Trial& trial) {
     }
   }
   const QueryExtents extents = drawn_extents(layer, trial.longest_kv_len());
-  if (drawn.top_k) item.indices = ListWriter(trial, 5).write(own, extents.indices);
+  if (drawn.top_k) item.indices = ListWriter(trial, 5, 0).write(own, extents.indices);
   if (drawn.extra_ratio)
-    item.extra_indices = ListWriter(trial, 6).write(extra, extents.extra_indices);
+    item.extra_indices =
+        ListWriter(trial, 6, drawn.top_k ? trial.seed % 2 : 0).write(extra, extents.extra_indices);
 }
 
 bool has_fitting_drawn_terms(const Trial& trial) {

@@ -44,7 +44,9 @@ std::optional<std::string> probable_meaning(const std::string& name) {
                                                          {"value_cache", "v_cache"},
                                                          {"topk_indices", "indices"},
                                                          {"topk_idx", "indices"},
-                                                         {"topk_ids", "indices"}};
+                                                         {"topk_ids", "indices"},
+                                                         {"parent_ids", "parents"},
+                                                         {"extra_k_cache", "extra_keys"}};
   const std::string lower = lower_case(name);
   if (wholes.contains(lower)) return wholes.at(lower);
   std::vector<std::string> known = tensor_names();

@@ -55,7 +55,8 @@ void require_appended(const Executor& executor, std::span<const Work> step, cons
     const int64_t end = problem.sequences[i].kv_len;
     for (int64_t at = end - step[i].append; at < end; ++at) {
       if (const std::string fault = executor.misplaced(tokens, step[i].request, at); !fault.empty())
-        throw KernelFailure("append did not put {}", fault);
+        throw KernelFailure("append did not put {}{}", fault,
+                            problem.layer.converts_kv() ? "; or it converts wrongly" : "");
     }
   }
 }

@@ -61,6 +61,10 @@ class KVCache:
         arrays. A step that does not fit raises CacheFull at layer 0, and changes nothing. A latent
         layer needs no v. `indices` and `parents` are as in Spec, and accept() must follow a tree.
         """
+        if not isinstance(requests, Mapping):
+            raise TypeError(
+                f"requests must map ids to numbers of tokens, got {type(requests).__name__}"
+            )
         arrays = {"q": to_host("q", q), "k": to_host("k", k)}
         if v is not None:
             arrays["v"] = to_host("v", v)

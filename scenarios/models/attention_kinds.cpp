@@ -167,6 +167,9 @@ class AttentionReader {
   }
 
   void read_score() {
+    for (const char* key : {"attn_logit_softcapping", "attention_multiplier"})
+      config_.doubt_if_foreign(key);
+    if (config_.has({"floor_scale"})) config_.accept({"attn_scale"});  // Llama 4's temperature
     set("softcap", config_.real({"attn_logit_softcapping"}));
     if (config_.flag({"alibi"}) == true) set("alibi", true);
     const auto local_sinks = config_.flag({"add_swa_attention_sink_bias"});
@@ -192,6 +195,7 @@ class AttentionReader {
       return fixed;
     }
     if (const auto scalar = config_.real({"query_pre_attn_scalar"})) {
+      config_.doubt_if_foreign("query_pre_attn_scalar");
       if (*scalar <= 0) throw BadInput("query_pre_attn_scalar must be above 0, got {}", *scalar);
       return 1 / std::sqrt(*scalar);
     }
@@ -285,6 +289,7 @@ class AttentionReader {
 
   void read_sharing() {
     const int64_t sharing = config_.count({"num_kv_shared_layers"}).value_or(0);
+    if (sharing >= config_.layers()) config_.doubt("num_kv_shared_layers, which leaves no cache");
     kind_.shares_cache = config_.layer() >= config_.layers() - sharing;
     if (kind_.shares_cache) kind_.name += "-shared";
     // Where K and V come from one projection, their norms differ, so both are still cached.

@@ -94,6 +94,8 @@ void Config::add_layers(const Json& per_layer_config) {
 }
 
 void Config::add_wrapper(const Json& wrapper) {
+  if (const std::string type = model_type_of(wrapper); !type.empty() && !is_known_wrapper(type))
+    doubt(fmt::format("model_type '{}'", type));
   for (const auto& [key, value] : wrapper.items()) {
     if (key == "tie_word_embeddings") given_.try_emplace(key, &value);
     // A wrapper may repeat its language model's keys, which are the ones that count.
@@ -227,6 +229,11 @@ std::optional<bool> Config::lists_layer(Keys keys, int64_t first) {
 
 void Config::doubt(const std::string& what) {
   if (std::ranges::count(doubts_, what) == 0) doubts_.push_back(what);
+}
+
+void Config::doubt_if_foreign(const char* key) {
+  if (defaults_ != nullptr && !defaults_->contains(key) && has({key}))
+    doubt(fmt::format("{}, which this family's code may ignore", key));
 }
 
 std::vector<std::string> Config::doubts() const {

@@ -52,6 +52,8 @@ class Config {
 
   /// Notes a key, or a key and its value, as not understood.
   void doubt(const std::string& what);
+  /// For a key that every family whose code reads it has a default for.
+  void doubt_if_foreign(const char* key);
   /// Those, and every key that was not read and is not known to be harmless.
   std::vector<std::string> doubts() const;
 
@@ -83,6 +85,10 @@ std::string as_word(const Json& value, std::string_view name);
 
 /// The defaults of the family that a model_type or the name of a class stands for; null if unknown.
 const Json* family_defaults(std::string_view name);
+
+/// Whether a model of several media with this model_type is known to leave its language model
+/// alone.
+bool is_known_wrapper(std::string_view type);
 
 /// Whether a setting is known to bear on neither attention nor the cache.
 bool is_harmless(std::string_view key, const Json& value);

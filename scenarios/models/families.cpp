@@ -111,7 +111,8 @@ constexpr std::string_view family_table = R"({
     "llama": {"hidden_size": 4096, "num_attention_heads": 32, "num_hidden_layers": 32,
       "intermediate_size": 11008, "vocab_size": 32000, "tie_word_embeddings": false},
     "llama4_text": {"num_key_value_heads": 8, "head_dim": 128, "no_rope_layer_interval": 4,
-      "attention_chunk_size": 8192, "num_attention_heads": 40, "n_shared_experts": 1,
+      "attention_chunk_size": 8192, "floor_scale": 8192,
+      "num_attention_heads": 40, "n_shared_experts": 1,
       "tie_word_embeddings": false},
     "mellum": {"num_key_value_heads": 4, "sliding_window": 1024, "head_dim": 128,
       "@layers": "listed"},
@@ -210,6 +211,14 @@ const Json* family_defaults(std::string_view name) {
   }();
   const auto found = by_stem.find(family_stem(name));
   return found == by_stem.end() ? nullptr : found->second;
+}
+
+bool is_known_wrapper(std::string_view type) {
+  // They put other media into the sequence as tokens.
+  static const std::set<std::string_view> plain{
+      "aria",    "aya_vision", "idefics3",   "internvl",        "kimi_k25", "kimi_k3",
+      "kimi_vl", "llava",      "llava_next", "llava_onevision", "mistral3", "smolvlm"};
+  return plain.contains(type) || family_defaults(type) != nullptr;
 }
 
 }  // namespace attnlab

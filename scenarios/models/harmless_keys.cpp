@@ -27,7 +27,7 @@ const WordSet& harmless_names() {
       output_past output_scores pretraining_tp problem_type return_dict slow_but_exact
       task_specific_params tf_legacy_loss tie_encoder_decoder tokenizer_class torch_dtype
       torchscript transformers.js_config transformers_version unsloth_fixed unsloth_version
-      use_bfloat16 use_cache cache_implementation use_flash_attn use_flash_attention layerdrop
+      use_bfloat16 use_cache use_flash_attn use_flash_attention layerdrop
       verbose for_llm_compressor num_channels attention_softmax_in_fp32
       scale_attention_softmax_in_fp32 masked_softmax_fusion reorder_and_upcast_attn
       attn_uses_sequence_id )"
@@ -56,7 +56,7 @@ const WordSet& harmless_names() {
       R"(attention_bias attention_out_bias attention_in_multiplier attention_out_multiplier
       key_multiplier attention_value_scale clip_qkv attn_output_gate attention_output_gate gating
       mla_use_output_gate mla_use_nope use_head_wise_attn_gate q_lora_rank o_lora_rank o_groups
-      attn_temperature_tuning attn_scale floor_scale no_rope_layers no_rope_layer_interval
+      attn_temperature_tuning floor_scale no_rope_layers no_rope_layer_interval
       rope_local_base_freq indexer_rope_interleave index_n_heads index_local_blocks use_pos_enc
       sparse_attention_config.sparse_num_index_heads sparse_attention_config.sparse_score_type
       sparse_attention_config.sparse_local_block )"
@@ -79,6 +79,7 @@ const Json& usual_values() {
     "scale_attn_by_inverse_layer_idx": [false], "use_cla": [false], "use_mla": [false],
     "alibi_bias_max": [8], "attn_type": ["multihead_attention", "grouped_query_attention"],
     "position_embedding_type": ["rope", "nope", "absolute"],
+    "cache_implementation": ["dynamic", "static", "hybrid", "hybrid_chunked", "sliding_window"],
     "mamba_ssm_dtype": ["float32"], "mamba_ssm_cache_dtype": ["float32"],
     "attention_other_setting.attention_type": ["sliding_attention"],
     "sparse_attention_config.sparse_init_block": [0]
@@ -106,12 +107,34 @@ bool has_harmless_topic(std::string_view key) {
       local global chunk block sparse index indexer latent compress cache sink sinks causal
       bidirectional mask prefix cross alibi relative position state conv mamba ssm linear recurrent
       loop)");
+  static const WordSet decisive = word_set("window cache softcap logit t5 buckets attend");
+  if (has_word(key, decisive)) return false;
   return has_word(key, certain) || (has_word(key, topics) && !has_word(key, attention));
 }
 
-bool names_a_token(std::string_view key) {
+bool names_a_token(std::string_view key, const Json& value) {
+  static const WordSet counting = word_set("per num attend sink");
+  if (value.is_boolean() || has_word(key, counting)) return false;
   return std::ranges::any_of(Keys{"_token", "_token_id", "_token_ids", "_token_index"},
                              [&](std::string_view end) { return key.ends_with(end); });
+}
+
+/// At any depth. The weights of kv_b_proj are no cache.
+bool speaks_of_the_cache(std::string_view key, const Json& value) {
+  std::vector<std::pair<std::string_view, const Json*>> open{{key, &value}};
+  while (!open.empty()) {
+    const auto [name, each] = open.back();
+    open.pop_back();
+    if (each->empty()) continue;
+    const auto has = [&name = name](const char* part) {
+      return name.find(part) != std::string_view::npos;
+    };
+    if (has("cache") || (has("kv_") && !has("proj"))) return true;
+    if (!each->is_object()) continue;
+    for (const auto& [inner, member] : each->get_ref<const Json::object_t&>())
+      open.emplace_back(inner, &member);
+  }
+  return false;
 }
 
 }  // namespace
@@ -121,9 +144,9 @@ bool is_harmless(std::string_view key, const Json& value) {
   if (const auto usual = usual_values().find(key); usual != usual_values().end())
     return std::find(usual->begin(), usual->end(), value) != usual->end();
   // Weights may be quantised in any way, but a scheme for the cache changes its size.
-  if (key.starts_with("quantization")) return key.find("kv_") == std::string_view::npos;
-  return harmless_names().contains(key) || key.starts_with("ffn_config.") || names_a_token(key) ||
-         has_harmless_topic(key);
+  if (key.starts_with("quantization")) return !speaks_of_the_cache(key, value);
+  return harmless_names().contains(key) || key.starts_with("ffn_config.") ||
+         names_a_token(key, value) || has_harmless_topic(key);
 }
 
 }  // namespace attnlab

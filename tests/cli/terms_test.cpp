@@ -68,6 +68,13 @@ TEST_F(LaterTerms, TheOracleReadsWhatAFormatStores) {
               HasSubstr("do not divide a dim of 4"));
 }
 
+TEST_F(LaterTerms, AMaskIsNotJudgedWithoutTheTreeBesideIt) {
+  write_safetensors(folder / "mask.safetensors",
+                    {{{"mask", {DType::boolean, {2, 2}, Numbers{1, 0, 1, 1}}},
+                      {"parents", {DType::i32, {2}, Numbers{-1, -1}}}}});
+  EXPECT_THAT(run("check --mask mask.safetensors").err, HasSubstr("it has parents"));
+}
+
 TEST_F(LaterTerms, ASweepCountsOnlyTheListedKeysAndALatentOneOnce) {
   EXPECT_THAT(swept("--q-heads 4 --kv-heads 1 --head-dim 96 --latent --v-dim 64 --decode 1 "
                     "--context 100,1000 --top-k 16 --kv-dtype q8_0",

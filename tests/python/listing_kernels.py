@@ -31,6 +31,8 @@ def by_position(spec, q_offset, q_len, kv_len, parents, spans, fault):
     p = p[:, None]
     together = np.zeros_like(seen)
     for begin, end in [] if spans is None else spans:
+        if fault == "stops_at_empty_span" and begin == end:
+            break
         last = end if fault == "span_end" and end > begin else end - 1
         together |= (begin <= p) & (p <= last) & (begin <= j) & (j <= last)
     if spec.causal:
@@ -100,6 +102,8 @@ def attend(q, k, v, spec, fault=None):
     if fault == "nan_from_first_tile" and spec.indices is not None:
         starts_empty = (spec.indices[..., :64] < 0).all(-1) & (spec.indices >= 0).any(-1)
         out[np.repeat(starts_empty, heads // starts_empty.shape[1], 1)] = np.nan
+    if fault == "returns_on_empty_list" and spec.indices is not None:
+        out[np.repeat((spec.indices < 0).all(-1), heads // spec.indices.shape[1], 1)] = 0
     return out, lse
 
 

@@ -80,6 +80,10 @@ def read_int8(cache, side, places, dim, fault=None):
         scales = as_strided(scales, scales.shape, (tokens * heads * row, heads * row, row, 4))
     if fault == "heads_in_another_order":
         scales = scales[:, :, ::-1]
+    if fault == f"head_0_of_{side}":
+        scales = scales[:, :, :1]
+    if fault == f"token_0_of_{side}":
+        scales = np.broadcast_to(scales[:, :1], scales.shape)
     if fault == "scales_of_k":
         scales = cache.k_scales
     return getattr(cache, side)[places][..., :dim].view(np.int8) * scales[places]
@@ -111,6 +115,23 @@ def test_scales_from_the_wrong_place_fail(fault):
             attend=attend, kv_dtype="int8_per_token", layout="nhd", **QUICK
         )
     assert report.wrong, report
+
+
+@pytest.mark.parametrize("fault", ["head_0_of_k", "head_0_of_v", "token_0_of_v"])
+def test_a_neighbours_scale_shows_in_bf16(fault):
+    attend = functools.partial(attend_by_request, functools.partial(read_int8, fault=fault))
+    options = {"kv_dtype": "int8_per_token", "dtype": "bf16", "diagnose": False, **QUICK}
+    assert attnlab.check_paged(attend=attend, **options).wrong > 1
+
+
+@pytest.mark.parametrize("kv_dtype", ["fp8", "nvfp4"])
+def test_a_reader_that_ignores_the_tensors_scale_fails(kv_dtype):
+    def read(cache, side, places, dim):
+        return attnlab.dequantize(whole_rows(cache, side, places), kv_dtype, dim)
+
+    options = {"attend": functools.partial(attend_by_request, read), "kv_dtype": kv_dtype, **QUICK}
+    assert attnlab.check_paged(diagnose=False, **options).wrong
+    assert attnlab.check_paged(k_scale=1, v_scale=1, **options).ok
 
 
 def test_a_writer_that_truncates_fails():

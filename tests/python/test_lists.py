@@ -56,6 +56,7 @@ def test_all_gives_none_of_them():
         ("no_extra_keys", "extra_keys", "the extra keys are left out"),
         ("row_for_depth", "tree", "its row, not its depth"),
         ("span_end", "spans", "a span takes in the key at its end"),
+        ("stops_at_empty_span", "spans", "after an empty one"),
         ("span_wins", "spans", "fails only with: spans; a window"),
     ],
 )
@@ -64,6 +65,16 @@ def test_a_fault_is_found_and_named(fault, features, words):
         functools.partial(kernels.attend, fault=fault), features=features, **QUICK
     )
     assert re.search(words, str(report)) and report.wrong, report
+
+
+def test_an_empty_list_meets_extra_keys():
+    attend = functools.partial(kernels.attend, fault="returns_on_empty_list")
+    assert attnlab.check(attend, top_k=3, extra_ratio=4, diagnose=False, **QUICK).wrong
+
+
+def test_an_axis_of_lists_needs_their_feature():
+    with pytest.raises(ValueError, match="index_block has no effect without the feature indices"):
+        attnlab.check(kernels.attend, index_block=4, **QUICK)
 
 
 def test_the_standard_level_has_lists_of_2048_entries():
