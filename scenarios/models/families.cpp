@@ -168,7 +168,8 @@ constexpr std::string_view family_table = R"({
     "solar_open": {"num_key_value_heads": 8, "head_dim": 128},
     "stablelm": {"num_key_value_heads": 32},
     "starcoder2": {"num_key_value_heads": 2},
-    "step3p5": {"num_key_value_heads": 8, "head_dim": 128, "@layers": "listed"},
+    "step3p5": {"num_key_value_heads": 8, "head_dim": 128, "query_pre_attn_scalar": null,
+      "@layers": "listed"},
     "vaultgemma": {"num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256,
       "sliding_window": 4096, "attn_logit_softcapping": 50, "sliding_window_pattern": 2},
     "youtu": {"kv_lora_rank": 512, "qk_rope_head_dim": 64, "v_head_dim": 128,
@@ -216,8 +217,8 @@ const Json* family_defaults(std::string_view name) {
 bool is_known_wrapper(std::string_view type) {
   // They put other media into the sequence as tokens.
   static const std::set<std::string_view> plain{
-      "aria",    "aya_vision", "idefics3",   "internvl",        "kimi_k25", "kimi_k3",
-      "kimi_vl", "llava",      "llava_next", "llava_onevision", "mistral3", "smolvlm"};
+      "aria",    "aya_vision", "fuyu",  "got_ocr2",   "idefics3",        "internvl", "kimi_k25",
+      "kimi_k3", "kimi_vl",    "llava", "llava_next", "llava_onevision", "mistral3", "smolvlm"};
   return plain.contains(type) || family_defaults(type) != nullptr;
 }
 

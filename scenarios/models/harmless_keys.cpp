@@ -47,6 +47,7 @@ const WordSet& harmless_names() {
       R"(decoder_sparse_step first_k_dense_replace n_group topk_group topk_method use_grouped_topk
       scoring_func score_function score_func route_scale num_hash_layers num_dense_layers seq_aux
       input_jitter_noise enable_moe_block latent_moe_use_norm moe_latent_size zero_expert_num
+      moe_router_logit_softcapping
       num_local_experts moe_layer_start_index moe_layer_end_index activation_situ_linear_beta )"
       // The residual stream and the logits.
       R"(final_logit_softcapping logit_scale logits_scaling lm_head_bias lm_head_multiplier
