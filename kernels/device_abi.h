@@ -23,6 +23,11 @@ struct attnlab_device {
   attnlab_status (*fill)(void* to, uint8_t value, size_t bytes, attnlab_message*);
   /// Waits for the stream, and reports a fault of any kernel on it.
   attnlab_status (*synchronize)(attnlab_message*);
+  /// What is queued between these two becomes a CUDA graph.
+  attnlab_status (*begin_capture)(attnlab_message*);
+  attnlab_status (*end_capture)(void** graph, attnlab_message*);
+  attnlab_status (*launch_graph)(void* graph, attnlab_message*);
+  void (*release_graph)(void* graph);
 
   // Hardware only; null in the emulator's module.
   attnlab_status (*start_timer)(attnlab_message*);

@@ -79,6 +79,9 @@ class ModuleDevice final : public Device {
   std::optional<CodeCoverage> coverage() override;
   void use_one_processor(bool one) override;
 
+  /// Captures what `queue` queues as a CUDA graph, and returns a function that launches it.
+  std::function<void()> capture(const std::function<void()>& queue) const;
+
   double measure_flops(DType dtype) const;
   double measure_bandwidth() const;
 

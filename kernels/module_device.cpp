@@ -70,6 +70,23 @@ void ModuleDevice::use_one_processor(bool one) {
   if (device_.set_multiprocessors != nullptr) device_.set_multiprocessors(one ? 1 : 0);
 }
 
+std::function<void()> ModuleDevice::capture(const std::function<void()>& queue) const {
+  const auto end_capture = [&] {
+    void* graph = nullptr;
+    call_module(device_.end_capture, &graph);
+    return std::shared_ptr<void>(graph, device_.release_graph);
+  };
+  call_module(device_.begin_capture);
+  try {
+    queue();
+  } catch (...) {
+    end_capture();
+    throw;
+  }
+  return
+      [launch = device_.launch_graph, graph = end_capture()] { call_module(launch, graph.get()); };
+}
+
 double ModuleDevice::measure_flops(DType dtype) const {
   double per_second = 0;
   call_module(hardware().measure_flops, to_abi(dtype), &per_second);

@@ -39,10 +39,12 @@ struct Grouping {
   double least_scale = 0;
   std::int64_t tail = 0;  ///< the last channels, which stay in bf16 behind the rest
 
-  bool has_bias() const { return rule == Rule::range; }
-  bool is_unsigned() const { return element == Element::uint8 || element == Element::uint4; }
-  bool is_integer() const { return element != Element::fp8 && element != Element::e2m1; }
-  int bits() const {
+  constexpr bool has_bias() const { return rule == Rule::range; }
+  constexpr bool is_unsigned() const {
+    return element == Element::uint8 || element == Element::uint4;
+  }
+  constexpr bool is_integer() const { return element != Element::fp8 && element != Element::e2m1; }
+  constexpr int bits() const {
     return element == Element::int8 || element == Element::uint8 || element == Element::fp8 ? 8 : 4;
   }
   bool operator==(const Grouping&) const = default;

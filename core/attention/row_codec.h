@@ -14,7 +14,7 @@ struct RowShape {
   /// Group g's is at first + g * step.
   struct Part {
     std::int64_t first = 0, step = 0;
-    std::int64_t at(std::int64_t group) const { return first + group * step; }
+    constexpr std::int64_t at(std::int64_t group) const { return first + group * step; }
   };
 
   std::int64_t groups = 0;

@@ -16,8 +16,8 @@ inline constexpr std::array segments = {Segment::sinks, Segment::recent};
 
 /// Neither end falls as `position` rises, even while the span is empty. No sum here can overflow.
 /// `span_end` is the end of the two-way span that holds the query, if one does.
-inline Span visible_keys(const Spec& spec, int64_t kv_len, int64_t position, Segment segment,
-                         int64_t span_end = INT64_MIN) {
+constexpr Span visible_keys(const Spec& spec, int64_t kv_len, int64_t position, Segment segment,
+                            int64_t span_end = INT64_MIN) {
   Span keys{0, kv_len};
   if (spec.lookahead && position < kv_len - *spec.lookahead) {
     keys.end = position + *spec.lookahead + 1;
@@ -34,7 +34,7 @@ inline Span visible_keys(const Spec& spec, int64_t kv_len, int64_t position, Seg
   if (segment == Segment::sinks) return intersect(keys, {0, spec.window ? spec.sink_tokens : 0});
   if (spec.window) {
     const int64_t window_start = position < *spec.window ? 0 : position - *spec.window + 1;
-    keys.begin = std::max({keys.begin, spec.sink_tokens, window_start});
+    keys.begin = std::max(keys.begin, std::max(spec.sink_tokens, window_start));
   }
   return keys;
 }

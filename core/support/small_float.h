@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "core/support/host_device.h"
+
 namespace attnlab {
 
 /// Rounds to nearest even, and saturates. Codes past the largest number are NaN, but for an
@@ -16,19 +18,19 @@ class SmallFloat {
  public:
   SmallFloat() = default;
 
-  explicit SmallFloat(float value) : code(std::signbit(value) ? sign : 0) {
+  ATTNLAB_HOST_DEVICE explicit SmallFloat(float value) : code(std::signbit(value) ? sign : 0) {
     if (std::isnan(value)) {
       code |= sign - 1;
       return;
     }
     const float magnitude = std::min(std::abs(value), largest());
-    const int exponent = std::max((std::bit_cast<int>(magnitude) >> 23) - 127, least_exponent);
+    const int exponent = std::max((std::bit_cast<int>(magnitude) >> 23) - 127, int{least_exponent});
     // A mantissa that rounds up to the next power of two carries into the exponent by itself.
     const auto steps = static_cast<int>(std::rint(magnitude * power(mantissa_bits - exponent)));
     code |= ((exponent - least_exponent) << mantissa_bits) + steps;
   }
 
-  explicit operator float() const {
+  ATTNLAB_HOST_DEVICE explicit operator float() const {
     const float magnitude = magnitude_of(code & (sign - 1));
     return (code & sign) != 0 ? -magnitude : magnitude;
   }
@@ -62,10 +64,10 @@ using E2m1 = SmallFloat<2, 1, 0x7>;
 class E8m0 {
  public:
   E8m0() = default;
-  explicit E8m0(float value)
+  ATTNLAB_HOST_DEVICE explicit E8m0(float value)
       : code_(std::min((std::bit_cast<std::uint32_t>(std::abs(value)) + 0x7fffff) >> 23, 255U)) {}
 
-  explicit operator float() const {
+  ATTNLAB_HOST_DEVICE explicit operator float() const {
     return code_ == 255 ? std::numeric_limits<float>::quiet_NaN() : std::ldexp(1.0F, code_ - 127);
   }
 

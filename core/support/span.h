@@ -10,13 +10,13 @@ struct Span {
   std::int64_t begin = 0;
   std::int64_t end = 0;
 
-  bool empty() const { return end <= begin; }
-  std::int64_t size() const { return empty() ? 0 : end - begin; }
-  bool contains(std::int64_t value) const { return begin <= value && value < end; }
+  constexpr bool empty() const { return end <= begin; }
+  constexpr std::int64_t size() const { return empty() ? 0 : end - begin; }
+  constexpr bool contains(std::int64_t value) const { return begin <= value && value < end; }
   bool operator==(const Span&) const = default;
 };
 
-inline Span intersect(Span a, Span b) {
+constexpr Span intersect(Span a, Span b) {
   return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
 }
 

@@ -10,45 +10,62 @@ if(ATTNLAB_WERROR)
     $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error>)
 endif()
 
-# The emulator finds source lines in the PTX. In the machine code they would double a module's size.
-add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--suppress-debug-info>)
+# Device code calls constexpr functions of the standard library and of core.
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 
 # Host arithmetic that calls no CUDA runtime.
-add_library(attnlab_cuda_planner STATIC
-  visible_keys.cpp hopper/schedule.cpp tiled/planner.cpp tiled/tuning.cpp)
+add_library(attnlab_cuda_planner STATIC tiled/planner.cpp tiled/tuning.cpp)
 target_include_directories(attnlab_cuda_planner PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(attnlab_cuda_planner PUBLIC attnlab::plugin CUDA::toolkit)
 
 # nvcc takes longer over the headers of these files than over their code, so they are one unit.
+# Append must round each step of a format's arithmetic as the host does.
 set(small_kernels append.cu merge.cu simple/attend.cu)
 list(TRANSFORM small_kernels REPLACE ".+" "#include \"kernels/cuda/\\0\"\n")
 list(JOIN small_kernels "" small_kernels)
 file(CONFIGURE OUTPUT small_kernels.cu CONTENT "${small_kernels}")
+set(units small_kernels.cu)
+foreach(dtype BF16 F16)
+  foreach(family plain bytes wide)
+    configure_file(tiled/instances.cu.in ${family}_${dtype}.cu)
+    list(APPEND units ${family}_${dtype}.cu)
+  endforeach()
+endforeach()
+list(TRANSFORM units PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
+# A CMake that can join CUDA files would leave one core with all of the long ones.
+set_source_files_properties(${units} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/small_kernels.cu PROPERTY COMPILE_OPTIONS --fmad=false)
 
-add_library(attnlab_cuda_objects OBJECT
-  tiled/attend_bf16.cu tiled/attend_f16.cu tiled/attend_fp8.cu tiled/kernel.cpp tiled/plan.cpp
-  hopper/kernel.cpp hopper/tensor_maps.cpp
-  simple/kernel.cpp append.cpp module/device.cpp ${CMAKE_CURRENT_BINARY_DIR}/small_kernels.cu)
-target_link_libraries(attnlab_cuda_objects PUBLIC attnlab_cuda_planner)
+add_library(attnlab_cuda_objects OBJECT ${units}
+  tiled/kernel.cpp tiled/plan.cpp tiled/runners.cpp hopper/kernel.cpp hopper/tensor_maps.cpp
+  simple/kernel.cpp paged_view.cpp module/device.cpp)
+target_link_libraries(attnlab_cuda_objects PUBLIC attnlab_cuda_planner attnlab_core)
 target_compile_definitions(attnlab_cuda_objects PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:ATTNLAB_TOOLCHAIN="nvcc ${CMAKE_CUDA_COMPILER_VERSION}">)
 set_target_properties(attnlab_cuda_planner attnlab_cuda_objects PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-# tests/ptx_mutants changes their PTX within the module.
-target_compile_options(attnlab_cuda_objects PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--no-compress>)
-# PTX for 90a could run nowhere that its machine code does not, and is a quarter of a module's size.
-if(80 IN_LIST CMAKE_CUDA_ARCHITECTURES)
-  list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90a$" 90a-real OUTPUT_VARIABLE architectures)
-  set_target_properties(attnlab_cuda_objects PROPERTIES CUDA_ARCHITECTURES "${architectures}")
-endif()
 
-# A CMake that can join CUDA files would leave one core with all of the long ones.
-set_source_files_properties(tiled/attend_bf16.cu tiled/attend_f16.cu tiled/attend_fp8.cu
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Every card's machine code comes from one PTX, which is also what the emulator runs.
+string(REGEX MATCHALL "[0-9]+" cards "${CMAKE_CUDA_ARCHITECTURES}")
+list(REMOVE_DUPLICATES cards)
+list(TRANSFORM cards REPLACE ".+" "--generate-code=arch=compute_80,code=sm_\\0")
+set_target_properties(attnlab_cuda_objects PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+target_compile_options(attnlab_cuda_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cards}>")
+
+# Compressed, the modules are a fifth of the size. tests/ptx_mutants needs PTX that it can change.
+option(ATTNLAB_COMPRESS_KERNELS "Compress the CUDA kernels within their modules" ON)
+if(ATTNLAB_COMPRESS_KERNELS)
+  set(compression -Xfatbin=-compress-all --compress-mode=size)
+else()
+  set(compression --no-compress)
+endif()
 
 add_library(attnlab_cuda_hopper OBJECT hopper/attend_bf16.cu hopper/attend_f16.cu)
 target_link_libraries(attnlab_cuda_hopper PUBLIC attnlab_cuda_planner)
 set_target_properties(attnlab_cuda_hopper PROPERTIES CUDA_ARCHITECTURES 90a)
+foreach(target attnlab_cuda_objects attnlab_cuda_hopper)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${compression}>")
+endforeach()
 if(ATTNLAB_WERROR)
   set_property(TARGET attnlab_cuda_hopper PROPERTY CUDA_COMPILER_LAUNCHER
     ${CMAKE_CURRENT_SOURCE_DIR}/hopper/fail-on-slow-code ${CMAKE_CUDA_COMPILER_LAUNCHER})

@@ -8,7 +8,6 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 namespace attnlab::cuda {
 
@@ -63,7 +62,7 @@ struct Launch {
 
   template <class Arguments>
   void operator()(void (*function)(Arguments), const Arguments& arguments) const {
-    if (grid.x == 0) return;
+    if (grid.x == 0 || grid.y == 0) return;
     void* parameters[] = {const_cast<Arguments*>(&arguments)};
     check(cudaLaunchKernel(reinterpret_cast<const void*>(function), grid, threads, parameters,
                            shared_bytes, static_cast<cudaStream_t>(stream)),
@@ -88,12 +87,13 @@ class DeviceArray {
     memory_.reset(memory);
   }
 
-  explicit DeviceArray(const std::vector<T>& values) : DeviceArray(values.size()) {
-    if (values.empty()) return;
-    check(cudaMemcpy(data(), values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice),
-          "uploading a plan");
-    // A copy from pageable memory may return before it lands, and other streams do not wait for it.
-    check(cudaStreamSynchronize(nullptr), "uploading a plan");
+  /// Waits for the zeros, since other streams would not.
+  static DeviceArray zeros(size_t size) {
+    DeviceArray array(size);
+    if (size == 0) return array;
+    check(cudaMemsetAsync(array.data(), 0, size * sizeof(T), nullptr), "clearing device memory");
+    check(cudaStreamSynchronize(nullptr), "clearing device memory");
+    return array;
   }
 
   T* data() const { return static_cast<T*>(memory_.get()); }

@@ -51,8 +51,8 @@ std::vector<Subject> all_subjects() {
 bool is_promised(const KernelInfo& kernel, const Case& item, const RunOptions& options) {
   const Layer& layer = item.layer;
   const Features needed = features_of(layer, item.extents());
-  if (kernel.name == "reference" || kernel.name == "cpu") return true;
-  if (kernel.name == "cuda-simple") return (needed & ~original_features) == 0;
+  if (kernel.name == "reference" || kernel.name == "cpu" || kernel.name == "cuda-simple")
+    return true;
   if (kernel.name != "cuda" && kernel.name != "cuda-hopper") return false;
   if ((needed & ~kernel.features) != 0) return false;
   if (std::ranges::count(kernel.dtypes, layer.dtype) == 0) return false;
@@ -60,9 +60,11 @@ bool is_promised(const KernelInfo& kernel, const Case& item, const RunOptions& o
   const int64_t strides =
       pages.k.page | pages.k.token | pages.k.head | pages.v.page | pages.v.token | pages.v.head;
   Shape dims{64, 128, 256};
-  if (kernel.name == "cuda" && layer.kv_dtype != DType::fp8) dims.push_back(96);
-  return std::ranges::count(dims, layer.head_dim) > 0 &&
-         strides * size_of(layer.kv_dtype.dtype) % 16 == 0;
+  if (kernel.name == "cuda") dims.insert(dims.end(), {96, 512});
+  const bool has_dims = layer.head_dim == layer.v_dim ? std::ranges::count(dims, layer.head_dim) > 0
+                                                      : layer.head_dim == 192 && layer.v_dim == 128;
+  if (layer.kv_dtype == layer.dtype) return has_dims && strides % 8 == 0;
+  return has_dims && size_of(layer.kv_dtype.dtype) == 1;
 }
 
 }  // namespace

@@ -2,45 +2,65 @@
 #pragma once
 
 #include "kernels/cuda/hopper/ring.cuh"
+#include "kernels/cuda/tiled/task_queue.cuh"
 
 namespace attnlab::cuda {
 
 constexpr unsigned warpgroup_threads = 4 * warp_lanes, warpgroup_rows = 64;
 
-/// Warpgroup 0 is the producer. Each of the others is a consumer, with 64 rows of the tile.
+/// Warpgroup 0 is the producer: two of its warps load, one relays, and one finds the tasks. Each
+/// other warpgroup is a consumer, with 64 rows of the tile.
 template <class Element, unsigned Dim, unsigned Rows, unsigned Keys, unsigned Stages>
 struct HopperBlock {
   using T = Element;
   static constexpr unsigned dim = Dim, keys = Keys;
-  static constexpr unsigned consumers = Rows / warpgroup_rows;
+  static constexpr unsigned consumers = Rows / warpgroup_rows, loading_warps = 2;
   static constexpr unsigned threads = (1 + consumers) * warpgroup_threads;
 
   /// A multiprocessor's 65,536 registers are 512 for each of a warpgroup's threads. The warpgroups
   /// start with equal shares of those, and the producer then gives most of its share up.
-  static constexpr unsigned producer_registers = consumers == 2 ? 40 : 32;
+  static constexpr unsigned producer_registers = consumers == 2 ? 64 : 80;
   static constexpr unsigned consumer_registers = (512 - producer_registers) / consumers / 8 * 8;
 
   using QueryTile = SwizzledTile<T, Rows, Dim>;
   using KeyTile = SwizzledTile<T, Keys, Dim>;
 
+  /// A second buffer for Q lets a task start while the one before is being finished.
+  static constexpr unsigned room = 216 * 1024 - sizeof(QueryTile) - Stages * sizeof(KeyTile);
+  static constexpr unsigned value_stages = std::min<unsigned>(Stages, room / sizeof(KeyTile));
+  static constexpr unsigned query_stages =
+      room - value_stages * sizeof(KeyTile) >= sizeof(QueryTile) ? 2 : 1;
+
   struct Shared {
-    Ring<QueryTile, 1> q;
-    Ring<KeyTile, Stages> k, v;
+    Ring<QueryTile, query_stages> q;
+    RelayedRing<KeyTile, Stages> k;
+    RelayedRing<KeyTile, value_stages> v;
+    Ring<Assignment<Rows>, 2> work;
+    TaskQueue<2> queue;
 
     __device__ void initialize() {
       constexpr unsigned consumer_warps = consumers * warpgroup_threads / warp_lanes;
       q.initialize(1, consumer_warps);
-      k.initialize(Keys / warp_lanes, consumer_warps);
-      v.initialize(Keys / warp_lanes, consumer_warps);
+      k.initialize(loading_warps * warp_lanes, consumer_warps);
+      v.initialize(loading_warps * warp_lanes, consumer_warps);
+      work.initialize(1, consumer_warps + loading_warps + 1);
       publish_barriers();
+    }
+
+    /// Waits to learn whether the block has a task in this round.
+    __device__ bool has_task(unsigned round) {
+      return uniform(work.await(round).task.rows.rows) > 0;
+    }
+
+    __device__ int tiles_of(unsigned round) const { return uniform(work[round].task.walk.tiles()); }
+
+    __device__ void release_task(unsigned round) {
+      __syncwarp();
+      work.release(round);
     }
   };
   static_assert(sizeof(Shared) <= 227 * 1024, "the most that sm_90 gives a block");
 };
-
-/// Shows ptxas that the whole warp has the same value, which it may then keep in a uniform
-/// register.
-__device__ inline int uniform(int value) { return __shfl_sync(all_lanes, value, 0); }
 
 __device__ inline unsigned warpgroup_index() { return uniform(threadIdx.x / warpgroup_threads); }
 
@@ -81,14 +101,5 @@ class Turns {
  private:
   unsigned consumer_;
 };
-
-/// Calls visit(task) for each task of this block.
-template <class Visit>
-__device__ void for_each_task(const HopperArguments& arguments, Visit visit) {
-  const int end = uniform(arguments.first_tasks[blockIdx.x + 1]);
-#pragma unroll 1
-  for (int task = uniform(arguments.first_tasks[blockIdx.x]); task < end; ++task)
-    visit(arguments.tasks[task]);
-}
 
 }  // namespace attnlab::cuda

@@ -11,20 +11,11 @@ namespace attnlab::cuda {
 /// The width of every box that TMA loads: 128 bytes, as the swizzle requires.
 constexpr unsigned panel_columns = 64;
 
-/// K or V as (channel, head, slot, page). A box of `run` has run_keys slots, and one of `key` one.
-struct CacheMaps {
-  CUtensorMap run, key;
-};
-
 struct HopperArguments {
   /// (channel, head of the group, KV head, token), with boxes of a tile's whole tokens.
   CUtensorMap q;
-  CacheMaps k, v;
-  /// Block b runs tasks first_tasks[b] ... first_tasks[b + 1] - 1.
-  const Task* tasks;
-  const int* first_tasks;
-  unsigned query_rows;  // of a box of q
-  unsigned run_keys;    // a power of two, up to 32
+  /// (channel, head, slot, page), with boxes of a whole tile.
+  CUtensorMap k, v;
   TiledArguments tiled;
 };
 

@@ -1,8 +1,7 @@
-// `cuda-hopper`: the warp-specialised kernel for prefill, and the tiled one for decode, which is
-// bound by memory and has too few rows for wgmma.
+// `cuda-hopper`: the warp-specialised kernel for prefill, and the tiled one for up to 64 rows,
+// which are bound by memory and too few for two warpgroups.
 #include <algorithm>
 
-#include "kernels/cuda/hopper/schedule.h"
 #include "kernels/cuda/hopper/tensor_maps.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/tiled/plan.h"
@@ -47,7 +46,7 @@ void require_hopper_limits(const attnlab_problem& problem, const HopperTile& til
     refuse_on_hopper("at most " + std::to_string(tile.rows) + " query heads to a KV head", "cuda");
   }
   const attnlab_strides &k = problem.k_strides, &v = problem.v_strides;
-  if (std::max({k.page, k.token, k.head, v.page, v.token, v.head}) >= tensor_stride_limit) {
+  if (std::max({k.page, k.token, k.head, v.page, v.token, v.head}) >= tensor_stride_limit / 2) {
     refuse_on_hopper("cache strides below 2^39 elements", "cuda");
   }
 }
@@ -58,59 +57,46 @@ class HopperRunner final : public CodePathRunner {
       : tile_(hopper_tiles[tile]),
         function_(problem.dtype == ATTNLAB_F16 ? hopper_function_f16(tile)
                                                : hopper_function_bf16(tile)),
-        maps_(problem, tile_.rows),
-        kv_heads_(problem.kv_heads) {
+        maps_(problem, tile_) {
     grant_shared_memory(function_.function, function_.shared_bytes);
   }
 
-  CodePathShape shape() const override {
+  BlockShape shape() const override {
+    const auto keys = static_cast<int>(tile_.keys);
     return {.rows = static_cast<int>(maps_.query_rows()),
-            .keys = static_cast<int>(tile_.keys),
-            .resident_blocks = device_attribute(cudaDevAttrMultiProcessorCount)};
+            .keys = keys,
+            .warp_keys = keys,
+            .resident = 1,
+            .warps = static_cast<int>(function_.threads / 32)};
   }
 
   std::string name() const override { return "hopper" + tile_.name(); }
 
-  void assign(const std::vector<WorkItem>& items) override {
-    const Schedule schedule = schedule_tasks(items, kv_heads_, shape().resident_blocks);
-    tasks_ = DeviceArray(schedule.tasks);
-    first_tasks_ = DeviceArray(schedule.first_tasks);
-  }
-
-  void run(const TiledArguments& tiled, void* stream) const override {
-    const HopperArguments arguments = {.q = maps_.for_queries(tiled.q),
-                                       .k = maps_.for_cache(tiled.k),
-                                       .v = maps_.for_cache(tiled.v),
-                                       .tasks = tasks_.data(),
-                                       .first_tasks = first_tasks_.data(),
-                                       .query_rows = maps_.query_rows(),
-                                       .run_keys = maps_.run_keys(),
-                                       .tiled = tiled};
+  void run(const TiledArguments& tiled, unsigned blocks, void* stream) const override {
     const Launch launch = {.name = "prefill",
-                           .grid = block_count(first_tasks_.size() - 1),
+                           .grid = blocks,
                            .threads = function_.threads,
                            .shared_bytes = function_.shared_bytes,
                            .stream = stream};
-    launch(function_.function, arguments);
+    launch(function_.function, {.q = maps_.for_queries(tiled.q),
+                                .k = maps_.for_cache(tiled.own.k.rows),
+                                .v = maps_.for_cache(tiled.own.v.rows),
+                                .tiled = tiled});
   }
 
  private:
   HopperTile tile_;
   HopperFunction function_;
   TensorMaps maps_;
-  int kv_heads_;
-  DeviceArray<Task> tasks_;
-  DeviceArray<int> first_tasks_;
 };
 
 TiledPlan plan_for_hopper(const attnlab_problem& problem) {
   const Tuning tuning = parse_tuning(problem.tuning, true);
   const size_t tile = choose_tile(problem.head_dim, tuning.tile);
   require_hopper_limits(problem, hopper_tiles[tile]);
-  return {problem,
-          tuning,
-          {std::make_unique<HopperRunner>(problem, tile),
-           make_tiled_runner(problem, decode_path, "cuda-hopper")}};
+  PathRunners runners = make_tiled_runners(problem, "cuda-hopper");
+  runners[prefill_path] = std::make_unique<HopperRunner>(problem, tile);
+  return {problem, tuning, std::move(runners)};
 }
 
 struct HopperPlan : TiledPlan {

@@ -35,8 +35,8 @@ template <class T, unsigned Rows, unsigned Keys, unsigned Dim>
 __device__ WarpMatrix<16, Keys> start_scores(const SwizzledTile<T, Rows, Dim>& q,
                                              unsigned first_row,
                                              const SwizzledTile<T, Keys, Dim>& k) {
-  const uint64_t queries = matrix_descriptor(q.panels[0][first_row], 16);
-  const uint64_t keys = matrix_descriptor(k.panels, 16);
+  const uint64_t queries = advanced(matrix_descriptor(&q, 16), first_row * q.row_bytes);
+  const uint64_t keys = matrix_descriptor(&k, 16);
   WarpMatrix<16, Keys> scores;
   pin(scores);
   open_products();
@@ -44,9 +44,8 @@ __device__ WarpMatrix<16, Keys> start_scores(const SwizzledTile<T, Rows, Dim>& q
 #pragma unroll
   for (unsigned channel = 16; channel < Dim; channel += 16) {
     const unsigned panel = channel / panel_columns, bytes = channel % panel_columns * sizeof(T);
-    start_product<T, Keys, true>(scores.blocks[0],
-                                 advanced(queries, panel * sizeof q.panels[0] + bytes),
-                                 advanced(keys, panel * sizeof k.panels[0] + bytes));
+    start_product<T, Keys, true>(scores.blocks[0], advanced(queries, panel * q.panel_bytes + bytes),
+                                 advanced(keys, panel * k.panel_bytes + bytes));
   }
   commit_products();
   return scores;
@@ -57,15 +56,14 @@ template <class T, unsigned Keys, unsigned Dim>
 __device__ void start_output(WarpMatrix<16, Dim>& output, const Weights<T, Keys>& weights,
                              const SwizzledTile<T, Keys, Dim>& v) {
   constexpr unsigned width = Dim < 128 ? Dim : 128;
-  const uint64_t values = matrix_descriptor(v.panels, sizeof v.panels[0]);
+  const uint64_t values = matrix_descriptor(&v, v.panel_bytes);
   pin(output);
   open_products();
 #pragma unroll
   for (unsigned key = 0; key < Keys; key += 16) {
 #pragma unroll
     for (unsigned channel = 0; channel < Dim; channel += width) {
-      const unsigned bytes =
-          channel / panel_columns * sizeof v.panels[0] + key * sizeof v.panels[0][0];
+      const unsigned bytes = channel / panel_columns * v.panel_bytes + key * v.row_bytes;
       start_product<T, width>(output.blocks[0] + channel / 8, weights.fragments[key / 16],
                               advanced(values, bytes));
     }

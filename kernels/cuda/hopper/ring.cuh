@@ -1,11 +1,10 @@
-// Tiles that TMA fills and wgmma reads, and the barriers by which the two take turns at them.
+// Tiles that copies fill and wgmma reads, and the barriers by which the two take turns at them.
 #pragma once
 
 #include <cuda.h>
 
 #include "kernels/cuda/hopper/functions.h"
-#include "kernels/cuda/primitives/instructions.cuh"
-#include "kernels/cuda/primitives/warp.cuh"
+#include "kernels/cuda/primitives/shared_tile.cuh"
 
 namespace attnlab::cuda {
 
@@ -26,6 +25,12 @@ class Mbarrier {
                  : "memory");
   }
 
+  /// Arrives once all of this thread's cp.async copies have landed.
+  __device__ void arrive_after_copies() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address())
+                 : "memory");
+  }
+
   /// Waits for the end of `phase`, which must be the current one or the one before. Phase -1 counts
   /// as ended from the start.
   __device__ void wait(unsigned phase) {
@@ -43,26 +48,31 @@ class Mbarrier {
   uint64_t state_;
 };
 
-/// Makes the barriers that this thread has initialised visible to TMA.
-__device__ inline void publish_barriers() {
-  asm volatile("fence.mbarrier_init.release.cluster;\nfence.proxy.async.shared::cta;" ::: "memory");
+/// Makes the writes to shared memory that this thread knows of visible to TMA and wgmma.
+__device__ inline void fence_for_async() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/// A matrix as panels of 64 columns, in Hopper's 128-byte swizzle: the 16-byte chunks of a row are
-/// permuted by the three address bits above it. Only TMA and wgmma touch it.
-template <class T, unsigned Rows, unsigned Columns>
-struct alignas(1024) SwizzledTile {
-  static constexpr unsigned panel_count = Columns / panel_columns;
-  T panels[panel_count][Rows][panel_columns];
+/// Makes the barriers that this thread has initialised visible to TMA.
+__device__ inline void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  fence_for_async();
+}
 
-  /// Starts to copy a box of `map` to each panel, from `row` down. (x, y, z) are its coordinates
-  /// after the column; what lies outside the tensor arrives as zeros.
-  __device__ void start_load(unsigned row, const CUtensorMap& map, int3 at, Mbarrier& barrier) {
+/// Aligned like this, a SharedTile has the layout of Hopper's 128-byte swizzle.
+template <class T, unsigned Rows, unsigned Columns>
+struct alignas(1024) SwizzledTile : SharedTile<T, Rows, Columns> {
+  static constexpr unsigned row_bytes = panel_columns * sizeof(T), panel_bytes = Rows * row_bytes;
+
+  /// Starts to copy a box of `map` with `rows` rows to each panel, and arrives at the barrier.
+  /// (x, y, z) are its coordinates after the column; what lies outside the tensor comes as zeros.
+  __device__ void start_box(const CUtensorMap& map, int3 at, unsigned rows, Mbarrier& barrier) {
+    barrier.arrive_and_expect(rows * Columns * sizeof(T));
 #pragma unroll
-    for (unsigned panel = 0; panel < panel_count; ++panel) {
+    for (unsigned panel = 0; panel < Columns / panel_columns; ++panel) {
       asm volatile(
           "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-          " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared_address(panels[panel][row])),
+          " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared_address(this) + panel * panel_bytes),
           "l"(&map), "r"(panel * panel_columns), "r"(at.x), "r"(at.y), "r"(at.z),
           "r"(barrier.address())
           : "memory");
@@ -70,38 +80,67 @@ struct alignas(1024) SwizzledTile {
   }
 };
 
-/// A stream of tiles, numbered from 0, that goes round `Stages` buffers. Whole warps make each
-/// call.
-template <class Tile, unsigned Stages>
+/// A stream of items, numbered from 0, that goes round `Stages` buffers.
+template <class Item, unsigned Stages>
 class Ring {
  public:
-  __device__ void initialize(unsigned producer_warps, unsigned consumer_warps) {
-    for (Mbarrier& barrier : full_) barrier.initialize(producer_warps);
-    for (Mbarrier& barrier : empty_) barrier.initialize(consumer_warps);
+  __device__ void initialize(unsigned filling_threads, unsigned reading_warps) {
+    for (Mbarrier& barrier : full_) barrier.initialize(filling_threads);
+    for (Mbarrier& barrier : empty_) barrier.initialize(reading_warps);
   }
 
-  /// Waits for the tile's buffer. Then start(buffer, barrier) must start loads of `bytes` in all.
-  template <class Start>
-  __device__ void fill(unsigned tile, unsigned bytes, Start start) {
-    empty_[tile % Stages].wait(tile / Stages - 1);
-    __syncwarp();  // a lane that lagged by two phases would wait for ever
-    if (lane_index() == 0) full_[tile % Stages].arrive_and_expect(bytes);
-    start(tiles_[tile % Stages], full_[tile % Stages]);
+  /// Waits for the item's buffer. Then write(buffer, barrier) must see to an arrival for each of
+  /// the filling threads.
+  template <class Write>
+  __device__ void fill(unsigned item, Write write) {
+    empty_[item % Stages].wait(item / Stages - 1);
+    write(items_[item % Stages], full_[item % Stages]);
   }
 
-  __device__ const Tile& await(unsigned tile) {
-    full_[tile % Stages].wait(tile / Stages);
-    return tiles_[tile % Stages];
+  __device__ const Item& await(unsigned item) {
+    full_[item % Stages].wait(item / Stages);
+    return (*this)[item];
   }
 
-  /// Frees the tile's buffer. The last product that reads it must have finished.
-  __device__ void release(unsigned tile) {
-    if (lane_index() == 0) empty_[tile % Stages].arrive();
+  /// One that has been awaited.
+  __device__ const Item& operator[](unsigned item) const { return items_[item % Stages]; }
+
+  /// Frees the item's buffer. The whole warp makes the call, and must have finished reading.
+  __device__ void release(unsigned item) {
+    if (lane_index() == 0) empty_[item % Stages].arrive();
+  }
+
+ protected:
+  Item items_[Stages];
+  Mbarrier full_[Stages], empty_[Stages];
+};
+
+/// wgmma sees what cp.async has written only after a fence, which would stall a warp that loads or
+/// computes. So copies end at a barrier of their own, and another warp passes each tile on.
+template <class Tile, unsigned Stages>
+class RelayedRing : public Ring<Tile, Stages> {
+ public:
+  __device__ void initialize(unsigned filling_threads, unsigned reading_warps) {
+    Ring<Tile, Stages>::initialize(1, reading_warps);
+    for (Mbarrier& barrier : landed_) barrier.initialize(filling_threads);
+  }
+
+  template <class Write>
+  __device__ void fill(unsigned tile, Write write) {
+    Ring<Tile, Stages>::fill(
+        tile, [&](Tile& buffer, Mbarrier&) { write(buffer, landed_[tile % Stages]); });
+  }
+
+  /// The whole warp makes the call.
+  __device__ void relay(unsigned tile) {
+    landed_[tile % Stages].wait(tile / Stages);
+    fence_for_async();
+    __syncwarp();
+    if (lane_index() == 0) this->full_[tile % Stages].arrive();
   }
 
  private:
-  Tile tiles_[Stages];
-  Mbarrier full_[Stages], empty_[Stages];
+  Mbarrier landed_[Stages];
 };
 
 }  // namespace attnlab::cuda

@@ -1,7 +1,6 @@
 #include "kernels/cuda/hopper/tensor_maps.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "kernels/cuda/runtime.h"
 
@@ -18,41 +17,31 @@ PFN_cuTensorMapEncodeTiled_v12000 find_encoder() {
   return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function);
 }
 
-/// The longest run, up to a warp's lanes, that never or seldom crosses the end of a page.
-unsigned run_keys_for(uint64_t page_size) {
-  constexpr uint64_t longest = 32;
-  return std::clamp(std::bit_floor(page_size / 8), std::gcd(page_size, longest), longest);
-}
-
 }  // namespace
 
-TensorMaps::TensorMaps(const attnlab_problem& problem, unsigned tile_rows)
+TensorMaps::TensorMaps(const attnlab_problem& problem, const HopperTile& tile)
     : encode_(find_encoder()),
       dim_(problem.head_dim),
       group_(problem.q_heads / problem.kv_heads),
       kv_heads_(problem.kv_heads),
+      tokens_(Capacity(problem).tokens),
       page_size_(std::min(problem.page_size, tiled_length_limit)),
-      box_tokens_(tile_rows / group_),
-      run_keys_(run_keys_for(page_size_)) {
-  for (int64_t index = 0; index < problem.batch; ++index) {
-    tokens_ = std::max(tokens_, problem.sequences[index].q_begin + problem.sequences[index].q_len);
-  }
-}
+      box_tokens_(tile.rows / group_),
+      tile_keys_(tile.keys) {}
 
 CUtensorMap TensorMaps::for_queries(const void* q) const {
-  return encode(q, {{{group_, dim_, group_},
-                     {kv_heads_, group_ * dim_},
-                     {tokens_, kv_heads_ * group_ * dim_, box_tokens_}}});
+  const int64_t row_bytes = dim_ * int64_t{sizeof(uint16_t)};
+  return encode(q, {{{group_, row_bytes, group_},
+                     {kv_heads_, group_ * row_bytes},
+                     {tokens_, kv_heads_ * group_ * row_bytes, box_tokens_}}});
 }
 
-CacheMaps TensorMaps::for_cache(const PagedView& view) const {
+CUtensorMap TensorMaps::for_cache(const PagedView& view) const {
+  if (page_size_ < tile_keys_) return {};  // no tile lies within a page
   // The number of pages is unknown, and not needed: only those in the page table are asked for.
-  const auto with_box = [&](int64_t slots) {
-    return encode(view.base, {{{kv_heads_, view.strides.head},
-                               {page_size_, view.strides.token, slots},
-                               {INT32_MAX, view.strides.page}}});
-  };
-  return {.run = with_box(run_keys_), .key = with_box(1)};
+  return encode(view.base, {{{kv_heads_, view.strides.head},
+                             {page_size_, view.strides.token, tile_keys_},
+                             {INT32_MAX, view.strides.page}}});
 }
 
 CUtensorMap TensorMaps::encode(const void* base, const std::array<Axis, 3>& axes) const {
@@ -61,7 +50,7 @@ CUtensorMap TensorMaps::encode(const void* base, const std::array<Axis, 3>& axes
   std::array<cuuint32_t, 4> box{panel_columns}, steps{1, 1, 1, 1};
   for (size_t index = 0; index < axes.size(); ++index) {
     extents[index + 1] = axes[index].extent;
-    stride_bytes[index] = axes[index].stride * sizeof(uint16_t);
+    stride_bytes[index] = axes[index].stride_bytes;
     box[index + 1] = axes[index].box;
   }
   CUtensorMap map;

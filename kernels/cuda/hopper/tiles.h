@@ -8,7 +8,7 @@ struct HopperTile {
   unsigned dim;
   unsigned rows;    // 64 for each warpgroup that computes: 128 or 192
   unsigned keys;    // 64 or 128
-  unsigned stages;  // buffers for K, and as many for V
+  unsigned stages;  // buffers for K, and for V as many as then fit
 
   std::string name() const {
     return std::to_string(rows) + 'x' + std::to_string(keys) + 'x' + std::to_string(stages);

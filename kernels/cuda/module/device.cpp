@@ -60,6 +60,31 @@ attnlab_status fill(void* to, uint8_t value, size_t bytes, attnlab_message* mess
   });
 }
 
+attnlab_status begin_capture(attnlab_message* message) {
+  return guarded(message, [] {
+    check(cudaStreamBeginCapture(device_stream(), cudaStreamCaptureModeGlobal), "starting a graph");
+  });
+}
+
+attnlab_status end_capture(void** graph, attnlab_message* message) {
+  return guarded(message, [&] {
+    cudaGraph_t captured = nullptr;
+    check(cudaStreamEndCapture(device_stream(), &captured), "capturing a graph");
+    cudaGraphExec_t runnable = nullptr;
+    const cudaError_t status = cudaGraphInstantiate(&runnable, captured, 0);
+    cudaGraphDestroy(captured);
+    check(status, "instantiating a graph");
+    *graph = runnable;
+  });
+}
+
+attnlab_status launch_graph(void* graph, attnlab_message* message) {
+  return guarded(message, [&] {
+    check(cudaGraphLaunch(static_cast<cudaGraphExec_t>(graph), device_stream()),
+          "launching a graph");
+  });
+}
+
 attnlab_device make_device() {
   attnlab_device device = {
       .size = sizeof device,
@@ -69,7 +94,12 @@ attnlab_device make_device() {
       .release = [](void* memory) { cudaFree(memory); },
       .copy = copy,
       .fill = fill,
-      .synchronize = [](attnlab_message* message) { return guarded(message, wait_for_stream); }};
+      .synchronize = [](attnlab_message* message) { return guarded(message, wait_for_stream); },
+      .begin_capture = begin_capture,
+      .end_capture = end_capture,
+      .launch_graph = launch_graph,
+      .release_graph =
+          [](void* graph) { cudaGraphExecDestroy(static_cast<cudaGraphExec_t>(graph)); }};
   add_own_functions(device);
   return device;
 }

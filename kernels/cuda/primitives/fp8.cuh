@@ -14,11 +14,6 @@ struct Fp8Pair {
   uint16_t bits;
 };
 
-/// The channel that stands at `place` when the even ones come first.
-__device__ inline int evens_first_channel(int place) {
-  return place / 16 * 16 + place % 8 * 2 + place / 8 % 2;
-}
-
 /// Bytes 1 and 3 of `bytes`, exactly. Their fields move to those of T, and a multiplication makes
 /// up for the exponent's bias, subnormals included. sm_80 has no instruction for this.
 template <class T>
@@ -44,48 +39,57 @@ __device__ uint32_t widen_even_bytes(uint32_t bytes) {
   return widen_odd_bytes<T>(bytes << 8);
 }
 
-/// Fills a row's 16 channels from `chunk` on, the even ones first. A null `source` gives zeros.
-template <class Tile>
-__device__ void load_evens_first(Tile& tile, Chunk chunk, const typename Tile::Value* source) {
-  uint4 low = {}, high = {};
-  if (source) {
-    low = __ldg(reinterpret_cast<const uint4*>(source) + chunk.index);
-    high = __ldg(reinterpret_cast<const uint4*>(source) + chunk.index + 1);
+/// Fills a tile of 16 rows from row_of(row), where null gives zeros.
+template <unsigned Threads, class Tile, class RowOf>
+__device__ void load_evens_first(Tile& tile, RowOf row_of) {
+  const unsigned row = threadIdx.x % 16;
+  const auto* source = reinterpret_cast<const uint4*>(row_of(row));
+  for (unsigned chunk = threadIdx.x / 16 * 2; chunk < Tile::row_chunks; chunk += Threads / 16 * 2) {
+    const uint4 low = source ? __ldg(source + chunk) : uint4{};
+    const uint4 high = source ? __ldg(source + chunk + 1) : uint4{};
+    const auto pick = [&](unsigned halves) {
+      return uint4{__byte_perm(low.x, low.y, halves), __byte_perm(low.z, low.w, halves),
+                   __byte_perm(high.x, high.y, halves), __byte_perm(high.z, high.w, halves)};
+    };
+    *tile.at({row, 0}, {0, chunk}) = pick(0x5410);
+    *tile.at({row, 0}, {0, chunk + 1}) = pick(0x7632);
   }
-  const auto pick = [&](unsigned halves) {
-    return uint4{__byte_perm(low.x, low.y, halves), __byte_perm(low.z, low.w, halves),
-                 __byte_perm(high.x, high.y, halves), __byte_perm(high.z, high.w, halves)};
-  };
-  *tile.at({chunk.row, 0}, {0, chunk.index}) = pick(0x5410);
-  *tile.at({chunk.row, 0}, {0, chunk.index + 1}) = pick(0x7632);
 }
 
-template <unsigned Rows, unsigned Keys, class T, unsigned KRows, unsigned Dim>
-__device__ WarpMatrix<16, 16> multiply_transposed(SharedTile<T, 16, Dim>& q, unsigned first_row,
-                                                  SharedTile<Fp8Pair, KRows, Dim / 2>& k,
-                                                  unsigned first_key) {
-  static_assert(Rows == 16 && Keys == 16);
+/// Writes this lane's part of its row r of the output, with the channels back in their order.
+template <unsigned Dim>
+__device__ void store_in_order(WarpMatrix<16, Dim>& output, unsigned r, float* destination) {
+#pragma unroll
+  for (unsigned c = 0; c < output.own_columns; c += 4) {
+    *reinterpret_cast<float4*>(destination + 4 * c + 2 * output.first_column()) = {
+        output(r, c), output(r, c + 2), output(r, c + 1), output(r, c + 3)};
+  }
+}
+
+template <class T, unsigned KRows, unsigned Dim>
+__device__ void add_scores(WarpMatrix<16, 16>& scores, SharedTile<T, 16, Dim>& q,
+                           unsigned first_row, SharedTile<Fp8Pair, KRows, Dim / 2>& k,
+                           unsigned first_key, ChannelShare<1>) {
   const unsigned lane = lane_index();
   const Chunk q_start = {first_row + lane % 16, lane / 16};
   const Chunk k_start = {first_key + lane % 16, lane / 16};
-  WarpMatrix<16, 16> product;
 #pragma unroll
   for (unsigned chunk = 0; chunk < Dim / 16; chunk += 2) {
     const Fragment bytes = load_matrices(k.at(k_start, {0, chunk}));
 #pragma unroll
     for (unsigned i = 0; i < 2; ++i) {
       const uint32_t upper = bytes.pairs[2 * i], lower = bytes.pairs[2 * i + 1];  // 8 keys each
-      product.add_product<T>(0, {load_matrices(q.at(q_start, {0, 2 * (chunk + i)}))},
-                             {widen_even_bytes<T>(upper), widen_odd_bytes<T>(upper),
-                              widen_even_bytes<T>(lower), widen_odd_bytes<T>(lower)});
+      scores.add_product<T>(0, {load_matrices(q.at(q_start, {0, 2 * (chunk + i)}))},
+                            {widen_even_bytes<T>(upper), widen_odd_bytes<T>(upper),
+                             widen_even_bytes<T>(lower), widen_odd_bytes<T>(lower)});
     }
   }
-  return product;
 }
 
 template <class T, unsigned VRows, unsigned Dim>
-__device__ void multiply_into(WarpMatrix<16, Dim>& sum, WarpMatrix<16, 16>& p,
-                              SharedTile<Fp8Pair, VRows, Dim / 2>& v, unsigned first_key) {
+__device__ void add_values(WarpMatrix<16, Dim>& sum, WarpMatrix<16, 16>& p,
+                           SharedTile<Fp8Pair, VRows, Dim / 2>& v, unsigned first_key,
+                           ChannelShare<1>) {
   const Chunk v_start = {first_key + lane_index() % 16, lane_index() / 16};
   const Fragment weights[] = {p.operand<T>(0, 0)};
 #pragma unroll

@@ -13,13 +13,31 @@ __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-/// Starts a copy of 16 bytes from global memory. Unless `wanted`, it writes zeros and reads
-/// nothing.
-__device__ inline void start_copy(void* shared, const void* global, bool wanted) {
+/// Starts to fill 16 bytes with the first `bytes` from global memory, and zeros after them.
+__device__ inline void start_copy(void* shared, const void* global, int bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                :
-               : "r"(shared_address(shared)), "l"(global), "r"(wanted ? 16 : 0)
+               : "r"(shared_address(shared)), "l"(global), "r"(bytes)
                : "memory");
+}
+
+/// Stores to global memory without a branch, which would keep the shuffles around it apart.
+__device__ inline void store_if(bool wanted, void* global, uint2 value) {
+  asm volatile(
+      "{ .reg .pred wanted;\n"
+      "setp.ne.u32 wanted, %0, 0;\n"
+      "@wanted st.global.v2.u32 [%1], {%2, %3}; }" ::"r"(uint32_t{wanted}),
+      "l"(global), "r"(value.x), "r"(value.y)
+      : "memory");
+}
+
+__device__ inline void store_if(bool wanted, float* global, float value) {
+  asm volatile(
+      "{ .reg .pred wanted;\n"
+      "setp.ne.u32 wanted, %0, 0;\n"
+      "@wanted st.global.f32 [%1], %2; }" ::"r"(uint32_t{wanted}),
+      "l"(global), "f"(value)
+      : "memory");
 }
 
 /// Closes a group of this thread's copies.
@@ -31,6 +49,24 @@ __device__ void await_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
   __syncthreads();
 }
+
+/// Waits for `Threads` threads at a named barrier, and returns whether any of them has voted.
+template <unsigned Threads>
+__device__ bool meet(unsigned barrier, bool vote) {
+  uint32_t result;
+  asm volatile(
+      "{ .reg .pred vote;\n"
+      "setp.ne.u32 vote, %1, 0;\n"
+      "bar.red.or.pred vote, %2, %3, vote;\n"
+      "selp.u32 %0, 1, 0, vote; }"
+      : "=r"(result)
+      : "r"(uint32_t{vote}), "r"(barrier), "n"(Threads)
+      : "memory");
+  return result;
+}
+
+/// Orders this thread's accesses, and those that a barrier has put before them, for all blocks.
+__device__ inline void fence_device() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 /// A lane's share of four 8 x 8 matrices of 16-bit values: a pair from each.
 struct Fragment {
@@ -88,6 +124,12 @@ __device__ uint32_t pack(float first, float second) {
 /// 2^x in one instruction: within 2 ulp, and 0 where it would be subnormal.
 __device__ inline float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+/// 1 / x in one instruction, within 1 ulp.
+__device__ inline float fast_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
 

@@ -35,59 +35,37 @@ class alignas(128) SharedTile {
     return reinterpret_cast<uint4*>(row + (start_bytes ^ (permuted(step) * chunk_bytes)));
   }
 
+  /// The chunk `step` after `start`, whose index may be any multiple of 4. `step` is below 4.
+  __device__ uint4* in_four(Chunk start, unsigned step) {
+    return &panels_[start.index / panel_chunks][start.row][permuted(start) ^ step];
+  }
+
+  /// Starts to copy the first `chunks` of each row from row_of(row), where null gives zeros. A run
+  /// of neighbouring lanes takes a panel's width of one row at a time, so that they move whole
+  /// sectors. `Threads` threads make the call, and take `Count` rows from `first_row`.
+  template <unsigned Threads, unsigned Count = Rows, class RowOf>
+  __device__ void start_load(unsigned chunks, RowOf row_of, unsigned first_row = 0) {
+    constexpr unsigned runs = Threads / panel_chunks;
+    const Chunk own = {threadIdx.x % Threads / panel_chunks, threadIdx.x % panel_chunks};
+    if (runs > Count && own.row >= Count) return;
+#pragma unroll
+    for (unsigned step = 0; step < Count; step += runs) {
+      const auto* row = reinterpret_cast<const uint4*>(row_of(own.row + step));
+#pragma unroll
+      for (unsigned index = 0; index < row_chunks; index += panel_chunks) {
+        if (index >= chunks) break;
+        start_copy(at({first_row + own.row, own.index}, Chunk{step, index}),
+                   row + own.index + index, row ? sizeof(uint4) : 0);
+      }
+    }
+  }
+
  private:
   __device__ static unsigned permuted(Chunk chunk) {
     return (chunk.index % panel_chunks) ^ (chunk.row % 8 / (8 / panel_chunks));
   }
 
   uint4 panels_[row_chunks / panel_chunks][Rows][panel_chunks];
-};
-
-/// Moves `Rows` rows of a tile from or to global memory, where each may lie anywhere, with
-/// `Threads` threads: a warp or the block. A run of neighbouring lanes takes a panel's width of one
-/// row at a time, so that they move whole sectors. Each of them has worked out the address of one
-/// of the run's rows, its `named_row`.
-template <class Tile, unsigned Rows, unsigned Threads>
-class RowMover {
-  using T = typename Tile::Value;
-
- public:
-  __device__ static unsigned named_row() { return run() + run_lane() % passes * runs; }
-
-  /// A null source gives zeros.
-  __device__ static void start_load(Tile& tile, unsigned first_row, const T* source) {
-    for_each_chunk(tile, first_row, source, [](uint4* shared, const T* global, bool wanted) {
-      start_copy(shared, global, wanted);
-    });
-  }
-
-  /// A row whose destination is null is not stored.
-  __device__ static void store(Tile& tile, unsigned first_row, T* destination) {
-    for_each_chunk(tile, first_row, destination, [](const uint4* shared, T* global, bool wanted) {
-      if (wanted) __stwb(reinterpret_cast<uint4*>(global), *shared);
-    });
-  }
-
- private:
-  static constexpr unsigned run_lanes = Tile::panel_chunks;
-  static constexpr unsigned runs = Threads / run_lanes, passes = Rows / runs;
-  static_assert(Rows % runs == 0 && passes <= run_lanes);
-
-  __device__ static unsigned run() { return threadIdx.x % Threads / run_lanes; }
-  __device__ static unsigned run_lane() { return threadIdx.x % run_lanes; }
-
-  template <class Value, class Move>
-  __device__ static void for_each_chunk(Tile& tile, unsigned first_row, Value* named, Move move) {
-#pragma unroll
-    for (unsigned pass = 0; pass < passes; ++pass) {
-      Value* const row = from_lane<run_lanes>(named, pass);
-#pragma unroll
-      for (unsigned index = 0; index < Tile::row_chunks; index += run_lanes) {
-        move(tile.at({first_row + run(), run_lane()}, {pass * runs, index}),
-             row + run_lane() * chunk_values + index * chunk_values, row != nullptr);
-      }
-    }
-  }
 };
 
 }  // namespace attnlab::cuda

@@ -21,8 +21,8 @@ __device__ float lanes_max(float value) {
   return value;
 }
 
-template <unsigned Lanes = warp_lanes>
-__device__ float lanes_sum(float value) {
+template <unsigned Lanes = warp_lanes, class T>
+__device__ T lanes_sum(T value) {
 #pragma unroll
   for (unsigned step = Lanes / 2; step > 0; step /= 2) {
     value += __shfl_xor_sync(all_lanes, value, step);
@@ -30,15 +30,28 @@ __device__ float lanes_sum(float value) {
   return value;
 }
 
-__device__ inline float from_lane(float value, unsigned lane) {
+/// The sum over this lane and those before it.
+__device__ inline int running_sum(int value) {
+#pragma unroll
+  for (unsigned step = 1; step < warp_lanes; step *= 2) {
+    const int earlier = __shfl_up_sync(all_lanes, value, step);
+    if (lane_index() >= step) value += earlier;
+  }
+  return value;
+}
+
+template <class T>
+__device__ T from_lane(T value, unsigned lane) {
   return __shfl_sync(all_lanes, value, lane);
 }
 
-/// `lane` counts within this lane's run of `Lanes` neighbours.
-template <unsigned Lanes, class T>
+template <class T>
 __device__ T* from_lane(T* pointer, unsigned lane) {
-  const auto bits = reinterpret_cast<uintptr_t>(pointer);
-  return reinterpret_cast<T*>(__shfl_sync(all_lanes, bits, lane, Lanes));
+  return reinterpret_cast<T*>(from_lane(reinterpret_cast<uintptr_t>(pointer), lane));
 }
+
+/// Shows ptxas that the whole warp has the same value. It may then keep that in a uniform register,
+/// and knows that a branch on it leaves the warp together.
+__device__ inline int uniform(int value) { return from_lane(value, 0); }
 
 }  // namespace attnlab::cuda

@@ -5,6 +5,17 @@
 
 namespace attnlab::cuda {
 
+/// The channels that one of `Warps` warps takes: an equal run of every 64.
+template <unsigned Warps>
+struct ChannelShare {
+  static constexpr unsigned run = 64 / Warps;
+  unsigned warp;
+
+  /// The warp's channel `own` is first() + step(own).
+  __device__ unsigned first() const { return Warps == 1 ? 0 : warp * run; }
+  __device__ static constexpr unsigned step(unsigned own) { return own / run * 64 + own % run; }
+};
+
 /// In the tensor cores' layout: four neighbouring lanes share every eighth row, and each owns two
 /// of every eight columns. (r, c) counts a lane's own rows and columns.
 template <unsigned Rows, unsigned Columns>
@@ -18,6 +29,13 @@ struct WarpMatrix {
   __device__ static unsigned column(unsigned c) { return first_column() + column_step(c); }
   __device__ static unsigned first_column() { return lane_index() % lanes_per_row * 2; }
   __device__ static constexpr unsigned column_step(unsigned c) { return c / 2 * 8 + c % 2; }
+
+  /// Bit c is set if column_step(c) is below `steps`.
+  __device__ static uint32_t columns_before(int steps) {
+    static_assert(own_columns <= 32);
+    const unsigned end = max(steps, 0);
+    return __funnelshift_lc(~0U, 0, end / 8 * 2 + min(end % 8, 2U));
+  }
 
   __device__ float& operator()(unsigned r, unsigned c) {
     return blocks[r / 2][c / 2][r % 2 * 2 + c % 2];
@@ -36,6 +54,10 @@ struct WarpMatrix {
     for (unsigned r = 0; r < own_rows; ++r) {
       for_row(r, [&](float& value, unsigned) { value = function(value); });
     }
+  }
+
+  __device__ void scale_row(unsigned r, float factor) {
+    for_row(r, [&](float& value, unsigned) { value *= factor; });
   }
 
   /// Columns c and c + 1 of row r, rounded to T.
@@ -64,58 +86,46 @@ struct WarpMatrix {
   }
 
   /// Writes this lane's part of its row r to the whole row at `destination`.
-  __device__ void store_row(unsigned r, float* destination) {
+  template <unsigned Warps>
+  __device__ void store_row(unsigned r, float* destination, ChannelShare<Warps> channels) {
+    destination += channels.first() + first_column();
 #pragma unroll
     for (unsigned c = 0; c < own_columns; c += 2) {
-      *reinterpret_cast<float2*>(destination + column(c)) = {(*this)(r, c), (*this)(r, c + 1)};
+      *reinterpret_cast<float2*>(destination + channels.step(column_step(c))) = {(*this)(r, c),
+                                                                                 (*this)(r, c + 1)};
     }
   }
 
-  /// Likewise, rounded to T; a null `destination` stores nothing. Neighbours trade pairs first, so
-  /// that the lanes of a row write a whole sector at a time.
-  template <class T>
-  __device__ void store_rounded_row(unsigned r, T* destination) {
+  /// Likewise, rounded to T, and only if `wanted`. Neighbours trade pairs first, so that the lanes
+  /// of a row write a whole sector at a time.
+  template <class T, unsigned Warps>
+  __device__ void store_rounded_row(unsigned r, T* destination, bool wanted,
+                                    ChannelShare<Warps> channels) {
     const bool odd = lane_index() % 2;
-    uint2 fours[Columns / 16];
+    destination += channels.first() + (odd ? 8 + first_column() - 2 : first_column());
 #pragma unroll
     for (unsigned i = 0; i < Columns / 16; ++i) {
       const uint32_t left = pair<T>(r, 4 * i), right = pair<T>(r, 4 * i + 2);
       const uint32_t traded = __shfl_xor_sync(all_lanes, odd ? left : right, 1);
-      fours[i] = odd ? uint2{traded, right} : uint2{left, traded};
-    }
-    if (!destination) return;
-    destination += odd ? 8 + first_column() - 2 : first_column();
-#pragma unroll
-    for (unsigned i = 0; i < Columns / 16; ++i) {
-      __stwb(reinterpret_cast<uint2*>(destination + 16 * i), fours[i]);
-    }
-  }
-
-  template <class T, unsigned TileRows>
-  __device__ void store(SharedTile<T, TileRows, Columns>& tile, unsigned first_row) {
-#pragma unroll
-    for (unsigned r = 0; r < own_rows; ++r) {
-#pragma unroll
-      for (unsigned c = 0; c < own_columns; c += 2) {
-        uint4* chunk = tile.at({first_row + row(0), 0}, {r * 8, c / 2});
-        reinterpret_cast<uint32_t*>(chunk)[first_column() / 2] = pair<T>(r, c);
-      }
+      store_if(wanted, destination + channels.step(16 * i),
+               odd ? uint2{traded, right} : uint2{left, traded});
     }
   }
 };
 
-/// Q Kᵀ, for Rows queries from `first_row` and Keys keys from `first_key`.
-template <unsigned Rows, unsigned Keys, class T, unsigned QRows, unsigned KRows, unsigned Dim>
-__device__ WarpMatrix<Rows, Keys> multiply_transposed(SharedTile<T, QRows, Dim>& q,
-                                                      unsigned first_row,
-                                                      SharedTile<T, KRows, Dim>& k,
-                                                      unsigned first_key) {
-  const unsigned lane = lane_index();
-  const Chunk q_start = {first_row + lane % 16, lane / 16};
-  const Chunk k_start = {first_key + lane / 16 * 8 + lane % 8, lane / 8 % 2};
-  WarpMatrix<Rows, Keys> product;
+/// scores += Q Kᵀ over the warp's channels, for the queries from `first_row` and the keys from
+/// `first_key`.
+template <unsigned Rows, unsigned Keys, class T, unsigned QRows, unsigned KRows, unsigned Dim,
+          unsigned Warps>
+__device__ void add_scores(WarpMatrix<Rows, Keys>& scores, SharedTile<T, QRows, Dim>& q,
+                           unsigned first_row, SharedTile<T, KRows, Dim>& k, unsigned first_key,
+                           ChannelShare<Warps> channels) {
+  const unsigned lane = lane_index(), first = channels.first() / chunk_values;
+  const Chunk q_start = {first_row + lane % 16, first + lane / 16};
+  const Chunk k_start = {first_key + lane / 16 * 8 + lane % 8, first + lane / 8 % 2};
 #pragma unroll
-  for (unsigned chunk = 0; chunk < Dim / 8; chunk += 2) {
+  for (unsigned channel = 0; channel < Dim / Warps; channel += 16) {
+    const unsigned chunk = channels.step(channel) / chunk_values;
     Fragment queries[Rows / 16];
 #pragma unroll
     for (unsigned i = 0; i < Rows / 16; ++i) {
@@ -123,25 +133,27 @@ __device__ WarpMatrix<Rows, Keys> multiply_transposed(SharedTile<T, QRows, Dim>&
     }
 #pragma unroll
     for (unsigned key = 0; key < Keys; key += 16) {
-      product.template add_product<T>(key, queries, load_matrices(k.at(k_start, {key, chunk})));
+      scores.template add_product<T>(key, queries, load_matrices(k.at(k_start, {key, chunk})));
     }
   }
-  return product;
 }
 
-/// sum += P V, for Keys values from `first_key`. P is rounded to T.
-template <class T, unsigned Rows, unsigned Keys, unsigned VRows, unsigned Dim>
-__device__ void multiply_into(WarpMatrix<Rows, Dim>& sum, WarpMatrix<Rows, Keys>& p,
-                              SharedTile<T, VRows, Dim>& v, unsigned first_key) {
-  const Chunk v_start = {first_key + lane_index() % 16, lane_index() / 16};
+/// sum += P V over the warp's channels, for the values from `first_key`. P is rounded to T.
+template <class T, unsigned Rows, unsigned Columns, unsigned Keys, unsigned VRows, unsigned Dim,
+          unsigned Warps>
+__device__ void add_values(WarpMatrix<Rows, Columns>& sum, WarpMatrix<Rows, Keys>& p,
+                           SharedTile<T, VRows, Dim>& v, unsigned first_key,
+                           ChannelShare<Warps> channels) {
+  const Chunk v_start = {first_key + lane_index() % 16,
+                         channels.first() / chunk_values + lane_index() / 16};
 #pragma unroll
   for (unsigned key = 0; key < Keys; key += 16) {
     Fragment weights[Rows / 16];
 #pragma unroll
     for (unsigned i = 0; i < Rows / 16; ++i) weights[i] = p.template operand<T>(i * 16, key);
 #pragma unroll
-    for (unsigned column = 0; column < Dim; column += 16) {
-      const uint4* row = v.at(v_start, {key, column / 8});
+    for (unsigned column = 0; column < Columns; column += 16) {
+      const uint4* row = v.at(v_start, {key, channels.step(column) / chunk_values});
       sum.template add_product<T>(column, weights, load_matrices_transposed(row));
     }
   }

@@ -1,95 +1,120 @@
 // Tiled attention on tensor cores, for prefill and decode alike.
 //
-// Work:   a block takes one work item (work.h) for one KV head, in one of two shapes (shapes.cuh).
-// Bytes:  it reads its rows of Q once and each key and value that they see once, straight from the
-//         pages; scores never leave the registers.
-// Losses: a tile on the edge of a mask is multiplied whole, rows that pad a tile are multiplied
-//         too, and on Hopper mma.sync reaches only part of what wgmma can.
+// Work:   blocks stay on their multiprocessors and take task after task (task_queue.cuh), in one of
+//         three shapes (shapes.h).
+// Bytes:  a task reads its rows of Q once and each key and value that they see once, straight from
+//         the pages; scores leave the registers only where warps share a wide head.
+// Losses: a tile on the edge of a mask is multiplied whole, rows that pad a warp's share are
+//         multiplied too, and on Hopper mma.sync reaches only part of what wgmma can.
 #pragma once
 
-#include "kernels/cuda/tiled/epilogue.cuh"
+#include "kernels/cuda/tiled/between_warps.cuh"
 #include "kernels/cuda/tiled/pipeline.cuh"
 #include "kernels/cuda/tiled/scores.cuh"
 
 namespace attnlab::cuda {
 
-template <class Block>
-__device__ void start_loading_queries(const TiledArguments& arguments,
-                                      typename Block::Shared& shared) {
-  if (Block::key_warp() != 0) return;
-  const RowTile& tile = shared.task.rows;
-  const int row = Block::first_row() + Block::QueryMover::named_row();
-  const auto* query = static_cast<const typename Block::T*>(arguments.q) +
-                      arguments.map.index(tile, row, shared.task.kv_head) * Block::dim;
-  Block::QueryMover::start_load(shared.tiles.q, Block::first_row(),
-                                row < tile.rows ? query : nullptr);
-}
+struct Unused {};
 
-/// Loads Q with its even channels first, as the products with fp8 need (primitives/fp8.cuh).
 template <class Block>
-__device__ void load_queries_evens_first(const TiledArguments& arguments,
-                                         typename Block::Shared& shared) {
-  const RowTile& tile = shared.task.rows;
-  const int row = threadIdx.x % Block::rows;
-  const auto* query = static_cast<const typename Block::T*>(arguments.q) +
-                      arguments.map.index(tile, row, shared.task.kv_head) * Block::dim;
-  for (unsigned chunk = threadIdx.x / Block::rows * 2; chunk < Block::QueryTile::row_chunks;
-       chunk += Block::threads / Block::rows * 2) {
-    load_evens_first(shared.tiles.q, {threadIdx.x % Block::rows, chunk},
-                     row < tile.rows ? query : nullptr);
+struct TiledShared {
+  union {
+    struct {
+      typename Block::QueryTile q;
+      typename Pipeline<Block>::Buffers buffers;
+    } tiles;
+    std::conditional_t<(Block::key_warps > 1), KeyShares<Block>, Unused> shares;
+  };
+  typename Pipeline<Block>::Table table;
+  Assignment<Block::rows> work;  // read from here when needed, since no register is to spare
+  TaskQueue<1> queue;
+  std::conditional_t<(Block::channel_warps > 1), ScoreTerms<Block>, Unused> terms;
+};
+
+template <class Block>
+__device__ void load_queries(const TiledArguments& arguments, const Task& task,
+                             typename Block::QueryTile& tile) {
+  const auto row_of = [&](int row) {
+    const auto* q = static_cast<const typename Block::T*>(arguments.q);
+    return row < task.rows.rows ? q + arguments.map.index(task, row) * Block::dim : nullptr;
+  };
+  if constexpr (Block::feed == Feed::fp8) {
+    load_evens_first<Block::threads>(tile, row_of);
+  } else {
+    tile.template start_load<Block::threads>(tile.row_chunks, row_of);
   }
 }
 
+/// A warp rests where a short tile leaves it no rows or no keys.
 template <class Block>
-__global__ void __launch_bounds__(Block::threads, Block::blocks_per_multiprocessor)
-    attend_tiles(const TiledArguments arguments) {
-  extern __shared__ __align__(128) char shared_memory[];
-  auto& shared = *reinterpret_cast<typename Block::Shared*>(shared_memory);
-  const Task& task = shared.task;
-  if (threadIdx.x == 0) {
-    const int block = blockIdx.x, kv_heads = arguments.map.kv_heads;
-    shared.task = {arguments.items[block / kv_heads], block % kv_heads};
+__device__ bool has_work(const Task& task, int tile) {
+  if constexpr (Block::key_warps > 1) {
+    return int(Block::first_key()) < task.walk.keys_from(tile, Block::keys).size();
   }
-  __syncthreads();
+  return Block::rows != 64 || int(Block::first_row()) < task.rows.rows;
+}
 
-  if constexpr (!Block::fp8) start_loading_queries<Block>(arguments, shared);
-  Pipeline<Block> pipeline(arguments, shared);
-  if constexpr (Block::fp8) load_queries_evens_first<Block>(arguments, shared);
-  OnlineSoftmax<Block::warp_rows, Block::dim> softmax;
+template <class Block>
+__device__ void attend_task(const TiledArguments& arguments, TiledShared<Block>& shared) {
+  using T = typename Block::T;
+  using Finisher = ScoreFinisher<Block::warp_rows, Block::warp_keys, Block::keys, Block::picks>;
+  const Task& task = shared.work.task;
+  load_queries<Block>(arguments, task, shared.tiles.q);
+  Pipeline<Block> pipeline(arguments, shared.work, shared.table, shared.tiles.buffers);
+  OnlineSoftmax<Block::warp_rows> softmax;
+  typename Block::Output output;
 
-  for (int tile = task.tiles.begin; tile < task.tiles.end; ++tile) {
-    auto scores = multiply_transposed<Block::warp_rows, Block::warp_keys>(
-        shared.tiles.q, Block::first_row(), pipeline.keys(tile), Block::first_key());
+#pragma unroll 1
+  for (int tile = 0; tile < task.walk.tiles(); ++tile) {
+    const bool works = has_work<Block>(task, tile);
+    auto& keys = pipeline.keys(tile);
+    typename Block::Scores scores;
+    if (works) {
+      add_scores(scores, shared.tiles.q, Block::first_row(), keys, Block::first_key(),
+                 Block::channels());
+    }
     auto& values = pipeline.values(tile);
-    const int first_key = task.walk.first_key_of(tile, Block::keys) + Block::first_key();
-    finish_scores(scores, arguments, {task, Block::first_row(), first_key});
-    softmax.weigh(scores);
-    multiply_into<typename Block::T>(softmax.output, scores, values, Block::first_key());
+    if constexpr (Block::channel_warps > 1) shared.terms.add_up(scores, works);
+    if (!works) continue;
+
+    Finisher{arguments,
+             task,
+             shared.work.visible,
+             shared.table.places(tile),
+             tile,
+             Block::first_row(),
+             Block::first_key()}
+        .finish(scores);
+    softmax.weigh(scores, arguments.scoring.factor,
+                  [&](unsigned r, float shrink) { output.scale_row(r, shrink); });
+    add_values<T>(output, scores, values, Block::first_key(), Block::channels());
   }
 
-  pipeline.drain();
-  Epilogue<Block>(arguments, shared).write(softmax);
+  if constexpr (Block::key_warps > 1) {
+    __syncthreads();  // the shares take the tiles' memory
+    shared.shares.write(arguments, task, softmax, output);
+  } else {
+    RowResults<T, Block::v_dim>(arguments, task)
+        .write(softmax, output, Block::first_row(), Block::channels());
+  }
+  constexpr unsigned siblings = Block::rows == 16 ? 16 : 4;
+  join_parts<T, Block::v_dim, siblings, 16 / siblings>(arguments, task,
+                                                       Team<Block::threads>{0, {0, Block::rows}});
 }
 
 template <class Block>
-TiledFunction describe_block() {
-  return {attend_tiles<Block>, Block::rows, Block::keys, Block::threads,
-          sizeof(typename Block::Shared)};
-}
-
-template <class T, unsigned Dim>
-TiledFunction describe_path(CodePath path) {
-  return path == prefill_path ? describe_block<Block<T, PrefillShape<Dim>>>()
-                              : describe_block<Block<T, DecodeShape<Dim>>>();
-}
-
-template <class T>
-TiledFunction tiled_function(int dim, CodePath path) {
-  if (dim == 64) return describe_path<T, 64>(path);
-  if (dim == 96) return describe_path<T, 96>(path);
-  if (dim == 128) return describe_path<T, 128>(path);
-  if (dim == 256) return describe_path<T, 256>(path);
-  return {};
+__global__ void __launch_bounds__(Block::threads, Block::blocks)
+    attend_tiles(const __grid_constant__ TiledArguments arguments) {
+  extern __shared__ __align__(128) char shared_memory[];
+  auto& shared = *reinterpret_cast<TiledShared<Block>*>(shared_memory);
+#pragma unroll 1
+  for (int round = 0;; ++round) {
+    if (warp_index() == 0) shared.queue.take(arguments, round, shared.work);
+    __syncthreads();
+    if (shared.work.task.rows.rows == 0) return;
+    attend_task<Block>(arguments, shared);
+    __syncthreads();
+  }
 }
 
 }  // namespace attnlab::cuda

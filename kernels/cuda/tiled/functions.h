@@ -1,80 +1,95 @@
 // The device functions of the `cuda` kernel, as its host side sees them.
 #pragma once
 
+#include <vector>
+
 #include "kernels/cuda/paged_view.h"
-#include "kernels/cuda/tiled/tuning.h"
-#include "kernels/cuda/tiled/work.h"
+#include "kernels/cuda/tiled/planner.h"
+#include "kernels/cuda/tiled/shapes.h"
+#include "kernels/cuda/visible_keys.h"
 
 namespace attnlab::cuda {
 
-/// Where the rows of a tile lie in q, out, lse and the workspace.
+/// Where the rows of a tile lie in q, out and lse.
 struct RowMap {
   Divisor group;
-  int kv_heads;
+  int q_heads;
 
-  /// Counted from tile.first_token.
-  __host__ __device__ int token(const RowTile& tile, int row) const {
-    return group.quotient(tile.first_head + row);
+  /// Counted from the task's first token.
+  __device__ int token(const Task& task, int row) const {
+    return group.quotient(task.rows.first_head + row);
   }
-  __host__ __device__ int head(const RowTile& tile, int row, int kv_head) const {
-    return kv_head * group.value() + group.remainder(tile.first_head + row);
+  __device__ int head(const Task& task, int row) const {
+    return task.kv_head * group.value() + group.remainder(task.rows.first_head + row);
   }
-  __host__ __device__ int64_t index(const RowTile& tile, int row, int kv_head) const {
-    const int q_heads = kv_heads * group.value();
-    return int64_t{tile.first_token + token(tile, row)} * q_heads + head(tile, row, kv_head);
-  }
-  __host__ __device__ int64_t part_index(int64_t part_row, int kv_head) const {
-    return part_row * kv_heads + kv_head;
+  __device__ int64_t index(const Task& task, int row) const {
+    return (task.rows.first_token + token(task, row)) * q_heads + head(task, row);
   }
 };
 
-struct Results {
-  void* out;        // [tokens, q_heads, dim]
-  float* lse;       // [tokens, q_heads]
-  float* part_out;  // [part rows, kv_heads, dim]
-  float* part_lse;  // [part rows, kv_heads]
-};
-
-/// Block b runs item b / kv_heads for KV head b % kv_heads.
-struct TiledArguments {
-  const WorkItem* items;
-  const VisibleKeys<int>* visible;  // [tokens]
-  RowMap map;
-  const void* q;              // [tokens, q_heads, dim]
-  PagedView k, v;             // strides count 16 bits, even for fp8
-  const int32_t* page_table;  // [batch, table_width]
-  int64_t table_width;
-  Divisor page_size;
+/// How q·k becomes a score in base 2.
+struct Scoring {
+  /// Without a softcap or ALiBi, a positive scale is left to the softmax, which applies it for
+  /// free. Then `factor` is the scale; else it is 1.
+  bool transforms;
+  float factor;
   float scale;                // times k_scale, and divided by any softcap
   float softcap;              // 0: none
   const float* alibi_slopes;  // [q_heads] or null
   const float* sink_logits;   // [q_heads] or null
+};
+
+struct Results {
+  void* out;        // [tokens, q_heads, v_dim]
+  float* lse;       // [tokens, q_heads]
+  int part_rows;    // that the workspace holds
+  float* part_out;  // [part_rows, v_dim]
+  float* part_lse;  // [2, part_rows], in base 2
+};
+
+/// Zero between launches.
+struct Counters {
+  unsigned* tickets;
+  unsigned* arrivals;  // [part_rows]
+};
+
+/// Where a packed row keeps each run of 32 channels. Offsets count bytes.
+struct Packing {
+  enum Codes { int8, fp8, uint4 } codes;
+  int row_bytes;
+  int coded_runs;  // any later ones are in bf16, at `tail`
+  Divisor group_runs;
+  int first_codes, codes_step;   // of a group
+  int first_scale, scale_bytes;  // 0 bytes: no scales
+  int scale_step;
+  int tail;
+};
+
+struct TiledArguments {
+  const attnlab_sequence* sequences;
+  Capacity capacity;
+  Schedule schedule;
+  KeyRules rules;
+  Divisor index_block, page_size;
+  RowMap map;
+  const void* q;  // [tokens, q_heads, dim]
+  Cache own, extra;
+  Packing packings[2];  // of K and V
+  Scoring scoring;
   Results results;
-  float v_scale;  // of an fp8 cache
+  Counters counters;
 };
 
 struct TiledFunction {
   void (*function)(TiledArguments);
-  int rows, keys;  // of a tile
-  unsigned threads;
+  Instance instance;
   size_t shared_bytes;
 };
 
-/// `function` is null for a dim that has no instance.
-TiledFunction tiled_function_f16(int dim, CodePath path);
-TiledFunction tiled_function_bf16(int dim, CodePath path);
-/// In the decode shape, which is the only one for an fp8 cache.
-TiledFunction tiled_function_fp8(attnlab_dtype dtype, int dim);
+enum class Family { plain, bytes, wide };
 
-struct JoinArguments {
-  const SplitRows* splits;
-  RowMap map;
-  int dim;
-  Results results;
-};
-
-/// Queues the merge of `count` splits, of which the tallest has `most_rows`.
-void join_splits(attnlab_dtype dtype, const JoinArguments& arguments, int64_t count, int most_rows,
-                 void* stream);
+/// One file compiles each of these, so that they build side by side.
+template <attnlab_dtype dtype, Family family>
+std::vector<TiledFunction> tiled_functions();
 
 }  // namespace attnlab::cuda

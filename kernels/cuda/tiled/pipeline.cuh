@@ -1,88 +1,129 @@
+// Streams a task's tiles from their pages into shared memory. The whole block makes every call, and
+// asks for the keys and then the values of each tile in turn. Copies that it has started before are
+// awaited together with the first tile.
 #pragma once
 
-#include "kernels/cuda/tiled/functions.h"
-#include "kernels/cuda/tiled/shapes.cuh"
+#include "kernels/cuda/tiled/key_table.cuh"
+#include "kernels/cuda/tiled/packed_tile.cuh"
 
 namespace attnlab::cuda {
 
-/// Streams an item's tiles from their pages into shared memory, in the order K0 V0 K1 V1 ...
-/// keys() and values() wait for their tile, and start the next copy into the buffer that was used
-/// last. So 2 * stages - 1 tiles are in flight while one is in use. The whole block makes every
-/// call.
-///
-/// A lane looks up the page of one key of a tile, one call before the copies need it.
+/// K0 V0 K1 V1 ... go round a ring of buffers. Each call waits for its own, and starts the next
+/// copy into the one that was used last. So all the others are in flight while one is in use.
 template <class Block>
-class Pipeline {
+class DirectPipeline {
   using Tile = typename Block::KeyTile;
-  using T = typename Tile::Value;
+  static constexpr unsigned sides = Block::sides, buffers = Block::buffers;
 
  public:
-  /// Any copies that the caller has started are awaited together with the first tile of K.
-  __device__ Pipeline(const TiledArguments& arguments, typename Block::Shared& shared)
-      : arguments_(arguments), task_(shared.task), tiles_(shared.tiles) {
+  using Buffers = Tile[buffers];
+  using Table = KeyTable<Block, Block::latent ? buffers - 1 : buffers / 2>;
+
+  __device__ DirectPipeline(const TiledArguments& arguments, const Assignment<Block::rows>& work,
+                            Table& table, Buffers& ring)
+      : arguments_(arguments), work_(work), table_(table), ring_(ring) {
+    table.start(arguments, work);
 #pragma unroll
-    for (unsigned stage = 0; stage < Block::stages; ++stage) {
-      const int tile = task_.tiles.begin + stage;
-      find_page(tile);
-      start(k_buffer(tile), find_rows(tile));
-      if (stage + 1 < Block::stages) start(v_buffer(tile), v_row_);
-    }
+    for (unsigned step = 0; step < buffers - 1; ++step) start(0, step);
   }
 
-  __device__ Tile& keys(int tile) {
-    await_copies<pending>();
-    start(v_buffer(tile + Block::stages - 1), v_row_);
-    find_page(tile + Block::stages);
-    return k_buffer(tile);
+  __device__ Tile& keys(unsigned tile) {
+    table_.advance(arguments_, work_, tile);
+    return next(tile, 0);
   }
 
-  __device__ Tile& values(int tile) {
-    const T* k_row = find_rows(tile + Block::stages);
-    await_copies<pending>();
-    start(k_buffer(tile + Block::stages), k_row);
-    return v_buffer(tile);
-  }
-
-  /// After this the tiles' memory is free for other uses.
-  __device__ void drain() { await_copies<0>(); }
+  __device__ Tile& values(unsigned tile) { return Block::latent ? buffer(tile, 0) : next(tile, 1); }
 
  private:
-  static constexpr int pending = 2 * Block::stages - 2;
-
-  __device__ Tile& k_buffer(unsigned tile) { return tiles_.k[tile % Block::stages]; }
-  __device__ Tile& v_buffer(unsigned tile) { return tiles_.v[tile % Block::stages]; }
-
-  __device__ int lane_key(int tile) const {
-    return task_.walk.first_key_of(tile, Block::keys) + Block::KeyMover::named_row();
+  /// That which comes `step` after the K of `tile`.
+  __device__ Tile& buffer(unsigned tile, unsigned step) {
+    return ring_[(tile * sides + step) % buffers];
   }
 
-  __device__ void find_page(int tile) {
-    const int key = lane_key(tile);
-    const int32_t* pages = arguments_.page_table + task_.sequence * arguments_.table_width;
-    const bool wanted = task_.loaded.contains(key) & (tile < task_.tiles.end);
-    page_ = wanted ? __ldg(pages + arguments_.page_size.quotient(key)) : -1;
+  __device__ Tile& next(unsigned tile, unsigned side) {
+    await_copies<buffers - 2>();
+    start(tile, side + buffers - 1);
+    return buffer(tile, side);
   }
 
-  /// Returns the lane's row of K, and keeps that of V for the next call of keys().
-  __device__ const T* find_rows(int tile) {
-    const uint32_t page = page_, head = task_.kv_head;  // unsigned, for cheaper 64-bit products
-    const uint32_t slot = arguments_.page_size.remainder(lane_key(tile));
-    const T* k_row = arguments_.k.row<T>(page, slot, head);
-    const T* v_row = arguments_.v.row<T>(page, slot, head);
-    v_row_ = page_ < 0 ? nullptr : v_row;
-    return page_ < 0 ? nullptr : k_row;
-  }
-
-  __device__ void start(Tile& buffer, const T* row) {
-    Block::KeyMover::start_load(buffer, 0, row);
+  __device__ void start(unsigned from_tile, unsigned step) {
+    const unsigned tile = from_tile + step / sides, side = step % sides;
+    if (tile < work_.task.walk.tiles()) {
+      const auto& rows = table_.rows(side, tile);
+      const unsigned chunks =
+          Tile::row_chunks * (side == 0 ? Block::dim : Block::v_dim) / Block::dim;
+      buffer(from_tile, step).template start_load<Block::threads>(chunks, [&](unsigned row) {
+        return rows[row];
+      });
+    }
     commit_copies();
   }
 
   const TiledArguments& arguments_;
-  const Task& task_;
-  typename Block::Tiles& tiles_;
-  int page_;  // of this lane's key in the latest tile; -1 stands for zeros
-  const T* v_row_;
+  const Assignment<Block::rows>& work_;
+  Table& table_;
+  Buffers& ring_;
 };
+
+/// The codes of K and V go round a ring, and are unpacked into one tile for each. Both are unpacked
+/// before the scores exist, which leaves the registers for it.
+template <class Block>
+class PackedPipeline {
+  using Tile = typename Block::KeyTile;
+  static constexpr unsigned sides = Block::sides, buffers = Block::buffers;
+
+ public:
+  struct Buffers {
+    Tile unpacked[sides];
+    PackedTile<Block::keys, most_packed_bytes(Block::dim), Block::threads> ring[buffers][sides];
+  };
+  using Table = KeyTable<Block, buffers>;
+
+  __device__ PackedPipeline(const TiledArguments& arguments, const Assignment<Block::rows>& work,
+                            Table& table, Buffers& memory)
+      : arguments_(arguments), work_(work), table_(table), memory_(memory) {
+    table.start(arguments, work);
+#pragma unroll 1
+    for (unsigned tile = 0; tile < buffers; ++tile) start(tile);
+  }
+
+  __device__ Tile& keys(unsigned tile) {
+    table_.advance(arguments_, work_, tile);
+    await_copies<buffers - 1>();
+#pragma unroll 1
+    for (unsigned side = 0; side < sides; ++side) {
+      memory_.ring[tile % buffers][side].unpack(packing(side), table_.rows(side, tile),
+                                                side == 0 ? Block::dim : Block::v_dim,
+                                                memory_.unpacked[side]);
+    }
+    __syncthreads();
+    start(tile + buffers);
+    return memory_.unpacked[0];
+  }
+
+  __device__ Tile& values(unsigned) { return memory_.unpacked[sides - 1]; }
+
+ private:
+  __device__ const Packing& packing(unsigned side) const { return arguments_.packings[side]; }
+
+  __device__ void start(unsigned tile) {
+    if (tile < work_.task.walk.tiles()) {
+#pragma unroll 1
+      for (unsigned side = 0; side < sides; ++side)
+        memory_.ring[tile % buffers][side].start_load(table_.rows(side, tile),
+                                                      packing(side).row_bytes);
+    }
+    commit_copies();
+  }
+
+  const TiledArguments& arguments_;
+  const Assignment<Block::rows>& work_;
+  Table& table_;
+  Buffers& memory_;
+};
+
+template <class Block>
+using Pipeline =
+    std::conditional_t<Block::feed == Feed::packed, PackedPipeline<Block>, DirectPipeline<Block>>;
 
 }  // namespace attnlab::cuda

@@ -1,153 +1,186 @@
 #include "kernels/cuda/tiled/planner.h"
 
-#include <algorithm>
-#include <span>
+#include "core/attention/visible_keys.h"
+#include "core/run/plugin_spec.h"
 
 namespace attnlab::cuda {
 namespace {
 
-Span<int> narrow(Span<int64_t> span) {
-  return {static_cast<int>(span.begin), static_cast<int>(span.end)};
+constexpr std::array by_rising_height = {decode_path, medium_path, prefill_path};
+
+int below_limit(int64_t count) { return static_cast<int>(std::min(count, tiled_length_limit - 1)); }
+
+int list_rows_of(const attnlab_problem& problem) {
+  const int64_t lists = std::max(problem.index_heads, problem.extra_heads);
+  return lists == 0
+             ? 0
+             : static_cast<int>(problem.q_heads / std::max<int64_t>(lists, problem.kv_heads));
 }
 
-Span<int> hull(Span<int> a, Span<int> b) {
-  if (a.empty() || b.empty()) return a.empty() ? b : a;
-  return {std::min(a.begin, b.begin), std::max(a.end, b.end)};
-}
-
-Span<int> overlap(Span<int> a, Span<int> b) {
-  return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
-}
-
-/// Sets the keys that `item` loads, masks and walks, from what each of its tokens sees.
-void cover_keys(WorkItem& item, std::span<const VisibleKeys<int>> tokens, int tile_keys) {
-  auto& [sinks, recent] = item.loaded;
-  item.unmasked = tokens.front().recent;
-  for (const VisibleKeys<int>& token : tokens) {
-    sinks = hull(sinks, token.sinks);
-    recent = hull(recent, token.recent);
-    item.unmasked = overlap(item.unmasked, token.recent);
-  }
-  const Span<int> all = hull(sinks, recent);
-  const int first_tile = all.begin / tile_keys;
-  const Span<int> gap = {divide_up(sinks.end, tile_keys), recent.begin / tile_keys};
-  const int gap_tiles = sinks.empty() || gap.empty() ? 0 : gap.size();
-  item.walk = {.first_key = first_tile * tile_keys,
-               .tiles_before_gap = gap.begin - first_tile,
-               .gap_keys = gap_tiles * tile_keys};
-  item.tiles = {0, divide_up(all.end, tile_keys) - first_tile - gap_tiles};
-}
-
-/// Each part of a split reads Q again and sends its result through the workspace. That costs about
-/// 6 bytes for each row and channel, while K and V together cost 4 for each key and channel. So a
-/// part must have at least this many keys, which keeps the overhead under 2.5% of a decode's
-/// reads, and under the time of about two key tiles in a prefill.
-int fewest_keys_per_split(CodePath path, int rows, attnlab_dtype kv_dtype) {
-  if (path == prefill_path) return 512;
-  return std::max(256, 64 * rows) * (kv_dtype == ATTNLAB_FP8 ? 2 : 1);
+int reach_of(const attnlab_problem& problem) {
+  const Spec spec = read_spec(problem);
+  const bool looks_back_only = spec.causal && spec.prefix == 0 && problem.span_count == 0;
+  const int64_t reach = looks_back_only ? longest_reach(spec).value_or(INT64_MAX) : INT64_MAX;
+  return below_limit(int64_t{below_limit(reach)} + below_limit(spec.window ? spec.sink_tokens : 0));
 }
 
 class Planner {
  public:
-  Planner(const attnlab_problem& problem, const std::array<CodePathShape, path_count>& shapes,
-          const Tuning& tuning)
+  Planner(const attnlab_problem& problem, const BlockShapes& shapes, const Tuning& tuning,
+          const DeviceFacts& device)
       : problem_(problem),
         shapes_(shapes),
         tuning_(tuning),
-        group_(problem.q_heads / problem.kv_heads) {}
+        device_(device),
+        capacity_(problem),
+        group_(problem.q_heads / problem.kv_heads),
+        list_rows_(list_rows_of(problem)),
+        is_invariant_((problem.features & ATTNLAB_BATCH_INVARIANT) != 0) {}
 
-  WorkList plan() && {
-    for (int sequence = 0; sequence < problem_.batch; ++sequence) {
-      add_tokens(problem_.sequences[sequence]);
-      add_row_tiles(sequence);
-      // Splitting is the only choice that looks beyond one sequence.
-      if (problem_.features & ATTNLAB_BATCH_INVARIANT) split_pending();
+  std::vector<PlannedLaunch> plan() const {
+    const std::vector<CodePath> paths = paths_in_use();
+    std::vector<PlannedLaunch> launches;
+    Span<int> bundle_rows = {0, 1};
+    for (const CodePath path : paths) {
+      bundle_rows = {bundle_rows.end, path == paths.back() ? INT32_MAX : tallest_bundle(path) + 1};
+      launches.push_back({path, schedule_for(path, bundle_rows)});
+      find_room(launches.back());
+      count_tasks(launches.back());
     }
-    split_pending();
-    // Blocks start in order, so the short ones fill the device as the long ones end.
-    for (std::vector<WorkItem>& items : work_.items) {
-      std::stable_sort(items.begin(), items.end(), [](const WorkItem& a, const WorkItem& b) {
-        return a.tiles.size() > b.tiles.size();
-      });
-    }
-    return std::move(work_);
+    std::ranges::reverse(launches);  // the long tasks first
+    return launches;
   }
 
  private:
-  void add_tokens(const attnlab_sequence& sequence) {
-    work_.visible.resize(std::max<size_t>(work_.visible.size(), sequence.q_begin + sequence.q_len));
-    for (int64_t index = 0; index < sequence.q_len; ++index) {
-      const VisibleKeys<int64_t> keys = visible_keys(problem_, sequence, index);
-      work_.visible[sequence.q_begin + index] = {narrow(keys.sinks), narrow(keys.recent)};
-    }
+  int tallest_bundle(CodePath path) const { return shapes_[path].value_or(BlockShape{}).rows; }
+
+  /// Fewer than eight warps cannot hide each other's softmax. So where shared memory holds only one
+  /// prefill block, as on sm_86, two medium ones take its place.
+  bool is_worth_taking(CodePath path) const {
+    const auto warps_of = [&](CodePath each) {
+      const BlockShape shape = shapes_[each].value_or(BlockShape{});
+      return std::min(shape.resident * shape.warps, 8);
+    };
+    return warps_of(path) > 0 && (path != prefill_path || warps_of(path) >= warps_of(medium_path));
   }
 
-  void add_row_tiles(int index) {
-    const attnlab_sequence& sequence = problem_.sequences[index];
-    const int64_t rows = sequence.q_len * group_;
-    const CodePath path =
-        tuning_.path.value_or(rows <= shapes_[decode_path].rows ? decode_path : prefill_path);
-    const CodePathShape& shape = shapes_[path];
-    for (int64_t row = 0; row < rows; row += shape.rows) {
-      const RowTile tile = {.first_token = static_cast<int>(sequence.q_begin + row / group_),
-                            .first_head = static_cast<int>(row % group_),
-                            .rows = static_cast<int>(std::min<int64_t>(shape.rows, rows - row))};
-      WorkItem item = {.rows = tile,
-                       .sequence = index,
-                       .first_position = sequence.q_offset + row / group_,
-                       .first_part_row = -1};
-      const int tokens = divide_up(tile.first_head + tile.rows, group_);
-      cover_keys(item, std::span(work_.visible).subspan(tile.first_token, tokens), shape.keys);
-      pending_[path].push_back(item);
+  /// The lowest shape that holds a bundle, or else the tallest.
+  CodePath path_for(int64_t q_len) const {
+    if (tuning_.path) return *tuning_.path;
+    CodePath chosen = decode_path;
+    for (const CodePath path : by_rising_height) {
+      if (!is_worth_taking(path)) continue;
+      chosen = path;
+      if ((list_rows_ > 0 ? list_rows_ : q_len * group_) <= tallest_bundle(path)) break;
     }
+    return chosen;
   }
 
-  /// Splits each item into parts, so that its share of the device's resident blocks matches its
-  /// share of the work. The count is rounded down, since one block too many would wait for a second
-  /// wave.
-  void split_pending() {
-    for (const CodePath path : {prefill_path, decode_path}) {
-      const CodePathShape& shape = shapes_[path];
-      int64_t all_tiles = 0;
-      for (const WorkItem& item : pending_[path]) all_tiles += item.tiles.size();
-      for (const WorkItem& item : pending_[path]) {
-        const int64_t tiles = item.tiles.size();
-        const int64_t share =
-            tiles * shape.resident_blocks / std::max<int64_t>(all_tiles * problem_.kv_heads, 1);
-        const int64_t worthwhile =
-            tiles * shape.keys / fewest_keys_per_split(path, item.rows.rows, problem_.kv_dtype);
-        const int64_t parts = tuning_.splits ? *tuning_.splits : std::min(share, worthwhile);
-        add_parts(path, item, static_cast<int>(std::min(parts, tiles)));
-      }
-      pending_[path].clear();
+  std::vector<CodePath> paths_in_use() const {
+    std::array<bool, path_count> used{};
+    for (const attnlab_sequence& sequence : sequences_of(problem_)) {
+      if (sequence.q_len > 0) used[path_for(sequence.q_len)] = true;
     }
+    // A request's bits depend on its shape, which must then be there whatever the lengths become.
+    for (const CodePath path : by_rising_height) {
+      if (!is_invariant_ || capacity_.tokens == 0) break;
+      const int64_t most_tokens = tallest_bundle(path) / group_;
+      for (const int64_t q_len : {most_tokens, most_tokens + 1})
+        used[path_for(std::clamp<int64_t>(q_len, 1, capacity_.tokens))] = true;
+    }
+    std::vector<CodePath> paths;
+    std::ranges::copy_if(by_rising_height, std::back_inserter(paths),
+                         [&](CodePath path) { return used[path]; });
+    return paths;
   }
 
-  void add_parts(CodePath path, WorkItem item, int parts) {
-    if (parts <= 1) return work_.items[path].push_back(item);
-    work_.splits.push_back({.rows = item.rows, .parts = parts, .first_part_row = work_.part_rows});
-    const int64_t tiles = item.tiles.size();
-    for (int part = 0; part < parts; ++part) {
-      item.tiles = narrow({tiles * part / parts, tiles * (part + 1) / parts});
-      item.first_part_row = work_.part_rows;
-      work_.items[path].push_back(item);
-      work_.part_rows += item.rows.rows;
+  Schedule schedule_for(CodePath path, Span<int> bundle_rows) const {
+    const BlockShape shape = shapes_[path].value_or(BlockShape{});
+    const int resident_blocks = shape.resident * device_.processors;
+    // A part reads Q again, and sends its result through the workspace: about 6 bytes for each row
+    // and channel. With this many keys, that is under 2.5% of what it reads from the cache.
+    const int fewest_rows = list_rows_ > 0 ? list_rows_ : std::max(group_, bundle_rows.begin);
+    const int rows = path == decode_path ? std::min(fewest_rows, shape.rows) : shape.rows;
+    const int cheap_part = 256 * std::max(rows, 4) * problem_.v_dim / device_.key_bytes;
+    return {
+        .batch = static_cast<int>(problem_.batch),
+        .group = Divisor(group_),
+        .kv_heads = Divisor(problem_.kv_heads),
+        .list_rows = list_rows_,
+        .bundle_rows = bundle_rows,
+        .listed_keys = problem_.index_heads > 0 ? below_limit(listed_keys_of(problem_)) : -1,
+        .extra_keys = below_limit(problem_.extra_width),
+        .reach = reach_of(problem_),
+        .tile_rows = Divisor(shape.rows),
+        .tile_keys = Divisor(shape.keys),
+        .grain = Divisor(shape.warp_keys),
+        .processors = device_.processors,
+        .resident_blocks = resident_blocks,
+        .least_part = Divisor(path == prefill_path ? 512 : shape.rows),
+        .cheap_part = Divisor(cheap_part),
+        .waves_per_key = 1.0F / static_cast<float>(resident_blocks * std::max(cheap_part, 1024)),
+        .forced_parts = tuning_.splits.value_or(0),
+        .batch_invariant = is_invariant_};
+  }
+
+  /// From the most that any step can have: all the tokens, each with all the keys.
+  void find_room(PlannedLaunch& launch) const {
+    Schedule any = launch.schedule;
+    any.bundle_rows = {0, INT32_MAX};
+    SequenceSize most =
+        any.size_of(static_cast<int>(capacity_.tokens), below_limit(capacity_.keys));
+    const int64_t sequences = std::min(problem_.batch, capacity_.tokens);
+    if (list_rows_ == 0) most.row_tiles += static_cast<int>(sequences) - 1;
+
+    const int tasks = any.tasks_wanted(static_cast<float>(any.work_of(most)));
+    const int64_t parts =
+        any.parts_of(most.keys, 1.0F / static_cast<float>(problem_.kv_heads), tasks);
+    launch.blocks = static_cast<int>(
+        std::min<int64_t>(any.resident_blocks, parts * most.row_tiles * problem_.kv_heads));
+    launch.part_rows = parts == 1 ? 0 : parts * most.rows * problem_.kv_heads;
+    if (tuning_.splits) return;
+    const int64_t split_tasks = tasks * (is_invariant_ ? sequences : 1);
+    const int rows = std::min(any.tile_rows.value(), list_rows_ > 0 ? list_rows_ : most.rows);
+    launch.part_rows = std::min(launch.part_rows, split_tasks * rows);
+  }
+
+  void count_tasks(PlannedLaunch& launch) const {
+    const Schedule& schedule = launch.schedule;
+    const auto size_of = [&](const attnlab_sequence& sequence) {
+      return schedule.size_of(static_cast<int>(sequence.q_len), static_cast<int>(sequence.kv_len));
+    };
+    int64_t work = 0;
+    for (const attnlab_sequence& sequence : sequences_of(problem_))
+      work += schedule.work_of(size_of(sequence));
+    for (const attnlab_sequence& sequence : sequences_of(problem_)) {
+      const int64_t parts = schedule.parts_of(size_of(sequence), static_cast<float>(work));
+      launch.tasks += parts * size_of(sequence).row_tiles * problem_.kv_heads;
+      launch.splits |= parts > 1;
     }
   }
 
   const attnlab_problem& problem_;
-  const std::array<CodePathShape, path_count>& shapes_;
+  const BlockShapes& shapes_;
   const Tuning& tuning_;
-  int group_;
-  std::array<std::vector<WorkItem>, path_count> pending_;  // not yet split
-  WorkList work_;
+  const DeviceFacts& device_;
+  Capacity capacity_;
+  int group_, list_rows_;
+  bool is_invariant_;
 };
 
 }  // namespace
 
-WorkList plan_work(const attnlab_problem& problem,
-                   const std::array<CodePathShape, path_count>& shapes, const Tuning& tuning) {
-  return Planner(problem, shapes, tuning).plan();
+int index_block_of(const attnlab_problem& problem) {
+  return std::max(1, below_limit(std::min(problem.index_block, Capacity(problem).keys)));
+}
+
+int64_t listed_keys_of(const attnlab_problem& problem) {
+  return int64_t{below_limit(problem.index_width)} * index_block_of(problem);
+}
+
+std::vector<PlannedLaunch> plan_launches(const attnlab_problem& problem, const BlockShapes& shapes,
+                                         const Tuning& tuning, const DeviceFacts& device) {
+  return Planner(problem, shapes, tuning, device).plan();
 }
 
 }  // namespace attnlab::cuda

@@ -1,28 +1,49 @@
-// Cuts a step into work items. Pure host arithmetic: it touches no device.
+// Chooses the launches of a plan, and their room. Pure host arithmetic: it touches no device.
 #pragma once
 
 #include <array>
 #include <vector>
 
+#include "kernels/cuda/capacity.h"
+#include "kernels/cuda/tiled/schedule.h"
 #include "kernels/cuda/tiled/tuning.h"
-#include "kernels/cuda/tiled/work.h"
 
 namespace attnlab::cuda {
 
-struct CodePathShape {
-  int rows, keys;       // of a tile
-  int resident_blocks;  // how many the whole device runs at once
+struct BlockShape {
+  int rows, keys;  // of a tile
+  int warp_keys;   // of those, what one warp takes
+  int resident;    // blocks on each multiprocessor
+  int warps;       // of a block
 };
 
-struct WorkList {
-  std::vector<VisibleKeys<int>> visible;                // [tokens]
-  std::array<std::vector<WorkItem>, path_count> items;  // longest first
-  std::vector<SplitRows> splits;
-  int64_t part_rows = 0;  // in the workspace, for each KV head
+/// Absent where a path has no kernel for the problem.
+using BlockShapes = std::array<std::optional<BlockShape>, path_count>;
+
+struct DeviceFacts {
+  int processors;
+  int key_bytes;  // of one head's key and value in the cache
 };
 
-/// Lengths must be below tiled_length_limit.
-WorkList plan_work(const attnlab_problem& problem,
-                   const std::array<CodePathShape, path_count>& shapes, const Tuning& tuning);
+struct PlannedLaunch {
+  CodePath path;
+  Schedule schedule;
+  // Both suffice for any lengths within the problem's capacity.
+  int blocks;
+  int64_t part_rows;
+  /// At the problem's own lengths.
+  int64_t tasks;
+  bool splits;
+};
+
+/// The keys that a query's list can name.
+int64_t listed_keys_of(const attnlab_problem& problem);
+/// Those that one entry names, but no more than a sequence can have.
+int index_block_of(const attnlab_problem& problem);
+
+/// Launches the shapes that suit the problem's own lengths. Between them they take any others.
+/// Lengths must be below tiled_length_limit, and a forced path must have a shape.
+std::vector<PlannedLaunch> plan_launches(const attnlab_problem& problem, const BlockShapes& shapes,
+                                         const Tuning& tuning, const DeviceFacts& device);
 
 }  // namespace attnlab::cuda

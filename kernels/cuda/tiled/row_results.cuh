@@ -1,3 +1,4 @@
+// Writes a task's rows to `out` and `lse`, or, if it is a part of a split, to the workspace.
 #pragma once
 
 #include "kernels/cuda/primitives/online_softmax.cuh"
@@ -5,59 +6,79 @@
 
 namespace attnlab::cuda {
 
-/// Where a task's rows go: to `out` and `lse`, or, if it is split, to the workspace.
+/// Four channels of a row, and the row's lse in base 2.
+struct RowPiece {
+  float4 out;
+  float lse;
+};
+
 template <class T, unsigned Dim>
 class RowResults {
  public:
+  /// The whole warp makes the call.
   __device__ RowResults(const TiledArguments& arguments, const Task& task)
-      : arguments_(arguments), task_(task) {}
+      : arguments_(arguments), task_(task), is_part_(uniform(task.split.parts) > 1) {}
 
-  /// Normalises a warp's rows and writes their lse. It writes the output too if the task is a part
-  /// of a split. Otherwise the caller does.
-  template <unsigned Rows>
-  __device__ void finish_rows(OnlineSoftmax<Rows, Dim>& softmax, unsigned first_row) const {
-    using Output = WarpMatrix<Rows, Dim>;
+  /// Of a warp that has seen all the task's keys.
+  template <unsigned Rows, unsigned Columns, unsigned Warps>
+  __device__ void write(const OnlineSoftmax<Rows>& softmax, WarpMatrix<Rows, Columns>& output,
+                        unsigned first_row, ChannelShare<Warps> channels) const {
+    const Results& results = arguments_.results;
 #pragma unroll
-    for (unsigned r = 0; r < Output::own_rows; ++r) {
-      const int row = first_row + Output::row(r);
-      const float total = softmax.finish_row(r, sink_score(row, true));
-      if (!exists(row)) continue;
-      if (Output::first_column() == 0) lse(row) = total;
-      if (is_part()) softmax.output.store_row(r, part_out(row));
+    for (unsigned r = 0; r < output.own_rows; ++r) {
+      const int row = first_row + output.row(r);
+      const float lse = normalise(softmax, output, r, row, true);
+      const bool exists = row < task_.rows.rows;
+      const bool has_lse = exists & (output.first_column() + channels.first() == 0);
+      if (is_part()) {
+        store_if(has_lse, results.part_lse + part_row(row), lse);
+        if (exists) output.store_row(r, results.part_out + part_row(row) * Dim, channels);
+      } else {
+        const int64_t index = arguments_.map.index(task_, row);
+        store_if(has_lse, results.lse + index, lse * ln_2);
+        output.store_rounded_row(r, static_cast<T*>(results.out) + index * Dim, exists, channels);
+      }
     }
   }
 
-  /// A sink logit counts once: with the first keys of the first part.
-  __device__ float sink_score(int row, bool has_first_keys) const {
-    const bool first = task_.tiles.begin == 0 && has_first_keys;
-    if (!arguments_.sink_logits || !first) return -INFINITY;
-    return arguments_.sink_logits[arguments_.map.head(task_.rows, row, task_.kv_head)] * log2_e;
+  /// Returns the lse of this lane's row r, which is `row` of the task. A sink logit counts once:
+  /// with the first keys of the first part.
+  template <unsigned Rows, unsigned Columns>
+  __device__ float normalise(const OnlineSoftmax<Rows>& softmax, WarpMatrix<Rows, Columns>& output,
+                             unsigned r, int row, bool has_first_keys) const {
+    float sink = -INFINITY;
+    if (arguments_.scoring.sink_logits && has_first_keys && task_.split.part == 0)
+      sink = arguments_.scoring.sink_logits[arguments_.map.head(task_, row)] * log2_e;
+    const auto [factor, lse] = softmax.finish_row(r, sink);
+    output.scale_row(r, factor * arguments_.own.v.scale);
+    return lse;
   }
 
-  __device__ bool exists(int row) const { return row < task_.rows.rows; }
-  __device__ bool is_part() const { return task_.first_part_row >= 0; }
+  __device__ bool is_part() const { return is_part_; }
+  __device__ int64_t part_row(int row) const {
+    return task_.split.first_row + task_.split.part * task_.rows.rows + row;
+  }
 
-  __device__ T* out(int row) const {
-    return static_cast<T*>(arguments_.results.out) + index(row) * Dim;
+  __device__ void write_final(int row, unsigned channel, const RowPiece& piece) const {
+    const int64_t index = arguments_.map.index(task_, row);
+    T* out = static_cast<T*>(arguments_.results.out) + index * Dim + channel;
+    __stwb(reinterpret_cast<uint2*>(out),
+           {pack<T>(piece.out.x, piece.out.y), pack<T>(piece.out.z, piece.out.w)});
+    if (channel == 0) arguments_.results.lse[index] = piece.lse * ln_2;
   }
-  __device__ float* part_out(int row) const {
-    return arguments_.results.part_out + part_index(row) * Dim;
-  }
-  __device__ float& lse(int row) const {
-    const Results& results = arguments_.results;
-    return is_part() ? results.part_lse[part_index(row)] : results.lse[index(row)];
+
+  /// `lse` is one of the workspace's two arrays.
+  __device__ void write_part(int64_t part_row, unsigned channel, const RowPiece& piece,
+                             float* lse) const {
+    __stwb(reinterpret_cast<float4*>(arguments_.results.part_out + part_row * Dim + channel),
+           piece.out);
+    if (channel == 0) lse[part_row] = piece.lse;
   }
 
  private:
-  __device__ int64_t index(int row) const {
-    return arguments_.map.index(task_.rows, row, task_.kv_head);
-  }
-  __device__ int64_t part_index(int row) const {
-    return arguments_.map.part_index(task_.first_part_row + row, task_.kv_head);
-  }
-
   const TiledArguments& arguments_;
-  const Task task_;
+  const Task& task_;
+  bool is_part_;
 };
 
 }  // namespace attnlab::cuda

@@ -1,5 +1,5 @@
-// From q·k to the base-2 scores that the softmax takes. Each option is a branch that the whole warp
-// takes or skips once for a tile, which costs little and keeps the template instances few.
+// From q·k to the scores that the softmax takes. Each option is a branch that the whole warp takes
+// or skips once for a tile, which costs little and keeps the template instances few.
 #pragma once
 
 #include "kernels/cuda/primitives/online_softmax.cuh"
@@ -7,87 +7,120 @@
 
 namespace attnlab::cuda {
 
-/// Where a warp's scores lie.
-struct ScorePlace {
-  const Task& task;
-  unsigned first_row;  // in the tile
-  int first_key;       // in the sequence
+/// Finishes one warp's scores of a tile. With `Picks`, lists or a tree may choose the keys.
+template <unsigned Rows, unsigned Keys, unsigned TileKeys, bool Picks>
+struct ScoreFinisher {
+  using Scores = WarpMatrix<Rows, Keys>;
 
+  const TiledArguments& arguments;
+  const Task& task;
+  const VisibleKeys<int>* visible;  // for each of the task's tokens
+  const int* places;                // of the tile's keys, if Picks
+  int tile;
+  unsigned first_row, first_key;  // within the tile
+
+  /// Afterwards a score times scoring.factor is in base 2, and -inf where its key is hidden.
+  __device__ void finish(Scores& scores) const {
+    if (arguments.scoring.transforms) {
+      scale(scores);
+      if (arguments.scoring.alibi_slopes && !task.walk.is_extra(tile)) add_alibi(scores);
+    }
+    if (!task.unmasked_tiles.contains(tile)) hide_keys(scores);
+  }
+
+ private:
   /// Rows that only pad the tile are treated as its last real row.
-  __device__ int row(unsigned warp_row) const {
-    return min(static_cast<int>(first_row + warp_row), task.rows.rows - 1);
+  __device__ int row(unsigned r) const {
+    return min(static_cast<int>(first_row + Scores::row(r)), task.rows.rows - 1);
+  }
+  __device__ Tree tree() const {
+    return Picks ? arguments.rules.tree(task.rows.first_token - task.first_query) : Tree{};
+  }
+  /// From the key of this lane's first column to the end of the tile's run.
+  __device__ Span<int> lane_keys() const {
+    const Span<int> keys = task.walk.keys_from(tile, TileKeys);
+    return {keys.begin + int(first_key + Scores::first_column()), keys.end};
+  }
+
+  __device__ void scale(Scores& scores) const {
+    const float inner = arguments.scoring.scale, cap = arguments.scoring.softcap * log2_e;
+    if (cap == 0) {
+      scores.transform([&](float score) { return score * (inner * log2_e); });
+    } else if (arguments.scoring.softcap <= 128) {
+      // tanh x = 1 - 2 / (1 + e^2x). Its error is about 3e-7 even where x is tiny. Times such a
+      // cap, that stays under a tenth of what rounding the weight to f16 adds.
+      scores.transform([&](float score) {
+        return fmaf(fast_reciprocal(1 + fast_exp2(score * (2 * log2_e * inner))), -2 * cap, cap);
+      });
+    } else {
+      scores.transform([&](float score) { return tanhf(score * inner) * cap; });
+    }
+  }
+
+  __device__ void add_alibi(Scores& scores) const {
+    const int first = lane_keys().begin;
+#pragma unroll
+    for (unsigned r = 0; r < Scores::own_rows; ++r) {
+      const int head = arguments.map.head(task, row(r));
+      const float slope = __ldg(arguments.scoring.alibi_slopes + head) * log2_e;
+      const int64_t position =
+          task.q_offset + tree().depth(task.first_query + arguments.map.token(task, row(r)));
+      // Subtracted as integers: a float may round a position, but holds a short distance exactly.
+      const float to_first = position - first;
+      scores.for_row(r, [&](float& score, unsigned c) {
+        const float distance = Picks ? float(position - places[first_key + Scores::column(c)])
+                                     : to_first - Scores::column_step(c);
+        score -= slope * fabsf(distance);
+      });
+    }
+  }
+
+  __device__ void hide_keys(Scores& scores) const {
+    if (Picks && arguments.schedule.list_rows > 0) return hide_unlisted(scores);
+    const Span<int> keys = lane_keys();
+#pragma unroll
+    for (unsigned r = 0; r < Scores::own_rows; ++r) {
+      const uint32_t seen = seen_columns(arguments.map.token(task, row(r)), keys);
+      scores.for_row(r, [&](float& score, unsigned c) {
+        if (!(seen & 1U << c)) score = -INFINITY;
+      });
+    }
+  }
+
+  __device__ void hide_unlisted(Scores& scores) const {
+#pragma unroll
+    for (unsigned r = 0; r < Scores::own_rows; ++r) {
+      scores.for_row(r, [&](float& score, unsigned c) {
+        if (places[first_key + Scores::column(c)] == hidden) score = -INFINITY;
+      });
+    }
+  }
+
+  /// Bit c says whether the token sees the key of this lane's column c.
+  __device__ uint32_t seen_columns(int token, Span<int> keys) const {
+    const Tree drafts = tree();
+    const int end = drafts.parents ? min(keys.end, int(task.q_offset)) : keys.end;
+    const auto columns_in = [&](Span<int> span) {
+      return Scores::columns_before(min(span.end, end) - keys.begin) &
+             ~Scores::columns_before(span.begin - keys.begin);
+    };
+    const VisibleKeys<int> own = visible[token];
+    uint32_t seen = columns_in(own.recent);
+    if (keys.begin < own.sinks.end) seen |= columns_in(own.sinks);
+    if (!drafts.parents || keys.begin + int{Keys} <= end) return seen;
+
+    int draft = task.first_query + token;
+#pragma unroll 1
+    for (int place = task.q_offset + drafts.depth(draft); draft >= 0; --place) {
+      const int key = task.q_offset + draft;
+      if (own.contains(place) && key < keys.end) {
+        seen |= Scores::columns_before(key + 1 - keys.begin) &
+                ~Scores::columns_before(key - keys.begin);
+      }
+      draft = drafts.parents[draft];
+    }
+    return seen;
   }
 };
-
-template <unsigned Rows, unsigned Keys>
-__device__ void scale_scores(WarpMatrix<Rows, Keys>& scores, const TiledArguments& arguments) {
-  float factor = arguments.scale;
-  if (arguments.softcap != 0) {
-    scores.transform([&](float score) { return tanhf(score * arguments.scale); });
-    factor = arguments.softcap;
-  }
-  factor *= log2_e;
-  scores.transform([&](float score) { return score * factor; });
-}
-
-template <unsigned Rows, unsigned Keys>
-__device__ void add_alibi(WarpMatrix<Rows, Keys>& scores, const TiledArguments& arguments,
-                          const ScorePlace& place) {
-  const Task& task = place.task;
-#pragma unroll
-  for (unsigned r = 0; r < scores.own_rows; ++r) {
-    const int row = place.row(scores.row(r));
-    const int head = arguments.map.head(task.rows, row, task.kv_head);
-    const float slope = __ldg(arguments.alibi_slopes + head) * log2_e;
-    // Subtracted as integers: a float may round a position, but holds a short distance exactly.
-    const int64_t position = task.first_position + arguments.map.token(task.rows, row);
-    const float distance = position - (place.first_key + static_cast<int>(scores.first_column()));
-    scores.for_row(r, [&](float& score, unsigned c) {
-      score -= slope * fabsf(distance - scores.column_step(c));
-    });
-  }
-}
-
-/// Bit i is set if `span` holds key first_key + i.
-__device__ inline uint64_t span_bits(Span<int> span, int first_key) {
-  const auto bits_below = [](int count) {
-    return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << max(count, 0)) - 1;
-  };
-  return bits_below(span.end - first_key) & ~bits_below(span.begin - first_key);
-}
-
-template <unsigned Rows, unsigned Keys>
-__device__ void hide_keys(WarpMatrix<Rows, Keys>& scores, const TiledArguments& arguments,
-                          const ScorePlace& place) {
-  constexpr unsigned words = divide_up(Keys, 64U);
-  const RowTile& tile = place.task.rows;
-  const int first_key = place.first_key + scores.first_column();
-#pragma unroll
-  for (unsigned r = 0; r < scores.own_rows; ++r) {
-    const int token = tile.first_token + arguments.map.token(tile, place.row(scores.row(r)));
-    const VisibleKeys<int> keys = arguments.visible[token];
-    uint64_t seen[words];
-#pragma unroll
-    for (int word = 0; word < int{words}; ++word) {
-      const int first = first_key + 64 * word;
-      seen[word] = span_bits(keys.sinks, first) | span_bits(keys.recent, first);
-    }
-    scores.for_row(r, [&](float& score, unsigned c) {
-      const unsigned step = scores.column_step(c);
-      if (!(seen[step / 64] >> step % 64 & 1)) score = -INFINITY;
-    });
-  }
-}
-
-template <unsigned Rows, unsigned Keys>
-__device__ void finish_scores(WarpMatrix<Rows, Keys>& scores, const TiledArguments& arguments,
-                              const ScorePlace& place) {
-  scale_scores(scores, arguments);
-  if (arguments.alibi_slopes) add_alibi(scores, arguments, place);
-  const Span<int> unmasked = place.task.unmasked;
-  if (place.first_key < unmasked.begin || place.first_key + int{Keys} > unmasked.end) {
-    hide_keys(scores, arguments, place);
-  }
-}
 
 }  // namespace attnlab::cuda

@@ -9,10 +9,11 @@ namespace attnlab::cuda {
 namespace {
 
 CodePath parse_path(const std::string& value) {
-  for (const CodePath path : {prefill_path, decode_path}) {
+  for (const CodePath path : {prefill_path, medium_path, decode_path}) {
     if (value == path_names[path]) return path;
   }
-  throw std::invalid_argument("tuning option path must be prefill or decode, not '" + value + "'");
+  throw std::invalid_argument("tuning option path must be prefill, medium or decode, not '" +
+                              value + "'");
 }
 
 int parse_splits(const std::string& value) {

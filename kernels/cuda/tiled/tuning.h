@@ -6,10 +6,10 @@
 
 namespace attnlab::cuda {
 
-/// The two shapes of the tiled kernel: many rows to a block, or one tensor-core tile of them.
-enum CodePath { prefill_path, decode_path, path_count };
+/// The shapes of a block: many rows, up to 64, or one tensor-core tile of 16.
+enum CodePath { prefill_path, medium_path, decode_path, path_count };
 
-inline constexpr const char* path_names[path_count] = {"prefill", "decode"};
+inline constexpr const char* path_names[path_count] = {"prefill", "medium", "decode"};
 
 /// Choices that are otherwise the planner's.
 struct Tuning {

@@ -2,11 +2,10 @@ if(NOT ATTNLAB_HAS_CUDA)
   return()
 endif()
 
-# The emulator is linked for graph_test.cpp, which captures the stream of the emulator's module.
 attnlab_test(cuda
   SOURCES counters_test.cpp graph_test.cpp hopper_test.cpp planner_test.cpp simple_test.cpp
     tensor_cores_test.cpp tiled_test.cpp
-  LIBRARIES attnlab_cuda_planner attnlab_emulator attnlab_kernels attnlab_reference)
+  LIBRARIES attnlab_cuda_planner attnlab_kernels attnlab_reference)
 add_dependencies(cuda_test cuda-modules)
 
 add_test(NAME CudaHopper.IsRefusedOnAnA100

@@ -1,4 +1,4 @@
-// What is particular to `cuda-hopper`: its tiles, its lists of tasks, its boxes and its refusals.
+// What is particular to `cuda-hopper`: its tiles, its stream of tasks, its boxes and its refusals.
 #include "kernels/cuda/hopper/tiles.h"
 #include "tests/kernels/cuda/tensor_cores.h"
 
@@ -37,12 +37,12 @@ TEST_P(CudaHopper, BlocksGoFromTaskToTask) {
   }
 }
 
-/// Runs of every length, that the ends of pages, sinks, window and sequence cut in the middle.
+/// Tiles that lie within a page, and those that the end of a page or of the keys cuts.
 TEST_P(CudaHopper, BoxesAroundEveryKindOfEdge) {
   const Case item =
       random_case(one_kv_head(2, 128, {.window = 277, .sink_tokens = 5}), {{10, 419}}, 1);
   const Expected expected = expect(item);
-  for (const int64_t page_size : {2, 4, 8, 17, 24, 32, 33, 67, 129, 257, 1000})
+  for (const int64_t page_size : {1, 16, 17, 127, 128, 129, 256, 257, 1000})
     EXPECT_TRUE(within_bound(run(item, {}, {.page_size = page_size}), expected)) << page_size;
 }
 

@@ -1,50 +1,46 @@
+// The arithmetic that turns lengths into tasks, which blocks and the host share.
 #include "kernels/cuda/tiled/planner.h"
 
 #include <random>
-#include <set>
 
-#include "kernels/cuda/hopper/schedule.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab::cuda {
 namespace {
 
-using testing::Each;
 using testing::ElementsAre;
 using testing::Field;
-using testing::IsEmpty;
-using testing::SizeIs;
 
-/// Dim 128 on 132 multiprocessors.
-constexpr std::array<CodePathShape, path_count> shapes = {{{128, 64, 264}, {16, 64, 396}}};
+constexpr int processors = 132;
 
-constexpr attnlab_problem causal = {.q_heads = 32, .kv_heads = 8, .causal = 1, .lookahead = -1};
+/// Dim 128 on an H100.
+constexpr BlockShapes h100_shapes = {
+    {BlockShape{128, 64, 64, 2, 4}, BlockShape{64, 32, 32, 3, 4}, BlockShape{16, 64, 16, 3, 4}}};
 
-WorkList planned(attnlab_problem problem, const std::vector<Lengths>& batch,
-                 const char* tuning = "") {
+constexpr attnlab_problem causal = {
+    .q_heads = 32, .kv_heads = 8, .head_dim = 128, .v_dim = 128, .causal = 1, .lookahead = -1};
+
+std::vector<PlannedLaunch> planned(attnlab_problem problem, const std::vector<Lengths>& batch,
+                                   const char* tuning = "",
+                                   const BlockShapes& shapes = h100_shapes) {
   std::vector<attnlab_sequence> sequences;
   int64_t tokens = 0;
   for (const auto& [q_len, kv_len, q_offset] : batch) {
     sequences.push_back({tokens, q_len, q_offset, kv_len});
     tokens += q_len;
+    problem.table_width = std::max(problem.table_width, kv_len);
   }
+  problem.page_size = 1;
   problem.batch = std::ssize(sequences);
   problem.sequences = sequences.data();
-  return plan_work(problem, shapes, parse_tuning(tuning));
+  return plan_launches(problem, shapes, parse_tuning(tuning), {processors, 512});
 }
 
-std::vector<int> first_keys(const WorkItem& item) {
-  std::vector<int> keys;
-  for (int tile = item.tiles.begin; tile < item.tiles.end; ++tile) {
-    keys.push_back(item.walk.first_key_of(tile, 64));
-  }
-  return keys;
+int64_t tasks_of(const attnlab_problem& problem, const std::vector<Lengths>& batch) {
+  return planned(problem, batch).at(0).tasks;
 }
 
-std::array<int64_t, 4> spans(const attnlab_problem& problem, int64_t position, int64_t kv_len) {
-  const auto [sinks, recent] = visible_keys(problem, {.q_offset = position, .kv_len = kv_len}, 0);
-  return {sinks.begin, sinks.end, recent.begin, recent.end};
-}
+auto on_path(CodePath path) { return Field(&PlannedLaunch::path, path); }
 
 TEST(CudaDivisor, AgreesWithDivisionAroundEveryKindOfEdge) {
   for (const int value : {1, 2, 3, 7, 16, 17, 641, 65535, 65537, (1 << 30) - 1, 1 << 30}) {
@@ -56,143 +52,125 @@ TEST(CudaDivisor, AgreesWithDivisionAroundEveryKindOfEdge) {
   }
 }
 
-TEST(CudaVisibleKeys, SinksJoinTheWindowWhenTheyTouchIt) {
-  attnlab_problem problem = causal;
-  problem.window = 10;
-  problem.sink_tokens = 4;
-  EXPECT_THAT(spans(problem, 13, 100), ElementsAre(0, 0, 0, 14));
-  EXPECT_THAT(spans(problem, 14, 100), ElementsAre(0, 4, 5, 15));
-  EXPECT_THAT(spans(problem, 500, 100), ElementsAre(0, 4, 0, 0));
-  EXPECT_THAT(spans(problem, -1, 100), Each(0));
+TEST(CudaPlanner, EachSequenceTakesTheLowestShapeThatHoldsItsRows) {
+  EXPECT_THAT(planned(causal, {{4, 100}, {0, 50}}), ElementsAre(on_path(decode_path)));
+  EXPECT_THAT(planned(causal, {{5, 100}, {16, 100}}), ElementsAre(on_path(medium_path)));
+  EXPECT_THAT(planned(causal, {{1, 100}, {17, 100}}),
+              ElementsAre(on_path(prefill_path), on_path(decode_path)));
 }
 
-TEST(CudaVisibleKeys, TheLargestOptionsDoNotOverflow) {
-  const attnlab_problem problem = {
-      .window = INT64_MAX, .lookahead = INT64_MAX, .local_block = INT64_MAX};
-  EXPECT_THAT(spans(problem, INT64_MAX - 1, 100), ElementsAre(0, 0, 0, 100));
-  EXPECT_THAT(spans(problem, INT64_MIN, 100), Each(0));
+TEST(CudaPlanner, TwoMediumBlocksReplaceALonePrefillBlock) {
+  BlockShapes small = h100_shapes;
+  small[prefill_path] = {128, 64, 64, 1, 4};
+  small[medium_path] = {64, 32, 32, 2, 4};
+  EXPECT_THAT(planned(causal, {{512, 512}}, "", small), ElementsAre(on_path(medium_path)));
+  EXPECT_THAT(planned(causal, {{512, 512}}, "path=prefill", small),
+              ElementsAre(on_path(prefill_path)));
 }
 
-TEST(CudaPlanner, EachSequenceTakesThePathThatFitsItsRows) {
-  const WorkList work = planned(causal, {{4, 100}, {0, 50}, {5, 100}, {1, 0}});
-  EXPECT_THAT(work.items[decode_path],
-              ElementsAre(Field(&WorkItem::sequence, 0), Field(&WorkItem::sequence, 3)));
-  EXPECT_THAT(work.items[prefill_path], ElementsAre(Field(&WorkItem::sequence, 2)));
+TEST(CudaPlanner, ABatchOfOneFillsEveryMultiprocessorInOneWave) {
+  for (const auto& [q_heads, kv_heads] : {std::pair{32, 8}, {16, 1}, {4, 1}, {28, 4}, {32, 32}}) {
+    for (const int64_t keys : {4096, 32768, 50000}) {
+      attnlab_problem problem = causal;
+      problem.q_heads = q_heads;
+      problem.kv_heads = kv_heads;
+      const int64_t tasks = tasks_of(problem, {{1, keys}});
+      EXPECT_GE(tasks, processors) << q_heads << " on " << kv_heads << ", " << keys;
+      const int64_t resident = 3 * processors, waves = divide_up(tasks, resident);
+      EXPECT_TRUE(waves == 1 || tasks > waves * resident - kv_heads) << tasks;
+    }
+  }
 }
 
-TEST(CudaPlanner, TheWalkJumpsFromTheSinksToTheWindow) {
-  attnlab_problem problem = causal;
-  problem.window = 100;
-  problem.sink_tokens = 70;
-  EXPECT_THAT(first_keys(planned(problem, {{1, 6500}}).items[decode_path].at(0)),
-              ElementsAre(0, 64, 6400, 6464));
-}
-
-TEST(CudaPlanner, LongestItemsComeFirst) {
-  const auto items = planned(causal, {{4096, 4096}}).items[prefill_path];
-  ASSERT_THAT(items, SizeIs(128));
-  for (int index = 0; index < 128; ++index) EXPECT_EQ(items[index].tiles.size(), 64 - index / 2);
-}
-
-TEST(CudaPlanner, SplitsFillOneWaveAndNoMore) {
-  EXPECT_THAT(planned(causal, {{1, 32768}}).items[decode_path], SizeIs(396 / 8));
-  EXPECT_THAT(planned(causal, std::vector<Lengths>(16, {1, 4096})).splits,
-              testing::AllOf(SizeIs(16), Each(Field(&SplitRows::parts, 3))));
-  EXPECT_THAT(planned(causal, std::vector<Lengths>(64, {1, 4096})).splits, IsEmpty());
-  EXPECT_THAT(planned(causal, {{1, 400}}).splits, IsEmpty());
+TEST(CudaPlanner, ShortOrManySequencesAreNotSplit) {
+  EXPECT_FALSE(planned(causal, {{1, 200}}).at(0).splits);
+  EXPECT_FALSE(planned(causal, std::vector<Lengths>(256, {1, 4096})).at(0).splits);
+  EXPECT_FALSE(planned(causal, {{4096, 4096}}).at(0).splits);
 }
 
 TEST(CudaPlanner, OneLongSequenceAmongShortOnesIsSplit) {
   std::vector<Lengths> batch(100, {1, 128});
   batch[50] = {1, 65536};
-  const WorkList work = planned(causal, batch);
-  ASSERT_THAT(work.splits, SizeIs(1));
-  EXPECT_EQ(work.splits[0].rows.first_token, 50);
-  EXPECT_GT(work.splits[0].parts, 32);
+  EXPECT_GT(tasks_of(causal, batch), (99 + 32) * 8);
 }
 
 TEST(CudaPlanner, BatchInvariantSplitsAreThoseOfASequenceAlone) {
   attnlab_problem problem = causal;
   problem.features = ATTNLAB_BATCH_INVARIANT;
-  const int alone = planned(causal, {{1, 4096}}).splits.at(0).parts;
-  EXPECT_THAT(planned(problem, std::vector<Lengths>(64, {1, 4096})).splits,
-              testing::AllOf(SizeIs(64), Each(Field(&SplitRows::parts, alone))));
+  EXPECT_EQ(planned(problem, std::vector<Lengths>(64, {1, 4096})).back().tasks,
+            64 * tasks_of(problem, {{1, 4096}}));
 }
 
-/// The keys that row `row` of a lone sequence is given by all the items, as the kernel finds them.
-std::multiset<int> keys_given(const WorkList& work, int row, int group) {
-  const VisibleKeys<int>& visible = work.visible.at(row / group);
-  std::multiset<int> keys;
-  for (const auto& items : work.items) {
-    for (const WorkItem& item : items) {
-      const int first_row = item.rows.first_token * group + item.rows.first_head;
-      if (row < first_row || row >= first_row + item.rows.rows) continue;
-      for (const int first : first_keys(item)) {
-        for (int key = first; key < first + 64; ++key) {
-          const bool seen = item.unmasked.contains(key) || visible.contains(key);
-          if (seen) keys.insert(item.loaded.contains(key) ? key : -1);
-        }
+/// Of any lengths within a plan's capacity, each sequence has one launch, whose room suffices.
+TEST(CudaPlanner, APlanHasRoomForAnyOtherLengths) {
+  std::mt19937 random(1);
+  const auto up_to = [&](int most) { return static_cast<int>(random() % (most + 1)); };
+  const auto any_size = [&](int most) { return std::min(most, up_to(1 << up_to(17))); };
+  for (int trial = 0; trial < 3000; ++trial) {
+    attnlab_problem problem = causal;
+    problem.kv_heads = 1 + any_size(9);
+    problem.q_heads = problem.kv_heads * (1 + any_size(70));
+    problem.window = up_to(1) * any_size(9000);
+    problem.features = up_to(3) == 0 ? ATTNLAB_BATCH_INVARIANT : 0;
+    problem.index_heads = up_to(3) > 0 ? 0 : up_to(1) == 0 ? 1 : problem.q_heads;
+    problem.index_width = problem.index_heads > 0 ? 2048 : 0;
+    const int batch = 1 + any_size(40), q_len = 1 + up_to(1) * any_size(100),
+              keys = any_size(200000);
+    const auto launches = planned(problem, std::vector<Lengths>(batch, {q_len, keys}),
+                                  up_to(5) == 0 ? "splits=3" : "");
+
+    std::vector<std::pair<int, int>> others;
+    for (int left = batch * q_len; std::ssize(others) < batch; left -= others.back().first)
+      others.emplace_back(any_size(left), up_to(1) == 0 ? keys : any_size(keys));
+    std::vector<int> takers(batch);
+    for (const auto& [path, schedule, blocks, room, tasks, splits] : launches) {
+      int64_t work = 0, part_rows = 0;
+      for (const auto& [q, kv] : others) work += schedule.work_of(schedule.size_of(q, kv));
+      for (int index = 0; index < batch; ++index) {
+        const SequenceSize size = schedule.size_of(others[index].first, others[index].second);
+        const int64_t parts = schedule.parts_of(size, static_cast<float>(work));
+        takers[index] += parts > 0 ? 1 : 0;
+        part_rows += parts > 1 ? parts * size.rows * problem.kv_heads : 0;
       }
+      ASSERT_LE(part_rows, room) << "trial " << trial;
     }
+    for (int index = 0; index < batch; ++index)
+      ASSERT_EQ(takers[index], others[index].first > 0 ? 1 : 0) << "trial " << trial;
   }
-  return keys;
 }
 
-TEST(CudaPlanner, EveryRowGetsEachOfItsKeysOnce) {
+TEST(CudaKeyWalk, ThePartsOfASplitWalkEachKeyOnce) {
   std::mt19937 random(1);
   const auto below = [&](int end) { return static_cast<int>(random() % end); };
-  const auto sometimes = [&](int end) { return below(2) * below(end); };
-  for (int trial = 0; trial < 300; ++trial) {
-    const int group = 1 + below(9);
-    const attnlab_problem problem = {.q_heads = group,
-                                     .kv_heads = 1,
-                                     .causal = below(4) > 0,
-                                     .prefix = sometimes(200),
-                                     .window = sometimes(200),
-                                     .sink_tokens = sometimes(100),
-                                     .lookahead = -1,
-                                     .local_block = sometimes(400)};
-    const Lengths lengths = {1 + sometimes(150), below(600), below(700) - 50};
-    const WorkList work = planned(problem, {lengths}, trial % 2 == 0 ? "" : "splits=3");
-    for (int row = below(16) % group; row < lengths.q_len * group; row += 1 + below(60)) {
-      std::multiset<int> expected;
-      for (int key = 0; key < lengths.kv_len; ++key) {
-        if (work.visible[row / group].contains(key)) expected.insert(key);
+  const auto run_from = [&](int begin) { return Span<int>{begin, begin + below(2) * below(300)}; };
+  constexpr int tile_keys = 64, extra = 1 << 20;
+  for (int trial = 0; trial < 500; ++trial) {
+    const KeyRuns runs = {run_from(below(9)), run_from(400 + below(99)), run_from(0)};
+    std::vector<int> expected, walked;
+    const auto add = [](std::vector<int>& keys, Span<int> run, int offset) {
+      for (int key = run.begin; key < run.end; ++key) keys.push_back(key + offset);
+    };
+    add(expected, runs.sinks, 0);
+    add(expected, runs.recent, 0);
+    add(expected, runs.extra, extra);
+    const int parts = 1 + below(20);
+    for (int part = 0; part < parts; ++part) {
+      const KeyWalk walk(runs.share(part, parts, Divisor(16)), Divisor(tile_keys));
+      for (int tile = 0; tile < walk.tiles(); ++tile) {
+        const Span<int> keys = walk.keys_from(tile, tile_keys);
+        add(walked, overlap(keys, {0, keys.begin + tile_keys}), walk.is_extra(tile) ? extra : 0);
       }
-      ASSERT_EQ(keys_given(work, row, group), expected) << "trial " << trial << ", row " << row;
     }
+    ASSERT_EQ(walked, expected) << "trial " << trial;
   }
 }
 
 TEST(CudaTuning, BadOptionsAreNamed) {
   EXPECT_THROWS(std::invalid_argument, parse_tuning("splits=2;tile=3"), "option 'tile'");
-  EXPECT_THROWS(std::invalid_argument, parse_tuning("path=fast"), "prefill or decode, not 'fast'");
+  EXPECT_THROWS(std::invalid_argument, parse_tuning("path=fast"),
+                "prefill, medium or decode, not 'fast'");
   for (const char* text : {"splits", "splits=0", "splits=2x", "splits=99999999999"}) {
     EXPECT_THROWS(std::invalid_argument, parse_tuning(text), "must be a positive integer");
-  }
-}
-
-TEST(HopperSchedule, DealsEveryTaskOnceAndEvenly) {
-  attnlab_problem windowed = causal;
-  windowed.window = 1024;
-  for (const WorkList& work :
-       {planned(causal, {{4096, 4096}}), planned(windowed, {{4096, 4096}}),
-        planned(causal, {{2000, 2000}, {30, 9000}, {700, 5000}, {100, 100}})}) {
-    const std::vector<WorkItem>& items = work.items[prefill_path];
-    const Schedule schedule = schedule_tasks(items, 8, 132);
-    ASSERT_THAT(schedule.first_tasks, SizeIs(133));
-    std::set<std::array<int, 3>> distinct;
-    std::vector<int64_t> loads(132);
-    for (int block = 0; block < 132; ++block) {
-      for (int at = schedule.first_tasks[block]; at < schedule.first_tasks[block + 1]; ++at) {
-        const Task& task = schedule.tasks[at];
-        distinct.insert({task.rows.first_token, task.tiles.begin, task.kv_head});
-        loads[block] += task_cost(task);
-      }
-    }
-    EXPECT_THAT(schedule.tasks, SizeIs(8 * items.size()));
-    EXPECT_THAT(distinct, SizeIs(8 * items.size()));
-    EXPECT_LE(std::ranges::max(loads), 1.05 * std::ranges::min(loads));
   }
 }
 

@@ -39,6 +39,31 @@ TEST(CudaSimple, ScaledCachesOfEveryDtype) {
   }
 }
 
+/// The audit compares what append stores with the host's own codes.
+TEST(CudaSimple, EveryFormat) {
+  std::vector<std::string> formats = {
+      "element=int4;group=8;scale=e8m0;place=before;rule=stored;tail=8"};
+  for (const NamedFormat& named : named_formats()) formats.push_back(named.name);
+  for (const std::string& format : formats) {
+    Layer layer = one_kv_head(1, format == "fp8_ds_mla" ? 192 : 128);
+    layer.dtype = DType::f32;
+    const Case item = random_case(in_format(layer, format), {{2, 40}}, 1);
+    EXPECT_TRUE(within_bound(run_simple(item), expect(item))) << format;
+  }
+}
+
+TEST(CudaSimple, EveryTerm) {
+  Layer layer = with_dims(with_every_option(12, DType::f32), 12, 5, true);
+  layer.spec.window = 20;
+  layer.index_block = 3;
+  const Case plain = random_case(layer, {{30, 70}, {2, 2}}, 1);
+  Case spanned = plain;
+  spanned.spans = integers({2, 1, 2}, {45, 66, 0, 2});
+  for (const Case& item : {spanned, with_trees(plain), with_extra_keys(plain, 3, 35),
+                           with_lists(spanned, 1, 15), with_lists(with_trees(plain), 3, 20)})
+    EXPECT_TRUE(within_bound(run_simple(item), expect(item)));
+}
+
 TEST(CudaSimple, AnyTuningOptionIsAnError) {
   EXPECT_THROWS(std::exception,
                 run_simple(random_case(one_kv_head(1, 8), {{1, 1}}, 1), {{"splits", "2"}}),

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cmath>
+#include <numeric>
+#include <random>
 
 #include "core/run/run_case.h"
+#include "core/support/integer.h"
 #include "kernels/registry.h"
 #include "tests/support/assertions.h"
 
@@ -26,6 +29,78 @@ inline Layer with_every_option(int64_t dim, DType dtype) {
   layer.alibi_slopes = {0.01F, 0, 0.05F};
   layer.sink_logits = {3, -INFINITY, -1};
   return layer;
+}
+
+inline Layer with_dims(Layer layer, int64_t dim, int64_t v_dim, bool latent = false) {
+  layer.head_dim = dim;
+  layer.v_dim = v_dim;
+  layer.latent = latent;
+  return layer;
+}
+
+inline Layer in_format(Layer layer, std::string_view name) {
+  from_text(name, layer.kv_dtype);
+  return layer;
+}
+
+inline Tensor integers(const Shape& shape, const std::vector<int32_t>& values) {
+  Tensor tensor(DType::i32, shape);
+  std::ranges::copy(values, reinterpret_cast<int32_t*>(tensor.row(0)));
+  return tensor;
+}
+
+/// Shuffled lists of `width` slots, with padding anywhere. Sequence s has entries_of(s) to choose
+/// from.
+inline Tensor random_lists(const Case& item, int64_t heads, int64_t width,
+                           const std::function<int64_t(size_t)>& entries_of) {
+  std::mt19937 random(width);
+  std::vector<int32_t> all;
+  for (size_t sequence = 0; sequence < item.sequences.size(); ++sequence) {
+    std::vector<int32_t> entries(entries_of(sequence));
+    std::iota(entries.begin(), entries.end(), 0);
+    entries.resize(std::max<size_t>(entries.size() * 9 / 8, width), -1);
+    for (int64_t list = 0; list < item.sequences[sequence].q_len * heads; ++list) {
+      std::shuffle(entries.begin(), entries.end(), random);
+      all.insert(all.end(), entries.begin(), entries.begin() + width);
+    }
+  }
+  return integers({item.q.shape()[0], heads, width}, all);
+}
+
+inline Case with_lists(Case item, int64_t heads, int64_t width) {
+  item.indices = random_lists(item, heads, width, [&](size_t sequence) {
+    return ceil_div(item.sequences[sequence].kv_len, item.layer.index_block);
+  });
+  return item;
+}
+
+inline Case with_extra_keys(Case item, int64_t heads, int64_t width) {
+  const int64_t keys = 2 * width;
+  const Case extra =
+      random_case(item.layer, std::vector<Lengths>(item.sequences.size(), {0, keys}), 9);
+  item.extra_keys = extra.k;
+  item.extra_values = extra.v;
+  item.extra_lens.assign(item.sequences.size(), keys);
+  item.extra_indices = random_lists(item, heads, width, [&](size_t) { return keys; });
+  return item;
+}
+
+/// Deep trees, in which a parent may come after its child.
+inline Case with_trees(Case item) {
+  std::mt19937 random(1);
+  std::vector<int32_t> parents;
+  for (const Lengths& lengths : item.sequences) {
+    std::vector<int32_t> order(lengths.q_len), own(lengths.q_len);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), random);
+    for (int at = 0; at < lengths.q_len; ++at) {
+      const int parent = at - 1 - static_cast<int>(random() % 4);
+      own[order[at]] = parent < 0 ? -1 : order[parent];
+    }
+    parents.insert(parents.end(), own.begin(), own.end());
+  }
+  item.parents = integers({item.q.shape()[0], 1, 1}, parents);
+  return item;
 }
 
 inline Layer fp8_layer(Layer layer) {

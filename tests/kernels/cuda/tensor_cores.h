@@ -38,15 +38,26 @@ class TensorCores : public testing::TestWithParam<KernelOnDevice> {
                     [&](StagedStep& step, const Output&) { variant_ = step.plan().variant(); });
   }
 
-  void expect_right_on_every_path(const Case& item) {
-    const Expected expected = expect(item);
-    for (const char* path : {"prefill", "decode"}) {
-      for (const char* splits : {"1", "3"}) {
-        EXPECT_TRUE(
-            within_bound(run(item, {.tuning = {{"path", path}, {"splits", splits}}}), expected))
-            << variant_ << ", dim " << item.layer.head_dim;
+  /// Returns on how many paths the case ran. Each runs it whole, and split.
+  int expect_right_on_every_path(const Case& item, const CacheOptions& cache = {}) {
+    validate(item);
+    // Tensor cores take a code times its scale only once that is rounded.
+    const Expected expected =
+        expect(item, {Tolerance::strict, {.tensor_cores = item.layer.kv_dtype.grouping.has_value()}});
+    int paths = 0;
+    for (const char* path : {"prefill", "medium", "decode"}) try {
+        for (const char* splits : {"1", "3"}) {
+          EXPECT_TRUE(within_bound(
+              run(item, {.tuning = {{"path", path}, {"splits", splits}}}, cache), expected))
+              << variant_ << ", dims " << item.layer.head_dim << " and " << item.layer.v_dim
+              << " in " << to_text(item.layer.kv_dtype);
+        }
+        ++paths;
+      } catch (const Unsupported& error) {
+        EXPECT_THAT(error.what(), testing::HasSubstr("path for this problem"));
       }
-    }
+    EXPECT_GT(paths, 0);
+    return paths;
   }
 
   std::unique_ptr<Kernel> kernel_;

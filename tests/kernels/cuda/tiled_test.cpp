@@ -4,27 +4,105 @@
 namespace attnlab {
 namespace {
 
-class CudaTiled : public TensorCores {};
+class CudaTiled : public TensorCores {
+ protected:
+  /// A card may have too little shared memory for the tallest shape of a wide head.
+  static int spared_paths() { return GetParam().device == DeviceKind::gpu ? 1 : 0; }
+};
+
+struct Dims {
+  int64_t dim, v_dim;
+  bool latent;
+  int plain_paths, packed_paths;
+};
+
+constexpr Dims all_dims[] = {{64, 64, false, 3, 3},   {96, 96, false, 3, 1},
+                             {128, 128, false, 3, 3}, {192, 128, false, 2, 1},
+                             {256, 256, false, 3, 2}, {512, 512, false, 2, 1},
+                             {512, 512, true, 2, 1},  {576, 512, true, 2, 2}};
+
+Layer every_option_in(const Dims& dims, DType dtype) {
+  return with_dims(with_every_option(dims.dim, dtype), dims.dim, dims.v_dim, dims.latent);
+}
 
 TEST_P(CudaTiled, EveryInstanceWithEveryOptionAtOnce) {
-  for (const int64_t dim : {64, 96, 128, 256}) {
+  for (const Dims& dims : all_dims) {
     for (const DType dtype : {DType::f16, DType::bf16}) {
-      expect_right_on_every_path(
-          random_case(with_every_option(dim, dtype), {{7, 300}, {1, 0}}, dim));
+      const Case item = random_case(every_option_in(dims, dtype), {{7, 200}, {1, 0}}, dims.dim);
+      EXPECT_GE(expect_right_on_every_path(item), dims.plain_paths - spared_paths());
     }
   }
 }
 
 TEST_P(CudaTiled, EveryFp8InstanceWithEveryOptionAtOnce) {
-  for (const int64_t dim : {64, 128, 256}) {
+  for (const Dims& dims : all_dims) {
     for (const DType dtype : {DType::f16, DType::bf16}) {
-      const Case item = random_case(fp8_layer(with_every_option(dim, dtype)), {{7, 700}}, dim);
-      for (const char* splits : {"1", "3"}) {
-        EXPECT_TRUE(within_bound(run(item, {.tuning = {{"splits", splits}}}), expect(item)))
-            << variant_ << ", dim " << dim;
-      }
+      Layer layer = fp8_layer(every_option_in(dims, dtype));
+      if (dims.latent) layer.v_scale = 1;
+      const Case item = random_case(layer, {{7, 200}}, dims.dim);
+      EXPECT_GE(expect_right_on_every_path(item), dims.packed_paths - spared_paths());
     }
   }
+}
+
+/// Padding gives the rows every alignment that the format allows.
+TEST_P(CudaTiled, EveryPackedFormatAtEveryAlignment) {
+  for (const char* format : {"fp8", "int8_per_token", "fp8_per_token", "q8_0", "q4_0"}) {
+    for (const Dims& dims : {all_dims[2], all_dims[7]}) {
+      const DType dtype = dims.latent ? DType::bf16 : DType::f16;
+      const Case item = random_case(in_format(every_option_in(dims, dtype), format), {{2, 100}}, 1);
+      expect_right_on_every_path(item, {.token_pad = dims.latent ? 1 : 3});
+    }
+  }
+}
+
+TEST_P(CudaTiled, DeepSeeksCacheWithItsTailInBf16) {
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    const Layer layer = in_format(every_option_in(all_dims[7], dtype), "fp8_ds_mla");
+    expect_right_on_every_path(with_lists(random_case(layer, {{2, 100}}, 1), 1, 40),
+                               {.token_pad = 1});
+  }
+}
+
+TEST_P(CudaTiled, ALatentCacheOfAnotherWidthIsReadAsKAndAsV) {
+  for (const char* format : {"bf16", "int8_per_token"}) {
+    const Layer layer = in_format(with_dims(one_kv_head(4, 192), 192, 128, true), format);
+    expect_right_on_every_path(random_case(layer, {{2, 100}}, 1));
+  }
+}
+
+Layer two_groups_with_options() {
+  Layer layer = with_every_option(64, DType::f16);
+  layer.q_heads = 6;
+  layer.kv_heads = 2;
+  layer.alibi_slopes = {0.01F, 0, 0.05F, 0.2F, 0.02F, 0.1F};
+  layer.sink_logits = {3, -INFINITY, -1, 0, 1, 2};
+  return layer;
+}
+
+TEST_P(CudaTiled, ListsOfKeysAndOfBlocks) {
+  for (const int64_t lists : {1, 2, 6}) {
+    Layer layer = two_groups_with_options();
+    layer.index_block = lists == 2 ? 7 : 1;
+    const Case item = random_case(layer, {{2, 300}, {1, 5}}, 1);
+    expect_right_on_every_path(with_lists(item, lists, 200 / layer.index_block));
+  }
+}
+
+TEST_P(CudaTiled, ExtraKeysBesideAWindowOrAList) {
+  const Case item = random_case(two_groups_with_options(), {{2, 300}, {1, 5}}, 1);
+  expect_right_on_every_path(with_extra_keys(item, 1, 70));
+  expect_right_on_every_path(with_extra_keys(with_lists(item, 2, 50), 6, 20));
+}
+
+TEST_P(CudaTiled, TreesAloneAndUnderLists) {
+  Layer layer = two_groups_with_options();
+  for (const int64_t window : {4, 90}) {
+    layer.spec.window = window;
+    const Case item = with_trees(random_case(layer, {{70, 200}, {9, 10}, {3, 90, 50}}, 1));
+    expect_right_on_every_path(item);
+  }
+  expect_right_on_every_path(with_lists(with_trees(random_case(layer, {{9, 40}}, 1)), 1, 30));
 }
 
 TEST_P(CudaTiled, AGroupTallerThanATile) {
@@ -32,14 +110,14 @@ TEST_P(CudaTiled, AGroupTallerThanATile) {
 }
 
 TEST_P(CudaTiled, VariantNamesWhatRan) {
-  run(random_case(one_kv_head(4, 64), {{20, 20}, {1, 1024}}, 1));
-  EXPECT_EQ(variant_, "prefill128x64+decode16x64+split");
+  run(random_case(one_kv_head(4, 64), {{20, 20}, {5, 9}, {1, 1024}}, 1));
+  EXPECT_EQ(variant_, "prefill128x64+medium64x64+decode16x64+split");
 }
 
 TEST_P(CudaTiled, BatchInvariantBitsAreThoseOfARequestAlone) {
-  // So many heads that the batch would otherwise leave its first request unsplit, on any GPU.
-  const Layer layer = {.q_heads = 16, .kv_heads = 16, .head_dim = 64, .v_dim = 64};
-  std::vector<Lengths> lengths(GetParam().device == DeviceKind::gpu ? 200 : 20, {1, 512});
+  // Alone, the first request is split to fill the card. The others leave it less of that.
+  const Layer layer = {.q_heads = 4, .kv_heads = 4, .head_dim = 64, .v_dim = 64};
+  std::vector<Lengths> lengths(6, {1, 512});
   lengths.back() = {20, 30};
   const Case batch = random_case(layer, lengths, 1);
   const Case first = {
@@ -59,12 +137,10 @@ TEST_P(CudaTiled, RefusalsPointToTheSimpleKernel) {
   EXPECT_THROWS(Unsupported,
                 run(random_case(one_kv_head(1, 64), {{1, 1}}, 1), {}, {.token_pad = 4}),
                 "multiples of 8 elements; cuda-simple");
-  EXPECT_THROWS(Unsupported, run(random_case(fp8_layer(one_kv_head(1, 96)), {{1, 1}}, 1)),
-                "for fp8, not 96; cuda-simple");
-  Layer scaled = one_kv_head(1, 64);
-  scaled.v_scale = 2;
-  EXPECT_THROWS(Unsupported, run(random_case(scaled, {{1, 1}}, 1)),
-                "unscaled in q's dtype; cuda-simple");
+  EXPECT_THROWS(Unsupported, run(random_case(with_dims(one_kv_head(1, 64), 576, 512), {{1, 1}}, 1)),
+                "not 576/512; cuda-simple");
+  EXPECT_THROWS(Unsupported, run(random_case(in_format(one_kv_head(1, 64), "f32"), {{1, 1}}, 1)),
+                "fp8_ds_mla; cuda-simple");
   const Problem long_problem = {.layer = one_kv_head(1, 64),
                                 .pages = {.page_size = 16},
                                 .sequences = {{.kv_len = int64_t{1} << 30}}};

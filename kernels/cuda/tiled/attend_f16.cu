@@ -1,8 +1,0 @@
-// A file for each dtype, so that they compile side by side.
-#include "kernels/cuda/tiled/attend.cuh"
-
-namespace attnlab::cuda {
-
-TiledFunction tiled_function_f16(int dim, CodePath path) { return tiled_function<half>(dim, path); }
-
-}  // namespace attnlab::cuda
