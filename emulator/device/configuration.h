@@ -32,6 +32,8 @@ struct Configuration {
   /// In place of the card's own number.
   std::optional<int> processors;
   Settings settings;
+  /// A file that each launch appends a line to, unless it is empty.
+  std::string launch_log;
 };
 
 /// Takes "early-exit", "lockstep", "global-races" or "FILE:LINE". Throws std::invalid_argument.

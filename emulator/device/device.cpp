@@ -3,8 +3,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 
 namespace attnlab::emulator {
+namespace {
+
+/// One line of JSON. A name in PTX has no character that needs escaping.
+void log_launch(const std::string& path, Kernel& kernel, const LaunchShape& shape,
+                const attnlab_emulator_counters& before, const attnlab_emulator_counters& after) {
+  std::ofstream log(path, std::ios::app);
+  log << fmt::format(R"({{"kernel": "{}", "blocks": {}, "threads": {}, "shared_bytes": {}, )"
+                     R"("instructions": {}, "sectors_read": {}, "mma_instructions": {}}})",
+                     kernel.program().name, shape.grid.volume(), shape.block.volume(),
+                     kernel.resources().shared_bytes + shape.dynamic_shared_bytes,
+                     after.instructions - before.instructions,
+                     after.sectors_read - before.sectors_read,
+                     after.mma_instructions - before.mma_instructions)
+      << '\n'
+      << std::flush;
+  if (!log) throw Refusal("cannot write the log of launches to " + path);
+}
+
+}  // namespace
 
 Card Device::card() const {
   Card card = card_for(configuration_.architecture.value_or(80));
@@ -85,7 +105,10 @@ void Device::replay(Kernel& kernel, const LaunchShape& shape,
                 memory_, used.registers, card().processors};
   launch.cluster = kernel.cluster_for(shape);
   launch.arguments.assign(arguments.begin(), arguments.end());
+  const attnlab_emulator_counters before = counters_;
   run_grid(launch, counters_, kernel.reach);
+  if (!configuration_.launch_log.empty())
+    log_launch(configuration_.launch_log, kernel, shape, before, counters_);
 }
 
 }  // namespace attnlab::emulator

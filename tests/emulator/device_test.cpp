@@ -2,8 +2,11 @@
 #include "emulator/device/device.h"
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 
 namespace attnlab::emulator {
 namespace {
@@ -67,6 +70,26 @@ TEST_F(EmulatedDevice, LaunchesAKernelByNameOnItsOwnMemory) {
   device.fill(module->variable("offset")->address(), 4, 0);
   add(5, values, 1);
   EXPECT_THAT(words_at(values, 2), ElementsAre(110, 105));
+}
+
+TEST_F(EmulatedDevice, LogsEachLaunchWithItsOwnCounts) {
+  const std::string path = testing::TempDir() + "launches-" + std::to_string(getpid());
+  device.configuration().launch_log = path;
+  add(0, device.allocate(MemoryKind::device, 64), 16);
+  launching("tiled", {.grid = {2, 3}, .block = {64}, .dynamic_shared_bytes = 16})();
+
+  std::vector<std::string> lines(3);
+  std::ifstream log(path);
+  for (std::string& line : lines) std::getline(log, line);
+  std::filesystem::remove(path);
+  EXPECT_THAT(lines, ElementsAre(AllOf(StartsWith(R"({"kernel": "add", "blocks": 1, )"),
+                                       HasSubstr(R"("sectors_read": 3,)")),
+                                 AllOf(HasSubstr(R"("blocks": 6, "threads": 64, )"),
+                                       HasSubstr(R"("sectors_read": 0,)")),
+                                 ""));
+
+  device.configuration().launch_log = path + "/no/folder";
+  EXPECT_THAT(launching("tiled", {}), refuses("cannot write"));
 }
 
 TEST_F(EmulatedDevice, KernelsReachHostMemoryOnlyWhereAndWhileItIsMapped) {
