@@ -16,9 +16,11 @@ void Barriers::check_agreement(const Barrier& barrier, const Warp& warp, const A
               fmt::format("warps disagree on the thread count of barrier {}", arrival.barrier));
   }
   if (has_lane(barrier.arrived, warp.index())) {
-    warp.fail(FaultKind::divergent_barrier, lane,
-              fmt::format("the warp arrives at barrier {} a second time before it is complete",
-                          arrival.barrier));
+    // The PTX manual warns against it, but FlashAttention-3 relies on both arrivals counting.
+    warp.report(FaultKind::divergent_barrier, lane, warp.pc(), [&] {
+      return fmt::format("the warp arrives at barrier {} a second time before it is complete",
+                         arrival.barrier);
+    });
   }
   if (barrier.waiters.empty() || !arrival.waits) return;
   const Waiter& first = barrier.waiters.front();
@@ -45,6 +47,7 @@ void Barriers::arrive(Warp& warp, Arrival arrival) {
   check_agreement(barrier, warp, arrival);
   barrier.expected_threads = arrival.expected_threads;
   barrier.arrived |= 1U << warp.index();
+  ++barrier.arrivals;
   barrier.tally.threads += std::popcount(warp.live());
   barrier.tally.votes += std::popcount(arrival.votes & warp.live());
   warp.cluster().ordering().release(warp.id(), barrier.clock);
@@ -81,7 +84,7 @@ void Barriers::account_for_exited(Barrier& barrier, const Block& block) {
 
 void Barriers::release_if_complete(Barrier& barrier, const Block& block) {
   const uint32_t expected = barrier.expected_threads;
-  if (expected == 0 || uint32_t(std::popcount(barrier.arrived)) * warp_size < expected) {
+  if (expected == 0 || barrier.arrivals * warp_size < expected) {
     // A barrier that waits for nothing but exited threads is released.
     const auto is_awaited = [&](const Warp& warp) {
       return warp.live() != 0 && !has_lane(barrier.arrived, warp.index());
@@ -99,7 +102,7 @@ void Barriers::release_if_complete(Barrier& barrier, const Block& block) {
   }
   barrier.waiters.clear();
   barrier.clock.clear();
-  barrier.arrived = 0;
+  barrier.arrived = barrier.arrivals = 0;
   barrier.tally = {};
 }
 

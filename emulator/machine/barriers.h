@@ -44,6 +44,7 @@ class Barriers {
   struct Barrier {
     std::vector<Waiter> waiters;
     uint32_t arrived = 0;  ///< a bit for each warp
+    uint32_t arrivals = 0;
     uint32_t expected_threads = 0;
     Tally tally;
     VectorClock clock;

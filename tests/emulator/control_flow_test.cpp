@@ -181,5 +181,16 @@ TEST(NamedBarriers, KeepToTheirRules) {
   EXPECT_THAT(report("bar.sync 1, 96;"), HasSubstr("has 64 of 96 threads"));
 }
 
+TEST(NamedBarriers, CountBothArrivalsOfAWarpWhereThatIsWaived) {
+  PtxKernel kernel{.body =
+                       "setp.lt.u32 %p0, %t, 32; @%p0 bar.arrive 1, 64;\n"
+                       "@%p0 bar.sync 1, 64;\n"
+                       "bar.sync 0;",
+                   .threads = 64};
+  EXPECT_THAT(kernel.report(), HasSubstr("a second time"));
+  add_waiver(kernel.settings.waivers, "test.cu:2");
+  EXPECT_EQ(kernel.report(), "");
+}
+
 }  // namespace
 }  // namespace attnlab::emulator
