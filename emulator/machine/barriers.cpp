@@ -16,7 +16,7 @@ void Barriers::check_agreement(const Barrier& barrier, const Warp& warp, const A
               fmt::format("warps disagree on the thread count of barrier {}", arrival.barrier));
   }
   if (has_lane(barrier.arrived, warp.index())) {
-    // The PTX manual warns against it, but FlashAttention-3 relies on both arrivals counting.
+    // Both arrivals count, since FlashAttention-3 relies on that.
     warp.report(FaultKind::divergent_barrier, lane, warp.pc(), [&] {
       return fmt::format("the warp arrives at barrier {} a second time before it is complete",
                          arrival.barrier);

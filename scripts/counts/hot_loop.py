@@ -46,7 +46,7 @@ def products(instruction: Instruction) -> float:
 
 
 class Flow:
-    """A kernel's control flow. A call that returns is one node, which costs what its function does."""
+    """A kernel's control flow. A call that returns is one node, with its function's cost."""
 
     def __init__(self, code: list[Instruction]) -> None:
         self.code = code

@@ -1,4 +1,4 @@
-"""Compares two files of loops.py, and prints the verdict in Markdown. It exits with 1 on a failure."""
+"""Compares two files of loops.py, and prints the verdict in Markdown. A failure exits with 1."""
 
 import argparse
 import csv
