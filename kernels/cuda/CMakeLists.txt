@@ -52,12 +52,12 @@ list(TRANSFORM cards REPLACE ".+" "--generate-code=arch=compute_80,code=sm_\\0")
 set_target_properties(attnlab_cuda_objects PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 target_compile_options(attnlab_cuda_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cards}>")
 
-# Compressed, the modules are a fifth of the size. tests/ptx_mutants needs PTX that it can change.
+# Compressed, the modules are an eighth of the size. tests/ptx_mutants needs PTX that it can change.
 option(ATTNLAB_COMPRESS_KERNELS "Compress the CUDA kernels within their modules" ON)
-if(ATTNLAB_COMPRESS_KERNELS)
-  set(compression -Xfatbin=-compress-all --compress-mode=size)
-else()
+if(NOT ATTNLAB_COMPRESS_KERNELS)
   set(compression --no-compress)
+elseif(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  set(compression -Xfatbin=-compress-all,--compress-level=9)
 endif()
 
 add_library(attnlab_cuda_hopper OBJECT hopper/attend_bf16.cu hopper/attend_f16.cu)

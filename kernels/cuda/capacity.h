@@ -28,7 +28,7 @@ struct Capacity {
 
   constexpr bool holds_queries(const attnlab_sequence& sequence) const {
     return sequence.q_begin >= 0 && sequence.q_len <= tokens - sequence.q_begin &&
-           sequence.kv_len <= keys;
+           sequence.kv_len >= 0 && sequence.kv_len <= keys;
   }
 
   constexpr bool holds_new_keys(const attnlab_sequence& sequence) const {

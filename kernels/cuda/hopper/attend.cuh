@@ -41,7 +41,7 @@ class Consumer {
     Softmax finished;
 #pragma unroll 1
     do {
-      shared_.q.await(round);
+      if (round > 0) shared_.q.await(round);  // the first may be released, and gone, by now
       const int tiles = shared_.tiles_of(round);
 #pragma unroll 1
       for (int tile = round == 0 ? 1 : 0; tile < tiles; ++tile)

@@ -18,9 +18,10 @@ struct HopperBlock {
   static constexpr unsigned threads = (1 + consumers) * warpgroup_threads;
 
   /// A multiprocessor's 65,536 registers are 512 for each of a warpgroup's threads. The warpgroups
-  /// start with equal shares of those, and the producer then gives most of its share up.
-  static constexpr unsigned producer_registers = consumers == 2 ? 64 : 80;
-  static constexpr unsigned consumer_registers = (512 - producer_registers) / consumers / 8 * 8;
+  /// start with equal shares of those, in eights, and the producer then gives most of its share up.
+  static constexpr unsigned registers = 512 / (1 + consumers) / 8 * 8 * (1 + consumers);
+  static constexpr unsigned producer_registers = consumers == 2 ? 56 : 80;
+  static constexpr unsigned consumer_registers = (registers - producer_registers) / consumers;
 
   using QueryTile = SwizzledTile<T, Rows, Dim>;
   using KeyTile = SwizzledTile<T, Keys, Dim>;

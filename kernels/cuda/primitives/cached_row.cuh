@@ -30,15 +30,7 @@ class CachedRow<Grouped> {
         scales_(side.scales.row(page, slot, head)),
         biases_(side.biases.row(page, slot, head)) {}
 
-  __device__ float operator[](int channel) const {
-    const int channels = shape_.channels, coded = shape_.groups * channels;
-    if (channel >= coded) return float(tail()[channel - coded]);
-    const int group = channel / channels;
-    const float level =
-        level_at(grouping_, row_ + shape_.codes.at(group), channel % channels, channels);
-    const float bias = grouping_.has_bias() ? read(biases_ + group * shape_.biases.step) : 0;
-    return fmaf(level, read(scales_ + group * shape_.scales.step), bias);
-  }
+  __device__ float operator[](int channel) const { return value_at(*this, channel); }
 
   /// value_of(channel) counts within the group.
   template <class ValueOf>
@@ -63,6 +55,19 @@ class CachedRow<Grouped> {
   __device__ TailValue* tail() const { return reinterpret_cast<TailValue*>(row_ + shape_.tail); }
 
  private:
+  /// Not inlined, since callers unroll their loops over channels.
+  __device__ __noinline__ static float value_at(CachedRow row, int channel) {
+    const RowShape& shape = row.shape_;
+    const int channels = shape.channels, coded = shape.groups * channels;
+    if (channel >= coded) return float(row.tail()[channel - coded]);
+    const int group = channel / channels;
+    const float level =
+        level_at(row.grouping_, row.row_ + shape.codes.at(group), channel % channels, channels);
+    const float bias =
+        row.grouping_.has_bias() ? row.read(row.biases_ + group * shape.biases.step) : 0;
+    return fmaf(level, row.read(row.scales_ + group * shape.scales.step), bias);
+  }
+
   template <class Visit>
   __device__ float with_scale_type(Visit visit) const {
     if (shape_.scale_dtype == DType::f16) return visit(half{});

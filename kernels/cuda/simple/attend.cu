@@ -8,6 +8,7 @@
 #include "kernels/cuda/primitives/cached_row.cuh"
 #include "kernels/cuda/primitives/warp.cuh"
 #include "kernels/cuda/simple/attend.h"
+#include "kernels/cuda/visible_keys.cuh"
 
 namespace attnlab::cuda {
 
@@ -30,9 +31,9 @@ class SimpleRow {
         sequence_(sequence),
         query_(query),
         head_(head),
-        tree_(arguments.rules.tree(lengths_.q_begin)),
+        tree_(tree_of(arguments.rules, lengths_.q_begin)),
         position_(lengths_.q_offset + tree_.depth(query)),
-        visible_(arguments.rules.template visible<int64_t>(sequence, lengths_.kv_len, position_)) {}
+        visible_(visible_at<int64_t>(arguments.rules, sequence, lengths_.kv_len, position_)) {}
 
   /// In q, out and lse.
   __device__ int64_t index() const { return token() * problem_.q_heads + head_; }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kernels/cuda/capacity.h"
+#include "kernels/cuda/key_rules.h"
 #include "kernels/cuda/paged_view.h"
-#include "kernels/cuda/visible_keys.h"
 
 namespace attnlab::cuda {
 

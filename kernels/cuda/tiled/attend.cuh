@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(Block::threads, Block::blocks)
   auto& shared = *reinterpret_cast<TiledShared<Block>*>(shared_memory);
 #pragma unroll 1
   for (int round = 0;; ++round) {
-    if (warp_index() == 0) shared.queue.take(arguments, round, shared.work);
+    if (uniform(warp_index()) == 0) shared.queue.take(arguments, round, shared.work);
     __syncthreads();
     if (shared.work.task.rows.rows == 0) return;
     attend_task<Block>(arguments, shared);

@@ -3,10 +3,10 @@
 
 #include <vector>
 
+#include "kernels/cuda/key_rules.h"
 #include "kernels/cuda/paged_view.h"
 #include "kernels/cuda/tiled/planner.h"
 #include "kernels/cuda/tiled/shapes.h"
-#include "kernels/cuda/visible_keys.h"
 
 namespace attnlab::cuda {
 

@@ -16,7 +16,7 @@ struct FoundKey {
 __device__ inline FoundKey pick_key(const TiledArguments& arguments, const Task& task,
                                     const VisibleKeys<int>& visible, bool is_extra, int index) {
   const KeyRules& rules = arguments.rules;
-  const Tree tree = rules.tree(task.rows.first_token - task.first_query);
+  const Tree tree = tree_of(rules, task.rows.first_token - task.first_query);
   if (arguments.schedule.list_rows == 0) {
     const int first_draft = task.q_offset;
     return {index, index < first_draft ? index : first_draft + tree.depth(index - first_draft)};

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/primitives/online_softmax.cuh"
 #include "kernels/cuda/tiled/functions.h"
+#include "kernels/cuda/visible_keys.cuh"
 
 namespace attnlab::cuda {
 
@@ -34,7 +35,7 @@ struct ScoreFinisher {
     return min(static_cast<int>(first_row + Scores::row(r)), task.rows.rows - 1);
   }
   __device__ Tree tree() const {
-    return Picks ? arguments.rules.tree(task.rows.first_token - task.first_query) : Tree{};
+    return Picks ? tree_of(arguments.rules, task.rows.first_token - task.first_query) : Tree{};
   }
   /// From the key of this lane's first column to the end of the tile's run.
   __device__ Span<int> lane_keys() const {

@@ -8,6 +8,7 @@
 
 #include "kernels/cuda/primitives/warp.cuh"
 #include "kernels/cuda/tiled/functions.h"
+#include "kernels/cuda/visible_keys.cuh"
 
 namespace attnlab::cuda {
 
@@ -29,10 +30,11 @@ class TaskQueue {
   __device__ void take(const TiledArguments& arguments, int round, Assignment<Rows>& next) {
     if (round == 0) open(arguments);
     const int number = draw(arguments, round);
-    if (number < tasks_) find(arguments, number, round == 0);
-    if (number < tasks_) {
-      describe(arguments, next.task, next.visible);
-    } else if (lane_index() == 0) {
+    if (number < uniform(tasks_)) find(arguments, number, round == 0);
+    if (number < uniform(tasks_)) {
+      const Span<int> queries = place_rows(arguments, next.task);
+      walk_keys(arguments, look(arguments, found_.sequence, queries, next.visible), next.task);
+    } else {
       next.task.rows.rows = 0;
     }
     __syncwarp();
@@ -65,7 +67,7 @@ class TaskQueue {
   __device__ int draw(const TiledArguments& arguments, int round) const {
     const int blocks = gridDim.x;
     if (round < FixedRounds) return round == 0 ? blockIdx.x : 2 * blocks - 1 - blockIdx.x;
-    if (tasks_ <= FixedRounds * blocks) return INT32_MAX;
+    if (uniform(tasks_) <= FixedRounds * blocks) return INT32_MAX;
     // Each task from the last fixed round on leads to one draw, and the last of them leaves 0.
     const int draws = tasks_ - (FixedRounds - 1) * blocks;
     const int drawn = lane_index() == 0 ? atomicInc(arguments.counters.tickets, draws - 1) : 0;
@@ -75,7 +77,7 @@ class TaskQueue {
   /// A block's numbers only rise, so each search goes on from the last.
   __device__ void find(const TiledArguments& arguments, int number, bool counts_all) {
     const Schedule& schedule = arguments.schedule;
-    Cursor at = cursor_;
+    Cursor at = {uniform(cursor_.sequence), uniform(cursor_.tasks), cursor_.part_rows};
     __syncwarp();
 #pragma unroll 1
     while (at.sequence < schedule.batch && (counts_all || at.tasks <= number)) {
@@ -97,8 +99,8 @@ class TaskQueue {
     __syncwarp();
   }
 
-  __device__ void describe(const TiledArguments& arguments, Task& task,
-                           VisibleKeys<int>* visible) const {
+  /// Fills in all of the task but its keys, and returns its queries.
+  __device__ Span<int> place_rows(const TiledArguments& arguments, Task& task) const {
     const Schedule& schedule = arguments.schedule;
     const auto [sequence, size, parts, index, first_part_row] = found_;
     const attnlab_sequence& lengths = arguments.sequences[sequence];
@@ -107,24 +109,17 @@ class TaskQueue {
     const int kv_head = schedule.kv_heads.remainder(index);
     const unsigned rest = schedule.kv_heads.quotient(index), row_tiles = size.row_tiles;
     const Span<int> rows = schedule.rows_of_tile(size, row_tiles - 1 - rest % row_tiles);
-    const int part = rest / row_tiles;
-    const Span<int> queries = {schedule.group.quotient(rows.begin),
-                               schedule.group.quotient_up(rows.end)};
-    const Seen seen = look(arguments, sequence, queries, visible);
-    if (lane_index() != 0) return;
-
+    const int query = schedule.group.quotient(rows.begin);
     const int rows_before = rows.begin * schedule.kv_heads.value() + kv_head * rows.size();
-    const KeyWalk walk(parts > 1 ? seen.by_some.share(part, parts, schedule.grain) : seen.by_some,
-                       schedule.tile_keys);
-    task = {.rows = {int(lengths.q_begin) + queries.begin, schedule.group.remainder(rows.begin),
-                     rows.size()},
-            .kv_head = kv_head,
-            .split = {part, parts, first_part_row + rows_before * parts},
-            .sequence = sequence,
-            .first_query = queries.begin,
-            .q_offset = lengths.q_offset,
-            .walk = walk,
-            .unmasked_tiles = walk.tiles_within(seen.by_all, schedule.tile_keys)};
+    if (lane_index() == 0) {
+      task.rows = {int(lengths.q_begin) + query, schedule.group.remainder(rows.begin), rows.size()};
+      task.kv_head = kv_head;
+      task.split = {int(rest / row_tiles), parts, first_part_row + rows_before * parts};
+      task.sequence = sequence;
+      task.first_query = query;
+      task.q_offset = lengths.q_offset;
+    }
+    return {query, schedule.group.quotient_up(rows.end)};
   }
 
   struct Seen {
@@ -132,19 +127,29 @@ class TaskQueue {
     Span<int> by_all;
   };
 
+  __device__ static void walk_keys(const TiledArguments& arguments, const Seen& seen, Task& task) {
+    if (lane_index() != 0) return;
+    const Schedule& schedule = arguments.schedule;
+    const auto [part, parts, first_row] = task.split;
+    const KeyWalk walk(parts > 1 ? seen.by_some.share(part, parts, schedule.grain) : seen.by_some,
+                       schedule.tile_keys);
+    task.walk = walk;
+    task.unmasked_tiles = walk.tiles_within(seen.by_all, schedule.tile_keys);
+  }
+
   /// Fills `visible` for the queries, a lane to each.
   __device__ static Seen look(const TiledArguments& arguments, int sequence, Span<int> queries,
                               VisibleKeys<int>* visible) {
     const attnlab_sequence& lengths = arguments.sequences[sequence];
-    const Tree tree = arguments.rules.tree(lengths.q_begin);
+    const Tree tree = tree_of(arguments.rules, lengths.q_begin);
     // Which drafts a draft sees is for the mask to find out.
     const Span<int> cached = {0, tree.parents ? int(lengths.q_offset) : INT32_MAX};
     Hull sinks, recent;
     Span<int> by_all = cached;
 #pragma unroll 1
     for (int query = queries.begin + lane_index(); query < queries.end; query += warp_lanes) {
-      const VisibleKeys<int> keys = arguments.rules.visible<int>(
-          sequence, lengths.kv_len, lengths.q_offset + tree.depth(query));
+      const VisibleKeys<int> keys = visible_at<int>(arguments.rules, sequence, lengths.kv_len,
+                                                    lengths.q_offset + tree.depth(query));
       visible[query - queries.begin] = keys;
       sinks.add(overlap(keys.sinks, cached));
       recent.add(overlap(keys.recent, cached));

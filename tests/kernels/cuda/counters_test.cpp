@@ -6,11 +6,11 @@ namespace attnlab {
 namespace {
 
 /// Of attend alone, in the case's last step.
-Counters count_attend(const Layer& layer, const std::vector<Lengths>& batch,
-                      const std::string& name = "cuda", const Tuning& tuning = {}) {
+Counters count_attend(const Case& item, const std::string& name = "cuda", const Tuning& tuning = {},
+                      const CacheOptions& cache = {}) {
   const auto kernel = make_cuda_kernel(DeviceKind::emulator, name);
   Counters counters;
-  run_case(*kernel, random_case(layer, batch, 1), {.kernel = {.tuning = tuning}, .chunk = 8192},
+  run_case(*kernel, item, {.cache = cache, .kernel = {.tuning = tuning}, .chunk = 8192},
            [&](StagedStep& step, const Output&) {
              kernel->device().take_counters();
              step.attend();
@@ -20,29 +20,51 @@ Counters count_attend(const Layer& layer, const std::vector<Lengths>& batch,
   return counters;
 }
 
+Counters count_attend(const Layer& layer, const std::vector<Lengths>& batch,
+                      const std::string& name = "cuda", const Tuning& tuning = {}) {
+  return count_attend(random_case(layer, batch, 1), name, tuning);
+}
+
+/// While this lives, no split serves only to fill idle multiprocessors, as in any large step.
+struct OneProcessor {
+  OneProcessor() { open_device(DeviceKind::emulator).use_one_processor(true); }
+  ~OneProcessor() { open_device(DeviceKind::emulator).use_one_processor(false); }
+};
+
 /// Of the two products for `rows` x `keys` scores.
 int64_t mma_count(int64_t rows, int64_t keys, int64_t dim) {
   return 2 * rows * keys * dim / (16 * 8 * 16);
 }
 
 TEST(CudaCounters, NoInstanceHasBankConflictsOrSpills) {
-  for (const int64_t dim : {64, 96, 128, 256}) {
-    for (const DType dtype : {DType::f16, DType::bf16}) {
-      for (const int64_t q_len : {1, 40}) {
-        Layer layer = one_kv_head(4, dim);
-        layer.kv_dtype = layer.dtype = dtype;
-        const Counters counters = count_attend(layer, {{q_len, 150}});
-        SCOPED_TRACE(testing::Message() << "dim " << dim << ", q_len " << q_len);
-        EXPECT_EQ(counters.bank_conflicts, 0);
-        EXPECT_EQ(counters.spill_bytes, 0);
-        EXPECT_GT(counters.registers, 0);
-        EXPECT_LE(counters.shared_bytes, 99 * 1024);
-      }
+  for (const Dims& dims : all_dims) {
+    for (const char* format : {"bf16", "fp8", "q8_0", "int8_per_token"}) {
+      const Layer layer =
+          in_format(with_dims(one_kv_head(4, 0), dims.dim, dims.v_dim, dims.latent), format);
+      const Case item = random_case(layer, {{1, 70}, {5, 70}, {17, 70}}, 1);
+      const Counters counters = count_attend(item, "cuda", {{"splits", "2"}});
+      SCOPED_TRACE(testing::Message() << "dim " << dims.dim << " in " << format);
+      EXPECT_EQ(counters.bank_conflicts, 0);
+      EXPECT_EQ(counters.spill_bytes, 0);
+      EXPECT_GT(counters.registers, 0);
     }
   }
 }
 
+TEST(CudaCounters, ListsAndTreesHaveNoBankConflicts) {
+  const Case item = random_case(with_every_option(64, DType::bf16), {{2, 200}, {20, 200}}, 1);
+  EXPECT_EQ(count_attend(with_extra_keys(with_lists(item, 1, 150), 1, 20)).bank_conflicts, 0);
+  EXPECT_EQ(count_attend(with_trees(item)).bank_conflicts, 0);
+}
+
+/// sm_86, sm_89 and sm_120 have 100 KiB, of which the system keeps 1 for each block.
+TEST(CudaCounters, TwoMediumBlocksFitOnASmallMultiprocessor) {
+  for (const int64_t dim : {64, 96, 128})
+    EXPECT_LE(count_attend(one_kv_head(4, dim), {{16, 16}}).shared_bytes, 49 * 1024) << dim;
+}
+
 TEST(CudaCounters, DecodeReadsLittleMoreThanTheVisibleKeys) {
+  const OneProcessor one;
   for (const Layer& layer :
        {one_kv_head(8, 64), one_kv_head(1, 96), one_kv_head(4, 128), one_kv_head(16, 128),
         one_kv_head(2, 256), one_kv_head(4, 128, {.window = 4092, .sink_tokens = 4})}) {
@@ -55,11 +77,50 @@ TEST(CudaCounters, DecodeReadsLittleMoreThanTheVisibleKeys) {
 }
 
 TEST(CudaCounters, Fp8DecodeReadsAByteForEachValue) {
+  const OneProcessor one;
   for (const int64_t dim : {64, 128, 256}) {
     const Counters counters = count_attend(fp8_layer(one_kv_head(4, dim)), {{1, 4096}});
     EXPECT_NEAR(counters.sectors_read * 32 / (4096.0 * dim * 2), 1.04, 0.04) << dim;
     EXPECT_EQ(counters.bank_conflicts, 0) << dim;
     EXPECT_EQ(counters.spill_bytes, 0) << dim;
+  }
+}
+
+/// Each of the 132 parts reads Q, and its result is read once: 6 bytes for each row and channel.
+TEST(CudaCounters, FillingAnIdleCardCostsOnlyThePartsOwnTraffic) {
+  const double ratio =
+      count_attend(one_kv_head(4, 128), {{1, 4096}}).sectors_read * 32 / (4096.0 * 512);
+  EXPECT_NEAR(ratio, 1 + 132 * 4 * 128 * 6 / (4096.0 * 512), 0.05);
+}
+
+TEST(CudaCounters, LatentDecodeReadsEachListedKeyOnceForAllItsHeads) {
+  const OneProcessor one;
+  const Layer layer = with_dims(one_kv_head(64, 0), 576, 512, true);
+  const Case item = with_lists(random_case(layer, {{1, 3000}}, 1), 1, 2048);
+  const auto listed = static_cast<double>(2048 - std::ranges::count(item.indices->values(), -1));
+  EXPECT_NEAR(count_attend(item).sectors_read * 32 / ((listed + 64) * 576 * 2), 1.025, 0.025);
+}
+
+/// A row of 72 to 136 bytes at any address touches one sector more than its bytes would fill.
+TEST(CudaCounters, PackedDecodeReadsLittleMoreThanTheSectorsOfItsRows) {
+  const OneProcessor one;
+  for (const char* format : {"int8_per_token", "q8_0", "q4_0"}) {
+    const Layer layer = in_format(one_kv_head(4, 128), format);
+    const double sectors = count_attend(layer, {{1, 4096}}).sectors_read / (2 * 4096.0);
+    EXPECT_LE(sectors, layer.codec(Side::k).bytes() / 32.0 + 1.5) << format;
+  }
+}
+
+TEST(CudaCounters, Fp8PrefillReadsItsKeysOnceFor128Rows) {
+  const Counters counters =
+      count_attend(fp8_layer(one_kv_head(4, 128)), {{32, 1024}}, "cuda", {{"splits", "1"}});
+  EXPECT_NEAR(counters.sectors_read * 32 / (128 * 256 + 1024 * 256.0), 1.025, 0.025);
+}
+
+TEST(CudaCounters, RowsOf17To64ArePaddedOnlyToTheNext16) {
+  for (const int64_t rows : {17, 32, 40, 64}) {
+    EXPECT_EQ(count_attend(one_kv_head(rows, 128), {{1, 128}}).mma_instructions,
+              mma_count(ceil_div(rows, 16) * 16, 128, 128));
   }
 }
 

@@ -37,6 +37,19 @@ TEST_P(CudaHopper, BlocksGoFromTaskToTask) {
   }
 }
 
+/// At dim 256 Q has one buffer, which the next task takes as soon as a single tile has used it.
+TEST_P(CudaHopper, TasksOfOneTileFollowEachOtherInEveryTile) {
+  kernel_->device().use_one_processor(true);
+  for (const cuda::HopperTile& tile : cuda::hopper_tiles) {
+    const Case item =
+        random_case(one_kv_head(1, tile.dim), {{2, 5}, {2, 2}, {1, 0}, {2, 140}, {2, 9}}, 1);
+    EXPECT_TRUE(within_bound(run(item, {.tuning = {{"tile", tile.name()}, {"path", "prefill"}}}),
+                             expect(item)))
+        << variant_;
+  }
+  kernel_->device().use_one_processor(false);
+}
+
 /// Tiles that lie within a page, and those that the end of a page or of the keys cuts.
 TEST_P(CudaHopper, BoxesAroundEveryKindOfEdge) {
   const Case item =

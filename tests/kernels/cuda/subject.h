@@ -31,6 +31,18 @@ inline Layer with_every_option(int64_t dim, DType dtype) {
   return layer;
 }
 
+/// What `cuda` is compiled for, and on how many paths.
+struct Dims {
+  int64_t dim, v_dim;
+  bool latent;
+  int plain_paths, packed_paths;
+};
+
+inline constexpr Dims all_dims[] = {{64, 64, false, 3, 3},   {96, 96, false, 3, 1},
+                                    {128, 128, false, 3, 3}, {192, 128, false, 2, 1},
+                                    {256, 256, false, 3, 2}, {512, 512, false, 2, 1},
+                                    {512, 512, true, 2, 1},  {576, 512, true, 2, 2}};
+
 inline Layer with_dims(Layer layer, int64_t dim, int64_t v_dim, bool latent = false) {
   layer.head_dim = dim;
   layer.v_dim = v_dim;

@@ -6,20 +6,11 @@ namespace {
 
 class CudaTiled : public TensorCores {
  protected:
-  /// A card may have too little shared memory for the tallest shape of a wide head.
-  static int spared_paths() { return GetParam().device == DeviceKind::gpu ? 1 : 0; }
+  /// Other cards may have too little shared memory for the tallest shape of a wide head.
+  int spared_paths() const {
+    return kernel_->device().info().hardware.find("H100") == std::string::npos ? 1 : 0;
+  }
 };
-
-struct Dims {
-  int64_t dim, v_dim;
-  bool latent;
-  int plain_paths, packed_paths;
-};
-
-constexpr Dims all_dims[] = {{64, 64, false, 3, 3},   {96, 96, false, 3, 1},
-                             {128, 128, false, 3, 3}, {192, 128, false, 2, 1},
-                             {256, 256, false, 3, 2}, {512, 512, false, 2, 1},
-                             {512, 512, true, 2, 1},  {576, 512, true, 2, 2}};
 
 Layer every_option_in(const Dims& dims, DType dtype) {
   return with_dims(with_every_option(dims.dim, dtype), dims.dim, dims.v_dim, dims.latent);
