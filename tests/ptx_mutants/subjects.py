@@ -35,10 +35,9 @@ class CudaKernel:
 
     name = "cuda"
     max_len = 1100
-    """It splits the keys of a decode from 512, and those of a prefill from 1,024."""
+    """It splits the keys of a decode from 256, and those of a prefill from 1,024."""
     _ENTRIES = (
-        r"\w*attend_tiles\w*bfloat16\w*(12Prefill|11Decode)ShapeILj64E",
-        r"\w*join_split_rows\w*bfloat16",
+        r"\w*attend_tiles\w*bfloat16\w*(7Prefill|6Medium|6Decode)\w*5Plain\w*4HeadILj64E",
         r"\w*append_tokens\w*uint4",
     )
     _FEATURES = "sink_tokens,non_causal,prefix,lookahead,local_block,softcap,alibi,sink_logits"
@@ -46,6 +45,8 @@ class CudaKernel:
     def __init__(self) -> None:
         self._prefix = Path(attnlab.__file__).parent
         module = (self._prefix / "lib/attnlab/cuda-emulator.so").read_bytes()
+        if b".entry " not in module:
+            raise SystemExit("its PTX is compressed: build with -DATTNLAB_COMPRESS_KERNELS=OFF")
         # A plugin cannot take the names of attnlab's own kernels.
         self._module = re.sub(rb"cuda(?=(-hopper|-simple)?\0)", b"copy", module)
 

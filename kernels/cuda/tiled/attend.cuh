@@ -97,9 +97,10 @@ __device__ void attend_task(const TiledArguments& arguments, TiledShared<Block>&
     RowResults<T, Block::v_dim>(arguments, task)
         .write(softmax, output, Block::first_row(), Block::channels());
   }
-  constexpr unsigned siblings = Block::rows == 16 ? 16 : 4;
-  join_parts<T, Block::v_dim, siblings, 16 / siblings>(arguments, task,
-                                                       Team<Block::threads>{0, {0, Block::rows}});
+  // A decode's 8 KV heads need 17 parts to fill 132 multiprocessors, and join them in one level.
+  constexpr unsigned siblings = Block::rows == 16 ? 17 : 4, at_once = Block::rows == 16 ? 1 : 4;
+  join_parts<T, Block::v_dim, siblings, at_once>(arguments, task,
+                                                 Team<Block::threads>{0, {0, Block::rows}});
 }
 
 template <class Block>

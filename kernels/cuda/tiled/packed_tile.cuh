@@ -138,7 +138,8 @@ class PackedTile {
 #pragma unroll 1
     for (unsigned row = threadIdx.x / run_lanes; row < Rows; row += runs) {
       const std::byte* source = sources[row];
-      const int skew = skew_of(source), end = skew + row_bytes;
+      const int skew = reinterpret_cast<uintptr_t>(source) % 16, end = skew + row_bytes;
+      skews_[row] = skew;
 #pragma unroll
       for (unsigned step = 0; step < pitch; step += run_lanes) {
         const int chunk = step + threadIdx.x % run_lanes, left = end - 16 * chunk;
@@ -151,11 +152,10 @@ class PackedTile {
 
   /// Fills the first `dim` columns of `tile`.
   template <class Tile>
-  __device__ void unpack(const Packing& packing, const std::byte* const (&sources)[Rows],
-                         unsigned dim, Tile& tile) const {
+  __device__ void unpack(const Packing& packing, unsigned dim, Tile& tile) const {
     using T = typename Tile::Value;
     const unsigned index = threadIdx.x % Rows;
-    const PackedRow row = {chunks_ + index * pitch, skew_of(sources[index])};
+    const PackedRow row = {chunks_ + index * pitch, skews_[index]};
 #pragma unroll 1
     for (unsigned run = threadIdx.x / Rows; run < dim / 32; run += Threads / Rows) {
       const auto store = [&](unsigned i, uint4 chunk) {
@@ -170,11 +170,8 @@ class PackedTile {
   }
 
  private:
-  __device__ static unsigned skew_of(const std::byte* source) {
-    return reinterpret_cast<uintptr_t>(source) % 16;
-  }
-
   uint4 chunks_[Rows * pitch + 3];  // a read may run past the last row
+  uint8_t skews_[Rows];
 };
 
 }  // namespace attnlab::cuda

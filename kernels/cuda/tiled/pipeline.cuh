@@ -92,9 +92,8 @@ class PackedPipeline {
     await_copies<buffers - 1>();
 #pragma unroll 1
     for (unsigned side = 0; side < sides; ++side) {
-      memory_.ring[tile % buffers][side].unpack(packing(side), table_.rows(side, tile),
-                                                side == 0 ? Block::dim : Block::v_dim,
-                                                memory_.unpacked[side]);
+      memory_.ring[tile % buffers][side].unpack(
+          packing(side), side == 0 ? Block::dim : Block::v_dim, memory_.unpacked[side]);
     }
     __syncthreads();
     start(tile + buffers);

@@ -170,6 +170,16 @@ TEST(HopperCounters, OnlyTilesWithVisibleKeysAreMultiplied) {
   EXPECT_EQ(tiles({.window = 129, .sink_tokens = 1}), 1 + 2 + 3 + 3);
 }
 
+/// By cp.async, a tile of K and one of V take 128 instructions of a warp, and more for addresses.
+TEST(HopperCounters, ATileWithinAPageIsOneBox) {
+  const Case item = random_case(one_kv_head(4, 128), {{32, 1024}}, 1);
+  const auto instructions = [&](int64_t page_size) {
+    return count_attend(item, "cuda-hopper", {{"splits", "1"}}, {.page_size = page_size})
+        .instructions;
+  };
+  EXPECT_LT(instructions(128) + 8 * 256, instructions(64));
+}
+
 TEST(HopperCounters, ATileOfRowsReadsLittleMoreThanItsQueriesAndTheirKeys) {
   const Layer layer = one_kv_head(4, 128, {.window = 993});
   const Counters counters = count_attend(layer, {{32, 3000}}, "cuda-hopper", {{"splits", "1"}});

@@ -32,7 +32,7 @@ TEST_P(TensorCores, ScoresThatKeepRising) {
 TEST_P(TensorCores, SplitsAreJoinedLevelByLevel) {
   const Case item = random_case(one_kv_head(2, 64), {{1, 2600}, {40, 2300}}, 1);
   const Expected expected = expect(item);
-  for (const char* splits : {"2", "16", "17", "40"})
+  for (const char* splits : {"2", "17", "18", "40"})
     EXPECT_TRUE(within_bound(run(item, {.tuning = {{"splits", splits}}}), expected)) << splits;
 }
 
