@@ -1,3 +1,4 @@
+#include "bench/sweep/host_only.h"
 #include "bench/sweep/summary.h"
 #include "bench/sweep/sweep.h"
 #include "bench/worker/worker.h"
@@ -15,6 +16,7 @@ struct SweepArguments {
   std::optional<Path> plugin;
   bool strict = false;
   std::optional<double> timeout;
+  bool host_only = false;
 };
 
 std::unique_ptr<PointRunner> runner_for(const SweepArguments& arguments) {
@@ -25,9 +27,23 @@ std::unique_ptr<PointRunner> runner_for(const SweepArguments& arguments) {
                     .timeout_seconds = arguments.timeout.value_or(default_timeout_seconds)});
 }
 
+ExitStatus sweep_host_only(const SweepArguments& arguments) {
+  const SweepOptions& options = arguments.options;
+  if (options.output || options.resume || options.shard || arguments.plugin || arguments.timeout) {
+    throw BadInput(
+        "--host-only makes no rows, and takes no -o, --resume, --shard, --plugin or --timeout");
+  }
+  const HostOnlyCounts counts = run_host_only(
+      arguments.grid.points("default", kernel_features(std::nullopt)), options.measure);
+  fmt::print(stderr, "host share: {} waits; {} points, {} refused; nothing was verified or timed\n",
+             counts.waits, counts.points, counts.refused);
+  return counts.refused < counts.points ? ExitStatus::fine : ExitStatus::cannot_run;
+}
+
 ExitStatus sweep(const SweepArguments& arguments) {
   SweepOptions options = arguments.options;
   require_range("--repeats", options.measure.repeats.value_or(1), 1, max_repeats);
+  if (arguments.host_only) return sweep_host_only(arguments);
   if (!options.output && !options.resume) options.output = default_output("sweep");
   require_safe_output(options.output, {arguments.grid.scenario, arguments.plugin.value_or("")});
 
@@ -64,6 +80,8 @@ void add_sweep_command(CLI::App& app, ExitStatus& status) {
   command.add_flag("--strict", arguments->strict,
                    "Hold a plugin to the bound of attnlab's own kernels");
   add_timeout(command, arguments->timeout);
+  command.add_flag("--host-only", arguments->host_only,
+                   "Do only the host's share of a sweep on a GPU, to see how long it takes");
   add_grid_flags(command, arguments->grid, "default");
   command.callback([arguments, &status] { status = sweep(*arguments); });
 }

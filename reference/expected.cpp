@@ -18,9 +18,9 @@ int64_t positions_per_tile(const Layer& layer, int64_t keys) {
 }  // namespace
 
 void Expected::append(const Expected& later_rows) {
-  for (const auto field : {&Expected::out, &Expected::out_bound, &Expected::lse,
-                           &Expected::lse_bound, &Expected::rounding_share}) {
-    std::ranges::copy(later_rows.*field, std::back_inserter(this->*field));
+  for (const auto field : fields) {
+    const std::vector<double>& more = later_rows.*field;
+    (this->*field).insert((this->*field).end(), more.begin(), more.end());
   }
 }
 

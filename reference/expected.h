@@ -17,6 +17,9 @@ struct Expected {
   /// [rows]: about the share of out_bound that underflow and one rounding of each term would use.
   std::vector<double> rounding_share;
 
+  static constexpr std::array fields{&Expected::out, &Expected::out_bound, &Expected::lse,
+                                     &Expected::lse_bound, &Expected::rounding_share};
+
   void append(const Expected& later_rows);
 };
 

@@ -204,7 +204,10 @@ inline const auto shard = text("shard", of_sweep);
 inline const auto shard_rows = count("shard_rows", of_sweep);
 inline const auto reason = text("reason", all_but_tune);
 
-// How it stands among its rivals. These come last, so that every earlier column keeps its place.
+// The rest come last, so that every earlier column keeps its place.
+inline const auto plan_us = real("plan_us", of_sweep, "{:.3f}");
+
+// How it stands among its rivals.
 inline const auto standing = text("standing", of_sweep | of_tune);
 inline const auto slowdown = real("slowdown", of_sweep | of_tune, "{:.4f}");
 inline const auto slowdown_low = real("slowdown_low", of_sweep | of_tune, "{:.4f}");

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/results/row.h"
+#include "bench/results/standing.h"
 #include "bench/sweep/timer.h"
 #include "core/attention/seeded_tokens.h"
 #include "core/support/host.h"
@@ -43,13 +43,12 @@ void add_late_fault(Verification& verification, const Verification& after_timing
 
 class PointRun {
  public:
-  PointRun(const Kernel& kernel, const Point& point, const MeasureOptions& options,
-           VerdictCache& verdicts)
+  PointRun(const Kernel& kernel, const Point& point, const MeasureOptions& options, Memo& memo)
       : kernel_(kernel),
         device_(kernel.device()),
         point_(point),
         options_(options),
-        verdicts_(verdicts),
+        memo_(memo),
         name_(fmt::format("{} {} {} {} {}", row_key(to_settings(point)), options.seed,
                           options.verify == Verify::full, options.strict, options.verified_before)),
         tokens_(point.layer, options.seed, {point.context, point.context + point.prompt}),
@@ -75,16 +74,32 @@ class PointRun {
     const Sample sample(point_, Phase::prefill, options_.verify, options_.seed);
     std::vector<Job> jobs(point_.batch, positions_of(point_, Phase::prefill));
     for (RequestId request = 0; request < point_.batch; ++request) jobs[request].request = request;
+    const auto saved = memo_.contexts.find(name_);
+    const bool is_restored = saved != memo_.contexts.end();
+    if (is_restored) executor_.restore(saved->second);
     const auto run_chunk = [&](std::span<const Work> step) {
-      if (step[0].q_len == 0) {
-        executor_.run(step, tokens_);
-      } else {
+      if (step[0].q_len > 0) {
         run_step(step, sample, point_.context + point_.prompt, result);
+      } else if (is_restored) {
+        executor_.skip(step);
+      } else {
+        executor_.run(step, tokens_);
+        if (step[0].append > 0 && executor_.pages().length(0) == point_.context) save_context();
       }
     };
     for_each_step(point_.layer.spec, jobs, point_.run.chunk, run_chunk,
                   point_.layer.drawn.span.value_or(0));
     return result;
+  }
+
+  /// For a rival's later rounds, which would otherwise spend most of their time on uploads. A
+  /// user's append may do more than write to the cache, so it is never left out.
+  void save_context() {
+    const bool has_rounds = options_.repeats == 1;
+    if (has_rounds && device_.info().kind == DeviceKind::gpu &&
+        kernel_.info().origin == Origin::attnlab &&
+        memory_need(point_).device < device_.free_bytes() / 4)
+      memo_.contexts[name_] = executor_.storage().save();
   }
 
   PhaseResult run_decode() {
@@ -113,7 +128,11 @@ class PointRun {
       device_.take_counters();
       staged.attend();
     };
+    Problem problem;
+    double plan_seconds = 0;
     const auto observe = [&](StagedStep& staged, const Output& output) {
+      problem = staged.problem();
+      plan_seconds = staged.plan_seconds();
       add_counters(result, device_.take_counters());
       const StepUnderTest step{executor_, staged.problem(), work, tokens_};
       const StepVerdict first = judge(step, output, sample, kv_len, options_.verified_before);
@@ -128,6 +147,10 @@ class PointRun {
       add_late_fault(append_.verification, last.append);
     };
     executor_.run_with(work, tokens_, launch, observe);
+    if (!is_timed) return;
+    // A step that is timed only once is a rival's, and its rounds give the repeats.
+    if (repeats_ > 1) plan_seconds = time_planning(kernel_, problem);
+    result.plan_seconds = result.plan_seconds.value_or(0) + plan_seconds;
   }
 
   /// attnlab's own kernels keep nothing between calls, so a long phase takes as long without one.
@@ -141,11 +164,12 @@ class PointRun {
   StepVerdict judge(const StepUnderTest& step, const Output& output, const Sample& sample,
                     int64_t kv_len, bool is_trusted) {
     const std::string name = fmt::format("{} {}", name_, step.work[0].q_offset);
-    return verdicts_.find_or_judge(name, output, [&] {
+    return memo_.verdicts.find_or_judge(name, output, [&] {
       StepVerdict verdict;
       if (is_trusted) return verdict;
       verify_attend(step, output, sample,
-                    {kv_len, options_.allowance_for(kernel_), has_lse(output, kernel_.info())},
+                    {kv_len, options_.allowance_for(kernel_), has_lse(output, kernel_.info()),
+                     &memo_.answers},
                     verdict.attend);
       verify_append(step, append_sample_, verdict.append);
       return verdict;
@@ -188,7 +212,7 @@ class PointRun {
   Device& device_;
   const Point& point_;
   const MeasureOptions& options_;
-  VerdictCache& verdicts_;
+  Memo& memo_;
   std::string name_;
   SeededTokens tokens_;
   Executor executor_;
@@ -200,11 +224,14 @@ class PointRun {
 }  // namespace
 
 std::vector<PhaseResult> measure(const Kernel& kernel, Point point, const MeasureOptions& options,
-                                 VerdictCache& verdicts) try {
+                                 Memo& memo) try {
   if (point.lacks_window()) throw Unsupported("a rotating cache needs a window");
   point.run.cache.filler = poison_for(kernel.info().origin);
+  memo.begin(fmt::format("{} {}", workload_key(Row(to_settings(point))), options.seed));
+  if (!memo.contexts.empty() && memory_need(point).device > kernel.device().free_bytes() / 2)
+    memo.contexts.clear();
   require_memory(kernel.device(), point);
-  std::vector<PhaseResult> results = PointRun(kernel, point, options, verdicts).run();
+  std::vector<PhaseResult> results = PointRun(kernel, point, options, memo).run();
   for (PhaseResult& result : results) {
     if (result.verification.fault.empty()) continue;
     result.status = Status::wrong;
@@ -220,8 +247,8 @@ std::vector<PhaseResult> measure(const Kernel& kernel, Point point, const Measur
 
 std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
                                  const MeasureOptions& options) {
-  VerdictCache verdicts;
-  return measure(kernel, point, options, verdicts);
+  Memo memo;
+  return measure(kernel, point, options, memo);
 }
 
 std::vector<PhaseResult> unmeasured(const Point& point, Status status, const std::string& reason) {

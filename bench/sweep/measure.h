@@ -2,7 +2,7 @@
 // last timed one.
 #pragma once
 
-#include "bench/sweep/verdict_cache.h"
+#include "bench/sweep/memo.h"
 
 namespace attnlab {
 
@@ -34,16 +34,17 @@ struct PhaseResult {
   std::vector<std::string> variants;
   Verification verification;
   Effort effort;
-  int64_t workspace_bytes = 0;       ///< the largest of any step
-  std::vector<double> seconds;       ///< the whole phase, once for each repeat; empty unless timed
-  std::optional<Counters> counters;  ///< on the emulator
+  int64_t workspace_bytes = 0;  ///< the largest of any step
+  std::vector<double> seconds;  ///< the whole phase, once for each repeat; empty unless timed
+  std::optional<double> plan_seconds;  ///< the host's, for all steps of a timed prefill or decode
+  std::optional<Counters> counters;    ///< on the emulator
 };
 
 /// One result for each of phases_of(point). What the kernel, the cache or the memory cannot take
-/// is skipped, and a kernel that faults is wrong. `verdicts` may be shared by calls with one kernel
+/// is skipped, and a kernel that faults is wrong. `memo` may be shared by calls with one kernel
 /// for each name.
 std::vector<PhaseResult> measure(const Kernel& kernel, Point point, const MeasureOptions& options,
-                                 VerdictCache& verdicts);
+                                 Memo& memo);
 std::vector<PhaseResult> measure(const Kernel& kernel, const Point& point,
                                  const MeasureOptions& options);
 

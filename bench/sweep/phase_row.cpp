@@ -62,7 +62,10 @@ Row make_row(const Point& point, const PhaseResult& result, const Provenance& pr
     row.set(column::peak_gflops, limits->flops / 1e9);
     row.set(column::peak_gb_per_s, limits->bytes / 1e9);
   }
-  if (!result.seconds.empty()) set_speed(row, point, median(result.seconds), result.seconds);
+  if (!result.seconds.empty()) {
+    set_speed(row, point, median(result.seconds), result.seconds);
+    if (result.plan_seconds) row.set(column::plan_us, *result.plan_seconds * 1e6);
+  }
   if (const auto& counters = result.counters) {
     for (const CounterField& each : counter_fields) {
       row.set(column::counter(each.field), static_cast<int64_t>((*counters).*each.field));

@@ -55,7 +55,7 @@ Features CatalogRunner::features_of(const KernelChoice& choice) try {
 std::vector<PhaseResult> CatalogRunner::results_of(Point point, MeasureOptions options) try {
   point.run.cache.seed = options.seed;
   options.strict = strict_;
-  return measure(catalog_.open(point.kernel), point, options, verdicts_);
+  return measure(catalog_.open(point.kernel), point, options, memo_);
 } catch (const Unsupported& error) {
   return unmeasured(point, Status::skipped, error.what());
 }

@@ -48,7 +48,7 @@ class CatalogRunner final : public PointRunner {
   Catalog catalog_;
   bool strict_;
   MachineLimits limits_;
-  VerdictCache verdicts_;
+  Memo memo_;
 };
 
 }  // namespace attnlab

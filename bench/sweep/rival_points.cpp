@@ -17,7 +17,8 @@ constexpr double share_of_verifying = 0.2;  ///< in a point's time, roughly
 struct Contender {
   const Point& point;
   std::string label;
-  std::vector<Row> rows;  ///< one for each phase
+  std::vector<Row> rows;                          ///< one for each phase
+  std::map<size_t, std::vector<double>> plan_us;  ///< by phase, one for each round
 
   bool has_times() const { return std::ranges::any_of(rows, is_timed); }
   double tokens(size_t phase) const { return tokens_in(point, rows[phase][column::phase].value()); }
@@ -98,6 +99,8 @@ class WorkloadRun {
       if (!is_timed(contender.rows[phase])) continue;
       if (is_timed(rows[phase])) {
         costs[phase] = rows[phase][column::time_us] / 1e6 / contender.tokens(phase);
+        if (rows[phase].has(column::plan_us))
+          contender.plan_us[phase].push_back(rows[phase][column::plan_us]);
       } else {
         contender.rows[phase] = rows[phase];
         note_if_wrong(contender, rows[phase]);
@@ -118,6 +121,8 @@ class WorkloadRun {
       Row& row = contender.rows[phase];
       set_speed(row, contender.point, best_cost * slowdown.estimate * contender.tokens(phase),
                 contest.costs_of(rival));
+      if (contender.plan_us.contains(phase))
+        row.set(column::plan_us, median(contender.plan_us.at(phase)));
       place(row, slowdown, rival == best);
       if (incumbent) row.set(column::contest, earlier.begin()->second->text(column::contest));
     }

@@ -2,6 +2,8 @@
 
 #include <benchmark/benchmark.h>
 
+#include "bench/contest/estimate.h"
+
 namespace attnlab {
 namespace {
 
@@ -44,6 +46,15 @@ StepTimes time_step(Device& device, StagedStep& step, const TimingOptions& optio
   TimeCollector collector;
   benchmark::RunSpecifiedBenchmarks(&collector, "all");
   return collector.times;
+}
+
+double time_planning(const Kernel& kernel, const Problem& problem) {
+  constexpr size_t most_plans = 5;
+  constexpr double budget = 0.01;
+  std::vector<double> seconds;
+  for (double spent = 0; seconds.size() < most_plans && spent < budget; spent += seconds.back())
+    seconds.push_back(timed_plan(kernel, problem).seconds);
+  return median(seconds);
 }
 
 }  // namespace attnlab

@@ -20,4 +20,9 @@ struct TimingOptions {
 /// results are poisoned before each repeat, so what they hold afterwards is the last one's work.
 StepTimes time_step(Device& device, StagedStep& step, const TimingOptions& options);
 
+/// The host's seconds for a plan of a problem that has been planned before, so that a kernel's
+/// first use, which may load or compile code, does not count: the median of a few. No plan of the
+/// kernel may be alive.
+double time_planning(const Kernel& kernel, const Problem& problem);
+
 }  // namespace attnlab

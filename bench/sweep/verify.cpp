@@ -111,18 +111,30 @@ Verification& Verification::operator+=(const Verification& later) {
 void verify_queries(const Layer& layer, const TokenSource& tokens, const QueriesUnderTest& queries,
                     const Output& output, const AttendJudgement& judgement,
                     Verification& verification) {
-  const SequenceData data = sequence_data(layer, tokens, queries.request, judgement.kv_len);
+  const auto oracle = [&](const Layer& of, std::span<const int64_t> positions,
+                          Allowance allowance) {
+    const auto ask = [&](std::span<const int64_t> asked) {
+      const SequenceData data = sequence_data(of, tokens, queries.request, judgement.kv_len);
+      return expect(of, data, asked, allowance);
+    };
+    if (judgement.answers == nullptr) return ask(positions);
+    const auto [products, weights, accumulator, tensor_cores] = allowance.precision;
+    const std::string source =
+        fmt::format("{} {} {} {} {} {} {} {}", queries.request, judgement.kv_len, of.converts_kv(),
+                    static_cast<int>(allowance.tolerance), to_text(products), to_text(weights),
+                    to_text(accumulator), tensor_cores);
+    return judgement.answers->find_or_ask(source, positions, ask);
+  };
   const std::span<const int64_t> all = queries.positions;
   for (size_t done = 0; done < all.size(); done += positions_at_once) {
     const auto positions = all.subspan(done, std::min(positions_at_once, all.size() - done));
     const auto rows = [&](const Tensor& of) {
       return of.select(positions, queries.to_row).values();
     };
-    const Expected expected = expect(layer, data, positions, judgement.allowance);
+    const Expected expected = oracle(layer, positions, judgement.allowance);
     if (layer.converts_kv()) {
-      const Layer exact = without_conversion(layer);
-      const SequenceData given = sequence_data(exact, tokens, queries.request, judgement.kv_len);
-      add_quantization(expect(exact, given, positions, Tolerance::none), expected, verification);
+      add_quantization(oracle(without_conversion(layer), positions, Tolerance::none), expected,
+                       verification);
     }
     const Discrepancy worst = compare(expected, rows(output.out),
                                       judgement.has_lse ? rows(output.lse) : std::vector<double>{});
@@ -151,12 +163,11 @@ void verify_append(const StepUnderTest& step, const Sample& sample, Verification
   for (size_t i = 0; i < step.work.size(); ++i) {
     const RequestId request = step.work[i].request;
     const Sequence& sequence = step.problem.sequences[i];
-    for (const int64_t position :
-         sample.positions(request, sequence.kv_len - sequence.append_len, sequence.append_len)) {
-      const std::string fault = step.executor.misplaced(step.tokens, request, position);
-      verification.add(fault.empty() ? 0 : INFINITY, [&] { return "append did not put " + fault; });
-      ++verification.rows_checked;
-    }
+    const std::vector<int64_t> positions =
+        sample.positions(request, sequence.kv_len - sequence.append_len, sequence.append_len);
+    const std::string fault = step.executor.misplaced(step.tokens, request, positions);
+    verification.add(fault.empty() ? 0 : INFINITY, [&] { return "append did not put " + fault; });
+    verification.rows_checked += std::ssize(positions);
   }
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <set>
+#include "bench/sweep/known_answers.h"
 #include "bench/sweep/workload.h"
-#include "reference/expected.h"
 
 namespace attnlab {
 
@@ -48,6 +48,7 @@ struct AttendJudgement {
   int64_t kv_len = 0;
   Allowance allowance;
   bool has_lse = true;
+  KnownAnswers* answers = nullptr;  ///< if given, they are of this layer and these tokens
 };
 
 /// Some of one request's queries in a step's output.

@@ -9,11 +9,17 @@ namespace {
 
 constexpr int64_t pool_offsets = 1 << 18;
 
+/// The latest pool is kept, since a sweep asks for it again in every round of every rival.
 Tensor normal_pool(const Layer& layer, int64_t seed) {
-  std::vector<double> values(pool_offsets + layer.q_heads * std::max(layer.head_dim, layer.v_dim));
+  const int64_t count = pool_offsets + layer.q_heads * std::max(layer.head_dim, layer.v_dim);
+  thread_local std::pair<int64_t, Tensor> latest;
+  auto& [its_seed, pool] = latest;
+  if (its_seed == seed && pool.shape() == Shape{count} && pool.dtype() == layer.dtype) return pool;
+  std::vector<double> values(count);
   Random random{seed};
   for (double& value : values) value = random.normal();
-  return {layer.dtype, {std::ssize(values)}, values};
+  latest = {seed, {layer.dtype, {count}, values}};
+  return pool;
 }
 
 }  // namespace

@@ -81,24 +81,42 @@ void Storage::for_each_vector(std::span<const Slot> slots, const Visit& visit) c
   }
 }
 
-Tensor Storage::read(Side which, Slot slot) const {
+std::vector<Stretch> Storage::vectors_of(std::span<const Slot> slots) const {
+  std::vector<Stretch> vectors;
+  for_each_vector(slots, [&](int64_t at, int64_t bytes) { vectors.push_back({at, bytes}); });
+  return vectors;
+}
+
+Tensor Storage::read(Side which, std::span<const Slot> slots) const {
+  const auto pieces = side(which).pieces();
+  std::vector<Stretch> stretches;
+  for (const Slot& slot : slots) {
+    for (int64_t head = 0; head < heads_; ++head) {
+      for (const CacheSide::Piece& piece : pieces)
+        stretches.push_back({piece.at(slot, head) - memory_.get(), piece.bytes});
+    }
+  }
+  const std::vector<std::byte> packed = read_stretches(device_, memory_.get(), stretches);
+
   const RowCodec& codec = side(which).codec();
-  Tensor values(DType::f64, {heads_, codec.dim()});
+  Tensor values(DType::f64, {std::ssize(slots), heads_, codec.dim()});
   std::vector<std::byte> row(codec.bytes());
-  for (int64_t head = 0; head < heads_; ++head) {
-    for (const CacheSide::Piece& piece : side(which).pieces())
-      device_.copy(&row[piece.offset], piece.at(slot, head), piece.bytes);
-    codec.decode(row.data(), values.row_as<double>(head));
+  const std::byte* next = packed.data();
+  for (int64_t slot = 0; slot < std::ssize(slots); ++slot) {
+    for (int64_t head = 0; head < heads_; ++head) {
+      for (const CacheSide::Piece& piece : pieces) {
+        std::memcpy(&row[piece.offset], next, piece.bytes);
+        next += piece.bytes;
+      }
+      codec.decode(row.data(),
+                   values.row_as<double>(slot).subspan(head * codec.dim(), codec.dim()));
+    }
   }
   return values;
 }
 
 void Storage::move(std::span<const Slot> from, std::span<const Slot> to) {
-  std::vector<std::byte> held;
-  for_each_vector(from, [&](int64_t at, int64_t bytes) {
-    held.resize(held.size() + bytes);
-    device_.copy(&held[held.size() - bytes], memory_.get() + at, bytes);
-  });
+  const std::vector<std::byte> held = read_stretches(device_, memory_.get(), vectors_of(from));
   const std::byte* next = held.data();
   for_each_vector(to, [&](int64_t at, int64_t bytes) {
     device_.copy(memory_.get() + at, next, bytes);
@@ -107,9 +125,6 @@ void Storage::move(std::span<const Slot> from, std::span<const Slot> to) {
 }
 
 void Storage::copy(const PageCopy& copy) {
-  struct Stretch {
-    int64_t at, bytes;
-  };
   // Adjacent vectors move together, since each copy on a GPU is a call to the driver.
   const auto stretches = [&](PageId page) {
     std::vector<Slot> slots;
@@ -129,8 +144,17 @@ void Storage::copy(const PageCopy& copy) {
 }
 
 void Storage::wipe(std::span<const Slot> slots) {
-  for_each_vector(
-      slots, [&](int64_t at, int64_t bytes) { device_.fill(memory_.get() + at, filler_, bytes); });
+  fill_stretches(device_, memory_.get(), vectors_of(slots), filler_);
+}
+
+Memory Storage::save() const {
+  Memory saved = device_.allocate(geometry_.bytes);
+  device_.copy(saved.get(), memory_.get(), geometry_.bytes);
+  return saved;
+}
+
+void Storage::restore(const Memory& saved) {
+  device_.copy(memory_.get(), saved.get(), geometry_.bytes);
 }
 
 std::vector<std::byte> Storage::snapshot() const {

@@ -2,7 +2,7 @@
 
 #include "core/cache/cache_side.h"
 #include "core/cache/layout.h"
-#include "core/run/device.h"
+#include "core/cache/stretches.h"
 #include "core/support/tensor.h"
 
 namespace attnlab {
@@ -22,8 +22,8 @@ class Storage {
   /// One of the layer's stored sides.
   const CacheSide& side(Side which) const { return sides_.at(static_cast<size_t>(which)); }
 
-  /// float64 [kv_heads, dim]: what a slot holds, before the tensor's scale.
-  Tensor read(Side which, Slot slot) const;
+  /// float64 [slots, kv_heads, dim]: what the slots hold, before the tensor's scale.
+  Tensor read(Side which, std::span<const Slot> slots) const;
 
   void copy(const PageCopy& copy);
   /// Gives each slot of `to` what the same one of `from` held before the call.
@@ -31,6 +31,10 @@ class Storage {
 
   /// Sets slots back to the filler.
   void wipe(std::span<const Slot> slots);
+
+  /// A copy of all of it on the device, which `restore` takes back into a storage like this one.
+  Memory save() const;
+  void restore(const Memory& saved);
 
   /// A host copy of all of it.
   std::vector<std::byte> snapshot() const;
@@ -41,6 +45,7 @@ class Storage {
   /// Calls visit(byte offset, bytes) for every vector of the slots, array by array.
   template <class Visit>
   void for_each_vector(std::span<const Slot> slots, const Visit& visit) const;
+  std::vector<Stretch> vectors_of(std::span<const Slot> slots) const;
 
   Device& device_;
   int64_t heads_, element_bytes_;

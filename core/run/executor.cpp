@@ -6,6 +6,37 @@
 #include "core/support/integer.h"
 
 namespace attnlab {
+namespace {
+
+/// How a token's stored vectors, [kv_heads, dim], differ from what append had to make of `given`.
+std::string difference_of(const Layer& layer, Side side, const RowCodec& codec,
+                          const std::byte* given, std::span<const double> stored) {
+  // A writer may divide where the format's owner multiplies, and so differ in a scale's last bit.
+  const double slack = layer.kv_dtype.grouping ? 0x1p-22 : 0;
+  const int64_t dim = layer.dim(side);
+  std::vector<double> values(stored.size());
+  widen(layer.dtype, given, values);
+  const double scale = layer.tensor_scale(side);
+  for (double& value : values) value /= scale;
+  for (int64_t head = 0; head < layer.kv_heads; ++head) {
+    const std::span right = std::span(values).subspan(head * dim, dim);
+    codec.round_trip(right);
+    // Scales leave no NaN where it was.
+    if (slack > 0 && !std::ranges::all_of(right, [](double value) { return std::isfinite(value); }))
+      continue;
+    for (int64_t channel = 0; channel < dim; ++channel) {
+      const double held = stored[head * dim + channel];
+      const double wanted = right[channel];
+      if (held == wanted || (std::isnan(held) && std::isnan(wanted)) ||
+          std::abs(held - wanted) < slack * std::abs(wanted))
+        continue;
+      return fmt::format("head {}, channel {} holds {:g}, not {:g}", head, channel, held, wanted);
+    }
+  }
+  return "";
+}
+
+}  // namespace
 
 void validate(const RunOptions& options, const Spec& spec) {
   validate(options.cache, spec);
@@ -97,38 +128,36 @@ void Executor::forget(RequestId request, int64_t begin, int64_t end) {
 }
 
 void Executor::wipe_last_appended(std::span<const Work> step) {
+  std::vector<Slot> last;
   for (const Work& work : step) {
     const int64_t end = pages_.length(work.request) + work.append;
-    if (work.append > 0) storage_.wipe(slots(work.request, end - 1, end));
+    if (work.append > 0) last.push_back(slots(work.request, end - 1, end)[0]);
   }
+  storage_.wipe(last);
+}
+
+void Executor::skip(std::span<const Work> step) {
+  pages_.reserve(step);
+  pages_.commit(step);
 }
 
 std::string Executor::misplaced(const TokenSource& tokens, RequestId request,
-                                int64_t position) const {
-  // A writer may divide where the format's owner multiplies, and so differ in a scale's last bit.
-  const double slack = layer_.kv_dtype.grouping ? 0x1p-22 : 0;
-  for (const Side side : layer_.stored_sides()) {
-    const Tensor stored = storage_.read(side, slots(request, position, position + 1)[0]);
-    const int64_t dim = layer_.dim(side);
-    std::vector<double> given(stored.elements());
-    widen(layer_.dtype, tokens.vectors(side, request, position), given);
-    for (double& value : given) value /= layer_.tensor_scale(side);
-    for (int64_t head = 0; head < layer_.kv_heads; ++head) {
-      const std::span right = std::span(given).subspan(head * dim, dim);
-      storage_.side(side).codec().round_trip(right);
-      // Scales leave no NaN where it was.
-      if (slack > 0 &&
-          !std::ranges::all_of(right, [](double value) { return std::isfinite(value); }))
-        continue;
-      for (int64_t channel = 0; channel < dim; ++channel) {
-        const double held = stored.row_as<double>(head)[channel];
-        const double wanted = right[channel];
-        if (held == wanted || (std::isnan(held) && std::isnan(wanted)) ||
-            std::abs(held - wanted) < slack * std::abs(wanted))
-          continue;
-        return fmt::format(
-            "{} {} of request {} where the strides say: head {}, channel {} holds {:g}, not {:g}",
-            side == Side::k ? "key" : "value", position, request, head, channel, held, wanted);
+                                std::span<const int64_t> positions) const {
+  constexpr size_t positions_at_once = 256;
+  for (size_t done = 0; done < positions.size(); done += positions_at_once) {
+    const auto part = positions.subspan(done, std::min(positions_at_once, positions.size() - done));
+    std::vector<Slot> places;
+    for (const int64_t position : part) places.push_back(slots(request, position, position + 1)[0]);
+    std::vector<Tensor> stored;
+    for (const Side side : layer_.stored_sides()) stored.push_back(storage_.read(side, places));
+    for (int64_t i = 0; i < std::ssize(part); ++i) {
+      for (const Side side : layer_.stored_sides()) {
+        const std::string difference = difference_of(
+            layer_, side, storage_.side(side).codec(), tokens.vectors(side, request, part[i]),
+            stored[static_cast<size_t>(side)].row_as<double>(i));
+        if (difference.empty()) continue;
+        return fmt::format("{} {} of request {} where the strides say: {}",
+                           side == Side::k ? "key" : "value", part[i], request, difference);
       }
     }
   }

@@ -69,10 +69,16 @@ class Executor final : public Cache {
   /// For an observer: poisons each request's last new token, which only another append restores.
   void wipe_last_appended(std::span<const Work> step);
 
-  /// How a position that the cache has not dropped differs from what append had to store, as in
-  /// "key 3 of request 0 where the strides say: head 1, channel 0 holds 2, not 3". Empty if it does
-  /// not.
-  std::string misplaced(const TokenSource& tokens, RequestId request, int64_t position) const;
+  /// Only the bookkeeping of a step, for a cache that `restore` gives its keys.
+  void skip(std::span<const Work> step);
+  /// Takes what storage().save() gave in an executor with the same arguments.
+  void restore(const Memory& saved) { storage_.restore(saved); }
+
+  /// How the first of these positions, which the cache has not dropped, differs from what append
+  /// had to store, as in "key 3 of request 0 where the strides say: head 1, channel 0 holds 2, not
+  /// 3". Empty if none does.
+  std::string misplaced(const TokenSource& tokens, RequestId request,
+                        std::span<const int64_t> positions) const;
 
   const Storage& storage() const { return storage_; }
 

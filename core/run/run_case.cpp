@@ -1,6 +1,7 @@
 #include "core/run/run_case.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/attention/visible_keys.h"
 #include "core/support/integer.h"
@@ -52,12 +53,12 @@ std::vector<Job> jobs_of(const Case& item, CacheKind kind) {
 void require_appended(const Executor& executor, std::span<const Work> step, const Problem& problem,
                       const TokenSource& tokens) {
   for (size_t i = 0; i < step.size(); ++i) {
-    const int64_t end = problem.sequences[i].kv_len;
-    for (int64_t at = end - step[i].append; at < end; ++at) {
-      if (const std::string fault = executor.misplaced(tokens, step[i].request, at); !fault.empty())
-        throw KernelFailure("append did not put {}{}", fault,
-                            problem.layer.converts_kv() ? "; or it converts wrongly" : "");
-    }
+    std::vector<int64_t> positions(step[i].append);
+    std::iota(positions.begin(), positions.end(), problem.sequences[i].kv_len - step[i].append);
+    const std::string fault = executor.misplaced(tokens, step[i].request, positions);
+    if (fault.empty()) continue;
+    throw KernelFailure("append did not put {}{}", fault,
+                        problem.layer.converts_kv() ? "; or it converts wrongly" : "");
   }
 }
 

@@ -53,14 +53,20 @@ bool has_lse(const Output& output, const KernelInfo& kernel) {
          std::count(first, first + output.lse.elements(), UINT32_MAX) == 0;
 }
 
+TimedPlan timed_plan(const Kernel& kernel, const Problem& problem) {
+  TimedPlan timed;
+  timed.seconds = cpu_device().time([&] { timed.plan = kernel.plan(problem); });
+  return timed;
+}
+
 StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inputs)
     : device_(kernel.device()),
       problem_(std::move(problem)),
-      plan_(kernel.plan(problem_)),
+      planned_(timed_plan(kernel, problem_)),
       out_(device_, "out", problem_.layer.dtype,
            {problem_.query_tokens(), problem_.layer.q_heads, problem_.layer.v_dim}),
       lse_(device_, "lse", DType::f32, {problem_.query_tokens(), problem_.layer.q_heads}),
-      workspace_(device_, "its workspace", DType::u8, {plan_->workspace_bytes()}),
+      workspace_(device_, "its workspace", DType::u8, {planned_.plan->workspace_bytes()}),
       tensors_(problem_, inputs.work, inputs.tokens) {
   buffers_ = {
       .size = sizeof(Buffers),
@@ -81,15 +87,15 @@ StagedStep::StagedStep(const Kernel& kernel, Problem problem, const Inputs& inpu
 }
 
 void StagedStep::append() {
-  if (appends_) plan_->append(buffers_);
+  if (appends_) planned_.plan->append(buffers_);
 }
 
 void StagedStep::prepare() {
-  if (attends_ && !std::exchange(is_prepared_, true)) plan_->prepare(buffers_);
+  if (attends_ && !std::exchange(is_prepared_, true)) planned_.plan->prepare(buffers_);
 }
 
 void StagedStep::attend() {
-  if (attends_) plan_->attend(buffers_);
+  if (attends_) planned_.plan->attend(buffers_);
 }
 
 Output StagedStep::output() const {

@@ -40,6 +40,13 @@ struct Output {
 /// Whether the kernel gave an lse in this output.
 bool has_lse(const Output& output, const KernelInfo& kernel);
 
+struct TimedPlan {
+  std::unique_ptr<Plan> plan;
+  double seconds = 0;  ///< on the host's clock
+};
+
+TimedPlan timed_plan(const Kernel& kernel, const Problem& problem);
+
 /// One step, planned and with its inputs on the device. append and attend may be repeated.
 class StagedStep {
  public:
@@ -54,7 +61,8 @@ class StagedStep {
   StagedStep(const Kernel& kernel, Problem problem, const Inputs& inputs);
 
   const Problem& problem() const { return problem_; }
-  const Plan& plan() const { return *plan_; }
+  const Plan& plan() const { return *planned_.plan; }
+  double plan_seconds() const { return planned_.seconds; }
   const StepTensors& tensors() const { return tensors_; }
 
   // Each does nothing if the step has no such tokens.
@@ -88,7 +96,7 @@ class StagedStep {
 
   Device& device_;
   Problem problem_;
-  std::unique_ptr<Plan> plan_;
+  TimedPlan planned_;
   GuardedTensor out_, lse_, workspace_;
   StepTensors tensors_;
   std::optional<Storage> extra_;

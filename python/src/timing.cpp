@@ -34,7 +34,7 @@ class AdapterRunner final : public PointRunner {
   void require_runnable(const Point& /*point*/) override {}
 
   std::vector<Row> run(const Point& point, const MeasureOptions& options) override {
-    std::vector<Row> rows = make_rows(point, measure(*kernel_, point, options, verdicts_),
+    std::vector<Row> rows = make_rows(point, measure(*kernel_, point, options, memo_),
                                       {kernel_->device().info(), options.seed}, limits_);
     for (Row& row : rows) {
       row.erase(column::workspace_bytes);  // the function's own is unknown
@@ -52,7 +52,7 @@ class AdapterRunner final : public PointRunner {
   std::optional<std::string> gpu_;
   std::unique_ptr<Kernel> kernel_;
   MachineLimits limits_;
-  VerdictCache verdicts_;
+  Memo memo_;
 };
 
 /// A file's headings are read in any case.

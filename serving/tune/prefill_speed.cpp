@@ -96,7 +96,7 @@ class PrefillTimer {
     MeasureOptions once = options_.measure;
     once.repeats = 1;
     StepRates rates;
-    for (const PhaseResult& result : measure(kernel_, point, once, verdicts_)) {
+    for (const PhaseResult& result : measure(kernel_, point, once, memo_)) {
       if (result.status == Status::wrong) throw KernelFailure("chunk {}: {}", chunk, result.reason);
       if (result.phase == Phase::append && result.seconds.empty())
         continue;  // a kernel without one
@@ -115,7 +115,7 @@ class PrefillTimer {
   const Kernel& kernel_;
   const Node& node_;
   const TuneOptions& options_;
-  VerdictCache verdicts_;
+  Memo memo_;
   std::map<int64_t, std::vector<StepProfile>> profiles_;  ///< by chunk, then by group
 };
 

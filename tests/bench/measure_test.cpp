@@ -147,8 +147,8 @@ TEST(Measure, ARememberedVerdictCoversOnlyTheSameOutput) {
   float error = 0;
   const TamperedKernel kernel(
       [&](const Problem&, const Buffers& buffers) { *static_cast<float*>(buffers.out) += error; });
-  VerdictCache verdicts;
-  const auto prefill = [&] { return measure(kernel, small_point, {.repeats = 1}, verdicts)[0]; };
+  Memo memo;
+  const auto prefill = [&] { return measure(kernel, small_point, {.repeats = 1}, memo)[0]; };
   EXPECT_EQ(prefill().verification.rows_checked, 20);
   EXPECT_EQ(prefill().verification.rows_checked, 20);
   error = 0.01F;

@@ -51,6 +51,38 @@ TEST_F(SweepCommand, WritesAVerifiedTimedRowForEachPointAndPhase) {
   EXPECT_THAT(result.err, HasSubstr("6 rows: 6 ok, 0 wrong, 0 skipped"));
 }
 
+TEST_F(SweepCommand, PlanningHasAColumnOfItsOwn) {
+  using testing::Not;
+  for (const char* chunks : {"8", "4,8"}) {  // repeats in place, and rounds
+    ASSERT_EQ(sweep(std::string("--prompt 16 --decode 2 --chunk ") + chunks).status, 0);
+    EXPECT_THAT(column("plan_us", "prefill"), Each(Not("")));
+    EXPECT_THAT(column("plan_us", "decode"), Each(Not("")));
+    EXPECT_THAT(column("plan_us", "append"), Each(""));
+  }
+  if (describe_cuda_kernels().empty()) return;
+  ASSERT_EQ(sweep("--decode 1 --device emulator").status, 0);
+  EXPECT_THAT(column("plan_us"), ElementsAre("", ""));
+}
+
+TEST_F(SweepCommand, HostOnlyMakesNoRows) {
+  const CommandResult refused = sweep("--decode 1 --host-only");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("--host-only makes no rows"));
+  if (describe_cuda_kernels().empty()) GTEST_SKIP() << "it needs the CUDA kernels' plans";
+
+  const auto waits = [&](int rounds) {
+    const CommandResult result = run_attnlab(
+        folder, fmt::format("sweep --host-only --prompt 32 --chunk 16,32 --repeats {}", rounds));
+    EXPECT_EQ(result.status, 0);
+    EXPECT_EQ(result.out, "");
+    EXPECT_THAT(result.err,
+                testing::EndsWith("2 points, 0 refused; nothing was verified or timed\n"));
+    return std::stoi(result.err.substr(result.err.find(':') + 1));
+  };
+  EXPECT_GT(waits(3), waits(1));  // the rounds are run, as on a GPU
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
 TEST_F(SweepCommand, WithoutAnOutputTheRowsGoToStandardOutput) {
   const CommandResult result =
       run_attnlab(folder, "sweep --decode 1 --repeats 1 --causal true,false --alibi");
