@@ -76,6 +76,7 @@ Configuration configuration_from_environment() {
   with_variable("THREADS", [&](auto text) { settings.threads = at_least(1U, text); });
   with_variable("INSTRUCTION_LIMIT",
                 [&](auto text) { settings.instruction_limit = at_least<uint64_t>(0, text); });
+  with_variable("HOST_SHARE", [&](auto text) { given.reports_host_share = at_least(0, text) > 0; });
   with_variable("ALLOW", [&](std::string_view rest) {
     while (!rest.empty()) {
       const std::string_view word = rest.substr(0, rest.find(','));

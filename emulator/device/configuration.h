@@ -32,6 +32,7 @@ struct Configuration {
   /// In place of the card's own number.
   std::optional<int> processors;
   Settings settings;
+  bool reports_host_share = false;
 };
 
 /// Takes "early-exit", "lockstep", "global-races" or "FILE:LINE". Throws std::invalid_argument.

@@ -8,6 +8,7 @@ cudaError_t allocate(void** pointer, MemoryKind kind, size_t size) {
   return enter([&](Runtime& runtime) {
     output(pointer) = nullptr;
     runtime.forbid_in_capture("allocate");
+    ++runtime.host_share.waits;
     if (size != 0) *pointer = reinterpret_cast<void*>(runtime.device.allocate(kind, size));
   });
 }
@@ -18,7 +19,7 @@ cudaError_t release(void* pointer, MemoryKind kind) {
     if (pointer == nullptr) return;
     runtime.forbid_in_capture("free memory");
     runtime.device.release(kind, reinterpret_cast<uint64_t>(pointer));
-    runtime.errors.synchronize();
+    runtime.wait();
   });
 }
 

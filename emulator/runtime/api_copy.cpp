@@ -45,7 +45,7 @@ cudaError_t copy_rows(Rows to, Rows from, CopyShape shape, std::optional<cudaStr
     }
   };
   return enter_loudly([&](Runtime& runtime) {
-    if (!stream) runtime.errors.synchronize();
+    if (!stream) runtime.wait();
     require(shape.width <= to.pitch && shape.width <= from.pitch,
             "a copy's rows are wider than their pitch");
     runtime.submit(stream.value_or(nullptr), copy);

@@ -45,7 +45,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return enter([&](Runtime& runtime) {
     runtime.check_stream(stream);
     runtime.forbid_in_capture("wait");
-    runtime.errors.synchronize();
+    runtime.wait();
   });
 }
 
@@ -78,7 +78,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return enter([&](Runtime& runtime) {
     check_event(runtime, event);
     runtime.forbid_in_capture("wait");
-    runtime.errors.synchronize();
+    runtime.wait();
   });
 }
 

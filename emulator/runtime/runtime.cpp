@@ -1,6 +1,7 @@
 #include "emulator/runtime/runtime.h"
 
 #include <algorithm>
+#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -20,10 +21,36 @@ void fail_if_errors_were_ignored(int status, void* errors) {
   end_process("the program ended without collecting an error with cudaGetLastError", 1);
 }
 
+void report_host_share(int /*status*/, void* counted) {
+  const HostShare& share = *static_cast<HostShare*>(counted);
+  std::fprintf(stderr, "host share: %" PRIu64 " waits; %.2f s of processor time were emulation\n",
+               share.waits, static_cast<double>(share.emulating) / CLOCKS_PER_SEC);
+}
+
+/// Adds the processor time of its life to the runtime's share, if that is to be reported.
+class EmulationClock {
+ public:
+  explicit EmulationClock(Runtime& runtime)
+      : total_(runtime.device.configuration().reports_host_share ? &runtime.host_share.emulating
+                                                                 : nullptr),
+        start_(total_ != nullptr ? std::clock() - *total_ : 0) {}
+  EmulationClock(const EmulationClock&) = delete;
+  EmulationClock& operator=(const EmulationClock&) = delete;
+  ~EmulationClock() {
+    if (total_ != nullptr) *total_ = std::clock() - start_;
+  }
+
+ private:
+  std::clock_t* total_;
+  std::clock_t start_;  ///< less the total by then, so that a nested call counts once
+};
+
 Runtime* start_runtime() {
   try {
     auto* runtime = new Runtime{.device = Device(configuration_from_environment())};
     on_exit(fail_if_errors_were_ignored, &runtime->errors);
+    if (runtime->device.configuration().reports_host_share)
+      on_exit(report_host_share, &runtime->host_share);
     return runtime;
   } catch (const std::invalid_argument& error) {
     // This runs before `main`, where there is no caller to tell.
@@ -53,6 +80,11 @@ void Runtime::submit(cudaStream_t stream, StreamWork work) {
   work(*this);
 }
 
+void Runtime::wait() {
+  ++host_share.waits;
+  errors.synchronize();
+}
+
 void Runtime::forbid_in_capture(const char* action) {
   if (!capture) return;
   capture->broken = true;
@@ -64,6 +96,7 @@ cudaError_t enter(const EntryBody& body, bool loud) {
   // Never destroyed: the program's own destructors may still free device memory.
   static Runtime& runtime = *start_runtime();
   const std::lock_guard lock(runtime.mutex);
+  const EmulationClock clock(runtime);
   const auto record = loud ? &ErrorState::record_loudly : &ErrorState::record;
   try {
     body(runtime);

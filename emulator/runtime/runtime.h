@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <ctime>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -26,11 +27,18 @@ struct Capture {
   bool broken = false;
 };
 
+/// What ATTNLAB_EMULATOR_HOST_SHARE reports, from which the cost of a program's own code follows.
+struct HostShare {
+  uint64_t waits = 0;  ///< allocations, frees and synchronisations
+  std::clock_t emulating = 0;
+};
+
 struct Runtime {
   Device device;
   std::optional<int> first_processors = device.configuration().processors;
   Registry registry;
   ErrorState errors;
+  HostShare host_share;
 
   std::set<const void*> streams, events;
   std::optional<Capture> capture;
@@ -43,6 +51,8 @@ struct Runtime {
   void check_stream(cudaStream_t stream) const;
   /// Does the work, or adds it to the capture.
   void submit(cudaStream_t stream, StreamWork work);
+  /// Waits for the device, and so reports a fault of an earlier launch.
+  void wait();
   /// Call before an action that a graph cannot hold. Invalidates any capture, and then throws.
   void forbid_in_capture(const char* action);
 };
