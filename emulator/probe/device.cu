@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "emulator/probe/device.h"
+#include "emulator/probe/hopper.h"
 
 namespace attnlab::probe {
 namespace {
@@ -71,18 +72,33 @@ Run run_all_forms() {
   const auto operands = allocate_per_thread<Operands>();
   const auto results = allocate_per_thread<uint4>();
   Run run{.device = device.name};
+  int hopper_index = 0;
   for (const Form& form : all_forms()) {
     const int index = int(run.results.size());
     Results& copied = run.results.emplace_back();
     if (form.architecture > kernel.ptxVersion) continue;
+    if (form.is_hopper_only && !has_hopper_forms()) continue;
     copied.resize(probe_threads);
     check(cudaMemcpy(operands.get(), make_operands(form.inputs).data(),
                      probe_threads * sizeof(Operands), cudaMemcpyHostToDevice));
-    run_form<<<probe_threads / block_threads, block_threads>>>(index, operands.get(),
-                                                               results.get());
-    check(cudaGetLastError());
-    check(cudaMemcpy(copied.data(), results.get(), probe_threads * sizeof(Result),
-                     cudaMemcpyDeviceToHost));
+    // A form that stores nothing must not pass with the results of the one before it.
+    check(cudaMemset(results.get(), 0xa5, probe_threads * sizeof(Result)));
+    if (form.is_hopper_only) {
+      launch_hopper_form(hopper_index++, operands.get(), results.get());
+    } else {
+      run_form<<<probe_threads / block_threads, block_threads>>>(index, operands.get(),
+                                                                 results.get());
+    }
+    status = cudaGetLastError();
+    if (status == cudaSuccess) {
+      status = cudaMemcpy(copied.data(), results.get(), probe_threads * sizeof(Result),
+                          cudaMemcpyDeviceToHost);
+    }
+    if (status == cudaSuccess) continue;
+    // The device is lost, but the forms before this one are still worth comparing.
+    run.fault = form.name + ": " + cudaGetErrorString(status);
+    run.results.pop_back();
+    break;
   }
   return run;
 }

@@ -15,6 +15,8 @@ struct Run {
   std::string device;
   /// In the order of `all_forms()`; empty for a form that the device lacks.
   std::vector<Results> results;
+  /// If not empty, the form that faulted and how. `results` ends before it.
+  std::string fault;
 };
 
 /// On whichever CUDA runtime the program is linked to.

@@ -115,9 +115,12 @@ std::vector<Operands> make_operands(Inputs inputs) {
 const std::vector<Form>& all_forms() {
 #define FORM_AFTER(setup, opcode, operands, inputs, result, tolerance) \
   {opcode, Inputs{inputs}, result, tolerance, ARCHITECTURE},
+#define HOPPER_FORM(name, inputs, result, tolerance, ...) \
+  {name, Inputs{inputs}, result, tolerance, 90, true},
 #define HAS_SM_90 1
   static const std::vector<Form> forms{
 #include "emulator/probe/forms.def"
+#include "emulator/probe/hopper_forms.def"
   };
   return forms;
 }

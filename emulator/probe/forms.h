@@ -28,6 +28,7 @@ struct Form {
   Content result;
   Tolerance tolerance;
   int architecture;
+  bool is_hopper_only = false;  ///< it is one of hopper_forms.def, which come last
 };
 
 const std::vector<Form>& all_forms();

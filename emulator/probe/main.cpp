@@ -28,6 +28,7 @@ void finish_writing(std::ostream& file, const std::string& path) {
 }
 
 void write_run(const Run& run, const std::string& path) {
+  if (!run.fault.empty()) throw std::runtime_error(run.fault);
   std::ofstream file(path, std::ios::binary);
   file << signature << '\n' << run.device << '\n';
   for (size_t index = 0; index < run.results.size(); ++index) {
@@ -76,7 +77,9 @@ int compare_runs(const Run& saved, const Run& own, std::ostream& csv) {
     const bool ran = !expected.empty() && !actual.empty();
     const Comparison found = ran ? compare(form, expected, actual) : Comparison{};
     const char* status = ran ? found.verdict() : "skipped";
-    std::string example = ran ? "" : fmt::format("needs sm_{} on both sides", form.architecture);
+    std::string example = ran ? ""
+                              : fmt::format("needs sm_{}{} on both sides", form.architecture,
+                                            form.is_hopper_only ? "a" : "");
     if (const std::optional<int> thread = found.example)
       example = describe_example(form, *thread, expected[*thread], actual[*thread]);
     csv << fmt::format("{},{},{},{},{},{:.3g},{:.3g},\"{}\",\"{}\",{}\n", form.name, status,
@@ -88,6 +91,7 @@ int compare_runs(const Run& saved, const Run& own, std::ostream& csv) {
   std::cerr << fmt::format("{} exact, {} within tolerance, {} different, {} skipped\n",
                            tally["exact"], tally["within_tolerance"], tally["different"],
                            tally["skipped"]);
+  if (!own.fault.empty()) throw std::runtime_error(own.fault);
   return tally["different"] == 0 ? 0 : 1;
 }
 

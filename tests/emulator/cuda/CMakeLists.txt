@@ -71,9 +71,13 @@ attnlab_expect_output(Probe.AgreesWithItself " 0 within tolerance, 0 different, 
   ATTNLAB_EMULATOR_ARCH=90 ATTNLAB_EMULATOR_SEED=5 ${probe} --compare probe.bin -o probe.csv)
 attnlab_expect_output(Probe.SkipsWhatOneSideLacks "stmatrix[^,]*,skipped,.*status 0"
   ATTNLAB_EMULATOR_ARCH=80 ${probe} --compare probe.bin)
+attnlab_expect_output(Probe.CoversHopper "mbarrier[^,]*,exact,.*bulk.tensor[^,]*,exact,.*wgmma[^,]*,exact,.*status 0"
+  ATTNLAB_EMULATOR_ARCH=90 ${probe} --compare probe.bin)
 attnlab_expect_output(Probe.FindsADamagedResult "add.s16,different,1024,1,1,.*status 1" sh -c
   "cp probe.bin damaged.bin && printf x | dd of=damaged.bin bs=1 seek=999 conv=notrunc && ${probe} --compare damaged.bin")
 attnlab_expect_output(Probe.RefusesAnotherFile "not a whole file.*status 2" ${probe} --compare sm_80.log)
+attnlab_expect_output(Emulator.ReportsTheHostsShare "host share: [1-9][0-9][0-9]+ waits; [0-9.]+ s .*status 0"
+  ATTNLAB_EMULATOR_HOST_SHARE=1 ${probe} --write host-share.bin)
 set_tests_properties(Probe.Writes PROPERTIES FIXTURES_SETUP probe)
-set_tests_properties(Probe.AgreesWithItself Probe.SkipsWhatOneSideLacks Probe.FindsADamagedResult
+set_tests_properties(Probe.AgreesWithItself Probe.CoversHopper Probe.SkipsWhatOneSideLacks Probe.FindsADamagedResult
   PROPERTIES FIXTURES_REQUIRED probe)
