@@ -1,42 +1,32 @@
 """Checks, then times, PyTorch's attention back ends on the points of an attnlab sweep.
 
-    python3 pytorch_peers.py POINTS.csv -o PEERS.csv [--device cpu] [--backends flash flex]
+    python3 pytorch_peers.py POINTS.csv... -o PEERS.csv [--device cpu] [--backends flash flex]
 
 Each back end gets its best case: a dense cache already cut to the window, a decode's head group
 folded into the query axis, and masks built and kernels compiled before the clock starts.
+Exit status: 1 for a wrong result or a fault of the device, 3 if every point was refused.
 """
 
 from __future__ import annotations
 
 import argparse
 import csv
+import re
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import torch
+from sweep_rows import LATER_POINT_COLUMNS, POINT_COLUMNS, Row, point_of, read_rows
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-POINT_COLUMNS = [
-    "phase",
-    "dtype",
-    "q_heads",
-    "kv_heads",
-    "head_dim",
-    "window",
-    "batch",
-    "context",
-    "prompt",
-    "chunk",
-    "decode",
-]
 RESULT_COLUMNS = [
     "backend",
     "variant",
@@ -48,12 +38,16 @@ RESULT_COLUMNS = [
     "gflops",
     "gb_per_s",
     "attnlab_time_us",
+    *LATER_POINT_COLUMNS,
+    "copy_gb_per_s",
 ]
 OTHER_OPTIONS = ["sink_tokens", "local_block", "lookahead", "prefix", "softcap"]
-OTHER_OPTIONS += ["latent", "top_k", "extra_ratio", "tree", "span"]
+OTHER_OPTIONS += ["alibi", "sink_logits", "top_k", "extra_ratio", "tree", "span"]
 REPEATS = 15
-
-Row = dict[str, str]
+# How PyTorch, Triton and cuDNN report an error of the device, as opposed to a refusal.
+DEVICE_FAULT = re.compile(
+    r"CUDA (driver )?error(?!: out of memory)|Triton Error \[CUDA\]|_STATUS_EXECUTION_FAILED"
+)
 
 
 @dataclass(frozen=True)
@@ -83,7 +77,13 @@ class StepTensors:
     def flops(self) -> int:
         positions = range(self.kv_len - self.q_len, self.kv_len)
         pairs = sum(min(position + 1, self.window) for position in positions)
-        return 4 * pairs * int(self.q.numel()) // self.q_len
+        return (
+            2 * pairs * int(self.q.shape[0] * self.q.shape[1] * (self.k.shape[3] + self.v.shape[3]))
+        )
+
+    def kv_bytes(self) -> int:
+        is_latent = self.v.data_ptr() == self.k.data_ptr()
+        return int(self.k.nbytes + (0 if is_latent else self.v.nbytes))
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,8 @@ def make_step(point: Row, device: str) -> StepTensors:
     for option in OTHER_OPTIONS:
         if point.get(option, "none") not in ("none", "0", "false", ""):
             raise NotImplementedError(f"this script does not model {option}")
+    if point.get("kv_dtype", point["dtype"]) != point["dtype"] or point.get("causal") == "false":
+        raise NotImplementedError("this script models only causal steps on a cache in q's dtype")
     context, prompt, decode = (int(point[name]) for name in ("context", "prompt", "decode"))
     prefill = point["phase"] == "prefill"
     if prompt > int(point["chunk"]) if prefill else decode > 1:
@@ -104,14 +106,17 @@ def make_step(point: Row, device: str) -> StepTensors:
     window = kv_len if point["window"] == "none" else int(point["window"])
     kv_len = min(kv_len, window + q_len - 1)
 
-    def normal(heads: str, tokens: int) -> Tensor:
-        shape = (int(point["batch"]), int(point[heads]), tokens, int(point["head_dim"]))
+    head_dim = int(point["head_dim"])
+    v_dim = int(point.get("v_dim") or head_dim)
+
+    def normal(heads: str, tokens: int, dim: int) -> Tensor:
+        shape = (int(point["batch"]), int(point[heads]), tokens, dim)
         return torch.randn(shape, dtype=DTYPES[point["dtype"]], device=device)
 
     torch.manual_seed(0)
-    return StepTensors(
-        normal("q_heads", q_len), normal("kv_heads", kv_len), normal("kv_heads", kv_len), window
-    )
+    q, k = normal("q_heads", q_len, head_dim), normal("kv_heads", kv_len, head_dim)
+    v = k[..., :v_dim] if point.get("latent") == "true" else normal("kv_heads", kv_len, v_dim)
+    return StepTensors(q, k, v, window)
 
 
 def prepare_sdpa(backend: SDPBackend, step: StepTensors) -> Call:
@@ -136,6 +141,8 @@ def prepare_sdpa(backend: SDPBackend, step: StepTensors) -> Call:
 def prepare_flash(step: StepTensors) -> Call:
     if step.q.is_cpu:
         return prepare_sdpa(SDPBackend.FLASH_ATTENTION, step)
+    if step.k.shape != step.v.shape:  # the operator below is spared PyTorch's usual checks
+        raise NotImplementedError("flash needs keys and values of one dim")
     # On a GPU this back end takes no mask, and only the operator beneath it takes a window.
     q, k, v = (tensor.transpose(1, 2) for tensor in (step.q, step.k, step.v))
     window = (
@@ -195,7 +202,7 @@ def is_right(step: StepTensors, out: Tensor) -> bool:
     queries = torch.tensor([0, step.q_len // 2, step.q_len - 1], device=out.device)
     q, k, v = step.q[-1:, :, queries].double(), step.k[-1:].double(), step.v[-1:].double()
     expected = scaled_dot_product_attention(q, k, v, step.mask(queries), enable_gqa=True)
-    error = out.reshape(step.q.shape)[-1:, :, queries] - expected
+    error = out.reshape(*step.q.shape[:3], -1)[-1:, :, queries] - expected
     return bool((error.norm(dim=-1) <= 0.02 * expected.norm(dim=-1)).all())
 
 
@@ -218,6 +225,13 @@ def gpu_seconds(call: Call, cold: bool) -> float:
     return float(start.elapsed_time(stop)) * 1e-3
 
 
+def copy_gb_per_s() -> float:
+    """Counting the bytes read and those written."""
+    source = torch.zeros(2**30, dtype=torch.uint8, device="cuda")
+    copy = Call("copy", partial(torch.empty_like(source).copy_, source))
+    return 2 * 2**30 / min(gpu_seconds(copy, cold=False) for _ in range(REPEATS)) / 1e9
+
+
 def measure(backend: str, point: Row, device: str) -> Row:
     step = make_step(point, device)
     call = BACKENDS[backend](step)
@@ -232,39 +246,59 @@ def measure(backend: str, point: Row, device: str) -> Row:
         "status": "ok",
         "time_us": f"{seconds * 1e6:.2f}",
         "gflops": f"{step.flops() / seconds / 1e9:.2f}",
-        "gb_per_s": f"{(step.k.nbytes + step.v.nbytes) / seconds / 1e9:.2f}",
+        "gb_per_s": f"{step.kv_bytes() / seconds / 1e9:.2f}",
     }
 
 
-def peer_row(backend: str, point: Row, device: str) -> Row:
+def device_fault(error: Exception, device: str) -> str | None:
+    """A fault may surface as any error, or only at the next wait."""
+    if DEVICE_FAULT.search(str(error)):
+        return str(error)
     try:
-        result = measure(backend, point, device)
-    except (RuntimeError, ValueError, TypeError, ImportError) as error:  # how back ends refuse
-        result = {"status": "skipped", "reason": str(error).strip().split("\n")[0]}
-    return (
-        {column: point[column] for column in POINT_COLUMNS}
-        | result
-        | {
-            "backend": backend,
-            "hardware": "cpu" if device == "cpu" else torch.cuda.get_device_name(),
-            "toolchain": f"torch {torch.__version__}",
-            "attnlab_time_us": point["time_us"],
-        }
-    )
+        if device == "cuda":
+            torch.cuda.synchronize()
+    except RuntimeError as later:
+        return str(later)
+    return None
 
 
-def read_points(path: Path) -> list[Row]:
-    with path.open(newline="") as file:
-        reader = csv.DictReader(file)
-        for column in [*POINT_COLUMNS, "time_us"]:
-            if column not in (reader.fieldnames or []):
-                raise ValueError(f"{path} is not a sweep's CSV: it has no column {column}")
-        return [row for row in reader if row["phase"] in ("prefill", "decode")]
+def outcome(backend: str, point: Row, device: str) -> Row:
+    try:
+        return measure(backend, point, device)
+    except Exception as error:  # noqa: BLE001 back ends and their compilers refuse in many ways
+        fault = device_fault(error, device)
+        reason = (fault or str(error) or type(error).__name__).strip().split("\n")[0]
+        return {"status": "fault" if fault else "skipped", "reason": reason}
+
+
+def peer_rows(backends: list[str], points: list[Row], device: str) -> Iterator[Row]:
+    """They end at a fault, after which the device cannot be used."""
+    machine = {"hardware": "cpu", "toolchain": f"torch {torch.__version__}"}
+    if device == "cuda":
+        machine["hardware"] = torch.cuda.get_device_name()
+        machine["copy_gb_per_s"] = f"{copy_gb_per_s():.1f}"
+    for point in points:
+        heading = dict(zip(POINT_COLUMNS + LATER_POINT_COLUMNS, point_of(point)))
+        for backend in backends:
+            row = heading | machine | {"backend": backend, "attnlab_time_us": point["time_us"]}
+            row |= outcome(backend, point, device)
+            yield row
+            if row["status"] == "fault":
+                return
+
+
+def read_points(paths: list[Path]) -> list[Row]:
+    """All rows of the first file, and those of the others that are of further points."""
+    points: list[Row] = []
+    for path in paths:
+        known = {point_of(row) for row in points}
+        points += [row for row in read_rows(path) if point_of(row) not in known]
+    return points
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
-    parser.add_argument("points", type=Path, help="a CSV from attnlab sweep")
+    parser.add_argument("points", type=Path, nargs="+", help="CSVs from attnlab sweep")
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=list(BACKENDS))
@@ -281,12 +315,12 @@ def main() -> int:
     with arguments.output.open("w", newline="", buffering=1) as file:
         writer = csv.DictWriter(file, POINT_COLUMNS + RESULT_COLUMNS)
         writer.writeheader()
-        for backend in arguments.backends:
-            for point in points:
-                row = peer_row(backend, point, arguments.device)
-                writer.writerow(row)
-                statuses.add(row["status"])
-    return 1 if "wrong" in statuses else 0 if "ok" in statuses else 3
+        for row in peer_rows(arguments.backends, points, arguments.device):
+            writer.writerow(row)
+            statuses.add(row["status"])
+            if row["status"] != "ok":
+                print(f"{row['backend']}: {row['status']}: {row['reason']}")
+    return 1 if statuses & {"wrong", "fault"} else 0 if "ok" in statuses else 3
 
 
 if __name__ == "__main__":

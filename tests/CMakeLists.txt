@@ -22,6 +22,7 @@ foreach(folder emulator core reference kernels scenarios bench check faults gate
   add_subdirectory(${folder})
 endforeach()
 if(ATTNLAB_PYTHON)
+  add_subdirectory(bundle)
   add_subdirectory(docs)
   add_subdirectory(python)
 endif()
