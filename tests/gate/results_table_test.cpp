@@ -74,13 +74,14 @@ TEST(Columns, EachFileStartsWithTheHeaderOfTheFirstRelease) {
     const std::string header = join(names_of(columns_of(file)), ",");
     return header.substr(header.find("v_strides,") + 10);
   };
-  EXPECT_EQ(after_axes(of_sweep),
-            "status,error_ratio,quantization_error_pct,rows_checked,time_us,noise_pct,repeats,"
-            "tokens_per_s,gflops,gb_per_s,pct_of_limit,peak_gflops,peak_gb_per_s,flops,kv_bytes,"
-            "cache_bytes,workspace_bytes,instructions,sectors_read,sectors_written,bank_conflicts,"
-            "mma_instructions,barriers,registers,spill_bytes,shared_bytes,variant,hardware,"
-            "toolchain,commit,seed,sweep_id,shard,shard_rows,reason,standing,slowdown,slowdown_low,"
-            "slowdown_high,yardstick,yardstick_ratio,yardstick_low,yardstick_high,contest");
+  EXPECT_EQ(
+      after_axes(of_sweep),
+      "status,error_ratio,quantization_error_pct,rows_checked,time_us,noise_pct,repeats,"
+      "tokens_per_s,gflops,gb_per_s,pct_of_limit,peak_gflops,peak_gb_per_s,flops,kv_bytes,"
+      "cache_bytes,workspace_bytes,instructions,sectors_read,sectors_written,bank_conflicts,"
+      "mma_instructions,barriers,registers,spill_bytes,shared_bytes,variant,hardware,"
+      "toolchain,commit,seed,sweep_id,shard,shard_rows,reason,plan_us,standing,slowdown,"
+      "slowdown_low,slowdown_high,yardstick,yardstick_ratio,yardstick_low,yardstick_high,contest");
   EXPECT_EQ(after_axes(of_replay),
             "policy,max_batch,batch_timeout,token_budget,max_caches,memory,prefix_reuse,"
             "num_layers,step_cost,token_cost,rate,status,error_ratio,rows_checked,requests,"
