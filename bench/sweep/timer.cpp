@@ -52,8 +52,9 @@ double time_planning(const Kernel& kernel, const Problem& problem) {
   constexpr size_t most_plans = 5;
   constexpr double budget = 0.01;
   std::vector<double> seconds;
-  for (double spent = 0; seconds.size() < most_plans && spent < budget; spent += seconds.back())
-    seconds.push_back(timed_plan(kernel, problem).seconds);
+  double spent = 0;
+  while (seconds.size() < most_plans && spent < budget)
+    spent += seconds.emplace_back(timed_plan(kernel, problem).seconds);
   return median(seconds);
 }
 
