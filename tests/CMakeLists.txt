@@ -23,6 +23,7 @@ foreach(folder emulator core reference kernels scenarios bench check faults gate
 endforeach()
 if(ATTNLAB_PYTHON)
   add_subdirectory(counts)
+  add_subdirectory(bundle)
   add_subdirectory(docs)
   add_subdirectory(python)
 endif()

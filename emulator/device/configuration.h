@@ -34,6 +34,7 @@ struct Configuration {
   Settings settings;
   /// A file that each launch appends a line to, unless it is empty.
   std::string launch_log;
+  bool reports_host_share = false;
 };
 
 /// Takes "early-exit", "lockstep", "global-races" or "FILE:LINE". Throws std::invalid_argument.
