@@ -2,8 +2,9 @@
 
     python3 pytorch_peers.py POINTS.csv... -o PEERS.csv [--device cpu] [--backends flash flex]
 
-Each back end gets its best case: a dense cache already cut to the window, a decode's head group
-folded into the query axis, and masks built and kernels compiled before the clock starts.
+Each back end runs with its default tuning, on an easy case: a dense cache already cut to the
+window, a decode's head group folded into the query axis, and masks built and kernels compiled
+before the clock starts.
 Exit status: 1 for a wrong result or a fault of the device, 3 if every point was refused.
 """
 
@@ -277,7 +278,8 @@ def peer_rows(backends: list[str], points: list[Row], device: str) -> Iterator[R
     if device == "cuda":
         machine["hardware"] = torch.cuda.get_device_name()
         machine["copy_gb_per_s"] = f"{copy_gb_per_s():.1f}"
-    for point in points:
+    # FlexAttention compiles for each point, and may not reach the last. It matters most on windows.
+    for point in sorted(points, key=lambda point: point["window"] == "none"):
         heading = dict(zip(POINT_COLUMNS + LATER_POINT_COLUMNS, point_of(point)))
         for backend in backends:
             row = heading | machine | {"backend": backend, "attnlab_time_us": point["time_us"]}

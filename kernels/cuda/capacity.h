@@ -38,7 +38,8 @@ struct Capacity {
 };
 
 /// How many blocks share out each sequence's `count` of tokens: as many as the longest has, unless
-/// that would leave most blocks of a ragged batch with nothing to do.
+/// that would leave most blocks of a ragged batch with nothing to do. Even with no tokens there is
+/// one, to trap if a later step has some.
 inline int64_t blocks_per_sequence(const attnlab_problem& problem,
                                    int64_t attnlab_sequence::*count) {
   constexpr int64_t grid_limit = 65535;
@@ -47,7 +48,7 @@ inline int64_t blocks_per_sequence(const attnlab_problem& problem,
     longest = std::max(longest, sequence.*count);
     all += sequence.*count;
   }
-  return all == 0 ? 0 : std::min({longest, 1 + 8 * all / problem.batch, grid_limit});
+  return all == 0 ? 1 : std::min({longest, 1 + 8 * all / problem.batch, grid_limit});
 }
 
 }  // namespace attnlab::cuda

@@ -62,7 +62,7 @@ struct Launch {
 
   template <class Arguments>
   void operator()(void (*function)(Arguments), const Arguments& arguments) const {
-    if (grid.x == 0 || grid.y == 0) return;
+    if (grid.x == 0) return;
     void* parameters[] = {const_cast<Arguments*>(&arguments)};
     check(cudaLaunchKernel(reinterpret_cast<const void*>(function), grid, threads, parameters,
                            shared_bytes, static_cast<cudaStream_t>(stream)),
@@ -90,7 +90,6 @@ class DeviceArray {
   /// Waits for the zeros, since other streams would not.
   static DeviceArray zeros(size_t size) {
     DeviceArray array(size);
-    if (size == 0) return array;
     check(cudaMemsetAsync(array.data(), 0, size * sizeof(T), nullptr), "clearing device memory");
     check(cudaStreamSynchronize(nullptr), "clearing device memory");
     return array;

@@ -67,7 +67,8 @@ class HopperRunner final : public CodePathRunner {
             .keys = keys,
             .warp_keys = keys,
             .resident = 1,
-            .warps = static_cast<int>(function_.threads / 32)};
+            .warps = static_cast<int>(function_.threads / 32),
+            .loads_boxes = true};
   }
 
   std::string name() const override { return "hopper" + tile_.name(); }

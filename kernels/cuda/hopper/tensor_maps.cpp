@@ -24,7 +24,7 @@ TensorMaps::TensorMaps(const attnlab_problem& problem, const HopperTile& tile)
       dim_(problem.head_dim),
       group_(problem.q_heads / problem.kv_heads),
       kv_heads_(problem.kv_heads),
-      tokens_(Capacity(problem).tokens),
+      tokens_(std::max<int64_t>(Capacity(problem).tokens, 1)),
       page_size_(std::min(problem.page_size, tiled_length_limit)),
       box_tokens_(tile.rows / group_),
       tile_keys_(tile.keys) {}

@@ -121,6 +121,15 @@ __device__ uint32_t pack(float first, float second) {
   return pair;
 }
 
+/// Likewise, but f16 stops at its largest number.
+template <class T>
+__device__ uint32_t pack_finite(float first, float second) {
+  if constexpr (!std::is_same_v<T, half>) return pack<T>(first, second);
+  uint32_t pair;
+  asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+}
+
 /// 2^x in one instruction: within 2 ulp, and 0 where it would be subnormal.
 __device__ inline float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));

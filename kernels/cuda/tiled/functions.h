@@ -70,7 +70,7 @@ struct TiledArguments {
   Capacity capacity;
   Schedule schedule;
   KeyRules rules;
-  Divisor index_block, page_size;
+  Divisor page_size;
   RowMap map;
   const void* q;  // [tokens, q_heads, dim]
   Cache own, extra;

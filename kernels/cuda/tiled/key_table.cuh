@@ -29,9 +29,8 @@ __device__ inline FoundKey pick_key(const TiledArguments& arguments, const Task&
   }
   int key = index;
   if (rules.lists.entries) {
-    const Divisor& block = arguments.index_block;
-    key = rules.lists.entry(token, head, block.quotient(index)) * block.value() +
-          block.remainder(index);
+    const unsigned block = task.entry_keys, slot = block == 1 ? index : index / block;
+    key = (rules.lists.entry(token, head, slot) - slot) * block + index;
   }
   const int place = place_seen(visible, tree, task.q_offset, task.first_query, key);
   return {place == hidden ? hidden : key, place};

@@ -24,19 +24,19 @@ __device__ inline float byte_level(uint32_t bytes, unsigned index, float zero) {
 __device__ inline float low_bf16(uint32_t pair) { return __uint_as_float(pair << 16); }
 __device__ inline float high_bf16(uint32_t pair) { return __uint_as_float(pair & 0xffff0000); }
 
-/// Each turns four codes into four values of T.
+/// Each turns four codes into four values of T. A scale that was rounded up may take one past f16.
 template <class T>
 __device__ uint2 scale_bytes(uint32_t bytes, float zero, float scale) {
   const auto value = [&](unsigned index) { return byte_level(bytes, index, zero) * scale; };
-  return {pack<T>(value(0), value(1)), pack<T>(value(2), value(3))};
+  return {pack_finite<T>(value(0), value(1)), pack_finite<T>(value(2), value(3))};
 }
 
 template <class T>
 __device__ uint2 scale_fp8(uint32_t bytes, float scale) {
   const uint32_t even = widen_even_bytes<nv_bfloat16>(bytes);
   const uint32_t odd = widen_odd_bytes<nv_bfloat16>(bytes);
-  return {pack<T>(low_bf16(even) * scale, low_bf16(odd) * scale),
-          pack<T>(high_bf16(even) * scale, high_bf16(odd) * scale)};
+  return {pack_finite<T>(low_bf16(even) * scale, low_bf16(odd) * scale),
+          pack_finite<T>(high_bf16(even) * scale, high_bf16(odd) * scale)};
 }
 
 template <class T>
@@ -120,7 +120,7 @@ struct PackedRow {
     for (unsigned i = 0; i < 4; ++i) {
       const Words<4> pairs = read<4>(packing.tail + 64 * (run - packing.coded_runs) + 16 * i);
       const auto as_t = [&](unsigned j) {
-        return pack<T>(low_bf16(pairs.at[j]), high_bf16(pairs.at[j]));
+        return pack_finite<T>(low_bf16(pairs.at[j]), high_bf16(pairs.at[j]));
       };
       store(i, uint4{as_t(0), as_t(1), as_t(2), as_t(3)});
     }

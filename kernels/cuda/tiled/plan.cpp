@@ -35,10 +35,7 @@ Scoring scoring_of(const attnlab_problem& problem, const attnlab_buffers& buffer
 }  // namespace
 
 TiledPlan::TiledPlan(const attnlab_problem& problem, const Tuning& tuning, PathRunners runners)
-    : runners_(std::move(runners)),
-      capacity_(problem),
-      layout_(problem),
-      index_block_(index_block_of(problem)) {
+    : runners_(std::move(runners)), capacity_(problem), layout_(problem) {
   capacity_.keys = std::min(capacity_.keys, tiled_length_limit - 1);
   const DeviceFacts device = {
       .processors = device_attribute(cudaDevAttrMultiProcessorCount),
@@ -50,7 +47,7 @@ TiledPlan::TiledPlan(const attnlab_problem& problem, const Tuning& tuning, PathR
     part_rows_ = std::max(part_rows_, static_cast<int>(launch.part_rows));
   }
   workspace_bytes_ = sizeof(float) * part_rows_ * (problem.v_dim + 2);
-  counters_ = DeviceArray<unsigned>::zeros(launches_.empty() ? 0 : 1 + part_rows_);
+  counters_ = DeviceArray<unsigned>::zeros(1 + part_rows_);
 }
 
 std::string TiledPlan::variant() const {
@@ -69,7 +66,6 @@ void TiledPlan::run(const attnlab_problem& problem, const attnlab_buffers& buffe
         .capacity = capacity_,
         .schedule = launch.schedule,
         .rules = KeyRules(problem, buffers),
-        .index_block = index_block_,
         .page_size = Divisor(static_cast<int>(std::min(problem.page_size, tiled_length_limit))),
         .map = {launch.schedule.group, problem.q_heads},
         .q = buffers.q,

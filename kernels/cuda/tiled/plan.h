@@ -19,7 +19,6 @@ class TiledPlan {
   PathRunners runners_;
   Capacity capacity_;
   CacheLayout layout_;
-  Divisor index_block_;
   std::vector<PlannedLaunch> launches_;
   int part_rows_ = 0;  // launches run one after another, and share them
   size_t workspace_bytes_;

@@ -33,6 +33,7 @@ class Planner {
         tuning_(tuning),
         device_(device),
         capacity_(problem),
+        tokens_(std::max(1, below_limit(capacity_.tokens))),
         group_(problem.q_heads / problem.kv_heads),
         list_rows_(list_rows_of(problem)),
         is_invariant_((problem.features & ATTNLAB_BATCH_INVARIANT) != 0) {}
@@ -81,12 +82,14 @@ class Planner {
     for (const attnlab_sequence& sequence : sequences_of(problem_)) {
       if (sequence.q_len > 0) used[path_for(sequence.q_len)] = true;
     }
+    if (used == std::array<bool, path_count>{})
+      used[path_for(1)] = true;  // later steps may have queries
     // A request's bits depend on its shape, which must then be there whatever the lengths become.
     for (const CodePath path : by_rising_height) {
-      if (!is_invariant_ || capacity_.tokens == 0) break;
+      if (!is_invariant_) break;
       const int64_t most_tokens = tallest_bundle(path) / group_;
       for (const int64_t q_len : {most_tokens, most_tokens + 1})
-        used[path_for(std::clamp<int64_t>(q_len, 1, capacity_.tokens))] = true;
+        used[path_for(std::clamp<int64_t>(q_len, 1, tokens_))] = true;
     }
     std::vector<CodePath> paths;
     std::ranges::copy_if(by_rising_height, std::back_inserter(paths),
@@ -108,17 +111,23 @@ class Planner {
         .kv_heads = Divisor(problem_.kv_heads),
         .list_rows = list_rows_,
         .bundle_rows = bundle_rows,
-        .listed_keys = problem_.index_heads > 0 ? below_limit(listed_keys_of(problem_)) : -1,
+        .list_width = problem_.index_heads > 0 ? below_limit(problem_.index_width) : -1,
+        .index_block = below_limit(problem_.index_block),
         .extra_keys = below_limit(problem_.extra_width),
         .reach = reach_of(problem_),
         .tile_rows = Divisor(shape.rows),
         .tile_keys = Divisor(shape.keys),
         .grain = Divisor(shape.warp_keys),
+        .aligns_tiles = shape.loads_boxes && problem_.page_size % shape.keys == 0,
         .processors = device_.processors,
         .resident_blocks = resident_blocks,
         .least_part = Divisor(path == prefill_path ? 512 : shape.rows),
         .cheap_part = Divisor(cheap_part),
         .waves_per_key = 1.0F / static_cast<float>(resident_blocks * std::max(cheap_part, 1024)),
+        // Otherwise each request of a large batch would need the workspace of a whole card.
+        .most_parts = !is_invariant_        ? INT32_MAX
+                      : path == decode_path ? 17
+                                            : 8,
         .forced_parts = tuning_.splits.value_or(0),
         .batch_invariant = is_invariant_};
   }
@@ -127,9 +136,8 @@ class Planner {
   void find_room(PlannedLaunch& launch) const {
     Schedule any = launch.schedule;
     any.bundle_rows = {0, INT32_MAX};
-    SequenceSize most =
-        any.size_of(static_cast<int>(capacity_.tokens), below_limit(capacity_.keys));
-    const int64_t sequences = std::min(problem_.batch, capacity_.tokens);
+    SequenceSize most = any.size_of(tokens_, below_limit(capacity_.keys));
+    const int64_t sequences = std::clamp<int64_t>(problem_.batch, 1, tokens_);
     if (list_rows_ == 0) most.row_tiles += static_cast<int>(sequences) - 1;
 
     const int tasks = any.tasks_wanted(static_cast<float>(any.work_of(most)));
@@ -164,19 +172,11 @@ class Planner {
   const Tuning& tuning_;
   const DeviceFacts& device_;
   Capacity capacity_;
-  int group_, list_rows_;
+  int tokens_, group_, list_rows_;
   bool is_invariant_;
 };
 
 }  // namespace
-
-int index_block_of(const attnlab_problem& problem) {
-  return std::max(1, below_limit(std::min(problem.index_block, Capacity(problem).keys)));
-}
-
-int64_t listed_keys_of(const attnlab_problem& problem) {
-  return int64_t{below_limit(problem.index_width)} * index_block_of(problem);
-}
 
 std::vector<PlannedLaunch> plan_launches(const attnlab_problem& problem, const BlockShapes& shapes,
                                          const Tuning& tuning, const DeviceFacts& device) {

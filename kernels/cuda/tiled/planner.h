@@ -15,6 +15,7 @@ struct BlockShape {
   int warp_keys;   // of those, what one warp takes
   int resident;    // blocks on each multiprocessor
   int warps;       // of a block
+  bool loads_boxes = false;
 };
 
 /// Absent where a path has no kernel for the problem.
@@ -35,11 +36,6 @@ struct PlannedLaunch {
   int64_t tasks;
   bool splits;
 };
-
-/// The keys that a query's list can name.
-int64_t listed_keys_of(const attnlab_problem& problem);
-/// Those that one entry names, but no more than a sequence can have.
-int index_block_of(const attnlab_problem& problem);
 
 /// Launches the shapes that suit the problem's own lengths. Between them they take any others.
 /// Lengths must be below tiled_length_limit, and a forced path must have a shape.

@@ -76,8 +76,11 @@ std::string unmet_need(const attnlab_problem& problem, const CacheLayout& layout
     return "a cache in q's dtype, fp8, int8_per_token, fp8_per_token, q8_0, q4_0 or, at dim 576, "
            "fp8_ds_mla";
   }
-  int64_t longest = std::max({listed_keys_of(problem), problem.extra_width, problem.batch,
-                              Capacity(problem).tokens * problem.q_heads});
+  if (problem.softcap > 1e30F) return "a softcap of at most 1e30";
+  const int64_t block = std::min({problem.index_block, Capacity(problem).keys, tiled_length_limit});
+  int64_t longest =
+      std::max({std::min(problem.index_width, tiled_length_limit) * block, problem.extra_width,
+                problem.batch, Capacity(problem).tokens * problem.q_heads});
   for (const attnlab_sequence& sequence : sequences_of(problem))
     longest = std::max(longest, sequence.kv_len);
   if (longest >= tiled_length_limit)

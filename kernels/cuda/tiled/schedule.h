@@ -26,23 +26,30 @@ struct Schedule {
   /// it is a whole sequence.
   int list_rows;
   Span<int> bundle_rows;  // of the sequences that this shape takes
-  int listed_keys;        // that a query's list can name; -1 without one
+  int list_width;         // -1 without a list
+  int index_block;
   int extra_keys;
   int reach;  // the most keys that one query sees by its position
 
   Divisor tile_rows, tile_keys;
-  Divisor grain;  // parts are cut at multiples of this many keys
+  Divisor grain;      // parts are cut at multiples of this many keys
+  bool aligns_tiles;  // with the pages, for TMA
   int processors, resident_blocks;
   Divisor least_part;  // keys, where parts serve to fill idle multiprocessors
   Divisor cheap_part;  // keys for which a part's own traffic hardly counts
   float waves_per_key;
+  int most_parts;
   int forced_parts;  // 0: none
   bool batch_invariant;
+
+  /// The keys that an entry of a list names, but no more than the sequence has.
+  __host__ __device__ int keys_of_entry(int kv_len) const { return std::min(index_block, kv_len); }
 
   __host__ __device__ SequenceSize size_of(int q_len, int kv_len) const {
     const int rows = q_len * group.value();
     if (q_len <= 0 || !bundle_rows.contains(list_rows > 0 ? list_rows : rows)) return {};
-    const int own_keys = listed_keys >= 0 ? listed_keys : std::min(kv_len, reach + q_len - 1);
+    const int own_keys =
+        list_width >= 0 ? list_width * keys_of_entry(kv_len) : std::min(kv_len, reach + q_len - 1);
     const int row_tiles = list_rows > 0 ? rows / list_rows * tile_rows.quotient_up(list_rows)
                                         : tile_rows.quotient_up(rows);
     return {rows, row_tiles, own_keys + extra_keys};
@@ -70,7 +77,7 @@ struct Schedule {
     const int to_fill = int(std::ceil(share * (1 / rounding) * processors));
     const int worthwhile =
         std::max(std::min(to_fill, least_part.quotient(keys)), cheap_part.quotient(keys));
-    return std::max(1, std::min(room, worthwhile));
+    return std::max(1, std::min(std::min(room, most_parts), worthwhile));
   }
 
   __host__ __device__ int parts_of(const SequenceSize& size, float step_work) const {

@@ -24,7 +24,7 @@ struct ScoreFinisher {
   __device__ void finish(Scores& scores) const {
     if (arguments.scoring.transforms) {
       scale(scores);
-      if (arguments.scoring.alibi_slopes && !task.walk.is_extra(tile)) add_alibi(scores);
+      if (arguments.scoring.alibi_slopes && !(Picks && task.walk.is_extra(tile))) add_alibi(scores);
     }
     if (!task.unmasked_tiles.contains(tile)) hide_keys(scores);
   }

@@ -118,6 +118,7 @@ class TaskQueue {
       task.sequence = sequence;
       task.first_query = query;
       task.q_offset = lengths.q_offset;
+      task.entry_keys = schedule.keys_of_entry(lengths.kv_len);
     }
     return {query, schedule.group.quotient_up(rows.end)};
   }
@@ -131,7 +132,8 @@ class TaskQueue {
     if (lane_index() != 0) return;
     const Schedule& schedule = arguments.schedule;
     const auto [part, parts, first_row] = task.split;
-    const KeyWalk walk(parts > 1 ? seen.by_some.share(part, parts, schedule.grain) : seen.by_some,
+    const KeyRuns own = parts > 1 ? seen.by_some.share(part, parts, schedule.grain) : seen.by_some;
+    const KeyWalk walk(schedule.aligns_tiles ? own.aligned(schedule.tile_keys) : own,
                        schedule.tile_keys);
     task.walk = walk;
     task.unmasked_tiles = walk.tiles_within(seen.by_all, schedule.tile_keys);
@@ -161,7 +163,8 @@ class TaskQueue {
     KeyRuns runs = {sinks.of_all_lanes(), recent.of_all_lanes(), {0, schedule.extra_keys}};
     if (runs.sinks.end == runs.recent.begin)
       runs = {{}, {runs.sinks.begin, runs.recent.end}, runs.extra};
-    if (schedule.listed_keys >= 0) runs = {{}, {0, schedule.listed_keys}, runs.extra};
+    if (schedule.list_width >= 0)
+      runs = {{}, {0, schedule.list_width * schedule.keys_of_entry(lengths.kv_len)}, runs.extra};
     by_all = {__reduce_max_sync(all_lanes, by_all.begin), __reduce_min_sync(all_lanes, by_all.end)};
     return {runs, schedule.list_rows > 0 ? Span<int>{} : by_all};
   }

@@ -37,6 +37,15 @@ struct KeyRuns {
     };
     return {take(sinks), take(recent), take(extra)};
   }
+
+  /// Starts the recent run at a multiple of the tile, if that takes no more tiles. The keys before
+  /// that become the last run, so there must be no extra keys.
+  __host__ __device__ KeyRuns aligned(const Divisor& tile_keys) const {
+    const int cut = tile_keys.quotient_up(recent.begin) * tile_keys.value();
+    const bool is_free = cut < recent.end && tile_keys.quotient_up(recent.end - cut) <
+                                                 tile_keys.quotient_up(recent.size());
+    return is_free ? KeyRuns{sinks, {cut, recent.end}, {recent.begin, cut}} : *this;
+  }
 };
 
 /// Cuts runs of keys into tiles, and numbers those. With no keys there is one tile, which is empty.
@@ -92,6 +101,7 @@ struct Task {
   Split split;
   int sequence;
   int first_query;  // rows.first_token, counted within the sequence
+  int entry_keys;   // that an entry of its list names
   int64_t q_offset;
   KeyWalk walk;              // any other key may hold NaN, and is replaced by zeros
   Span<int> unmasked_tiles;  // every row sees every key of these

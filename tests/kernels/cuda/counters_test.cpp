@@ -172,12 +172,14 @@ TEST(HopperCounters, OnlyTilesWithVisibleKeysAreMultiplied) {
 
 /// By cp.async, a tile of K and one of V take 128 instructions of a warp, and more for addresses.
 TEST(HopperCounters, ATileWithinAPageIsOneBox) {
-  const Case item = random_case(one_kv_head(4, 128), {{32, 1024}}, 1);
-  const auto instructions = [&](int64_t page_size) {
-    return count_attend(item, "cuda-hopper", {{"splits", "1"}}, {.page_size = page_size})
-        .instructions;
-  };
-  EXPECT_LT(instructions(128) + 8 * 256, instructions(64));
+  for (const Spec& spec : {Spec{}, Spec{.window = 1024}}) {
+    const Case item = random_case(one_kv_head(4, 128, spec), {{32, spec.window ? 2048 : 1024}}, 1);
+    const auto count = [&](int64_t page_size) {
+      return count_attend(item, "cuda-hopper", {{"splits", "1"}}, {.page_size = page_size});
+    };
+    EXPECT_LT(count(128).instructions + 8 * 256, count(64).instructions);
+    EXPECT_EQ(count(128).mma_instructions, count(64).mma_instructions);
+  }
 }
 
 TEST(HopperCounters, ATileOfRowsReadsLittleMoreThanItsQueriesAndTheirKeys) {

@@ -19,7 +19,7 @@ class CapturedStep {
       problem_.sequences.push_back({row * q_len, q_len, 0, q_len, row * q_len, q_len});
     plan_ = kernel.plan(problem_);
 
-    const int64_t tokens = graph_rows * q_len;
+    const int64_t tokens = graph_rows * std::max<int64_t>(q_len, 1);
     reserve(buffers_.sequences, graph_rows * sizeof(Sequence));
     reserve(buffers_.page_table, graph_rows * graph_table_width * sizeof(int32_t));
     reserve(buffers_.q, tokens * token_bytes(like.layer.q_heads, like.layer.head_dim));
@@ -27,7 +27,7 @@ class CapturedStep {
     reserve(buffers_.v_new, tokens * token_bytes(like.layer.kv_heads, like.layer.v_dim));
     reserve(buffers_.out, tokens * token_bytes(like.layer.q_heads, like.layer.v_dim));
     reserve(buffers_.lse, tokens * like.layer.q_heads * sizeof(float));
-    reserve(buffers_.workspace, plan_->workspace_bytes() + 1);
+    reserve(buffers_.workspace, plan_->workspace_bytes());
     // The case's tensors are freed after each step.
     keep(buffers_.alibi_slopes, like.layer.alibi_slopes);
     keep(buffers_.sink_logits, like.layer.sink_logits);
@@ -78,7 +78,8 @@ class CapturedStep {
 
   template <class T>
   void reserve(T*& pointer, int64_t bytes) {
-    pointer = reinterpret_cast<T*>(memory_.emplace_back(device_.allocate(bytes)).get());
+    pointer = reinterpret_cast<T*>(
+        memory_.emplace_back(device_.allocate(std::max<int64_t>(bytes, 1))).get());
     device_.fill(writable(pointer), 0xff, bytes);
   }
 
@@ -177,6 +178,14 @@ TEST_P(CudaGraph, LengthsBeyondThePlanAreAFault) {
       rows[3] = beyond;
       EXPECT_THROWS(KernelFailure, graph.captured->launch(rows), "trap");
     });
+  }
+}
+
+TEST_P(CudaGraph, APlanOfPaddingAloneHoldsNoTokens) {
+  if (GetParam().device == DeviceKind::gpu) GTEST_SKIP() << "a trap would end the GPU's context";
+  for (const Lengths& only : {Lengths{0, 1}, Lengths{1, 0}}) {
+    EXPECT_THROWS(KernelFailure, expect_served(random_case(one_kv_head(1, 64), {only}, 1), 1, 0),
+                  "trap");
   }
 }
 

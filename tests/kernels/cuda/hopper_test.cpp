@@ -52,8 +52,9 @@ TEST_P(CudaHopper, TasksOfOneTileFollowEachOtherInEveryTile) {
 
 /// Tiles that lie within a page, and those that the end of a page or of the keys cuts.
 TEST_P(CudaHopper, BoxesAroundEveryKindOfEdge) {
-  const Case item =
-      random_case(one_kv_head(2, 128, {.window = 277, .sink_tokens = 5}), {{10, 419}}, 1);
+  Layer layer = one_kv_head(2, 128, {.window = 277, .sink_tokens = 5});
+  layer.alibi_slopes = {0.002F, 0};
+  const Case item = random_case(layer, {{10, 419}, {40, 600}}, 1);
   const Expected expected = expect(item);
   for (const int64_t page_size : {1, 16, 17, 127, 128, 129, 256, 257, 1000})
     EXPECT_TRUE(within_bound(run(item, {}, {.page_size = page_size}), expected)) << page_size;

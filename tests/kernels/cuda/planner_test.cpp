@@ -101,6 +101,13 @@ TEST(CudaPlanner, BatchInvariantSplitsAreThoseOfASequenceAlone) {
             64 * tasks_of(problem, {{1, 4096}}));
 }
 
+TEST(CudaPlanner, BatchInvarianceNeedsAWorkspaceOfFewOutputs) {
+  attnlab_problem problem = causal;
+  problem.features = ATTNLAB_BATCH_INVARIANT;
+  for (const PlannedLaunch& launch : planned(problem, std::vector<Lengths>(256, {32, 32768})))
+    EXPECT_LE(launch.part_rows, 17 * 256 * 32 * problem.q_heads);
+}
+
 /// Of any lengths within a plan's capacity, each sequence has one launch, whose room suffices.
 TEST(CudaPlanner, APlanHasRoomForAnyOtherLengths) {
   std::mt19937 random(1);
@@ -114,6 +121,7 @@ TEST(CudaPlanner, APlanHasRoomForAnyOtherLengths) {
     problem.features = up_to(3) == 0 ? ATTNLAB_BATCH_INVARIANT : 0;
     problem.index_heads = up_to(3) > 0 ? 0 : up_to(1) == 0 ? 1 : problem.q_heads;
     problem.index_width = problem.index_heads > 0 ? 2048 : 0;
+    problem.index_block = 1 + up_to(1) * 63;
     const int batch = 1 + any_size(40), q_len = 1 + up_to(1) * any_size(100),
               keys = any_size(200000);
     const auto launches = planned(problem, std::vector<Lengths>(batch, {q_len, keys}),

@@ -47,6 +47,14 @@ TEST_P(CudaTiled, EveryPackedFormatAtEveryAlignment) {
   }
 }
 
+TEST_P(CudaTiled, CodesThatStandForALittleMoreThanF16Holds) {
+  Layer layer = one_kv_head(2, 64, {.scale = 1e-6});
+  layer.dtype = DType::f16;
+  Case item = random_case(in_format(layer, "q8_0"), {{1, 20}}, 1);
+  for (Tensor* side : {&item.k, &item.v}) narrow(layer.dtype, std::array{65504.0}, side->row(3));
+  expect_right_on_every_path(item);
+}
+
 TEST_P(CudaTiled, DeepSeeksCacheWithItsTailInBf16) {
   for (const DType dtype : {DType::f16, DType::bf16}) {
     const Layer layer = in_format(every_option_in(all_dims[7], dtype), "fp8_ds_mla");
@@ -108,7 +116,7 @@ TEST_P(CudaTiled, VariantNamesWhatRan) {
 TEST_P(CudaTiled, BatchInvariantBitsAreThoseOfARequestAlone) {
   // Alone, the first request is split to fill the card. The others leave it less of that.
   const Layer layer = {.q_heads = 4, .kv_heads = 4, .head_dim = 64, .v_dim = 64};
-  std::vector<Lengths> lengths(6, {1, 512});
+  std::vector<Lengths> lengths(16, {1, 512});
   lengths.back() = {20, 30};
   const Case batch = random_case(layer, lengths, 1);
   const Case first = {
@@ -122,6 +130,19 @@ TEST_P(CudaTiled, BatchInvariantBitsAreThoseOfARequestAlone) {
   EXPECT_FALSE(first_bits(batch, false) == first_bits(first, false));
 }
 
+TEST_P(CudaTiled, BatchInvariantBitsUnderListsOfBlocksLongerThanARequest) {
+  Layer layer = one_kv_head(4, 64);
+  layer.index_block = 512;
+  Case batch = random_case(layer, {{1, 300}, {1, 600}}, 1);
+  batch.indices = integers({2, 1, 4}, {-1, 0, -1, -1, 1, 0, -1, -1});
+  Case first = {layer, {{1, 300}}, batch.q.rows(0, 1), batch.k.rows(0, 300), batch.v.rows(0, 300)};
+  first.indices = batch.indices->rows(0, 1);
+  const Output alone = run(first, {.batch_invariant = true});
+  const Output together = run(batch, {.batch_invariant = true});
+  EXPECT_TRUE(within_bound(together, expect(batch)));
+  EXPECT_TRUE(together.out.rows(0, 1) == alone.out && together.lse.rows(0, 1) == alone.lse);
+}
+
 TEST_P(CudaTiled, RefusalsPointToTheSimpleKernel) {
   EXPECT_THROWS(Unsupported, run(random_case(one_kv_head(1, 80), {{1, 1}}, 1)),
                 "not 80; cuda-simple");
@@ -132,6 +153,8 @@ TEST_P(CudaTiled, RefusalsPointToTheSimpleKernel) {
                 "not 576/512; cuda-simple");
   EXPECT_THROWS(Unsupported, run(random_case(in_format(one_kv_head(1, 64), "f32"), {{1, 1}}, 1)),
                 "fp8_ds_mla; cuda-simple");
+  EXPECT_THROWS(Unsupported, run(random_case(one_kv_head(1, 64, {.softcap = 3e38}), {{1, 1}}, 1)),
+                "1e30; cuda-simple");
   const Problem long_problem = {.layer = one_kv_head(1, 64),
                                 .pages = {.page_size = 16},
                                 .sequences = {{.kv_len = int64_t{1} << 30}}};
