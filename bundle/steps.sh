@@ -47,10 +47,10 @@ run_steps() {
   tests smoke 10 any kernels_test "$(printf "%s/${device}_cuda:" "${quick[@]}")"
   tests hopper-smoke 10 sm_90 kernels_test "$(printf "%s/${device}_cuda_hopper:" "${quick[@]}")"
 
-  sweep points 45 cuda "$bundle/points.toml"
-  sweep hopper-points 45 cuda-hopper "$bundle/points.toml"
+  sweep points 54 cuda "$bundle/points.toml"
+  sweep hopper-points 34 cuda-hopper "$bundle/points.toml"
   peers pytorch 30 cudnn flash
-  peers flex 55 flex
+  peers flex 50 flex
   step table 2 python python3 "$bundle/table.py" "$prefix"
 
   sweep hopper-pages 13 cuda-hopper "$bundle/pages.toml" --repeats 4
@@ -59,8 +59,8 @@ run_steps() {
 
   tests kernel-suite 25 any kernels_test "$suite_tests/${device}_*:-*_hopper"
   tests hopper-suite 13 sm_90 kernels_test "$suite_tests/${device}_cuda_hopper"
-  tests tiled-suite 15 any cuda_test "*Tiled$own_tests/$device"
-  tests hopper-tests 12 sm_90 cuda_test "*Hopper$own_tests/$device"
+  tests tiled-suite 17 any cuda_test "*Tiled$own_tests/$device"
+  tests hopper-tests 17 sm_90 cuda_test "*Hopper$own_tests/$device"
   if [[ $device == gpu ]]; then
     tests graphs 5 any cuda_test '*Graph*/gpu'
   else
@@ -70,16 +70,16 @@ run_steps() {
   step instructions 5 any bash -c 'saved=$(mktemp) && trap "rm $saved" EXIT &&
     ATTNLAB_EMULATOR_ARCH=90 attnlab-probe-emulator --write "$saved" && "$0" --compare "$saved" -o "$1"' \
     "attnlab-probe-$device" "$([[ $mode == host-only ]] && echo /dev/null || echo "$prefix-instructions.csv")"
-  sweep formats 65 cuda "$bundle/formats.toml"
-  sweep terms 25 cuda "$bundle/terms.toml"
+  sweep formats 55 cuda "$bundle/formats.toml"
+  sweep terms 36 cuda "$bundle/terms.toml"
   step python 15 torch python3 "$bundle/torch_checks.py" "${torch_flags[@]}"
 
-  sanitize memcheck 35 kernels_test "*/${device}_*"
+  sanitize memcheck 37 kernels_test "*/${device}_*"
   sanitize racecheck 20 cuda_test "$instances/$device"
   sanitize synccheck 10 cuda_test "$instances/$device"
 
   sweep chunk-size 15 cuda chunk-size --repeats 4 --model mistral-7b --chunk 64,256,1024,4096
   sweep batch-size 16 cuda batch-size --repeats 4 --model llama-3-8b
   sweep strides 15 cuda strides --repeats 4
-  sweep window 20 cuda window --repeats 4 --window 1024 --decode 4
+  sweep window 22 cuda window --repeats 4 --window 1024 --decode 4
 }
