@@ -1,5 +1,7 @@
 #include "kernels/cuda/tiled/planner.h"
 
+#include <set>
+
 #include "core/attention/visible_keys.h"
 #include "core/run/plugin_spec.h"
 
@@ -78,22 +80,22 @@ class Planner {
   }
 
   std::vector<CodePath> paths_in_use() const {
-    std::array<bool, path_count> used{};
+    std::set<CodePath> used;
     for (const attnlab_sequence& sequence : sequences_of(problem_)) {
-      if (sequence.q_len > 0) used[path_for(sequence.q_len)] = true;
+      if (sequence.q_len > 0) used.insert(path_for(sequence.q_len));
     }
-    if (used == std::array<bool, path_count>{})
-      used[path_for(1)] = true;  // later steps may have queries
-    // A request's bits depend on its shape, which must then be there whatever the lengths become.
-    for (const CodePath path : by_rising_height) {
-      if (!is_invariant_) break;
-      const int64_t most_tokens = tallest_bundle(path) / group_;
-      for (const int64_t q_len : {most_tokens, most_tokens + 1})
-        used[path_for(std::clamp<int64_t>(q_len, 1, tokens_))] = true;
+    if (used.empty()) used.insert(path_for(1));  // a later step may have queries
+    if (is_invariant_) {
+      // A request's bits depend on its shape, which must be there whatever the lengths become.
+      for (const CodePath path : by_rising_height) {
+        const int64_t most_tokens = tallest_bundle(path) / group_;
+        for (const int64_t q_len : {most_tokens, most_tokens + 1})
+          used.insert(path_for(std::clamp<int64_t>(q_len, 1, tokens_)));
+      }
     }
     std::vector<CodePath> paths;
     std::ranges::copy_if(by_rising_height, std::back_inserter(paths),
-                         [&](CodePath path) { return used[path]; });
+                         [&](CodePath path) { return used.contains(path); });
     return paths;
   }
 
@@ -105,6 +107,8 @@ class Planner {
     const int fewest_rows = list_rows_ > 0 ? list_rows_ : std::max(group_, bundle_rows.begin);
     const int rows = path == decode_path ? std::min(fewest_rows, shape.rows) : shape.rows;
     const int cheap_part = 256 * std::max(rows, 4) * problem_.v_dim / device_.key_bytes;
+    // Without this limit, each request of an invariant batch would need a whole card's workspace.
+    const int invariant_parts = path == decode_path ? 17 : 8;
     return {
         .batch = static_cast<int>(problem_.batch),
         .group = Divisor(group_),
@@ -124,10 +128,7 @@ class Planner {
         .least_part = Divisor(path == prefill_path ? 512 : shape.rows),
         .cheap_part = Divisor(cheap_part),
         .waves_per_key = 1.0F / static_cast<float>(resident_blocks * std::max(cheap_part, 1024)),
-        // Otherwise each request of a large batch would need the workspace of a whole card.
-        .most_parts = !is_invariant_        ? INT32_MAX
-                      : path == decode_path ? 17
-                                            : 8,
+        .most_parts = is_invariant_ ? invariant_parts : INT32_MAX,
         .forced_parts = tuning_.splits.value_or(0),
         .batch_invariant = is_invariant_};
   }

@@ -42,8 +42,8 @@ class TensorCores : public testing::TestWithParam<KernelOnDevice> {
   int expect_right_on_every_path(const Case& item, const CacheOptions& cache = {}) {
     validate(item);
     // Tensor cores take a code times its scale only once that is rounded.
-    const Expected expected =
-        expect(item, {Tolerance::strict, {.tensor_cores = item.layer.kv_dtype.grouping.has_value()}});
+    const Expected expected = expect(
+        item, {Tolerance::strict, {.tensor_cores = item.layer.kv_dtype.grouping.has_value()}});
     int paths = 0;
     for (const char* path : {"prefill", "medium", "decode"}) try {
         for (const char* splits : {"1", "3"}) {
