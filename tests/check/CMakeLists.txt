@@ -3,5 +3,5 @@ attnlab_test(check
   LIBRARIES attnlab_check attnlab_kernels nlohmann_json::nlohmann_json)
 
 attnlab_test(false_alarms SOURCES false_alarms_test.cpp LIBRARIES attnlab_check attnlab_kernels
-  LONG *ThousandRandomProblems/emulator*:*WholeSuite*:*LongCases*:*300Keys/emulator*:*300Keys/cpu_reference)
+  LONG *ThousandRandomProblems/emulator*:*WholeSuite*:*LongCases*:*300Keys*)
 add_dependencies(false_alarms_test cuda-modules)

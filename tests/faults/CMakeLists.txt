@@ -20,7 +20,7 @@ target_compile_definitions(fault_subjects INTERFACE ATTNLAB_PROGRAM="$<TARGET_FI
   THROWING_KERNELS="$<TARGET_FILE:throwing_kernels>")
 
 attnlab_test(faults SOURCES command_test.cpp faults_test.cpp LIBRARIES fault_subjects
-  LONG *TheSameCodePasses*:*/length_16_bits:*/split_drops_key)
+  LONG *TheSameCodePasses*:*/length_16_bits:*/split_drops_key:*/wide_from_4096)
 
 add_executable(fault_table fault_table.cpp)
 target_link_libraries(fault_table PRIVATE fault_subjects)
