@@ -50,7 +50,9 @@ std::vector<Axis> make_axes() {
       {option("batch", "Requests that run side by side", &Point::batch),
        option("context", "Tokens already cached in each request", &Point::context),
        option("prompt", "Tokens that are then prefilled", &Point::prompt),
-       option("decode", "Single-token steps after that", &Point::decode)});
+       option("decode", "Single-token steps after that", &Point::decode),
+       option("mixed", "Further requests, which decode a token in the prompt's step",
+              &Point::mixed)});
   add(AxisGroup::kernel,
       {option("kernel", "As 'attnlab list kernels' names it", &Point::kernel, &KernelChoice::name),
        option("device", "cpu, gpu or emulator; by default the kernel's own", &Point::kernel,

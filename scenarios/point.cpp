@@ -45,6 +45,13 @@ void validate(const Point& point) {
   require_range("decode", point.decode, 0, max_position);
   if (point.prompt + point.decode == 0)
     throw BadInput("nothing to run: prompt and decode are both 0");
+  require_range("mixed", point.mixed, 0, max_position);
+  if (point.mixed > 0 && (point.prompt == 0 || point.prompt > point.run.chunk)) {
+    throw BadInput(
+        "mixed requests decode in the prompt's one step: give a prompt of 1 to {} tokens, or a "
+        "larger chunk",
+        point.run.chunk);
+  }
   validate_drawn_terms(point);
   cache_for(point);
 }

@@ -222,8 +222,8 @@ inline const auto contest = text("contest", of_sweep);
 inline const auto state_bytes = count("state_bytes", of_replay | of_tune);
 
 // Those of all_axes that code reads by name.
-inline const Column<std::string> dtype{{"dtype"}}, window{{"window"}}, kernel{{"kernel"}},
-    device{{"device"}}, tuning{{"tuning"}};
+inline const Column<std::string> dtype{{"dtype"}}, kv_dtype{{"kv_dtype"}}, window{{"window"}},
+    kernel{{"kernel"}}, device{{"device"}}, tuning{{"tuning"}};
 inline const Column<int64_t> context{{"context"}}, prompt{{"prompt"}}, decode{{"decode"}},
     threads{{"threads"}};
 

@@ -58,7 +58,7 @@ Settings with_defaults(Settings given) {
     given.erase("k_strides");
     given.erase("v_strides");
   }
-  given["decode"] = "1";
+  given["prompt"] = "1";  // which every layer can run; a tree has no decode
   Point point = to_point(given);
   KernelChoice& kernel = point.kernel;
   if (!kernel.device)
@@ -66,7 +66,7 @@ Settings with_defaults(Settings given) {
   if (kernel.name.empty()) kernel.name = kernel.device == DeviceKind::cpu ? "cpu" : "cuda";
   validate(point);
   Settings settings = to_settings(point);
-  settings["decode"] = "0";
+  settings["prompt"] = "0";
   return settings;
 }
 

@@ -72,14 +72,13 @@ class PointRun {
   PhaseResult run_prefill() {
     PhaseResult result{Phase::prefill};
     const Sample sample(point_, Phase::prefill, options_.verify, options_.seed);
-    std::vector<Job> jobs(point_.batch, positions_of(point_, Phase::prefill));
-    for (RequestId request = 0; request < point_.batch; ++request) jobs[request].request = request;
     const auto saved = memo_.contexts.find(name_);
     const bool is_restored = saved != memo_.contexts.end();
     if (is_restored) executor_.restore(saved->second);
     const auto run_chunk = [&](std::span<const Work> step) {
       if (step[0].q_len > 0) {
-        run_step(step, sample, point_.context + point_.prompt, result);
+        run_step(step, sample,
+                 point_.mixed > 0 ? each_requests_keys : point_.context + point_.prompt, result);
       } else if (is_restored) {
         executor_.skip(step);
       } else {
@@ -87,7 +86,7 @@ class PointRun {
         if (step[0].append > 0 && executor_.pages().length(0) == point_.context) save_context();
       }
     };
-    for_each_step(point_.layer.spec, jobs, point_.run.chunk, run_chunk,
+    for_each_step(point_.layer.spec, prefill_jobs(point_), point_.run.chunk, run_chunk,
                   point_.layer.drawn.span.value_or(0));
     return result;
   }

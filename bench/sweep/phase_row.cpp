@@ -23,10 +23,6 @@ void add_outcome(Row& row, Status status, const std::string& reason,
   row.set(column::seed, to_text(provenance.seed));
 }
 
-double tokens_in(const Point& point, Phase phase) {
-  return static_cast<double>(point.batch * positions_of(point, phase).q_len);
-}
-
 void set_speed(Row& row, const Point& point, double seconds, const std::vector<double>& repeats) {
   const Phase phase = row[column::phase].value();
   const Effort effort{.flops = row.number(column::flops), .kv_bytes = row.number(column::kv_bytes)};

@@ -20,8 +20,6 @@ Row row_heading(const Settings& axes, Phase phase);
 void add_outcome(Row& row, Status status, const std::string& reason,
                  const Verification& verification, const Provenance& provenance);
 
-double tokens_in(const Point& point, Phase phase);
-
 /// Sets the cells that follow from the phase's time, given the row's work and limits.
 void set_speed(Row& row, const Point& point, double seconds, const std::vector<double>& repeats);
 

@@ -54,8 +54,8 @@ std::string to_text(const Shard& shard) {
 double rough_cost(const Point& point) {
   Effort effort = rough_effort(point, Phase::prefill);
   effort += rough_effort(point, Phase::decode);
-  const double appended = static_cast<double>(point.batch) * static_cast<double>(point.length()) *
-                          kv_bytes_per_token(point.layer);
+  const double appended = static_cast<double>(point.requests()) *
+                          static_cast<double>(point.length()) * kv_bytes_per_token(point.layer);
   return 1 + effort.flops / 5e10 + effort.kv_bytes / 1e10 + appended / 1e9;
 }
 

@@ -63,7 +63,7 @@ void add_quantization(const Expected& exact, const Expected& stored, Verificatio
 
 Sample::Sample(const Point& point, Phase phase, Verify verify, int64_t seed) {
   const Job job = positions_of(point, phase);
-  const double tokens = static_cast<double>(point.batch) * static_cast<double>(job.q_len);
+  const double tokens = tokens_in(point, phase);
   const double cost = cost_of_everything(point, phase, tokens);
   everything_ = verify == Verify::full || cost <= sampling_budget;
   if (everything_) return;
@@ -83,6 +83,9 @@ Sample::Sample(const Point& point, Phase phase, Verify verify, int64_t seed) {
   for (int64_t draw = 0; draw < draws; ++draw) {
     chosen_.insert({(start + draw) % point.batch, first + random.below(job.q_len)});
   }
+  if (point.mixed == 0 || phase == Phase::decode) return;
+  for (const int64_t each : {int64_t{0}, random.below(point.mixed), point.mixed - 1})
+    chosen_.insert({point.batch + each, first});
 }
 
 std::vector<int64_t> Sample::positions(RequestId request, int64_t first, int64_t count) const {
@@ -153,8 +156,10 @@ void verify_attend(const StepUnderTest& step, const Output& output, const Sample
     const Sequence& sequence = step.problem.sequences[i];
     const std::vector<int64_t> positions = with_first_non_finite(
         sample.positions(request, sequence.q_offset, sequence.q_len), output.out, sequence);
+    AttendJudgement own = judgement;
+    if (own.kv_len == each_requests_keys) own.kv_len = sequence.kv_len;
     verify_queries(step.problem.layer, step.tokens,
-                   {request, positions, sequence.q_begin - sequence.q_offset}, output, judgement,
+                   {request, positions, sequence.q_begin - sequence.q_offset}, output, own,
                    verification);
   }
 }

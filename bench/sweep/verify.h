@@ -43,6 +43,9 @@ struct StepUnderTest {
   const TokenSource& tokens;
 };
 
+/// As the kv_len for verify_attend, in a step that has appended all that its requests have.
+inline constexpr int64_t each_requests_keys = -1;
+
 struct AttendJudgement {
   /// The keys that exist for the oracle. A step need not have appended those that it cannot see.
   int64_t kv_len = 0;

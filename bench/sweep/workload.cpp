@@ -26,7 +26,21 @@ int64_t drawn_bytes(const Point& point, int64_t queries) {
   for (const Extent lists : {extents.indices, extents.extra_indices})
     each = checked_sum(
         {each, checked_product({queries, lists.heads, lists.width, 2 * sizeof(int32_t)})});
-  return checked_product({point.batch, each});
+  return checked_product({point.requests(), each});
+}
+
+Job mixed_job(const Point& point) {
+  return {.kv_len = point.context + 1, .q_offset = point.context, .q_len = 1};
+}
+
+/// Of `count` requests that each run the job in so many steps.
+Effort rough_effort(const Layer& layer, const Job& job, int64_t count, int64_t steps) {
+  const Job middle{0, job.kv_len, job.q_offset + job.q_len / 2, 1};
+  const double keys = static_cast<double>(count) *
+                      static_cast<double>(keys_with_drawn_terms(
+                          layer, middle.q_offset, count_visible_keys(layer.spec, middle)));
+  return effort_of(layer,
+                   {keys * static_cast<double>(job.q_len), keys * static_cast<double>(steps)});
 }
 
 }  // namespace
@@ -42,6 +56,19 @@ Job positions_of(const Point& point, Phase phase) {
   const int64_t begin = phase == Phase::decode ? prompt_end : point.context;
   const int64_t end = phase == Phase::prefill ? prompt_end : point.length();
   return {.kv_len = end, .q_offset = begin, .q_len = end - begin};
+}
+
+double tokens_in(const Point& point, Phase phase) {
+  const int64_t mixed = phase == Phase::decode ? 0 : point.mixed;
+  return static_cast<double>(point.batch * positions_of(point, phase).q_len + mixed);
+}
+
+std::vector<Job> prefill_jobs(const Point& point) {
+  std::vector<Job> jobs(point.batch, positions_of(point, Phase::prefill));
+  jobs.resize(point.requests(), mixed_job(point));
+  for (RequestId request = 0; request < point.requests(); ++request)
+    jobs[request].request = request;
+  return jobs;
 }
 
 Effort& Effort::operator+=(const Effort& other) {
@@ -77,15 +104,10 @@ Effort attend_effort(const StagedStep& step) {
 Effort rough_effort(const Point& point, Phase phase) {
   const Job whole = positions_of(point, phase);
   if (whole.q_len == 0) return {};
-  const Job middle{0, whole.kv_len, whole.q_offset + whole.q_len / 2, 1};
-  const double keys =
-      static_cast<double>(point.batch) *
-      static_cast<double>(keys_with_drawn_terms(point.layer, middle.q_offset,
-                                                count_visible_keys(point.layer.spec, middle)));
-  const int64_t steps =
-      phase == Phase::prefill ? ceil_div(whole.q_len, point.run.chunk) : whole.q_len;
-  return {keys * static_cast<double>(whole.q_len) * flops_per_pair(point.layer),
-          keys * static_cast<double>(steps) * kv_bytes_per_token(point.layer)};
+  if (phase != Phase::prefill) return rough_effort(point.layer, whole, point.batch, whole.q_len);
+  Effort effort = rough_effort(point.layer, mixed_job(point), point.mixed, 1);
+  return effort +=
+         rough_effort(point.layer, whole, point.batch, ceil_div(whole.q_len, point.run.chunk));
 }
 
 MemoryNeed memory_need(const Point& point) {
@@ -97,13 +119,14 @@ MemoryNeed memory_need(const Point& point) {
       keys_needed(layer.spec, {0, point.context + point.prompt, point.context, queries});
   const int64_t appended =
       std::max({queries, std::min(point.context, chunk), first_chunk_end - point.context});
+  const int64_t step_tokens = checked_sum({checked_product({point.batch, queries}), point.mixed});
   const int64_t head_bytes = (layer.head_dim + layer.v_dim) * size_of(layer.dtype);
   const int64_t page_lists = checked_product(
-      {point.batch, ceil_div(point.length(), point.run.cache.page_size), sizeof(PageId)});
+      {point.requests(), ceil_div(point.length(), point.run.cache.page_size), sizeof(PageId)});
   const int64_t step =
-      checked_sum({checked_product({point.batch, queries, layer.q_heads, head_bytes + 4}),
-                   checked_product({point.batch, appended, layer.kv_heads, head_bytes}), page_lists,
-                   drawn_bytes(point, queries)});
+      checked_sum({checked_product({step_tokens, layer.q_heads, head_bytes + 4}),
+                   checked_product({point.requests(), appended, layer.kv_heads, head_bytes}),
+                   page_lists, drawn_bytes(point, queries)});
   const int64_t keys_in_view = keys_with_drawn_terms(
       layer, point.length(),
       count_visible_keys(layer.spec, {0, point.length(), point.length() - queries, queries}));
@@ -112,7 +135,7 @@ MemoryNeed memory_need(const Point& point) {
   constexpr int64_t bookkeeping_per_request = 512;
   return {.device = checked_sum({cache_for(point).bytes, step}),
           .host = checked_sum({step, checked_product({page_lists, 4}),
-                               checked_product({point.batch, bookkeeping_per_request}),
+                               checked_product({point.requests(), bookkeeping_per_request}),
                                oracle_bytes(layer, keys_in_view), results_in_float64})};
 }
 

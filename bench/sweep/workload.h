@@ -9,8 +9,15 @@ namespace attnlab {
 /// Those that have tokens. The append phase covers the tokens of the other two.
 std::vector<Phase> phases_of(const Point& point);
 
-/// The positions that a phase covers in each request, and the keys that exist by its end.
+/// The positions that a phase covers in each request of the batch, and the keys that exist by its
+/// end.
 Job positions_of(const Point& point, Phase phase);
+
+/// Of all requests together.
+double tokens_in(const Point& point, Phase phase);
+
+/// A job for each request, the mixed ones last.
+std::vector<Job> prefill_jobs(const Point& point);
 
 struct Effort {
   double flops = 0;     ///< two products, on visible pairs only

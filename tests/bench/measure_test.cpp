@@ -97,6 +97,44 @@ TEST(Measure, WrongPhaseHasAReasonAndNoTime) {
   EXPECT_EQ(results[1].status, Status::ok);
 }
 
+Point mixed_point(const Spec& spec) {
+  Point point = small_point;
+  point.layer.spec = spec;
+  point.prompt = 4;
+  point.mixed = 3;
+  return point;
+}
+
+TEST(Measure, MixedRequestsDecodeInThePromptsStep) {
+  std::set<std::vector<std::pair<int64_t, int64_t>>> steps;
+  const TamperedKernel watched([&](const Problem& problem, const Buffers&) {
+    std::vector<std::pair<int64_t, int64_t>> lengths;
+    for (const Sequence& each : problem.sequences) lengths.emplace_back(each.q_len, each.kv_len);
+    steps.insert(lengths);
+  });
+  const Point point = mixed_point({});
+  const Row row = make_row(point, measure(watched, point, {.repeats = 2})[0], {}, {});
+  EXPECT_EQ(steps,
+            (decltype(steps){
+                {{4, 7}, {4, 7}, {1, 4}, {1, 4}, {1, 4}}, {{1, 8}, {1, 8}}, {{1, 9}, {1, 9}}}));
+  EXPECT_EQ(number(row, "rows_checked"), 11);
+  EXPECT_EQ(number(row, "flops"), (2 * (4 + 5 + 6 + 7) + 3 * 4) * 2 * 4 * 8);
+  EXPECT_NEAR(number(row, "tokens_per_s") * number(row, "time_us") / 1e6, 11, 0.1);
+}
+
+TEST(Measure, AMixedRequestIsJudgedOnItsOwnKeys) {
+  const TamperedKernel spoils_the_last([](const Problem& problem, const Buffers& buffers) {
+    static_cast<float*>(buffers.out)[problem.sequences.back().q_begin * 16] += 0.01F;
+  });
+  for (const Spec& spec : {Spec{}, Spec{.causal = false}}) {
+    for (const PhaseResult& result :
+         measure(*make_reference_kernel(), mixed_point(spec), {.repeats = 0}))
+      EXPECT_EQ(result.status, Status::ok) << result.reason;
+    EXPECT_THAT(measure(spoils_the_last, mixed_point(spec), {.repeats = 0})[0].reason,
+                HasSubstr("request 4, query 3"));
+  }
+}
+
 /// The reference kernel, but that a plan does one of its jobs only once.
 class LazyKernel final : public Kernel {
  public:

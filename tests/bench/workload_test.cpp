@@ -19,5 +19,24 @@ TEST(Sample, HoldsTheEdgesOfALargePhase) {
   EXPECT_EQ(Sample(point, Phase::prefill, Verify::full, 1).positions(1, 100, 4000).size(), 4000);
 }
 
+TEST(Sample, HoldsTheFirstAndTheLastOfTheMixedRequests) {
+  const Point point{.batch = 2, .context = 4000, .prompt = 512, .mixed = 9};
+  for (const RequestId request : {2, 10}) {
+    EXPECT_THAT(Sample(point, Phase::prefill, Verify::sample, 1).positions(request, 4000, 1),
+                testing::ElementsAre(4000));
+  }
+}
+
+TEST(RoughEffort, CountsTheMixedRequestsInThePrefillAlone) {
+  const Point alone{.context = 99, .prompt = 8, .decode = 2};
+  Point mixed = alone;
+  mixed.mixed = 3;
+  const auto more = [&](Phase phase) {
+    return rough_effort(mixed, phase).flops - rough_effort(alone, phase).flops;
+  };
+  EXPECT_EQ(more(Phase::prefill), 3 * 100 * 32 * 4 * 128);
+  EXPECT_EQ(more(Phase::decode), 0);
+}
+
 }  // namespace
 }  // namespace attnlab

@@ -138,6 +138,13 @@ TEST(ResultsTable, MissingAxesTakeTheirDefaults) {
   }
 }
 
+TEST(ResultsTable, ATreesRowOpensWithoutALaterAxis) {
+  const ResultsTable table("phase,status,prompt,tree\nprefill,ok,15,2\n");
+  EXPECT_EQ(table.rows.at(0).cell("prompt"), "15");
+  EXPECT_EQ(table.rows.at(0).cell("decode"), "0");
+  EXPECT_EQ(table.rows.at(0).cell("mixed"), "0");
+}
+
 TEST(ResultsTable, AUsersAxisKeepsItsHeading) {
   const ResultsTable table("phase,status,tuning,BLOCK_M,My Note\nprefill,ok,BLOCK_M=16,16,x\n");
   EXPECT_EQ(table.rows.at(0).cell("BLOCK_M"), "16");
