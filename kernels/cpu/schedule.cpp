@@ -5,6 +5,7 @@
 #include "kernels/cpu/schedule.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/run/key_lister.h"
 
@@ -17,7 +18,8 @@ constexpr int64_t task_bytes = 512 << 10;
 constexpr int64_t max_task_rows = 512;
 /// A decode task reads this much of each token's K or V, so that it uses whole memory pages.
 constexpr int64_t decode_run_bytes = 4096;
-/// A sequence with more rows than this to a KV head is divided among tasks by rows, never by keys.
+/// A sequence with more rows than this to a KV head is divided among tasks by rows. Its keys are
+/// split only where threads would otherwise idle.
 constexpr int64_t max_split_rows = 64;
 constexpr int64_t max_parts = 64;
 constexpr int64_t min_part_keys = 256;
@@ -26,6 +28,10 @@ constexpr int64_t invariant_part_keys = 1024;
 /// fewer, because each of its tasks packs K and V again.
 constexpr int64_t tasks_per_thread = 4;
 constexpr int64_t parts_per_thread = 8;
+/// In pairs of a row and a key. A task below this is not worth a thread of its own.
+constexpr double min_task_cost = 1024;
+/// The partial rows that one thread joins at a time.
+constexpr int64_t partials_per_join = 256;
 
 /// From the first key that the task's rows see in a segment to the last.
 Span reach(const Problem& problem, const Task& task, Segment segment) {
@@ -124,32 +130,70 @@ std::vector<Task> whole_tasks(const Problem& problem, const Tiling& tiling) {
   return tasks;
 }
 
-int64_t part_count(const Problem& problem, const Task& task, double total_cost) {
+/// What a step costs, and the most that one task should, so that the threads end together.
+struct Budget {
+  Budget(const Problem& problem, const std::vector<Task>& wholes) {
+    for (const Task& whole : wholes) total += cost(problem, whole);
+    const int64_t threads = problem.options.threads;
+    const int64_t tasks = threads * std::clamp<int64_t>(threads / 2, 1, tasks_per_thread);
+    task = std::max(total / static_cast<double>(tasks), min_task_cost);
+  }
+
+  int64_t tasks_for(double cost) const { return std::max<int64_t>(std::llround(cost / task), 1); }
+
+  double total = 0;
+  double task = 0;
+};
+
+int64_t part_count(const Problem& problem, const Task& task, const Budget& budget,
+                   const Tiling& tiling) {
   const int64_t keys = reach(problem, task, Segment::recent).size();
+  if (keys == 0) return 1;
   const bool is_one_list =
       problem.extents.picks_keys() && problem.sequences[task.sequence].q_len == 1;
-  if (keys == 0 || (head_rows(problem, task.sequence) > max_split_rows && !is_one_list)) return 1;
+  const bool has_few_rows = head_rows(problem, task.sequence) <= max_split_rows || is_one_list;
   if (problem.options.batch_invariant) {
-    return std::clamp<int64_t>(keys / invariant_part_keys, 1, max_parts);
+    return has_few_rows ? std::clamp<int64_t>(keys / invariant_part_keys, 1, max_parts) : 1;
   }
   if (problem.options.threads == 1) return 1;
-  const double share = cost(problem, task) / total_cost;
-  const auto wanted = static_cast<int64_t>(share * problem.options.threads * parts_per_thread);
+  int64_t wanted = 1;
+  if (has_few_rows) {
+    const double share = cost(problem, task) / budget.total;
+    wanted = static_cast<int64_t>(share * problem.options.threads * parts_per_thread);
+  } else if (task.rows.size() <= tiling.panel_rows) {
+    wanted = budget.tasks_for(cost(problem, task));
+  }
   return std::clamp<int64_t>(std::min(wanted, keys / min_part_keys), 1, max_parts);
 }
 
-/// Splits `whole` by keys into `parts` tasks. The first takes the sink tokens too.
-void add_parts(const Problem& problem, const Task& whole, int64_t parts, Schedule& schedule) {
-  const Span keys = reach(problem, whole, Segment::recent);
+/// Cuts a task into at most `count`: decode by its heads, and prefill by its panels.
+std::vector<Task> pieces_of(const Task& whole, int64_t count, const Tiling& tiling) {
+  const bool is_decode = whole.code_path == CodePath::decode;
+  Span Task::*const axis = is_decode ? &Task::heads : &Task::rows;
+  const Span all = whole.*axis;
+  const int64_t step = round_up(ceil_div(all.size(), count), is_decode ? 1 : tiling.panel_rows);
+  std::vector<Task> pieces;
+  for (int64_t first = all.begin; first < all.end; first += step)
+    pieces.emplace_back(whole).*axis = {first, std::min(first + step, all.end)};
+  return pieces;
+}
+
+/// Splits `whole` into `parts` tasks, which share out `keys`. The first takes the sink tokens too.
+void add_parts(const Task& whole, Span keys, int64_t parts, Schedule& schedule) {
+  if (parts == 1) return schedule.tasks.push_back(whole);
+  const int64_t rows = whole.row_count();
+  const int64_t step = even_piece(rows, partials_per_join / parts, 1);
+  for (int64_t row = 0; row < rows; row += step)
+    schedule.splits.push_back({whole, {row, std::min(row + step, rows)}, parts, schedule.partials});
+
   const auto cut = [&](int64_t part) {
     return round_up(keys.begin + keys.size() * part / parts, max_tile_keys);
   };
-  schedule.splits.push_back({whole, parts, schedule.partials});
   for (int64_t part = 0; part < parts; ++part) {
     Task& task = schedule.tasks.emplace_back(whole);
     task.keys = intersect(whole.keys, {part == 0 ? 0 : cut(part), cut(part + 1)});
     task.partial = schedule.partials;
-    schedule.partials += whole.row_count();
+    schedule.partials += rows;
   }
 }
 
@@ -168,19 +212,17 @@ void sort_longest_first(const Problem& problem, std::vector<Task>& tasks) {
 Schedule make_schedule(const Problem& problem, const Tiling& tiling) {
   const std::vector<Task> wholes =
       problem.extents.picks_keys() ? listed_tasks(problem, tiling) : whole_tasks(problem, tiling);
-  double total_cost = 0;
-  for (const Task& task : wholes) total_cost += cost(problem, task);
+  const Budget budget(problem, wholes);
 
   Schedule schedule;
-  for (const Task& task : wholes) {
-    schedule.max_rows = std::max(schedule.max_rows, task.row_count());
+  for (const Task& whole : wholes) {
     if (problem.extents.picks_keys())
-      schedule.max_listed = std::max(schedule.max_listed, task.keys.size());
-    const int64_t parts = part_count(problem, task, total_cost);
-    if (parts == 1) {
-      schedule.tasks.push_back(task);
-    } else {
-      add_parts(problem, task, parts, schedule);
+      schedule.max_listed = std::max(schedule.max_listed, whole.keys.size());
+    const int64_t parts = part_count(problem, whole, budget, tiling);
+    const int64_t pieces = budget.tasks_for(cost(problem, whole) / static_cast<double>(parts));
+    for (const Task& piece : pieces_of(whole, pieces, tiling)) {
+      schedule.max_rows = std::max(schedule.max_rows, piece.row_count());
+      add_parts(piece, reach(problem, whole, Segment::recent), parts, schedule);
     }
   }
   sort_longest_first(problem, schedule.tasks);

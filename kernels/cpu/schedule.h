@@ -39,10 +39,11 @@ struct Task {
   int64_t row_count() const { return heads.size() * rows.size(); }
 };
 
-/// A task whose keys were split into parts, which must be joined afterwards. Part p leaves row r in
-/// Partials, at first_partial + p * whole.row_count() + r.
+/// Some rows of a task whose keys were split into parts, which must be joined afterwards. Part p
+/// leaves row r in Partials, at first_partial + p * whole.row_count() + r.
 struct Split {
   Task whole;
+  Span rows;  ///< among whole.row_count()
   int64_t parts = 0;
   int64_t first_partial = 0;
 };

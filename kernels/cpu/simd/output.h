@@ -44,7 +44,7 @@ class RowWriter {
     const int64_t rows = split.whole.row_count();
     float* const values = operands_.scratch.outputs;
     list_rows(operands_.problem, split.whole, operands_.scratch.ids);
-    for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t row = split.rows.begin; row < split.rows.end; ++row) {
       const Span partials{split.first_partial + row, split.first_partial + split.parts * rows};
       float max = hidden;
       for (int64_t partial = partials.begin; partial < partials.end; partial += rows) {

@@ -40,7 +40,7 @@ class CpuTarget : public testing::TestWithParam<Tuning> {
                         batch.q.rows(token, lengths.q_len),
                         batch.k.rows(key, lengths.kv_len),
                         batch.v.rows(key, lengths.kv_len)};
-      for (const int threads : {1, 2}) {
+      for (const int threads : {1, 2, 64}) {
         const Output alone = run(single, threads, true);
         EXPECT_TRUE(alone.out == together.out.rows(token, lengths.q_len)) << "token " << token;
         EXPECT_TRUE(alone.lse == together.lse.rows(token, lengths.q_len)) << "token " << token;
@@ -62,6 +62,17 @@ TEST_P(CpuTarget, BatchInvariantBitsIgnoreNeighboursAndThreads) {
     Layer layer = cpu_test_layer(dtype, {.window = 101, .sink_tokens = 3, .softcap = 2});
     layer.alibi_slopes = {0.5, 0.1, 0.01, 0.3, 0.02, 0.001};
     expect_same_alone_and_batched(layer);
+  }
+}
+
+// Tasks are then cut by heads and panels as well as by keys, so some rows see nothing of a part.
+TEST_P(CpuTarget, OneRequestOnSixtyFourThreads) {
+  for (const Spec& spec :
+       {Spec{}, Spec{.window = 520, .sink_tokens = 3}, Spec{.local_block = 640}}) {
+    for (const int64_t queries : {1, 2, 20, 30}) {
+      const Case item = random_case(cpu_test_layer(DType::f32, spec), {{queries, 1293}}, 1);
+      EXPECT_TRUE(within_bound(run(item, 64), expect(item))) << queries << " queries";
+    }
   }
 }
 
