@@ -17,9 +17,7 @@ ExitStatus race(const PeersArguments& arguments) {
   require_safe_output(arguments.output, {arguments.grid.scenario});
   RaceOptions options = arguments.options;
   for (const std::string& peer : arguments.peers) options.peers.push_back(worker_for(peer, {}));
-  // The peers run neither latent layers nor lists.
-  const auto no_features = [](const KernelChoice&) { return Features{0}; };
-  const std::vector<Row> rows = race_peers(arguments.grid.points("peaks", no_features), options);
+  const std::vector<Row> rows = race_peers(arguments.grid.points("peaks", {}), options);
   if (arguments.output)
     write_file(*arguments.output, format_rows(rows, names_of(columns_of(of_race))));
   fmt::print("{}", format_race_table(rows));

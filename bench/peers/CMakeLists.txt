@@ -4,7 +4,7 @@ if(NOT ATTNLAB_PEERS)
 endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-add_library(attnlab_peer_plugin OBJECT dense_step.cpp plugin.cpp)
+add_library(attnlab_peer_plugin OBJECT dense_cache.cpp plugin.cpp query_tiles.cpp step.cpp)
 target_link_libraries(attnlab_peer_plugin PUBLIC attnlab_core OpenMP::OpenMP_CXX)
 add_custom_target(peers DEPENDS attnlab)
 
@@ -16,7 +16,8 @@ function(attnlab_peer name)
   list(TRANSFORM ARGN REPLACE ".+" "${prefix}/lib/lib\\0.so" OUTPUT_VARIABLE libraries)
   add_library(peer_${name} MODULE ${name}.cpp)
   target_link_libraries(peer_${name} PRIVATE attnlab_peer_plugin ${libraries})
-  target_include_directories(peer_${name} SYSTEM PRIVATE ${prefix}/include)
+  # Searched last, or PyTorch's fmt would hide ours.
+  target_compile_options(peer_${name} PRIVATE -idirafter${prefix}/include)
   set_target_properties(peer_${name} PROPERTIES SKIP_BUILD_RPATH ON)
   add_dependencies(peers peer_${name})
 
@@ -24,5 +25,8 @@ function(attnlab_peer name)
   configure_file(worker.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/peer-${name} @ONLY)
 endfunction()
 
+attnlab_peer(ggml ggml-base ggml-cpu)
 attnlab_peer(onednn dnnl)
+attnlab_peer(onnxruntime onnxruntime)
+attnlab_peer(openvino openvino)
 attnlab_peer(pytorch torch_cpu c10)

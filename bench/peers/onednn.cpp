@@ -3,6 +3,7 @@
 #include <oneapi/dnnl/dnnl_graph.hpp>
 
 #include "bench/peers/library.h"
+#include "bench/peers/query_tiles.h"
 #include "core/support/error.h"
 
 namespace attnlab::peers {
@@ -25,18 +26,18 @@ const dnnl::engine& engine() {
 /// One tile's attention as a graph, and the memory behind its inputs and its output.
 class AttentionGraph {
  public:
-  AttentionGraph(const attnlab_problem& problem, const QueryTile& tile)
-      : type_(element_type(problem.dtype)),
-        score_shape_{tile.q.shape[0], tile.q.shape[1], tile.q.shape[2], tile.k.shape[2]} {
+  AttentionGraph(const QueryTile& tile, const View& out)
+      : type_(element_type(tile.step.problem.dtype)),
+        score_shape_{out.shape[0], out.shape[1], out.shape[2], tile.k.shape[2]} {
     logical_tensor scores = scores_in(ElementType::f32);
-    add(op(next_id_++, op::kind::MatMul, {bound(tile.q), bound(tile.k)}, {scores})
+    add(op(next_id_++, op::kind::MatMul, {bound(tile.folded_q()), bound(tile.k)}, {scores})
             .set_attr(op::attr::transpose_b, true));
-    scores = apply(op::kind::Multiply, scores, bound_scalar(problem.scale));
+    scores = apply(op::kind::Multiply, scores, bound_scalar(tile.step.problem.scale));
     if (tile.mask.data != nullptr) scores = apply(op::kind::Add, scores, bound(tile.mask));
     const logical_tensor weights = scores_in(type_);
     add(op(next_id_++, op::kind::SoftMax, {scores}, {weights})
             .set_attr<int64_t>(op::attr::axis, -1));
-    add(op(next_id_++, op::kind::MatMul, {weights, bound(tile.v)}, {bound(tile.out)}));
+    add(op(next_id_++, op::kind::MatMul, {weights, bound(tile.v)}, {bound(out)}));
     graph_.finalize();
   }
 
@@ -89,24 +90,35 @@ class AttentionGraph {
   std::map<size_t, void*> memory_;
 };
 
-}  // namespace
-
-Library library() {
-  const dnnl_version_t& version = *dnnl_version();
-  return {"onednn", fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch)};
-}
-
-Call prepare_call(const attnlab_problem& problem, const QueryTile& tile) {
-  AttentionGraph graph(problem, tile);
+Call prepare_tile(const QueryTile& tile) {
+  Shape shape = tile.folded_q().shape;
+  shape[3] = tile.v.shape[3];
+  const View out = allocate(tile.q.dtype, shape);
+  AttentionGraph graph(tile, out);
   const dnnl::graph::partition partition = graph.fused();
   const std::vector<logical_tensor> input_ports = partition.get_input_ports();
   const std::vector<logical_tensor> output_ports = partition.get_output_ports();
-  return [compiled = partition.compile(input_ports, output_ports, engine()),
+  return [tile, out, compiled = partition.compile(input_ports, output_ports, engine()),
           inputs = graph.tensors(input_ports), outputs = graph.tensors(output_ports),
           stream = dnnl::stream(engine())]() mutable {
     compiled.execute(stream, inputs, outputs);
     stream.wait();
+    tile.deliver(out);
   };
+}
+
+}  // namespace
+
+Library library() {
+  const dnnl_version_t& version = *dnnl_version();
+  return {.name = "onednn",
+          .version = fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch),
+          .forms = {Form::folded},
+          .features = tile_features};
+}
+
+Call prepare_call(const Step& step, Form /*form*/, int64_t block) {
+  return prepare_tiles(step, {.block = block}, prepare_tile);
 }
 
 }  // namespace attnlab::peers

@@ -1,10 +1,8 @@
-// A peer as a plugin. A plan's first attend, which attnlab verifies and never times, copies the
-// step into the library's favourite layout. Each call copies the result back, since attnlab
-// verifies what was timed.
+// A peer as a plugin. `prepare`, which is never timed, copies the step into the library's favourite
+// layout. Each call leaves its result in attnlab's, since attnlab verifies what was timed.
 #include <omp.h>
 
 #include <cstdio>
-#include <optional>
 
 #include "bench/peers/library.h"
 #include "core/run/problem.h"
@@ -15,10 +13,12 @@ namespace attnlab::peers {
 namespace {
 
 struct PlanState {
-  int64_t tile_queries = 128;
-  std::optional<DenseStep> step;
-  std::vector<Call> calls;
+  Form form = library().forms.front();
+  int64_t block = 128;
+  Call call;
 };
+
+PlanState& state_of(const attnlab_plan* plan) { return *static_cast<PlanState*>(plan->state); }
 
 template <class Work>
 attnlab_status status_of(attnlab_message* message, const Work& work) {
@@ -36,47 +36,54 @@ attnlab_status status_of(attnlab_message* message, const Work& work) {
   }
 }
 
-void require_alike(std::span<const attnlab_sequence> sequences) {
-  for (const attnlab_sequence& each : sequences) {
-    if (each.q_len != sequences[0].q_len || each.kv_len != sequences[0].kv_len) {
-      throw Unsupported("{} does not take ragged batches", library().name);
+PlanState read_tuning(const char* text) {
+  PlanState state;
+  Tuning tuning;
+  from_text(text, tuning);
+  for (const auto& [name, value] : tuning) {
+    if (name == "form") {
+      from_text(value, state.form);
+    } else if (name == "block") {
+      state.block = parse_integer(value);
+      require_range("block", state.block, 1, 1 << 20);
+    } else {
+      throw BadInput("no tuning option '{}': expected form or block", name);
     }
   }
+  return state;
 }
 
 attnlab_status make_plan(const attnlab_problem* problem, attnlab_plan* plan,
                          attnlab_message* message) {
   return status_of(message, [&] {
-    require_alike({problem->sequences, static_cast<size_t>(problem->batch)});
-    auto state = std::make_unique<PlanState>();
-    Tuning tuning;
-    from_text(problem->tuning, tuning);
-    for (const auto& [name, value] : tuning) {
-      if (name != "block") throw BadInput("no tuning option '{}': expected block", name);
-      state->tile_queries = parse_integer(value);
-      require_range("block", state->tile_queries, 1, 1 << 20);
-    }
-    std::snprintf(plan->variant, sizeof plan->variant, "%s", library().version.c_str());
-    plan->state = state.release();
+    const Library peer = library();
+    const PlanState state = read_tuning(problem->tuning);
+    if (std::ranges::count(peer.forms, state.form) == 0)
+      throw Unsupported("it has no form {}", to_text(state.form));
+    const bool is_as_given =
+        problem->kv_dtype == problem->dtype && problem->k_scale == 1 && problem->v_scale == 1;
+    if (!is_as_given && problem->kv_dtype != ATTNLAB_BYTES)
+      throw Unsupported("it takes no cache of another dtype, or with a scale");
+    std::snprintf(plan->variant, sizeof plan->variant, "%s", peer.version.c_str());
+    plan->state = new PlanState(state);
   });
 }
 
-void release_plan(attnlab_plan* plan) { delete static_cast<PlanState*>(plan->state); }
+void release_plan(attnlab_plan* plan) { delete &state_of(plan); }
 
-attnlab_status attend(const attnlab_problem* problem, const attnlab_plan* plan,
-                      const attnlab_buffers* buffers, attnlab_message* message) {
+attnlab_status prepare(const attnlab_problem* problem, const attnlab_plan* plan,
+                       const attnlab_buffers* buffers, attnlab_message* message) {
   return status_of(message, [&] {
-    PlanState& state = *static_cast<PlanState*>(plan->state);
-    if (!state.step) {
-      omp_set_num_threads(problem->threads);
-      state.step.emplace(*problem, *buffers, state.tile_queries);
-      for (const QueryTile& tile : state.step->tiles()) {
-        state.calls.push_back(prepare_call(*problem, tile));
-      }
-    }
-    for (const Call& call : state.calls) call();
-    state.step->scatter_output(*buffers);
+    omp_set_num_threads(problem->threads);
+    PlanState& state = state_of(plan);
+    const Step step{*problem, *buffers, {problem->sequences, static_cast<size_t>(problem->batch)}};
+    state.call = prepare_call(step, state.form, state.block);
   });
+}
+
+attnlab_status attend(const attnlab_problem* /*problem*/, const attnlab_plan* plan,
+                      const attnlab_buffers* /*buffers*/, attnlab_message* message) {
+  return status_of(message, state_of(plan).call);
 }
 
 }  // namespace
@@ -87,11 +94,13 @@ const attnlab_plugin* attnlab_plugin_entry() {
   static const attnlab_kernel kernel{.size = sizeof(attnlab_kernel),
                                      .name = library().name,
                                      .summary = "another library's attention, on dense copies",
-                                     .dtypes = ATTNLAB_F32 | ATTNLAB_F16 | ATTNLAB_BF16,
-                                     .features = ATTNLAB_WINDOW,
+                                     .dtypes = library().dtypes,
+                                     .features = library().features,
                                      .plan = make_plan,
                                      .release = release_plan,
-                                     .attend = attend};
+                                     .attend = attend,
+                                     .prepare = prepare,
+                                     .kv_formats = library().kv_formats};
   static const std::array<const attnlab_kernel*, 2> kernels{&kernel, nullptr};
   static const attnlab_plugin plugin{.size = sizeof(attnlab_plugin),
                                      .abi_version = ATTNLAB_ABI_VERSION,

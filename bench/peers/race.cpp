@@ -6,6 +6,7 @@
 #include <list>
 
 #include "bench/contest/estimate.h"
+#include "bench/peers/form.h"
 #include "bench/sweep/progress.h"
 #include "bench/sweep/sweep.h"
 #include "core/support/integer.h"
@@ -22,6 +23,13 @@ struct Entrant {
   Point point;
   std::vector<Row> rows;                               ///< verified; one for each phase
   std::map<std::string, std::vector<double>> seconds;  ///< by phase; one for each round
+  std::string remark;
+
+  std::string fault() const {
+    const auto wrong = std::ranges::find_if(
+        rows, [](const Row& row) { return row[column::status] == Status::wrong; });
+    return (wrong == rows.end() ? rows.front() : *wrong)[column::reason];
+  }
 
   bool is_right() const {
     return rows.front()[column::status] == Status::ok && tally(rows).wrong == 0;
@@ -36,29 +44,59 @@ struct Entrant {
   }
 };
 
-Tuning fastest_block(Worker& peer, Point point) try {
-  std::pair<double, Tuning> best{INFINITY, {}};
-  for (const int block : query_blocks) {
-    point.run.kernel.tuning = {{"block", to_text(block)}};
-    auto times = peer.time(point, {.repeats = 2});
-    for (const double seconds : times[name_of(Phase::prefill)]) {
-      best = std::min(best, {seconds, point.run.kernel.tuning});
+std::vector<Tuning> tunings_for(const Point& point) {
+  std::vector<Tuning> tunings;
+  const int64_t queries = std::min(point.prompt, point.run.chunk);
+  for (const std::string form : choices(peers::Form{})) {
+    if (queries <= query_blocks.front() || form == to_text(peers::Form::whole)) {
+      tunings.push_back({{"form", form}});
+      continue;
+    }
+    for (const int block : query_blocks) {
+      if (block < 2 * queries) tunings.push_back({{"form", form}, {"block", to_text(block)}});
     }
   }
-  return best.second;
-} catch (const Error&) {  // its rows will say what is wrong
-  return {};
+  return tunings;
+}
+
+/// Those that the peer runs, the fastest first.
+std::multimap<double, Tuning> time_tunings(Worker& peer, Point point) {
+  std::multimap<double, Tuning> ranked;
+  for (const Tuning& tuning : tunings_for(point)) try {
+      point.run.kernel.tuning = tuning;
+      double total = 0;
+      for (const auto& [phase, times] : peer.time(point, {.repeats = 2})) {
+        if (phase != name_of(Phase::append)) total += std::ranges::min(times);
+      }
+      if (total > 0) ranked.emplace(total, tuning);
+    } catch (const KernelFailure&) {
+      ranked.emplace(0, tuning);  // it is verified first, and so its fault is not lost
+    } catch (const Error&) {      // the peer does not have it
+    }
+  return ranked;
 }
 
 Entrant enter(Worker& worker, const Point& point) {
   return {&worker, point, worker.run(point, {.repeats = 0})};
 }
 
+/// With its fastest tuning that is right. If there is none, its rows say why.
 Entrant enter_peer(Worker& peer, Point point) {
   point.kernel = peer.complete({});
+  std::optional<Entrant> rejected;
+  for (const auto& [seconds, tuning] : time_tunings(peer, point)) {
+    point.run.kernel.tuning = tuning;
+    Entrant entrant = enter(peer, point);
+    if (entrant.is_right()) {
+      if (rejected)
+        entrant.remark = fmt::format("passed over {}: {}",
+                                     to_text(rejected->point.run.kernel.tuning), rejected->fault());
+      return entrant;
+    }
+    if (!rejected) rejected = std::move(entrant);
+  }
   point.run.kernel.tuning.clear();
-  if (point.prompt > 0) point.run.kernel.tuning = fastest_block(peer, point);
-  return enter(peer, point);
+  return rejected ? *rejected : enter(peer, point);
 }
 
 void add_race_figures(Row& row, const std::vector<double>& ours, const std::vector<double>& peers) {
@@ -90,6 +128,7 @@ Row race_row(const Entrant& ours, const Entrant& peer, size_t phase_index) {
     row.set(column::status, theirs[column::status].value_or(Status::skipped));
     row.set(column::reason, fmt::format("{}: {}", row[column::peer], theirs[column::reason]));
   }
+  if (row[column::status] == Status::ok) row.set(column::reason, peer.remark);
   const std::string phase = row.text(column::phase);
   if (peer.seconds.contains(phase)) {
     add_race_figures(row, ours.seconds.at(phase), peer.seconds.at(phase));
@@ -110,9 +149,11 @@ void run_rounds(std::vector<Entrant>& entrants, int rounds) {
 
 std::string describe_work(const Row& row) {
   std::vector<std::string> words;
-  for (const AnyColumn& axis : std::vector<AnyColumn>{
-           column::batch, column::context, column::prompt, column::decode, column::window}) {
-    if (row.number(axis) > 0) words.push_back(fmt::format("{}={}", axis.name, row.text(axis)));
+  for (const char* name : {"model", "batch", "context", "prompt", "decode", "mixed", "window",
+                           "latent", "top_k", "tree"}) {
+    const std::string value = row.cell(name);
+    if (value != find_axis(name).get({.batch = 0}))
+      words.push_back(fmt::format("{}={}", name, value));
   }
   return join(words, " ");
 }
@@ -149,11 +190,14 @@ std::string format_race_table(std::span<const Row> rows) {
     const bool is_prefill = row[column::phase] == Phase::prefill;
     const std::string outcome =
         row.has(column::speedup)
-            ? fmt::format("{} ({} to {})", row.text(column::speedup), row.text(column::speedup_low),
-                          row.text(column::speedup_high))
+            ? fmt::format("{} ({} to {}){}{}", row.text(column::speedup),
+                          row.text(column::speedup_low), row.text(column::speedup_high),
+                          row[column::reason].empty() ? "" : " ", row[column::reason])
             : fmt::format("{} {}", row.text(column::status), row[column::reason]);
-    table.push_back({describe_work(row), row[column::dtype], row.text(column::threads),
-                     row[column::peer],
+    const std::string dtype = row[column::dtype], stored = row[column::kv_dtype];
+    table.push_back({describe_work(row),
+                     stored == dtype ? dtype : fmt::format("{} on {}", dtype, stored),
+                     row.text(column::threads), row[column::peer],
                      row.text(is_prefill ? column::own_gflops : column::own_gb_per_s),
                      row.text(is_prefill ? column::peer_gflops : column::peer_gb_per_s),
                      is_prefill ? "GFLOP/s" : "GB/s", outcome});

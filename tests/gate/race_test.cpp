@@ -28,5 +28,16 @@ TEST(RacePeers, APeerThatIsWrongOrCrashesIsNotTimedAndFails) {
   EXPECT_THAT(result.out, ContainsRegex("batch=6 .* skipped unruly: no <b>sixes"));
 }
 
+TEST(RacePeers, APeerRunsInItsFastestFormThatIsRight) {
+  ScratchFolder folder;
+  const CommandResult result = run_attnlab(
+      folder, "race-peers --peer " UNRULY_PLUGIN + one_token + "--batch 11 --rounds 1 -o race.csv");
+  ASSERT_EQ(result.status, 0) << result.err;
+  const Row row = parse_results(folder.read("race.csv")).at(0);
+  EXPECT_EQ(cell(row, "peer_tuning"), "form=products");
+  EXPECT_THAT(cell(row, "reason"), testing::StartsWith("passed over form=grouped: request 0"));
+  EXPECT_THAT(result.out, testing::HasSubstr("passed over form=grouped"));
+}
+
 }  // namespace
 }  // namespace attnlab

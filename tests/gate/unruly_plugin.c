@@ -6,7 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { crashes = 2, hangs = 3, is_wrong = 4, exits = 5, declines = 6, works_once = 9 };
+enum {
+  crashes = 2,
+  hangs = 3,
+  is_wrong = 4,
+  exits = 5,
+  declines = 6,
+  works_once = 9,
+  has_forms = 11
+};
 
 static int calls_since_prepare;
 
@@ -26,6 +34,18 @@ static attnlab_status prepare(const attnlab_problem* problem, const attnlab_plan
   return ATTNLAB_OK;
 }
 
+/* Of a peer's forms, one is fast but wrong, and one is slow but right. */
+static attnlab_status as_its_form(const char* tuning, float* out) {
+  if (strcmp(tuning, "form=grouped") == 0) {
+    *out += 1;
+  } else if (strcmp(tuning, "form=products") == 0) {
+    usleep(200000);
+  } else {
+    return ATTNLAB_UNSUPPORTED;
+  }
+  return ATTNLAB_OK;
+}
+
 static attnlab_status attend(const attnlab_problem* problem, const attnlab_plan* plan,
                              const attnlab_buffers* buffers, attnlab_message* message) {
   puts("chatter on standard output");
@@ -39,6 +59,7 @@ static attnlab_status attend(const attnlab_problem* problem, const attnlab_plan*
   if (problem->batch == works_once && calls_since_prepare++ > 0) return ATTNLAB_OK;
   memcpy(buffers->out, buffers->workspace, plan->workspace_bytes);
   if (problem->batch == is_wrong) *(float*)buffers->out += 1;
+  if (problem->batch == has_forms) return as_its_form(problem->tuning, buffers->out);
   return ATTNLAB_OK;
 }
 
