@@ -54,7 +54,7 @@ void copy_run(const Problem& problem, const Buffers& buffers, int64_t sequence_i
   }
 }
 
-/// The same for a format that attend unpacks, without SIMD.
+/// The same for a format with a codec, without SIMD.
 void encode_run(const Problem& problem, const Buffers& buffers, int64_t sequence_index, Span keys,
                 Side side) {
   const Layer& layer = problem.layer;
@@ -97,7 +97,7 @@ void Appender::run(const Buffers& buffers) const {
   parallel_for(std::ssize(runs_), problem_.options.threads, [&](int64_t index, int /*thread*/) {
     const auto [sequence, keys] = runs_[index];
     for (const Side side : layer.stored_sides()) {
-      if (is_unpacked(layer.kv_dtype)) {
+      if (is_encoded(layer.kv_dtype)) {
         encode_run(problem_, buffers, sequence, keys, side);
       } else {
         copy_run(problem_, buffers, sequence, keys, side == Side::k ? k : v, convert_);

@@ -17,9 +17,7 @@ class CpuPlan final : public Plan {
   CpuPlan(const Problem& problem, const Target& target)
       : problem_(problem),
         target_name_(target.name),
-        routines_(target.routines(problem.layer.dtype, is_unpacked(problem.layer.kv_dtype)
-                                                           ? DType::f32
-                                                           : problem.layer.kv_dtype.dtype)),
+        routines_(target.routines(problem.layer.dtype, loaded_format(problem.layer))),
         schedule_(make_schedule(problem, routines_.tiling)),
         workspace_(problem, routines_.tiling, schedule_),
         appender_(problem, routines_.convert) {}

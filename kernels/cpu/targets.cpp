@@ -33,6 +33,12 @@ const std::vector<Target>& known_targets() {
 
 }  // namespace
 
+CacheFormat loaded_format(const Layer& layer) {
+  const std::string name = to_text(layer.kv_dtype);
+  const bool is_in_blocks = (name == "q8_0" || name == "q4_0") && layer.v_dim % block_dims == 0;
+  return is_encoded(layer.kv_dtype) && !is_in_blocks ? DType::f32 : layer.kv_dtype;
+}
+
 std::vector<Target> available_targets() {
   std::vector<Target> targets = known_targets();
   std::erase_if(targets, [](const Target& target) { return target.routines == nullptr; });

@@ -8,9 +8,15 @@
 
 namespace attnlab::cpu {
 
-/// Whether a format's rows become float32 in scratch before they are multiplied. The others are
-/// read in place.
-inline bool is_unpacked(const CacheFormat& format) { return feature_of(format) != 0; }
+/// Whether a format's rows are written by its codec, and not as a plain dtype.
+inline bool is_encoded(const CacheFormat& format) { return feature_of(format) != 0; }
+
+/// Of q8_0 and q4_0.
+inline constexpr int64_t block_dims = 32;
+
+/// What the products load: the cache's own format, or float32 if its rows are first unpacked into
+/// scratch.
+CacheFormat loaded_format(const Layer& layer);
 
 /// A row of `dim` elements is divided by `scale` on its way into the cache.
 struct Conversion {
@@ -22,7 +28,7 @@ struct Conversion {
 
 using ConvertRow = void (*)(const Conversion&, const std::byte* from, std::byte* to);
 
-/// One SIMD target's code for one dtype and one dtype of the cache.
+/// One SIMD target's code for one dtype and one loaded_format.
 struct Routines {
   Tiling tiling;
   void (*attend)(const Operands&, const Task&) = nullptr;
@@ -39,7 +45,8 @@ inline constexpr int64_t read_step = 1 << 14;
 struct Target {
   std::string name;
   Routines (*routines)(DType dtype,
-                       DType kv_dtype) = nullptr;  ///< null if this machine cannot run the target
+                       const CacheFormat& kv_dtype) =
+      nullptr;  ///< null if this machine cannot run the target
 };
 
 /// Those that this machine can run, the best first.
@@ -50,17 +57,17 @@ Target choose_target(const Tuning& tuning);
 
 // simd/routines.cpp defines these, in the namespace that Highway names for each target.
 namespace N_AVX3 {
-Routines routines(DType dtype, DType kv_dtype);
-Routines routines_with_bf16_dot(DType dtype, DType kv_dtype);
+Routines routines(DType dtype, const CacheFormat& kv_dtype);
+Routines routines_with_bf16_dot(DType dtype, const CacheFormat& kv_dtype);
 }  // namespace N_AVX3
 namespace N_AVX2 {
-Routines routines(DType dtype, DType kv_dtype);
+Routines routines(DType dtype, const CacheFormat& kv_dtype);
 }
 namespace N_NEON {
-Routines routines(DType dtype, DType kv_dtype);
+Routines routines(DType dtype, const CacheFormat& kv_dtype);
 }
 namespace N_SCALAR {
-Routines routines(DType dtype, DType kv_dtype);
+Routines routines(DType dtype, const CacheFormat& kv_dtype);
 }
 
 }  // namespace attnlab::cpu

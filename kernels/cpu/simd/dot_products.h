@@ -41,13 +41,14 @@ struct Bf16DotProducts {
                              reinterpret_cast<__m512bh>(b.raw))};
   }
 
-  static HWY_INLINE void load_along(const hwy::bfloat16_t* row, Vector* words) {
-    words[0] = as_words(_mm512_loadu_si512(row));
+  static HWY_INLINE void load_along(const hwy::bfloat16_t* row, int64_t dim, Vector* words) {
+    words[0] = as_words(_mm512_loadu_si512(row + dim));
   }
 
-  static HWY_INLINE VectorPair load_across(const hwy::bfloat16_t* const (&rows)[per_word]) {
-    const __m512i first = _mm512_loadu_si512(rows[0]);
-    const __m512i second = _mm512_loadu_si512(rows[1]);
+  static HWY_INLINE VectorPair load_across(const hwy::bfloat16_t* const (&rows)[per_word],
+                                           int64_t dim) {
+    const __m512i first = _mm512_loadu_si512(rows[0] + dim);
+    const __m512i second = _mm512_loadu_si512(rows[1] + dim);
     const __m512i low = constant_vector<std::uint16_t, in_turns<0, 32>>();
     const __m512i high = constant_vector<std::uint16_t, in_turns<16, 48>>();
     return {as_words(_mm512_permutex2var_epi16(first, low, second)),
@@ -92,23 +93,23 @@ struct Fp8DotProducts : Bf16DotProducts {
   static constexpr int64_t along_vectors = 2;
 
   /// The dims come out permuted. The overload below permutes Q's alike, so dot products are right.
-  static HWY_INLINE void load_along(const Fp8* row, Vector* words) {
-    const VectorPair pair = widen(_mm512_loadu_si512(row));
+  static HWY_INLINE void load_along(const Fp8* row, int64_t dim, Vector* words) {
+    const VectorPair pair = widen(_mm512_loadu_si512(row + dim));
     words[0] = pair.low;
     words[1] = pair.high;
   }
 
-  static HWY_INLINE void load_along(const hwy::bfloat16_t* row, Vector* words) {
-    const Vector first = as_words(_mm512_loadu_si512(row));
-    const Vector second = as_words(_mm512_loadu_si512(row + 32));
+  static HWY_INLINE void load_along(const hwy::bfloat16_t* row, int64_t dim, Vector* words) {
+    const Vector first = as_words(_mm512_loadu_si512(row + dim));
+    const Vector second = as_words(_mm512_loadu_si512(row + dim + 32));
     words[0] = {_mm512_maskz_shuffle_f32x4(0xFFFF, first.raw, second.raw, _MM_SHUFFLE(2, 0, 2, 0))};
     words[1] = {_mm512_maskz_shuffle_f32x4(0xFFFF, first.raw, second.raw, _MM_SHUFFLE(3, 1, 3, 1))};
   }
 
-  static HWY_INLINE VectorPair load_across(const Fp8* const (&rows)[per_word]) {
+  static HWY_INLINE VectorPair load_across(const Fp8* const (&rows)[per_word], int64_t dim) {
     return widen(look_up(constant_vector<std::uint8_t, before_widening>(),
-                         _mm512_castsi256_si512(_mm256_loadu_epi8(rows[0])),
-                         _mm512_castsi256_si512(_mm256_loadu_epi8(rows[1]))));
+                         _mm512_castsi256_si512(_mm256_loadu_epi8(rows[0] + dim)),
+                         _mm512_castsi256_si512(_mm256_loadu_epi8(rows[1] + dim))));
   }
 
  private:

@@ -2,6 +2,8 @@
 // that head's rows.
 #pragma once
 
+#include <bit>
+
 #include "kernels/cpu/simd/products.h"
 #include "kernels/cpu/simd/scores.h"
 #include "kernels/cpu/tile_order.h"
@@ -14,7 +16,10 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 /// requests evenly.
 template <class Element>
 struct KeyGroup {
-  static constexpr int64_t line = 64 / sizeof(Element);
+  /// The dims, in whole blocks, that a cache line can hold.
+  static constexpr int64_t line =
+      std::bit_floor(64 / sizeof(Element) / packing_of<Element>.elements) *
+      packing_of<Element>.dims;
 
   const Element* const* rows;
   const Element* const* near;  ///< prefetched into the first-level cache
@@ -35,8 +40,8 @@ struct KeyGroup {
     if (count < line && dim % line != 0) return;
     HWY_UNROLL(4)
     for (int64_t at = 0; at < count; at += line) {
-      prefetch(far[key] + dim + at);
-      __builtin_prefetch(near[key] + dim + at);
+      prefetch(at_dim(far[key], dim + at));
+      __builtin_prefetch(at_dim(near[key], dim + at));
     }
   }
 };
@@ -66,8 +71,8 @@ HWY_INLINE void dot_keys(const KeyGroup<Element>& k, int64_t first_key, RowSet q
     HWY_UNROLL(4)
     for (int64_t key = 0; key < keys; ++key) {
       Vector k_words[along];
-      Products::load_along(k.rows[first_key + key] + dim, k_words);
-      HWY_UNROLL(8)
+      Products::load_along(k.rows[first_key + key], dim, k_words);
+      HWY_UNROLL(32)
       for (int64_t i = 0; i < along * rows; ++i) {
         const int64_t row = i % rows;
         Vector& sum = sums[key * rows + row];

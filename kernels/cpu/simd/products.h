@@ -14,6 +14,21 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 /// of a longer run could pass the bound.
 inline constexpr int64_t dot_run = 64;
 
+/// A row has `elements` for every so many dims.
+struct Packing {
+  int64_t dims = 1;
+  int64_t elements = 1;
+};
+template <class Element>
+inline constexpr Packing packing_of{};
+
+/// Where a dim of a row lies, or the block that holds it.
+template <class Element>
+HWY_INLINE const Element* at_dim(const Element* row, int64_t dim) {
+  return row +
+         static_cast<std::uint64_t>(dim) / packing_of<Element>.dims * packing_of<Element>.elements;
+}
+
 /// 2 * lanes consecutive words.
 struct VectorPair {
   Vector low;
@@ -32,16 +47,16 @@ struct FloatProducts {
     return hn::MulAdd(a, b, sum);
   }
 
-  /// For Q·K: `along_vectors` vectors of words, from consecutive dims of one row.
+  /// For Q·K: `along_vectors` vectors of words, from a row's dims from `dim` on.
   template <class Element>
-  static HWY_INLINE void load_along(const Element* row, Vector* words) {
-    words[0] = load(row);
+  static HWY_INLINE void load_along(const Element* row, int64_t dim, Vector* words) {
+    words[0] = load(row + dim);
   }
 
   /// For P·V: a word for each of 2 * lanes dims, holding that dim of `per_word` rows.
   template <class Element>
-  static HWY_INLINE VectorPair load_across(const Element* const (&rows)[per_word]) {
-    return {load(rows[0]), load(rows[0] + lanes)};
+  static HWY_INLINE VectorPair load_across(const Element* const (&rows)[per_word], int64_t dim) {
+    return {load(rows[0] + dim), load(rows[0] + dim + lanes)};
   }
 
   static HWY_INLINE Vector weight(Vector exponent) { return power_of_two(exponent); }
@@ -52,12 +67,12 @@ struct FloatProducts {
 /// Products::load_across, from `dim` on, for the `per_word` rows that start at word * per_word.
 template <class Products, class RowList>
 HWY_INLINE VectorPair load_across(const RowList& rows, int64_t word, int64_t dim) {
-  decltype(rows[0] + dim) starts[Products::per_word];
+  std::decay_t<decltype(rows[0])> starts[Products::per_word];
   HWY_UNROLL(2)
   for (int64_t i = 0; i < Products::per_word; ++i) {
-    starts[i] = rows[word * Products::per_word + i] + dim;
+    starts[i] = rows[word * Products::per_word + i];
   }
-  return Products::load_across(starts);
+  return Products::load_across(starts, dim);
 }
 
 /// Rows of Q, K, V and the output are padded to multiples of this.

@@ -1,4 +1,5 @@
 // Instantiates the kernel for one SIMD target.
+#include "kernels/cpu/simd/blocks.h"
 #include "kernels/cpu/simd/decode.h"
 #include "kernels/cpu/simd/dot_products.h"
 #include "kernels/cpu/simd/prefill.h"
@@ -30,7 +31,10 @@ constexpr Routines instance{.tiling = {.panel_rows = panel_rows, .dim_step = dim
 
 }  // namespace
 
-Routines routines(DType /*dtype*/, DType kv_dtype) {
+Routines routines(DType /*dtype*/, const CacheFormat& kv_dtype) {
+  if (kv_dtype.grouping)
+    return kv_dtype.grouping->bits() == 8 ? instance<Q8, BlockProducts>
+                                          : instance<Q4, BlockProducts>;
   if (kv_dtype == DType::fp8) return instance<Fp8, FloatProducts>;
   if (kv_dtype == DType::bf16) return instance<hwy::bfloat16_t, FloatProducts>;
   if (kv_dtype == DType::f16) return instance<hwy::float16_t, FloatProducts>;
@@ -38,7 +42,7 @@ Routines routines(DType /*dtype*/, DType kv_dtype) {
 }
 
 #if HWY_TARGET == HWY_AVX3
-Routines routines_with_bf16_dot(DType dtype, DType kv_dtype) {
+Routines routines_with_bf16_dot(DType dtype, const CacheFormat& kv_dtype) {
   if (dtype == DType::bf16) {
     if (kv_dtype == DType::bf16) return instance<hwy::bfloat16_t, Bf16DotProducts>;
     if (kv_dtype == DType::fp8 && __builtin_cpu_supports("avx512vbmi")) {

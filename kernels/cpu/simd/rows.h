@@ -28,7 +28,7 @@ HWY_INLINE void pack_along(const Element* row, int64_t width, float* to) {
   for (int64_t word = 0; word < width / Products::per_word;
        word += Products::along_vectors * lanes) {
     Vector words[Products::along_vectors];
-    Products::load_along(row + word * Products::per_word, words);
+    Products::load_along(row, word * Products::per_word, words);
     HWY_UNROLL(2)
     for (int64_t i = 0; i < Products::along_vectors; ++i) store(words[i], to + word + i * lanes);
   }
@@ -108,7 +108,8 @@ class Prefetcher {
   /// Must be called at most `steps` times.
   HWY_INLINE void step() {
     for (owed_ += rows_.count; owed_ > 0; owed_ -= steps_) {
-      prefetch_row(rows_.base + *rows_.offsets++, dim_ * sizeof(Element));
+      const Element* const row = rows_.base + *rows_.offsets++;
+      prefetch_row(row, (at_dim(row, dim_) - row) * sizeof(Element));
     }
   }
 

@@ -55,7 +55,9 @@ class TileReader {
         pages_(rows_at(operands.problem.pages.strides(side))),
         pad_(operands, dim_, width_) {
     const Layer& layer = operands.problem.layer;
-    if (is_unpacked(layer.kv_dtype)) unpack_.emplace(layer.codec(side), dim_);
+    if (!std::is_same_v<Element, float> || !is_encoded(layer.kv_dtype)) return;
+    unpack_.emplace(layer.codec(side), dim_);
+    for (int64_t row = 0; row < max_tile_keys; ++row) staged_[row] = row * width_;
   }
 
   /// For the tiles that are queued from now on. None may be waiting.
@@ -109,23 +111,25 @@ class TileReader {
     return reinterpret_cast<const Element*>(operands_.scratch.staging);
   }
 
-  HWY_NOINLINE Rows<Element> unpacked(const RowUnpacker& unpack, int64_t head, Span slots) {
-    const auto beside = [&](const void* k, const void* v, int64_t slot) {
+  PackedRows packed(Turn turn, int64_t head, Span slots) const {
+    const int64_t scale_offset = scale_rows().head_offset(head);
+    const auto beside = [&](const void* k, const void* v) {
       const auto* const array = pick<std::byte>(k, v);
-      if (array == nullptr) return array;
-      return array + scale_rows().head_offset(head) + scales_.of(Turn::current)[slot];
+      return array == nullptr ? array : array + scale_offset;
     };
-    const std::byte* const rows = pick<std::byte>(arrays_.k, arrays_.v) + pages_.head_offset(head);
-    for (int64_t slot = slots.begin; slot < slots.end; ++slot) {
-      if (slot < keys(Turn::next)) prefetch_row(rows + rows_.of(Turn::next)[slot], dim_);
-      const int64_t offset = staged_[slot - slots.begin] = (slot - slots.begin) * width_;
-      float* const to = operands_.scratch.staging + offset;
-      std::fill(to + dim_, to + width_, 0.0F);
-      unpack(
-          {rows + rows_.of(Turn::current)[slot], beside(arrays_.k_scales, arrays_.v_scales, slot),
-           beside(arrays_.k_biases, arrays_.v_biases, slot)},
-          to);
-    }
+    return {pick<std::byte>(arrays_.k, arrays_.v) + pages_.head_offset(head),
+            beside(arrays_.k_scales, arrays_.v_scales),
+            beside(arrays_.k_biases, arrays_.v_biases),
+            rows_.of(turn) + slots.begin,
+            scales_.of(turn) + slots.begin,
+            intersect(slots, {0, keys(turn)}).size()};
+  }
+
+  /// Prefetches the same slots of the next tile meanwhile.
+  HWY_NOINLINE Rows<Element> unpacked(const RowUnpacker& unpack, int64_t head, Span slots) {
+    if (dim_ < width_) std::fill_n(operands_.scratch.staging, slots.size() * width_, 0.0F);
+    unpack(packed(Turn::current, head, slots), packed(Turn::next, head, slots),
+           operands_.scratch.staging, width_);
     return {staging(), staged_.data(), slots.size()};
   }
 

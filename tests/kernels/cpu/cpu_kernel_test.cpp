@@ -132,6 +132,41 @@ TEST_P(CpuTarget, Fp8CacheRoundsEveryBf16AsTheOracleDoes) {
   }
 }
 
+// The dims give groups of whole runs of channels, of short ones, and of both. A latent V ends
+// within a group.
+TEST_P(CpuTarget, EveryKindOfCodeInWholeAndShortRuns) {
+  struct Width {
+    const char* format;
+    int64_t dim;
+  };
+  for (const auto& [format, dim] :
+       std::vector<Width>{{"q8_0", 96},
+                          {"q4_0", 96},
+                          {"q8_0", 1056},
+                          {"fp8_e5m2", 43},
+                          {"int8_per_token", 44},
+                          {"fp8_per_token", 44},
+                          {"mlx8", 128},
+                          {"mlx4", 128},
+                          {"nvfp4", 48},
+                          {"fp8_ds_mla", 192},
+                          {"element=int4;group=40;packing=halves", 80},
+                          {"element=uint4;group=24;scale=bf16", 48},
+                          {"element=uint8;group=20;place=before", 40},
+                          {"element=e2m1;group=32;scale=e8m0;rule=stored;tail=5", 69}}) {
+    for (const int64_t v_dim : {dim, dim - 3, int64_t{32}}) {
+      Layer layer = cpu_test_layer(DType::f32);
+      from_text(format, layer.kv_dtype);
+      layer.q_heads = 14;
+      layer.head_dim = dim;
+      layer.v_dim = v_dim;
+      layer.latent = v_dim != dim;
+      const Case item = random_case(layer, {{1, 150}, {9, 70}}, 1);
+      EXPECT_TRUE(within_bound(run(item, 1), expect(item))) << format << ", v_dim " << v_dim;
+    }
+  }
+}
+
 TEST_P(CpuTarget, DecodesMoreKvHeadsThanATaskTakes) {
   Layer layer = cpu_test_layer(DType::bf16, {.window = 150});
   layer.q_heads = layer.kv_heads = 32;
