@@ -22,6 +22,9 @@ class KeyLister {
   /// For a row of q. The tensors of `buffers` must be in host memory.
   KeyLister(const Problem& problem, const Buffers& buffers, int64_t sequence, int64_t token);
 
+  /// The positions that the rules on positions let it see.
+  Span visible(Segment segment) const { return visible_.at(static_cast<size_t>(segment)); }
+
   /// Absent if a rule other than the lists hides the key.
   std::optional<int64_t> distance_to(int64_t key) const;
 

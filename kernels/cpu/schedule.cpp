@@ -33,9 +33,10 @@ constexpr double min_task_cost = 1024;
 /// The partial rows that one thread joins at a time.
 constexpr int64_t partials_per_join = 256;
 
-/// From the first key that the task's rows see in a segment to the last.
+/// From the first key that the task's rows see in a segment to the last. Spans and trees, which a
+/// plan cannot read, may add later ones.
 Span reach(const Problem& problem, const Task& task, Segment segment) {
-  if (problem.extents.picks_keys()) return segment == Segment::recent ? task.keys : Span{};
+  if (is_listed(problem)) return segment == Segment::recent ? task.keys : Span{};
   const Sequence& sequence = problem.sequences[task.sequence];
   const int64_t first = task.rows.begin / problem.layer.group();
   const int64_t end = ceil_div(task.rows.end, problem.layer.group());
@@ -80,7 +81,7 @@ bool is_decode(int64_t rows, const Tiling& tiling) {
   return rows <= std::max<int64_t>(tiling.panel_rows / 2, 8);
 }
 
-/// Where tensors pick the keys, a task has rows that share a list. Each takes all of it.
+/// A task has rows that share a list. Each takes all of it.
 std::vector<Task> listed_tasks(const Problem& problem, const Tiling& tiling) {
   const Layer& layer = problem.layer;
   const int64_t lists =
@@ -149,8 +150,7 @@ int64_t part_count(const Problem& problem, const Task& task, const Budget& budge
                    const Tiling& tiling) {
   const int64_t keys = reach(problem, task, Segment::recent).size();
   if (keys == 0) return 1;
-  const bool is_one_list =
-      problem.extents.picks_keys() && problem.sequences[task.sequence].q_len == 1;
+  const bool is_one_list = is_listed(problem) && problem.sequences[task.sequence].q_len == 1;
   const bool has_few_rows = head_rows(problem, task.sequence) <= max_split_rows || is_one_list;
   if (problem.options.batch_invariant) {
     return has_few_rows ? std::clamp<int64_t>(keys / invariant_part_keys, 1, max_parts) : 1;
@@ -178,7 +178,8 @@ std::vector<Task> pieces_of(const Task& whole, int64_t count, const Tiling& tili
   return pieces;
 }
 
-/// Splits `whole` into `parts` tasks, which share out `keys`. The first takes the sink tokens too.
+/// Splits `whole` into `parts` tasks, which share out `keys`. The first takes all that come before
+/// those, and the last all that follow.
 void add_parts(const Task& whole, Span keys, int64_t parts, Schedule& schedule) {
   if (parts == 1) return schedule.tasks.push_back(whole);
   const int64_t rows = whole.row_count();
@@ -187,11 +188,12 @@ void add_parts(const Task& whole, Span keys, int64_t parts, Schedule& schedule) 
     schedule.splits.push_back({whole, {row, std::min(row + step, rows)}, parts, schedule.partials});
 
   const auto cut = [&](int64_t part) {
+    if (part == 0 || part == parts) return part == 0 ? 0 : whole.keys.end;
     return round_up(keys.begin + keys.size() * part / parts, max_tile_keys);
   };
   for (int64_t part = 0; part < parts; ++part) {
     Task& task = schedule.tasks.emplace_back(whole);
-    task.keys = intersect(whole.keys, {part == 0 ? 0 : cut(part), cut(part + 1)});
+    task.keys = intersect(whole.keys, {cut(part), cut(part + 1)});
     task.partial = schedule.partials;
     schedule.partials += rows;
   }
@@ -211,13 +213,12 @@ void sort_longest_first(const Problem& problem, std::vector<Task>& tasks) {
 
 Schedule make_schedule(const Problem& problem, const Tiling& tiling) {
   const std::vector<Task> wholes =
-      problem.extents.picks_keys() ? listed_tasks(problem, tiling) : whole_tasks(problem, tiling);
+      is_listed(problem) ? listed_tasks(problem, tiling) : whole_tasks(problem, tiling);
   const Budget budget(problem, wholes);
 
   Schedule schedule;
   for (const Task& whole : wholes) {
-    if (problem.extents.picks_keys())
-      schedule.max_listed = std::max(schedule.max_listed, whole.keys.size());
+    if (is_listed(problem)) schedule.max_listed = std::max(schedule.max_listed, whole.keys.size());
     const int64_t parts = part_count(problem, whole, budget, tiling);
     const int64_t pieces = budget.tasks_for(cost(problem, whole) / static_cast<double>(parts));
     for (const Task& piece : pieces_of(whole, pieces, tiling)) {

@@ -22,6 +22,18 @@ struct Tiling {
   int64_t dim_step = 0;    ///< rows of Q, K, V and the output are padded to multiples of this
 };
 
+/// Whether each query walks a list of its own keys. If not, queries share tiles, which needs runs
+/// of keys that rise with the query: spans keep to that, and so does a tree if positions do not
+/// matter.
+inline bool is_listed(const Problem& problem) {
+  const QueryExtents& extents = problem.extents;
+  const Layer& layer = problem.layer;
+  const bool needs_depths =
+      layer.spec.window || layer.spec.local_block || !layer.alibi_slopes.empty();
+  return extents.indices.heads + extents.extra_indices.heads > 0 ||
+         (extents.parents.heads > 0 && needs_depths);
+}
+
 /// Prefill puts one row in each lane of a vector. Decode has too few rows, and puts a dim in each.
 enum class CodePath { prefill, decode };
 
@@ -32,7 +44,7 @@ struct Task {
   int64_t sequence = 0;
   Span heads;  ///< KV heads; prefill takes one
   Span rows;   ///< of each head
-  Span keys;  ///< if tensors pick the keys, places in the list of the one query that the rows share
+  Span keys;   ///< if is_listed, places in the list of the one query that the rows share
   /// If the rows' keys are split among tasks: where this task's results start in Partials.
   std::optional<int64_t> partial;
 

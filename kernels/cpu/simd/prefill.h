@@ -22,7 +22,8 @@ class Prefill {
         walk_(operands, task, panel_rows),
         k_words_(operands.widths.k / per_word),
         k_{operands.scratch.keys, k_words_ + line_gap},
-        v_{operands.scratch.values, operands.widths.v + line_gap} {}
+        shares_k_(operands.problem.layer.latent && per_word == 1),
+        v_(shares_k_ ? k_ : PackedTile{operands.scratch.values, operands.widths.v + line_gap}) {}
 
   void run() {
     load_queries();
@@ -34,7 +35,7 @@ class Prefill {
   void attend_tile(Span tile) {
     const int64_t head = task_.heads.begin;
     pack_keys(walk_.k.current(head));
-    pack_values(walk_.v.current(head));
+    if (!shares_k_) pack_values(walk_.v.current(head));
 
     const Layer& layer = operands_.problem.layer;
     // The padding at the end of a row can be skipped, unless load_along has permuted the dims.
@@ -46,7 +47,7 @@ class Prefill {
     for (int64_t panel = 0; panel < panels; ++panel) {
       const Span rows{panel * panel_rows, (panel + 1) * panel_rows};
       const Span seen = intersect(tile, walk_.softmax.reach(rows));
-      if (seen.empty()) continue;
+      if (seen.empty() || mask_hides_all(operands_, seen, rows)) continue;
       const Scores scores = walk_.scores(seen, rows);
       const int64_t skipped = scores.keys.begin - padded_tile(task_.code_path, tile).begin;
 
@@ -54,7 +55,7 @@ class Prefill {
       score_panel<Products>(k_.from_line(skipped), scores.keys.size(), queries(rows.begin), depth,
                             scores.data);
       walk_.softmax.template weigh<Products>(scores);
-      next_v.step();
+      if (!shares_k_) next_v.step();
       accumulate_panel<Products>(v_.from_line(skipped / per_word), layer.v_dim, scores.data,
                                  scores.keys.size() / per_word,
                                  operands_.scratch.decay + rows.begin, outputs(rows.begin));
@@ -133,6 +134,7 @@ class Prefill {
   Walk<Element> walk_;
   int64_t k_words_;
   PackedTile k_;
+  bool shares_k_;  ///< a latent V is a part of the packed K, unless words pair up dims or keys
   PackedTile v_;
 };
 

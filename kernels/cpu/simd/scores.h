@@ -1,4 +1,4 @@
-// From dot products to masked scores: scale, softcap, ALiBi, bias and masks, in that order.
+// From dot products to masked scores: scale, softcap, ALiBi and the rules on positions.
 #pragma once
 
 #include <cmath>
@@ -80,7 +80,7 @@ inline void apply_listed_alibi(const Operands& operands, const Scores& scores) {
 }
 
 inline void apply_alibi(const Operands& operands, const Scores& scores) {
-  if (operands.problem.extents.picks_keys()) return apply_listed_alibi(operands, scores);
+  if (is_listed(operands.problem)) return apply_listed_alibi(operands, scores);
   for (int64_t row = scores.rows.begin; row < scores.rows.end; row += lanes) {
     // Positions become floats relative to a multiple of max_tile_keys, so that their rounding does
     // not depend on how the step was cut into tasks.
@@ -96,37 +96,6 @@ inline void apply_alibi(const Operands& operands, const Scores& scores) {
       const Vector distance = hn::Abs(load(positions) - splat(static_cast<float>(key - origin)));
       float* const at = scores.at(key, row);
       store(hn::NegMulAdd(load(slopes), distance, load(at)), at);
-    }
-  }
-}
-
-/// `bias` and `mask` are [rows, keys], the transpose of Scores, so they are applied without SIMD.
-inline void apply_tensors(const Operands& operands, const Scores& scores) {
-  const QueryExtents& extents = operands.problem.extents;
-  const ListedKey* const listed = extents.picks_keys() ? operands.scratch.listed : nullptr;
-  const auto column_of = [listed](int64_t key) {
-    return listed != nullptr ? listed[key].key : key;
-  };
-  for (int64_t row = scores.rows.begin; row < scores.rows.end; ++row) {
-    const RowId& id = operands.scratch.ids[row];
-    const Span keys = intersect(scores.keys, operands.scratch.visible[row]);
-    if (listed != nullptr && listed[keys.begin].is_extra) return;
-    const auto first_of_row = [&](Extent extent) {
-      return (id.token * extent.heads + id.head % extent.heads) * extent.width;
-    };
-    if (extents.bias.heads != 0) {
-      const float* bias = operands.buffers.bias + first_of_row(extents.bias);
-      for (int64_t key = keys.begin; key < keys.end; ++key) {
-        float& score = *scores.at(key, row);
-        const float added = bias[column_of(key)];
-        score = added == hidden ? hidden : score + added;
-      }
-    }
-    if (extents.mask.heads != 0) {
-      const std::uint8_t* mask = operands.buffers.mask + first_of_row(extents.mask);
-      for (int64_t key = keys.begin; key < keys.end; ++key) {
-        if (mask[column_of(key)] == 0) *scores.at(key, row) = hidden;
-      }
     }
   }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/attention/visible_keys.h"
-#include "kernels/cpu/simd/scores.h"
+#include "kernels/cpu/simd/tensors.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace attnlab::cpu::HWY_NAMESPACE {
@@ -22,7 +22,7 @@ class OnlineSoftmax {
     // A finite start spares rows that have seen nothing from computing -inf minus -inf.
     std::fill_n(state_.max, rows_, std::numeric_limits<float>::lowest());
     std::fill_n(state_.sum, rows_, 0.0F);
-    if (operands.problem.extents.picks_keys()) list_keys();
+    if (is_listed(operands.problem)) list_keys();
   }
 
   int64_t rows() const { return rows_; }
@@ -30,19 +30,15 @@ class OnlineSoftmax {
 
   /// Finds the keys that each row sees in a segment. Returns those that the task must visit.
   Span enter(Segment segment) {
-    if (operands_.problem.extents.picks_keys()) {
+    if (is_listed(operands_.problem)) {
       std::fill_n(state_.visible, rows_,
                   intersect(task_.keys, listed_.at(static_cast<size_t>(segment))));
       return reach({0, rows_});
     }
-    const int64_t kv_len = operands_.problem.sequences[task_.sequence].kv_len;
     for (int64_t row = 0; row < rows_; ++row) {
-      const int64_t position = state_.ids[row].position;
-      const bool same_query = row > 0 && position == state_.ids[row - 1].position;
-      state_.visible[row] = same_query
-                                ? state_.visible[row - 1]
-                                : intersect(task_.keys, visible_keys(operands_.problem.layer.spec,
-                                                                     kv_len, position, segment));
+      const bool same_query = row > 0 && state_.ids[row].token == state_.ids[row - 1].token;
+      state_.visible[row] = same_query ? state_.visible[row - 1]
+                                       : intersect(task_.keys, keys_of(state_.ids[row], segment));
     }
     return reach({0, rows_});
   }
@@ -59,8 +55,9 @@ class OnlineSoftmax {
     const Problem& problem = operands_.problem;
     if (!unscaled_) apply_scale_and_softcap(problem.layer, scores);
     if (!problem.layer.alibi_slopes.empty()) apply_alibi(operands_, scores);
-    if (problem.extents.bias.heads + problem.extents.mask.heads != 0)
-      apply_tensors(operands_, scores);
+    apply_bias_and_mask(operands_, scores);
+    if (problem.extents.parents.heads > 0 && !is_listed(problem))
+      hide_other_drafts(operands_, problem.sequences[task_.sequence], scores);
     hide_edges(state_.visible, scores);
 
     const Vector unit = splat(log2_unit_);
@@ -77,6 +74,17 @@ class OnlineSoftmax {
   }
 
  private:
+  /// A draft's parent may come after it, so it gets the keys of all drafts.
+  Span keys_of(const RowId& id, Segment segment) const {
+    const Problem& problem = operands_.problem;
+    const Sequence& sequence = problem.sequences[task_.sequence];
+    if (problem.extents.spans.heads > 0)
+      return KeyLister(problem, operands_.buffers, task_.sequence, id.token).visible(segment);
+    const int64_t last = sequence.q_offset + sequence.q_len - 1;
+    return visible_keys(problem.layer.spec, sequence.kv_len,
+                        problem.extents.parents.heads > 0 ? last : id.position, segment);
+  }
+
   /// The first segment is then the query's own keys, and the second its extra ones.
   void list_keys() {
     const RowId& id = state_.ids[0];

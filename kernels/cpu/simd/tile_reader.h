@@ -99,7 +99,7 @@ class TileReader {
   PagedRows rows_at(Strides strides) const {
     const Problem& problem = operands_.problem;
     return {table_, problem.pages.page_size, strides,
-            problem.extents.picks_keys() ? operands_.scratch.listed : nullptr};
+            is_listed(problem) ? operands_.scratch.listed : nullptr};
   }
   PagedRows scale_rows() const { return rows_at(operands_.problem.pages.scale_strides(side_)); }
 

@@ -22,16 +22,16 @@ struct Walk {
   template <class PrefillOrDecode>
   void visit_tiles(int64_t tile_keys, PrefillOrDecode& code_path) {
     for (const Segment segment : segments) {
-      const bool listed = operands_.problem.extents.picks_keys();
+      const bool listed = is_listed(operands_.problem);
       if (segment == Segment::sinks && operands_.problem.layer.spec.sink_tokens == 0 && !listed)
         continue;
       const Span keys = softmax.enter(segment);
       if (listed && segment == Segment::recent && !keys.empty())
         k.turn_to_extra_keys(), v.turn_to_extra_keys();
-      Span next = queue(tile_from(keys.begin, keys, tile_keys));
+      Span next = queue_from(keys.begin, keys, tile_keys);
       while (!next.empty()) {
         const Span tile = next;
-        next = queue(tile_from(tile.end, keys, tile_keys));
+        next = queue_from(tile.end, keys, tile_keys);
         code_path.attend_tile(tile);
       }
     }
@@ -48,7 +48,11 @@ struct Walk {
   TileReader<Element> v;
 
  private:
-  Span queue(Span tile) {
+  /// Queues the next tile that a mask does not hide from every row.
+  Span queue_from(int64_t begin, Span keys, int64_t tile_keys) {
+    Span tile = tile_from(begin, keys, tile_keys);
+    while (!tile.empty() && mask_hides_all(operands_, tile, {0, softmax.rows()}))
+      tile = tile_from(tile.end, keys, tile_keys);
     k.queue(tile);
     v.queue(tile);
     return tile;

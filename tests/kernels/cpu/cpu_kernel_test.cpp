@@ -132,6 +132,50 @@ TEST_P(CpuTarget, Fp8CacheRoundsEveryBf16AsTheOracleDoes) {
   }
 }
 
+// A tile that is read shows, since a weight of 0 does not cancel a value that is NaN.
+TEST_P(CpuTarget, TilesThatAMaskHidesAreNotRead) {
+  constexpr int64_t keys = 700;
+  constexpr Span unseen{128, 384};
+  for (const int64_t heads : {1, 6}) {
+    Case item = random_case(cpu_test_layer(DType::f32), {{70, keys}, {1, keys}}, 1);
+    std::vector<double> mask(71 * heads * keys);
+    for (int64_t at = 0; at < std::ssize(mask); ++at) {
+      const int64_t line = at / keys, key = at % keys;
+      // Some tiles are hidden from all rows but one, from whole panels, or from none.
+      mask[at] = key < 128   ? key == 127 && line == 40 * heads - 1
+                 : key < 512 ? !unseen.contains(key) && line >= 30 * heads
+                             : 1;
+    }
+    item.mask = Tensor(DType::boolean, {71, heads, keys}, mask);
+    const Expected expected = expect(item);
+    std::vector<double> values = item.v.values();
+    for (int64_t at = 0; at < std::ssize(values); ++at) {
+      if (unseen.contains(at / 16 % keys)) values[at] = NAN;
+    }
+    item.v = Tensor(DType::f32, item.v.shape(), values);
+    for (const int threads : {1, 3})
+      EXPECT_TRUE(within_bound(run(item, threads), expected)) << heads << " heads";
+  }
+}
+
+// The last part of a split must reach the keys that lie past its rows' own positions.
+TEST_P(CpuTarget, TreesAndSpansShareTilesAndParts) {
+  for (const int64_t queries : {2, 20, 150}) {
+    Case tree = random_case(cpu_test_layer(DType::f32), {{queries, 1030}}, 1);
+    Case spans = tree;
+    std::vector<double> parents(queries, -1);
+    for (int64_t draft = 0; draft < queries - 1; ++draft)
+      parents[draft] = queries - 1 - (queries - 2 - draft) / 2;
+    tree.parents = Tensor(DType::i32, {queries, 1, 1}, parents);
+    spans.sequences[0].q_offset = 1024 - queries;
+    spans.spans = Tensor(DType::i32, {1, 2, 2}, std::vector<double>{1000, 1029, 870, 900});
+    for (const int threads : {1, 64}) {
+      EXPECT_TRUE(within_bound(run(tree, threads), expect(tree))) << queries << " drafts";
+      EXPECT_TRUE(within_bound(run(spans, threads), expect(spans))) << queries << " queries";
+    }
+  }
+}
+
 // The dims give groups of whole runs of channels, of short ones, and of both. A latent V ends
 // within a group.
 TEST_P(CpuTarget, EveryKindOfCodeInWholeAndShortRuns) {
