@@ -8,7 +8,7 @@ set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION 
 
 attnlab_library(bench
   FOLDERS contest gate report results sweep worker
-  SOURCES peers/race.cpp ${build_info}
+  SOURCES peers/race.cpp peers/tunings.cpp ${build_info}
   USES core reference kernels scenarios check
   PRIVATE benchmark::benchmark nlohmann_json::nlohmann_json)
 add_dependencies(attnlab_bench attnlab_build_info)

@@ -6,16 +6,13 @@
 #include <list>
 
 #include "bench/contest/estimate.h"
-#include "bench/peers/form.h"
+#include "bench/peers/tunings.h"
 #include "bench/sweep/progress.h"
 #include "bench/sweep/sweep.h"
 #include "core/support/integer.h"
 
 namespace attnlab {
 namespace {
-
-/// Queries in one call of a peer. Small blocks waste less on the mask, and large ones on packing.
-constexpr std::array query_blocks{32, 64, 128, 256};
 
 /// One side of the race on one point.
 struct Entrant {
@@ -44,38 +41,6 @@ struct Entrant {
   }
 };
 
-std::vector<Tuning> tunings_for(const Point& point) {
-  std::vector<Tuning> tunings;
-  const int64_t queries = std::min(point.prompt, point.run.chunk);
-  for (const std::string form : choices(peers::Form{})) {
-    if (queries <= query_blocks.front() || form == to_text(peers::Form::whole)) {
-      tunings.push_back({{"form", form}});
-      continue;
-    }
-    for (const int block : query_blocks) {
-      if (block < 2 * queries) tunings.push_back({{"form", form}, {"block", to_text(block)}});
-    }
-  }
-  return tunings;
-}
-
-/// Those that the peer runs, the fastest first.
-std::multimap<double, Tuning> time_tunings(Worker& peer, Point point) {
-  std::multimap<double, Tuning> ranked;
-  for (const Tuning& tuning : tunings_for(point)) try {
-      point.run.kernel.tuning = tuning;
-      double total = 0;
-      for (const auto& [phase, times] : peer.time(point, {.repeats = 2})) {
-        if (phase != name_of(Phase::append)) total += std::ranges::min(times);
-      }
-      if (total > 0) ranked.emplace(total, tuning);
-    } catch (const KernelFailure&) {
-      ranked.emplace(0, tuning);  // it is verified first, and so its fault is not lost
-    } catch (const Error&) {      // the peer does not have it
-    }
-  return ranked;
-}
-
 Entrant enter(Worker& worker, const Point& point) {
   return {&worker, point, worker.run(point, {.repeats = 0})};
 }
@@ -84,7 +49,7 @@ Entrant enter(Worker& worker, const Point& point) {
 Entrant enter_peer(Worker& peer, Point point) {
   point.kernel = peer.complete({});
   std::optional<Entrant> rejected;
-  for (const auto& [seconds, tuning] : time_tunings(peer, point)) {
+  for (const auto& [seconds, tuning] : rank_tunings(peer, point)) {
     point.run.kernel.tuning = tuning;
     Entrant entrant = enter(peer, point);
     if (entrant.is_right()) {
