@@ -111,6 +111,7 @@ std::string convention_missed(const Case& item, const Discrepancy& worst) {
 Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
                    const Judgement& failure, const Deadline& deadline) {
   Shrunk smallest = shrink(subject, scope, {trial, failure}, deadline);
+  const bool is_cut_short = deadline.passed();
   const std::optional<Discrepancy>& worst = smallest.judgement.worst;
   Diagnosis diagnosis{.summary = smallest.judgement.message,
                       .item = make_case(smallest.trial),
@@ -148,6 +149,7 @@ Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
   if (!smallest.needs.empty()) {
     diagnosis.details += "it fails only with: " + join(smallest.needs, "; ") + "\n";
   }
+  if (is_cut_short) diagnosis.details += cut_short;
   diagnosis.kind = !traceback.empty() ? place_of_exception(smallest.judgement)
                    : cause.empty()    ? "needs " + join(smallest.needs, "; ")
                                       : cause;

@@ -19,6 +19,10 @@ struct Diagnosis {
   RunOptions run;
 };
 
+/// The line of Diagnosis::details for a case whose shrinking met the deadline.
+inline constexpr const char* cut_short =
+    "time ran out: a smaller case may fail too, and this one may need more than is named\n";
+
 /// Shrinks a failed trial until the deadline at most, and explains it.
 Diagnosis diagnose(Subject& subject, const Scope& scope, const Trial& trial,
                    const Judgement& failure, const Deadline& deadline);

@@ -119,6 +119,7 @@ Diagnosis diagnose(Subject& subject, const Script& script, const Judgement& fail
                    const Deadline& deadline) {
   ScriptShrinker smallest(subject, script, failure, deadline);
   smallest.run();
+  const bool is_cut_short = deadline.passed();
   const std::string needs = needs_of(subject, smallest.script, smallest.judgement);
   Diagnosis diagnosis{.summary = smallest.judgement.message, .kind = "steps need " + needs};
   if (!failure.traceback.empty()) diagnosis.kind = place_of_exception(failure);
@@ -134,6 +135,7 @@ Diagnosis diagnose(Subject& subject, const Script& script, const Judgement& fail
     diagnosis.details += fmt::format("  and {} more\n", number - most_listed);
   if (subject.abilities().paged) diagnosis.details += "run on: " + describe(script.run) + "\n";
   if (!needs.empty()) diagnosis.details += "it fails only with: " + needs + "\n";
+  if (is_cut_short) diagnosis.details += cut_short;
   return diagnosis;
 }
 

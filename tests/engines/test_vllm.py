@@ -61,9 +61,12 @@ def test_prefix_prefill_lets_in_nan_from_left_of_the_window():
 
 
 def test_unified_shifts_alibi_against_the_sink():
-    report = fault("unified", features=["alibi", "sink_logits"], window=2, **SMALL)
-    needs = next(line for line in report.splitlines() if "it fails only with" in line)
-    assert "ALiBi" in needs and "sink" in needs, report
+    # Shrinking would compile a kernel for each option that it drops, and run out of time.
+    options = {"window": 2, "diagnose": False, **SMALL}
+    fault("unified", features=["alibi", "sink_logits"], **options)
+    for alone in ("alibi", "sink_logits"):
+        report = check("unified", features=[alone], **options)
+        assert report.ok, report
 
 
 @pytest.mark.parametrize(

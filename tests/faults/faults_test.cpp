@@ -17,12 +17,24 @@ TEST_P(PlantedFault, IsCaughtAndExplained) try {
   const Report report = check_blindly(*subject_with(GetParam()));
   EXPECT_EQ(report.count(Verdict::wrong), 1);
   EXPECT_THAT(format_text(report), testing::HasSubstr(GetParam().reported));
+  EXPECT_THAT(format_text(report), testing::Not(testing::HasSubstr("time ran out")));
 } catch (const Unsupported& error) {
   GTEST_SKIP() << error.what();
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, PlantedFault, testing::ValuesIn(planted),
                          testing::PrintToStringParamName());
+
+TEST(Diagnosis, SaysWhenItsTimeRanOut) {
+  for (const bool is_cache : {false, true}) {
+    const auto subject = subject_with(*std::ranges::find_if(
+        planted, [&](const Planted& each) { return (each.home == Home::cache) == is_cache; }));
+    const Report report = check(*subject, {.scope = {.subject = subject->abilities()},
+                                           .stop_at_failure = true,
+                                           .diagnosis_seconds = 1e-9});
+    EXPECT_THAT(format_text(report), testing::HasSubstr("time ran out: a smaller case"));
+  }
+}
 
 class WithoutFault : public testing::TestWithParam<Planted> {};
 
