@@ -67,7 +67,7 @@ template <class Half>
 HWY_INLINE Vector splat_half(const void* place) {
   const auto copies =
       hn::Set(hn::Rebind<std::uint16_t, Floats>(), read_unaligned<std::uint16_t>(place));
-  return hn::PromoteTo(floats, hn::BitCast(hn::Rebind<Half, Floats>(), copies));
+  return to_floats(hn::BitCast(hn::Rebind<Half, Floats>(), copies));
 }
 
 /// A vector of a run's channels, from `first` on.
@@ -83,8 +83,7 @@ HWY_INLINE Vector load_levels(const std::uint8_t* run, int64_t first, const Leve
     // It is the high byte of a float16.
     const auto wide = hn::PromoteTo(hn::Rebind<std::uint16_t, Floats>(),
                                     hn::LoadU(hn::Rebind<std::uint8_t, Floats>(), run + first));
-    return hn::PromoteTo(floats,
-                         hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), hn::ShiftLeft<8>(wide)));
+    return to_floats(hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), hn::ShiftLeft<8>(wide)));
   } else {
     hwy::bfloat16_t aligned[lanes];
     std::memcpy(aligned, run + 2 * first, sizeof aligned);

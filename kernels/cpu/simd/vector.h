@@ -4,6 +4,7 @@
 
 #include <hwy/highway.h>
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -35,14 +36,24 @@ HWY_INLINE Vector splat(float value) { return hn::Set(floats, value); }
 /// once than the first.
 HWY_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
-template <class Element>
-HWY_INLINE Vector load(const Element* from) {
-  const auto stored = hn::LoadU(hn::Rebind<Element, Floats>(), from);
+template <class Stored>
+HWY_INLINE Vector to_floats(Stored stored) {
+  using Element = hn::TFromV<Stored>;
   if constexpr (std::is_same_v<Element, float>) {
     return stored;
+  } else if constexpr (HWY_TARGET == HWY_SCALAR && std::is_same_v<Element, hwy::float16_t>) {
+    // There Highway takes a float16's infinities and NaN for numbers from 2^16 on.
+    const Vector number = hn::PromoteTo(floats, stored);
+    const Vector special = hn::Or(number, hn::Inf(floats));
+    return hn::IfThenElse(hn::Lt(hn::Abs(number), splat(0x1p16F)), number, special);
   } else {
     return hn::PromoteTo(floats, stored);
   }
+}
+
+template <class Element>
+HWY_INLINE Vector load(const Element* from) {
+  return to_floats(hn::LoadU(hn::Rebind<Element, Floats>(), from));
 }
 
 /// e4m3fn.
@@ -87,6 +98,11 @@ HWY_INLINE void store(Vector values, hwy::bfloat16_t* to) {
 HWY_INLINE void store(Vector values, hwy::float16_t* to) {
   const hn::Rebind<hwy::float16_t, Floats> narrow;
 #if HWY_TARGET == HWY_SCALAR
+  if (const float value = hn::GetLane(values); !(std::abs(value) < 65520)) {
+    const std::uint16_t special = std::isnan(value) ? 0x7E00 : value < 0 ? 0xFC00 : 0x7C00;
+    std::memcpy(to, &special, sizeof special);
+    return;
+  }
   // Adding 2^13 times a value's power of two pushes out the 13 bits that float16 lacks.
   const Vector power = hn::Max(hn::And(values, hn::Inf(floats)), splat(0x1p-14F));
   const Vector shifter = power * splat(0x1p13F);

@@ -89,6 +89,18 @@ TEST_P(SimdPrimitives, StoresRoundToNearestEven) {
   }
 }
 
+TEST_P(SimdPrimitives, InfinitiesAndNaNStayWhatTheyAre) {
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    std::vector<float> values{INFINITY, -INFINITY, 65519, 65520, -1e6F, NAN};
+    values.resize(16);
+    std::vector<float> stored = values;
+    simd().round_trip(stored, dtype);
+    for (size_t i = 0; i < 5; ++i)
+      EXPECT_EQ(stored[i], rounded(dtype, values[i])) << name_of(dtype) << ' ' << values[i];
+    EXPECT_TRUE(std::isnan(stored[5])) << name_of(dtype);
+  }
+}
+
 TEST_P(SimdPrimitives, TransposeSwapsLanesAndVectors) {
   const int64_t lanes = simd().lanes;
   std::vector<float> square(lanes * lanes);
