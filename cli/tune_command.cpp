@@ -25,9 +25,9 @@ void tune_node(const TuneArguments& arguments) {
   }
   if (flags.contains("layer"))
     throw BadInput("tune sizes every kind of layer: --layers A:B gives it a part of the model");
-  if (flags.contains("mixed"))
-    throw BadInput("tune times a prefill alone: sweep and replay mix it with decodes");
   const Settings given = combinations(flags, axis_names()).front();
+  if (flags.contains("mixed") && to_point(given).mixed != 0)
+    throw BadInput("tune times a prefill alone: sweep and replay mix it with decodes");
   if (flags.contains("batch")) options.batch = to_point(given).batch;
   require_safe_output(arguments.output, {given.at("model")});
   run_tune(given, options, arguments.output);

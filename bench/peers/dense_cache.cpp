@@ -46,10 +46,10 @@ void gather(const Step& step, Side side, const View& to, const KeyOf& key_of) {
 
 }  // namespace
 
-DenseCache make_dense_cache(const Step& step, int64_t first_key, bool transposes_v) {
+DenseCache make_dense_cache(const Step& step, Span given, bool transposes_v) {
   const bool is_listed = step.buffers.indices != nullptr;
   if (is_listed) require_plain_lists(step);
-  const int64_t keys = is_listed ? step.problem.index_width : step.requests[0].kv_len - first_key;
+  const int64_t keys = is_listed ? step.problem.index_width : given.size();
   const auto room = [&](int64_t rows, int64_t width) {
     return allocate(step.kv_dtype(), {step.batch(), step.problem.kv_heads, rows, width});
   };
@@ -61,7 +61,7 @@ DenseCache make_dense_cache(const Step& step, int64_t first_key, bool transposes
 
   const Call fill = [=] {
     const auto key_of = [&](int64_t request, int64_t row) {
-      return is_listed ? list_of(step, request)[row] : first_key + row;
+      return is_listed ? list_of(step, request)[row] : given.begin + row;
     };
     gather(step, Side::k, k, key_of);
     if (!shares_k) gather(step, Side::v, v, key_of);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/peers/step.h"
+#include "core/support/span.h"
 
 namespace attnlab::peers {
 
@@ -12,8 +13,8 @@ struct DenseCache {
   Call refresh = [] {};
 };
 
-/// Copies the keys from `first_key` on, or makes room for those that the requests list. A
+/// Copies the given keys, or makes room for those that the requests list. A
 /// transposed V has its keys side by side in memory.
-DenseCache make_dense_cache(const Step& step, int64_t first_key, bool transposes_v = false);
+DenseCache make_dense_cache(const Step& step, Span given, bool transposes_v = false);
 
 }  // namespace attnlab::peers

@@ -105,7 +105,8 @@ Port filled(int64_t count, int64_t value) {
 /// The requests are alike. The cache is both input and output, so that it is appended to in place.
 Call prepare_grouped(const Step& step) {
   const attnlab_problem& problem = step.problem;
-  const DenseCache cache = make_dense_cache(step, step.first_visible(0, 0));
+  const DenseCache cache =
+      make_dense_cache(step, {step.first_visible(0, 0), step.requests[0].kv_len});
   const auto tokens = [&](const View& view) {
     return Port{view, {step.batch(), step.requests[0].q_len, view.shape[3]}};
   };

@@ -6,6 +6,7 @@
 
 #include "bench/peers/dense_cache.h"
 #include "core/support/error.h"
+#include "core/support/integer.h"
 
 namespace attnlab::peers {
 namespace {
@@ -25,9 +26,11 @@ void each_row(const QueryTile& tile, const View& tokens, const Visit& visit) {
 }
 
 /// With a mask in any case, a few hidden keys cost less than the tails of an odd-sized product.
-int64_t first_given(const Step& step, int64_t query) {
-  const int64_t multiple = step.requests[0].q_len > 1 ? 16 : 1;
-  return step.first_visible(0, query) / multiple * multiple;
+Span keys_given(const Step& step, int64_t first_query, int64_t queries) {
+  const attnlab_sequence& request = step.requests[0];
+  const int64_t multiple = request.q_len > 1 ? 16 : 1;
+  return {step.first_visible(0, first_query) / multiple * multiple,
+          ceil_div(request.q_offset + first_query + queries, multiple) * multiple};
 }
 
 /// [queries, keys]: 0 where a query of the tile sees a key.
@@ -35,7 +38,7 @@ std::vector<double> mask_values(const QueryTile& tile) {
   const Step& step = tile.step;
   const attnlab_sequence& request = step.requests[0];
   const int64_t keys = tile.k.shape[2];
-  const int64_t first_key = first_given(step, tile.first_query);
+  const int64_t first_key = keys_given(step, tile.first_query, 1).begin;
   std::vector<double> values(tile.queries() * keys, -INFINITY);
   for (int64_t row = 0; row < tile.queries(); ++row) {
     const auto see = [&](int64_t begin, int64_t end) {
@@ -81,9 +84,9 @@ QueryTile make_tile(const Step& step, const DenseCache& cache, int64_t first_que
                     const TileOptions& options) {
   const attnlab_problem& problem = step.problem;
   const int64_t queries = std::min(options.block, step.requests[0].q_len - first_query);
-  const int64_t skipped = first_given(step, first_query) - first_given(step, 0);
-  const int64_t later = step.requests[0].q_len - first_query - queries;
-  const int64_t keys = cache.k.shape[2] - skipped - later;
+  const Span given = keys_given(step, first_query, queries);
+  const int64_t skipped = given.begin - keys_given(step, 0, 1).begin;
+  const int64_t keys = step.buffers.indices != nullptr ? problem.index_width : given.size();
   const View q = allocate(options.q_dtype.value_or(step.dtype()),
                           {step.batch(), problem.q_heads, queries, problem.head_dim});
   QueryTile tile{step, first_query, q, cache.k.rows(skipped, keys), cache.v.rows(skipped, keys)};
@@ -114,7 +117,8 @@ Call prepare_tiles(const Step& step, const TileOptions& options,
     throw Unsupported("peers take no tree under a window");
   std::vector<Call> calls;
   for (const Step& run : step.alike_runs()) {
-    const DenseCache cache = make_dense_cache(run, first_given(run, 0), options.transposes_v);
+    const DenseCache cache =
+        make_dense_cache(run, keys_given(run, 0, run.requests[0].q_len), options.transposes_v);
     calls.push_back(cache.refresh);
     MaskMaker masks(options.mask_dtype.value_or(step.dtype()));
     for (int64_t first = 0; first < run.requests[0].q_len; first += options.block) {

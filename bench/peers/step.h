@@ -30,7 +30,7 @@ struct Step {
   int64_t tokens() const;
 
   int64_t first_visible(int64_t request, int64_t query) const;
-  /// The slot of a key that no query sees may hold anything, so it gets the first that one does.
+  /// The slot of a key that no query sees may hold anything, so it gets the nearest that one does.
   const std::byte* cached(Side side, int64_t request, int64_t key, int64_t head) const;
 
   /// These requests' part of q, of out and of the new keys or values: [1, 1, tokens, heads * dim].
