@@ -51,4 +51,5 @@ def test_is_right_or_refuses(peer, form, point):
     if (peer, point) == ("onednn", "f16") and "no fused attention" in rows[0]["reason"]:
         pytest.skip(rows[0]["reason"])
     expected = "skipped" if point in REFUSED[peer, form] else "ok"
-    assert {row["status"] for row in rows} == {expected}, [row["reason"] for row in rows] or done.stderr
+    causes = [row["reason"] for row in rows] or done.stderr
+    assert {row["status"] for row in rows} == {expected}, causes
