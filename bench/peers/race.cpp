@@ -159,7 +159,8 @@ std::string format_race_table(std::span<const Row> rows) {
                           row.text(column::speedup_low), row.text(column::speedup_high),
                           row[column::reason].empty() ? "" : " ", row[column::reason])
             : fmt::format("{} {}", row.text(column::status), row[column::reason]);
-    const std::string dtype = row[column::dtype], stored = row[column::kv_dtype];
+    const std::string& dtype = row[column::dtype];
+    const std::string& stored = row[column::kv_dtype];
     table.push_back({describe_work(row),
                      stored == dtype ? dtype : fmt::format("{} on {}", dtype, stored),
                      row.text(column::threads), row[column::peer],

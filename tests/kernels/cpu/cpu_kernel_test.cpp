@@ -164,8 +164,10 @@ TEST_P(CpuTarget, TreesAndSpansShareTilesAndParts) {
     Case tree = random_case(cpu_test_layer(DType::f32), {{queries, 1030}}, 1);
     Case spans = tree;
     std::vector<double> parents(queries, -1);
-    for (int64_t draft = 0; draft < queries - 1; ++draft)
-      parents[draft] = queries - 1 - (queries - 2 - draft) / 2;
+    for (int64_t draft = 0; draft < queries - 1; ++draft) {
+      const int64_t parent = queries - 1 - (queries - 2 - draft) / 2;
+      parents[draft] = parent;
+    }
     tree.parents = Tensor(DType::i32, {queries, 1, 1}, parents);
     spans.sequences[0].q_offset = 1024 - queries;
     spans.spans = Tensor(DType::i32, {1, 2, 2}, std::vector<double>{1000, 1029, 870, 900});
