@@ -71,7 +71,8 @@ Execute decode_move(Decoder& decoder) {
   if (source.name == "%clock" || source.name == "%clock64" || source.name == "%globaltimer") {
     // Time is the number of instructions so far, which is repeatable and lets a timed wait end.
     return [to = decoder.destination(0, type)](Warp& warp) {
-      for (const int lane : Lanes(warp.active())) warp.set(to, lane, warp.block().instructions);
+      for (const int lane : Lanes(warp.active()))
+        warp.set(to, lane, warp.block().watchdog.instructions());
     };
   }
   return move_with_offset(decoder, type, 0);

@@ -133,6 +133,7 @@ void Locations::locate_global(LaneMask lanes, bool counted) {
   const int sectors = counted ? count_sectors(addresses_, lanes) : 0;
   if (access_.reads) cluster.counters().sectors_read += sectors;
   if (access_.writes) cluster.counters().sectors_written += sectors;
+  if (writes && lanes != 0) warp_.block().watchdog.note_store(addresses_[std::countr_zero(lanes)]);
 
   GlobalRaces* races = cluster.global_races();
   if (races == nullptr) return;

@@ -95,6 +95,7 @@ GlobalRange::GlobalRange(Warp& warp, int lane, uint64_t address, uint64_t size, 
   attnlab_emulator_counters& counters = warp.cluster().counters();
   (writes ? counters.sectors_written : counters.sectors_read) +=
       (address + size - 1) / 32 - address / 32 + 1;
+  if (writes) warp.block().watchdog.note_store(address);
 }
 
 const std::byte* GlobalRange::read(uint64_t at, uint32_t size, Manner manner) {

@@ -5,6 +5,7 @@
 
 #include "emulator/machine/barriers.h"
 #include "emulator/machine/warpgroups.h"
+#include "emulator/machine/watchdog.h"
 
 namespace attnlab::emulator {
 
@@ -15,7 +16,7 @@ struct Block {
   std::span<Warp> warps;
   Barriers barriers;
   Warpgroups warpgroups;
-  uint64_t instructions = 0;
+  Watchdog watchdog;
 
   bool has_exited() const {
     return std::ranges::none_of(warps, [](const Warp& warp) { return warp.live() != 0; });

@@ -68,7 +68,7 @@ void Cluster::start(uint64_t index) {
     block.position = launch_.block_at(index, block.rank);
     block.barriers.start_block();
     block.warpgroups.start_block();
-    block.instructions = 0;
+    block.watchdog = {};
   }
   for (Warp& warp : warps_) warp.start();
 }
@@ -160,10 +160,10 @@ void Cluster::count_instructions(const Warp& warp, int lane, uint64_t count) {
   counters_.instructions += count;
   if (ordering_.is_nearly_out_of_time())
     warp.fail(FaultKind::instruction_limit, lane, "the cluster has synchronised 200 million times");
-  warp.block().instructions += count;
-  if (warp.block().instructions > launch_.settings.instruction_limit) {
+  if (warp.block().watchdog.add_instructions(count) > launch_.settings.instruction_limit) {
     warp.fail(FaultKind::instruction_limit, lane,
-              fmt::format("the block has run more than {} warp instructions (an endless loop?)",
+              fmt::format("the block has run more than {} warp instructions with no store to a new "
+                          "place (an endless loop?)",
                           launch_.settings.instruction_limit));
   }
 }

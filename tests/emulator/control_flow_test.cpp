@@ -169,6 +169,20 @@ TEST(Scheduler, TheInstructionLimitIsPerBlock) {
   EXPECT_THAT(kernel.report(), StartsWith("instruction limit"));
 }
 
+TEST(Scheduler, AStoreToANewPlaceRenewsTheInstructionLimit) {
+  for (const int step : {4, 0}) {
+    PtxKernel kernel{
+        .body = fmt::format(
+            "mov.u32 %r0, 0; again: st.global.u32 [%data], %r0; add.u64 %data, %data, {};"
+            "add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 100; @%p0 bra again;",
+            step),
+        .threads = 1,
+        .data = std::vector<uint32_t>(100),
+        .settings = {.instruction_limit = 20}};
+    EXPECT_EQ(kernel.report().starts_with("instruction limit"), step == 0) << kernel.report();
+  }
+}
+
 TEST(NamedBarriers, KeepToTheirRules) {
   const auto report = [](const std::string& body) {
     return PtxKernel{.body = "setp.lt.u32 %p0, %t, 32;" + body, .threads = 64}.report();
