@@ -17,9 +17,12 @@ ExitStatus race(const PeersArguments& arguments) {
   require_safe_output(arguments.output, {arguments.grid.scenario});
   RaceOptions options = arguments.options;
   for (const std::string& peer : arguments.peers) options.peers.push_back(worker_for(peer, {}));
+  if (arguments.output) {
+    options.save = [&](std::span<const Row> rows) {
+      write_file(*arguments.output, format_rows(rows, names_of(columns_of(of_race))));
+    };
+  }
   const std::vector<Row> rows = race_peers(arguments.grid.points("peaks", {}), options);
-  if (arguments.output)
-    write_file(*arguments.output, format_rows(rows, names_of(columns_of(of_race))));
   fmt::print("{}", format_race_table(rows));
   const Tally counts = tally(rows);
   if (counts.wrong > 0) return ExitStatus::wrong;

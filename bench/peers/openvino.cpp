@@ -135,13 +135,12 @@ class BlockCache {
 
 /// For each request, which of its drafts each draft sees.
 void describe_trees(const Step& step, Inputs& inputs) {
-  if (step.problem.window != 0) throw Unsupported("peers take no tree under a window");
   std::vector<std::uint8_t> seen;
   std::vector<std::int32_t> begins{0};
   for (const attnlab_sequence& request : step.requests) {
     seen.resize(seen.size() + request.q_len * request.q_len);
     for (int64_t row = 0; row < request.q_len; ++row) {
-      for (int64_t draft = row; draft >= 0; draft = step.buffers.parents[request.q_begin + draft])
+      for (const int64_t draft : step.lineage(request, row))
         seen[begins.back() + row * request.q_len + draft] = 1;
     }
     begins.push_back(std::ssize(seen));

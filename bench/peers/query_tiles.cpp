@@ -28,9 +28,8 @@ void each_row(const QueryTile& tile, const View& tokens, const Visit& visit) {
 /// With a mask in any case, a few hidden keys cost less than the tails of an odd-sized product.
 Span keys_given(const Step& step, int64_t first_query, int64_t queries) {
   const attnlab_sequence& request = step.requests[0];
-  const int64_t multiple = request.q_len > 1 ? 16 : 1;
-  return {step.first_visible(0, first_query) / multiple * multiple,
-          ceil_div(request.q_offset + first_query + queries, multiple) * multiple};
+  return round_out({step.first_visible(0, first_query), request.q_offset + first_query + queries},
+                   request.q_len > 1 ? 16 : 1);
 }
 
 /// [queries, keys]: 0 where a query of the tile sees a key.
@@ -50,7 +49,7 @@ std::vector<double> mask_values(const QueryTile& tile) {
       continue;
     }
     see(0, request.q_offset);
-    for (int64_t draft = query; draft >= 0; draft = step.buffers.parents[request.q_begin + draft]) {
+    for (const int64_t draft : step.lineage(request, query)) {
       if (draft > query) throw Unsupported("peers take no draft that comes before its parent");
       see(request.q_offset + draft, request.q_offset + draft + 1);
     }
@@ -113,8 +112,6 @@ void QueryTile::deliver(const View& result) const {
 
 Call prepare_tiles(const Step& step, const TileOptions& options,
                    const std::function<Call(const QueryTile&)>& prepare) {
-  if (step.buffers.parents != nullptr && step.problem.window != 0)
-    throw Unsupported("peers take no tree under a window");
   std::vector<Call> calls;
   for (const Step& run : step.alike_runs()) {
     const DenseCache cache =

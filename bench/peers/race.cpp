@@ -144,6 +144,7 @@ std::vector<Row> race_peers(const std::vector<Point>& points, const RaceOptions&
         rows.push_back(race_row(entrants.front(), peer, index));
       }
     }
+    options.save(rows);
     progress.finish(1);
   }
   return rows;

@@ -1,6 +1,8 @@
 // attnlab's kernel against other libraries, each in a worker process of its own.
 #pragma once
 
+#include <functional>
+
 #include "bench/worker/worker.h"
 
 namespace attnlab {
@@ -8,6 +10,8 @@ namespace attnlab {
 struct RaceOptions {
   std::vector<WorkerOptions> peers;
   int rounds = 5;
+  /// Gets all the rows so far, after each point.
+  std::function<void(std::span<const Row>)> save = [](std::span<const Row>) {};
 };
 
 /// A row for each point, peer and attend phase; docs/peers.md explains the columns. Every side is

@@ -44,6 +44,13 @@ int64_t Step::first_visible(int64_t request, int64_t query) const {
   return std::max<int64_t>(requests[request].q_offset + query - problem.window + 1, 0);
 }
 
+std::vector<int64_t> Step::lineage(const attnlab_sequence& request, int64_t draft) const {
+  if (problem.window != 0) throw Unsupported("peers take no tree under a window");
+  std::vector<int64_t> drafts;
+  for (; draft >= 0; draft = buffers.parents[request.q_begin + draft]) drafts.push_back(draft);
+  return drafts;
+}
+
 const std::byte* Step::cached(Side side, int64_t request, int64_t key, int64_t head) const {
   const attnlab_strides strides = side == Side::k ? problem.k_strides : problem.v_strides;
   const std::int32_t* const pages =

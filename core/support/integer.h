@@ -18,6 +18,8 @@ constexpr int64_t ceil_div(int64_t count, int64_t divisor) {
   return count / divisor + (count % divisor != 0 ? 1 : 0);
 }
 
+constexpr int64_t round_up(int64_t count, int64_t step) { return ceil_div(count, step) * step; }
+
 inline int64_t checked_product(std::initializer_list<int64_t> factors) {
   int64_t product = 1;
   for (const int64_t factor : factors) {

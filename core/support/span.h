@@ -20,4 +20,9 @@ constexpr Span intersect(Span a, Span b) {
   return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
 }
 
+/// Moves both ends outwards to multiples of `step`. Neither is negative.
+constexpr Span round_out(Span span, std::int64_t step) {
+  return {span.begin / step * step, (span.end + step - 1) / step * step};
+}
+
 }  // namespace attnlab

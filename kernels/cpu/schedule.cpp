@@ -223,6 +223,8 @@ Schedule make_schedule(const Problem& problem, const Tiling& tiling) {
     const int64_t pieces = budget.tasks_for(cost(problem, whole) / static_cast<double>(parts));
     for (const Task& piece : pieces_of(whole, pieces, tiling)) {
       schedule.max_rows = std::max(schedule.max_rows, piece.row_count());
+      if (piece.code_path == CodePath::decode)
+        schedule.max_decode_rows = std::max(schedule.max_decode_rows, piece.row_count());
       add_parts(piece, reach(problem, whole, Segment::recent), parts, schedule);
     }
   }

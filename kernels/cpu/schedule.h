@@ -65,6 +65,7 @@ struct Schedule {
   std::vector<Split> splits;
   int64_t partials = 0;
   int64_t max_rows = 0;  ///< of any task
+  int64_t max_decode_rows = 0;
   int64_t max_listed = 0;
 };
 

@@ -8,13 +8,6 @@
 
 namespace attnlab::cpu {
 
-constexpr int64_t round_up(int64_t count, int64_t step) { return ceil_div(count, step) * step; }
-
-/// Moves both ends of a span of keys outwards to multiples of `step`.
-inline Span round_out(Span keys, int64_t step) {
-  return {keys.begin / step * step, round_up(keys.end, step)};
-}
-
 /// The part of `keys` from `begin` to the next multiple of `tile_keys`. Tiles lie on a grid that
 /// starts at key 0, so a row's sums are grouped the same way whichever rows share its task.
 inline Span tile_from(int64_t begin, Span keys, int64_t tile_keys) {

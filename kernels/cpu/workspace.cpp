@@ -1,5 +1,6 @@
 #include "kernels/cpu/workspace.h"
 
+#include <algorithm>
 #include <cstdint>
 
 namespace attnlab::cpu {
@@ -34,6 +35,7 @@ WorkspaceLayout::WorkspaceLayout(const Problem& problem, const Tiling& tiling,
     : widths_{round_up(problem.layer.head_dim, tiling.dim_step),
               round_up(problem.layer.v_dim, tiling.dim_step)},
       rows_(round_up(schedule.max_rows, tiling.panel_rows)),
+      value_lines_(std::max(max_tile_keys, schedule.max_decode_rows)),
       partials_(schedule.partials),
       listed_(schedule.max_listed) {
   Carver counter(nullptr, 0);
@@ -69,7 +71,7 @@ Scratch WorkspaceLayout::carve_scratch(Carver& carver) const {
           .outputs = carver.take<float>(rows_ * widths_.v),
           .scores = carver.take<float>(rows_ * max_tile_keys),
           .keys = carver.take<float>(max_tile_keys * (widths_.k + line_gap)),
-          .values = carver.take<float>(max_tile_keys * (widths_.v + line_gap)),
+          .values = carver.take<float>(value_lines_ * (widths_.v + line_gap)),
           .staging = carver.take<float>(max_tile_keys * std::max(widths_.k, widths_.v)),
           .listed = carver.take<ListedKey>(listed_)};
 }

@@ -40,7 +40,7 @@ struct Scratch {
   float* outputs = nullptr;  ///< rows * widths.v
   float* scores = nullptr;   ///< rows * max_tile_keys
   float* keys = nullptr;     ///< max_tile_keys * (widths.k + line_gap)
-  float* values = nullptr;   ///< max_tile_keys * (widths.v + line_gap)
+  float* values = nullptr;   ///< the same for V, or in decode the rows' recent sums
   float* staging = nullptr;  ///< max_tile_keys * the larger width
   ListedKey* listed =
       nullptr;  ///< the task's own keys and then its extra ones, if tensors pick them
@@ -62,6 +62,7 @@ class WorkspaceLayout {
 
   Widths widths_;
   int64_t rows_;
+  int64_t value_lines_;
   int64_t partials_;
   int64_t listed_;
   int64_t partial_bytes_ = 0;

@@ -67,7 +67,8 @@ _KINDS: dict[str, Callable[[str, str, Random], str]] = {
 
 def _lines(text: str, entry: str) -> Iterator[tuple[int, str, str]]:
     """The offset, text and place in the source of each line of the kernels that match."""
-    for kernel in re.finditer(rf"\.entry {entry}\w*\(.*?\n}}\n", text, re.DOTALL):
+    # Machine code holds a copy of the PTX for debuggers, whose lines end in zero bytes.
+    for kernel in re.finditer(rf"\.entry {entry}\w*\([^\0]*?\n}}\n", text):
         module_end = text.find("\0", kernel.end()) % (len(text) + 1)
         rest = text[kernel.end() : module_end]
         files = dict(re.findall(r'\.file\s+(\d+) "(?:[^"]*/)?([^"]*)"', rest))

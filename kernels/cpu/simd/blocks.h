@@ -24,38 +24,51 @@ inline constexpr Packing packing_of<Q4>{block_dims, scale_bytes + block_dims / 2
 struct BlockProducts : FloatProducts {
   static constexpr int64_t along_vectors = block_dims / lanes;
 
+  /// Of the block that holds `dim`.
+  template <class Element>
+  static HWY_INLINE Vector scale(const Element* row, int64_t dim) {
+    return splat_half<hwy::float16_t>(at_dim(row, dim));
+  }
+
   template <class Element>
   static HWY_INLINE void load_along(const Element* row, int64_t dim, Vector* words) {
     HWY_UNROLL(8)
-    for (int64_t i = 0; i < along_vectors; ++i) words[i] = values(at_dim(row, dim), 0, i * lanes);
+    for (int64_t i = 0; i < along_vectors; ++i)
+      words[i] = scaled(at_dim(row, dim), i * lanes, scale(row, dim));
   }
 
+  /// Leaves out the scale.
   template <class Element>
   static HWY_INLINE VectorPair load_across(const Element* const (&rows)[per_word], int64_t dim) {
     const Element* const block = at_dim(rows[0], dim);
     const int64_t first = dim & (block_dims - 2 * lanes);
-    return {values(block, first, 0), values(block, first, lanes)};
+    return {levels(block, first), levels(block, first + lanes)};
   }
 
  private:
-  /// A vector of a block's dims, from first + more on. Adding those two carries no bit, and `more`
-  /// is a constant, so what depends on `first` is computed once for a loop over keys.
-  static HWY_INLINE Vector values(const Q8* block, int64_t first, int64_t more) {
+  /// A vector of a block's integers, from its dim `first` on.
+  static HWY_INLINE Vector levels(const Q8* block, int64_t first) {
     const auto* const codes = reinterpret_cast<const std::int8_t*>(block) + scale_bytes;
-    return hn::ConvertTo(floats, load_integers(codes + first + more)) *
-           splat_half<hwy::float16_t>(block);
+    return hn::ConvertTo(floats, load_integers(codes + first));
+  }
+  static HWY_INLINE Vector levels(const Q4* block, int64_t first) {
+    return nibbles(block, first) - splat(8);
   }
 
-  /// The block's second half lies in the high nibbles. They stay there, and count a sixteenth.
-  static HWY_INLINE Vector values(const Q4* block, int64_t first, int64_t more) {
+  static HWY_INLINE Vector scaled(const Q8* block, int64_t first, Vector scale) {
+    return levels(block, first) * scale;
+  }
+  static HWY_INLINE Vector scaled(const Q4* block, int64_t first, Vector scale) {
+    return hn::MulAdd(nibbles(block, first), scale, scale * splat(-8));
+  }
+
+  /// The block's second half lies in the high ones.
+  static HWY_INLINE Vector nibbles(const Q4* block, int64_t first) {
     constexpr int64_t half = block_dims / 2;
-    const int shift = static_cast<int>((first & half) + (more & half)) / 4;
     const auto* const codes = reinterpret_cast<const std::uint8_t*>(block) + scale_bytes;
-    const auto nibbles =
-        load_integers(codes + (first & (half - 1)) + more % half) & hn::Set(integers, 15 << shift);
-    const Vector unit = splat(std::bit_cast<float>((127 - shift) << 23));
-    const Vector scale = splat_half<hwy::float16_t>(block);
-    return hn::MulAdd(hn::ConvertTo(floats, nibbles), scale * unit, scale * splat(-8));
+    const auto both = load_integers(codes + (first & (half - 1)));
+    return hn::ConvertTo(floats,
+                         first < half ? both & hn::Set(integers, 15) : hn::ShiftRight<4>(both));
   }
 };
 

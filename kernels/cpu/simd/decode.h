@@ -3,8 +3,8 @@
 // Work:   a task is a run of keys for as many KV heads as fill a 4 KiB memory page, so that it
 //         reads long runs in every layout. One OnlineSoftmax holds the rows of all those heads.
 // Bytes:  K and V go from the pages straight into registers, once for every four rows of a head.
-//         The addresses of a tile's keys are listed in an order that forms a few steady streams.
-//         Prefetches run down that list ahead of the loads: K, then V, then the next tile's K.
+//         A key group has one row from each of eight streams, and each stream is read in order.
+//         Prefetches run down a list of the groups, ahead of the loads: K, V, the next tile's K.
 // Losses: dims that are no multiple of dim_step need a padded copy of each key. Arithmetic becomes
 //         the limit with an f16 or fp8 cache, or from about seven rows to a head. A short task
 //         mostly waits for its first tile, which nothing has prefetched.
@@ -20,11 +20,12 @@ template <class Element, class Products>
 class Decode {
  public:
   Decode(const Operands& operands, const Task& task)
-      : operands_(operands), task_(task), walk_(operands, task, lanes) {}
+      : operands_(operands), task_(task), walk_(operands, task) {}
 
   void run() {
     read_queries<Products>(operands_, {0, task_.row_count()}, queries(0));
     std::fill_n(operands_.scratch.outputs, task_.row_count() * operands_.widths.v, 0.0F);
+    std::fill_n(recent(0), task_.row_count() * operands_.widths.v, 0.0F);
     walk_.visit_tiles(max_tile_keys, *this);
     const RowWriter writer(operands_);
     for (int64_t row = 0; row < task_.row_count(); ++row) {
@@ -34,11 +35,11 @@ class Decode {
 
   void attend_tile(Span tile) {
     const Scores scores = walk_.scores(tile, {0, walk_.softmax.rows()});
-    const int64_t count = task_.heads.size() * scores.keys.size();
-    Address* const k = addresses_.data();
-    Address* const v = list(walk_.k, Turn::current, count, k);
-    Address* const next_k = list(walk_.v, Turn::current, count, v);
-    std::fill(list(walk_.k, Turn::next, far_rows, next_k), next_k + far_rows, next_k[-1]);
+    const int64_t count = task_.heads.size() * scores.keys.size() / keys_per_group;
+    Group* const k = groups_.data();
+    Group* const v = list(walk_.k, Turn::current, count, k);
+    Group* const next_k = list(walk_.v, Turn::current, count, v);
+    std::fill(list(walk_.k, Turn::next, far_groups, next_k), next_k + far_groups, next_k[-1]);
 
     multiply_tile<Side::k>(walk_.k, k, scores);
     walk_.softmax.template weigh<Products>(scores);
@@ -46,13 +47,12 @@ class Decode {
   }
 
  private:
-  using Address = const Element*;
+  using Group = std::array<const Element*, keys_per_group>;
   static constexpr int64_t per_word = Products::per_word;
-  /// How many addresses ahead the prefetches run. Far ones are 16 KiB ahead at dim 128, and near
-  /// ones one key ahead in each stream.
-  static constexpr int64_t far_rows = 128 / sizeof(Element);
-  static constexpr int64_t near_rows = decode_streams;
-  static_assert(far_rows % keys_per_group == 0);
+  /// How many key groups ahead the prefetches run. At dim 128, far ones are 16 KiB ahead, and near
+  /// ones 2 KiB or one group.
+  static constexpr int64_t far_groups = 16 / sizeof(Element);
+  static constexpr int64_t near_groups = sizeof(Element) == 1 ? 2 : 1;
 
   /// Visits a tile's key groups in memory order: the head or the key varies fastest, whichever has
   /// the smaller stride.
@@ -85,32 +85,47 @@ class Decode {
   }
   float* outputs(int64_t row) const { return operands_.scratch.outputs + row * operands_.widths.v; }
 
-  static HWY_INLINE void list_group(const Rows<Element> rows, Address* to) {
-    // Through an array that nothing can alias, so that the compiler uses vectors.
-    std::array<Address, keys_per_group> group;
-    for (int64_t key = 0; key < keys_per_group; ++key) group[key] = rows[key];
-    for (int64_t key = 0; key < keys_per_group; ++key) to[key] = group[key];
+  /// A row's sum over up to Products::tile_keys keys. Adding each key group to the outputs would
+  /// round those more often than the error bound allows.
+  float* recent(int64_t row) const { return operands_.scratch.values + row * operands_.widths.v; }
+
+  /// Moves these rows' recent sums into their outputs, which decay once for each tile.
+  void add_recent(Span rows, bool decays) const {
+    const int64_t width = operands_.widths.v;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const Vector kept = splat(decays ? operands_.scratch.decay[row] : 1);
+      float* const total = outputs(row);
+      float* const more = recent(row);
+      for (int64_t dim = 0; dim < width; dim += lanes) {
+        store(hn::MulAdd(load(total + dim), kept, load(more + dim)), total + dim);
+        store(splat(0), more + dim);
+      }
+    }
   }
 
-  /// Writes up to `most` addresses of a tile's keys or values, group by group. Returns their end.
-  Address* list(const TileReader<Element>& reader, Turn turn, int64_t most, Address* to) const {
-    const Address* const end = to + most;
-    for (Cursor at = groups_of(reader, turn); !at.done() && to < end; at.advance()) {
-      list_group(reader.in_place(turn, task_.heads.begin + at.head, at.slots()), to);
-      to += keys_per_group;
-    }
+  static HWY_INLINE Group addresses(const Rows<Element> rows) {
+    Group group;
+    for (int64_t key = 0; key < keys_per_group; ++key) group[key] = rows[key];
+    return group;
+  }
+
+  /// Writes up to `most` of a tile's groups of keys or values. Returns their end.
+  Group* list(const TileReader<Element>& reader, Turn turn, int64_t most, Group* to) const {
+    const Group* const end = to + most;
+    for (Cursor at = groups_of(reader, turn); !at.done() && to < end; at.advance())
+      *to++ = addresses(reader.in_place(turn, task_.heads.begin + at.head, at.slots()));
     return to;
   }
 
   /// Multiplies each key group with its head's rows: four rows at a time, then two, then one.
   template <Side side>
-  void multiply_tile(TileReader<Element>& reader, const Address* listed, const Scores& scores) {
-    std::array<Address, keys_per_group> padded;
-    for (Cursor at = groups_of(reader, Turn::current); !at.done(); at.advance()) {
-      KeyGroup<Element> group{listed, listed + near_rows, listed + far_rows};
-      listed += keys_per_group;
+  void multiply_tile(TileReader<Element>& reader, const Group* listed, const Scores& scores) {
+    Group padded;
+    for (Cursor at = groups_of(reader, Turn::current); !at.done(); at.advance(), ++listed) {
+      KeyGroup<Element> group{listed->data(), listed[near_groups].data(),
+                              listed[far_groups].data()};
       if (reader.copies_rows()) {
-        list_group(reader.current(task_.heads.begin + at.head, at.slots()), padded.data());
+        padded = addresses(reader.current(task_.heads.begin + at.head, at.slots()));
         group.rows = padded.data();
       }
       int64_t row = at.head * task_.rows.size();
@@ -118,6 +133,9 @@ class Decode {
       for (; row + 4 <= end; row += 4) pass<side, 4>(group, at.slot, row, scores);
       for (; row + 2 <= end; row += 2) pass<side, 2>(group, at.slot, row, scores);
       for (; row < end; ++row) pass<side, 1>(group, at.slot, row, scores);
+      if (const int64_t done = at.slots().end;
+          side == Side::v && (done % Products::tile_keys == 0 || done == at.keys))
+        add_recent({end - task_.rows.size(), end}, done <= Products::tile_keys);
     }
   }
 
@@ -129,11 +147,8 @@ class Decode {
       column.data = column[slot];
       score_group<Products, rows>(group, {queries(row), operands_.widths.k}, column);
     } else {
-      static constexpr float whole[] = {1, 1, 1, 1};
       column.data = column[slot / per_word];
-      accumulate_group<Products, rows>(group, column,
-                                       slot == 0 ? operands_.scratch.decay + row : whole,
-                                       {outputs(row), operands_.widths.v});
+      accumulate_group<Products, rows>(group, column, {recent(row), operands_.widths.v});
     }
     group.near = group.far = group.rows;  // only the first pass over a group prefetches
   }
@@ -141,7 +156,7 @@ class Decode {
   const Operands& operands_;
   const Task& task_;
   Walk<Element> walk_;
-  std::array<Address, 2 * max_decode_heads * max_tile_keys + far_rows> addresses_;
+  std::array<Group, 2 * max_decode_heads * max_tile_keys / keys_per_group + far_groups> groups_;
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE

@@ -1,5 +1,5 @@
-// Decode's two products, Q·K and P·V, between a group of 16 keys of one KV head and up to four of
-// that head's rows.
+// Decode's two products, Q·K and P·V, between a group of keys of one KV head and up to four of that
+// head's rows.
 #pragma once
 
 #include <bit>
@@ -20,69 +20,72 @@ struct KeyGroup {
   static constexpr int64_t line =
       std::bit_floor(64 / sizeof(Element) / packing_of<Element>.elements) *
       packing_of<Element>.dims;
+  /// With AVX2, far prefetches cost up to a tenth of the speed on a Zen 3.
+  static constexpr bool prefetches_far = registers == 32;
 
   const Element* const* rows;
   const Element* const* near;  ///< prefetched into the first-level cache
   const Element* const* far;   ///< prefetched into the second-level cache
 
-  /// The lists from `key` on. The empty asm makes the compiler reload the prefetch addresses at
-  /// each use. It would otherwise hoist them out of the loop, and run out of registers.
-  HWY_INLINE KeyGroup afresh_from(int64_t key) const {
-    KeyGroup rest{rows + key, near + key, far + key};
-    asm volatile("" : "+r"(rest.near), "+r"(rest.far));
-    return rest;
-  }
+  HWY_INLINE KeyGroup from(int64_t key) const { return {rows + key, near + key, far + key}; }
 
-  /// Prefetches the cache lines that start within `count` dims from `dim`. `dim` is a multiple of
-  /// `count`.
+  /// Prefetches the cache lines of `count` dims from `dim`.
   template <int64_t count>
   HWY_INLINE void prefetch_dims(int64_t key, int64_t dim) const {
-    if (count < line && dim % line != 0) return;
     HWY_UNROLL(4)
     for (int64_t at = 0; at < count; at += line) {
-      prefetch(at_dim(far[key], dim + at));
+      if (prefetches_far) prefetch(at_dim(far[key], dim + at));
       __builtin_prefetch(at_dim(near[key], dim + at));
     }
   }
 };
 
-/// Rows of Q as words, or of the output, each of `width` dims.
+/// Rows of Q as words, or of sums of values, each of `width` dims.
 struct RowSet {
   float* data = nullptr;
   int64_t width = 0;
 };
 
+/// sums [keys, rows] += k · q, lane by lane, over `count` dims from `dim`.
+template <class Products, int64_t keys, int64_t rows, int64_t count, class Element>
+HWY_INLINE void dot_dims(const KeyGroup<Element>& k, RowSet q, int64_t dim, Vector* sums) {
+  constexpr int64_t along = Products::along_vectors;
+  constexpr int64_t per_word = Products::per_word;
+  const float* const words = q.data + dim / per_word;
+  HWY_UNROLL(4)
+  for (int64_t key = 0; key < keys; ++key) k.template prefetch_dims<count>(key, dim);
+  HWY_UNROLL(8)
+  for (int64_t word = 0; word < count / per_word; word += along * lanes) {
+    Vector k_words[keys][along];
+    HWY_UNROLL(4)
+    for (int64_t key = 0; key < keys; ++key)
+      Products::load_along(k.rows[key], dim + word * per_word, k_words[key]);
+    HWY_UNROLL(32)
+    for (int64_t i = 0; i < along * rows; ++i) {
+      const int64_t row = i % rows;
+      const Vector q_words =
+          load_once(words + row * (q.width / per_word) + word + i / rows * lanes);
+      HWY_UNROLL(4)
+      for (int64_t key = 0; key < keys; ++key) {
+        Vector& sum = sums[key * rows + row];
+        sum = Products::multiply_add(q_words, k_words[key][i / rows], sum);
+      }
+    }
+  }
+}
+
 /// dots [keys, rows] = k · q, over some of their dims.
 template <class Products, int64_t keys, int64_t rows, class Element>
-HWY_INLINE void dot_keys(const KeyGroup<Element>& k, int64_t first_key, RowSet q, Span dims,
-                         float* dots) {
-  constexpr int64_t along = Products::along_vectors;
-  constexpr int64_t dims_at_once = along * lanes * Products::per_word;
-  const int64_t q_stride = q.width / Products::per_word;
-  const float* q_words = q.data + dims.begin / Products::per_word;
+HWY_INLINE void dot_keys(const KeyGroup<Element>& k, RowSet q, Span dims, float* dots) {
+  constexpr int64_t step = dim_step<Products>;
+  constexpr int64_t line = std::max(KeyGroup<Element>::line, step);
   Vector sums[keys * rows];
   HWY_UNROLL(16)
   for (Vector& sum : sums) sum = splat(0);
   int64_t dim = dims.begin;
-  do {
-    const KeyGroup<Element> ahead = k.afresh_from(first_key);
-    HWY_UNROLL(4)
-    for (int64_t key = 0; key < keys; ++key) ahead.template prefetch_dims<dims_at_once>(key, dim);
-    HWY_UNROLL(4)
-    for (int64_t key = 0; key < keys; ++key) {
-      Vector k_words[along];
-      Products::load_along(k.rows[first_key + key], dim, k_words);
-      HWY_UNROLL(32)
-      for (int64_t i = 0; i < along * rows; ++i) {
-        const int64_t row = i % rows;
-        Vector& sum = sums[key * rows + row];
-        sum = Products::multiply_add(load(q_words + row * q_stride + i / rows * lanes),
-                                     k_words[i / rows], sum);
-      }
-    }
-    q_words += along * lanes;
-    dim += dims_at_once;
-  } while (dim < dims.end);
+  for (; dim + line <= dims.end; dim += line) dot_dims<Products, keys, rows, line>(k, q, dim, sums);
+  for (; line > step && dim < dims.end; dim += step)
+    dot_dims<Products, keys, rows, step>(k, q, dim, sums);
   HWY_UNROLL(4)
   for (int64_t i = 0; i < keys * rows; i += 4) sum_four(sums + i, dots + i);
 }
@@ -97,7 +100,7 @@ HWY_NOINLINE void score_dims(const KeyGroup<Element>& group, RowSet q, Span dims
   const Column scores = column;
   for (int64_t first = 0; first < keys_per_group; first += keys_at_once) {
     float dots[keys_at_once * rows];
-    dot_keys<Products, keys_at_once, rows>(k, first, q, dims, dots);
+    dot_keys<Products, keys_at_once, rows>(k.from(first), q, dims, dots);
     HWY_UNROLL(4)
     for (int64_t key = 0; key < keys_at_once; ++key) {
       std::memcpy(scores[first + key], dots + key * rows, rows * sizeof(float));
@@ -117,55 +120,76 @@ HWY_INLINE void score_group(const KeyGroup<Element>& k, RowSet q, const Column& 
   }
 }
 
-/// As accumulate_group, for `vectors` vectors of dims from `dim`.
+/// As accumulate_group, for `vectors` vectors of dims from `dim`, with weights [words, rows].
 template <class Products, int64_t rows, int64_t vectors, class Element>
-HWY_INLINE void accumulate_dims(const KeyGroup<Element> v, const Column weights, const float* keep,
-                                RowSet out, int64_t dim) {
+HWY_INLINE void accumulate_dims(const KeyGroup<Element>& v, const float* weights, RowSet out,
+                                int64_t dim) {
   constexpr int64_t per_word = Products::per_word;
+  constexpr int64_t line = KeyGroup<Element>::line;
+  // Where a cache line takes several calls, each prefetches it for its share of the keys.
+  constexpr int64_t calls = std::clamp<int64_t>(line / (vectors * lanes), 1, keys_per_group);
+  const KeyGroup<Element> share =
+      v.from((dim / (vectors * lanes) & (calls - 1)) * (keys_per_group / calls));
+  const auto place = [&](int64_t i) {
+    return out.data + i / vectors * out.width + dim + i % vectors * lanes;
+  };
+  // Or the compiler would broadcast all the weights outside the caller's loop, and spill them.
+  asm volatile("" : "+r"(weights) : : "memory");
   Vector sums[rows * vectors];
   HWY_UNROLL(16)
-  for (Vector& sum : sums) sum = splat(0);
-  HWY_UNROLL(1)
+  for (int64_t i = 0; i < rows * vectors; ++i) sums[i] = load(place(i));
+  HWY_UNROLL(8)
   for (int64_t word = 0; word < keys_per_group / per_word; ++word) {
     HWY_UNROLL(2)
-    for (int64_t i = 0; i < per_word; ++i) {
-      v.template prefetch_dims<vectors * lanes>(word * per_word + i, dim);
+    for (int64_t key = word * per_word; key < (word + 1) * per_word; ++key) {
+      if (key % calls == 0)
+        share.template prefetch_dims<vectors * lanes>(key / calls, calls > 1 ? dim & -line : dim);
     }
     HWY_UNROLL(2)
     for (int64_t vector = 0; vector < vectors; vector += 2) {
       const VectorPair values = load_across<Products>(v.rows, word, dim + vector * lanes);
       HWY_UNROLL(4)
       for (int64_t row = 0; row < rows; ++row) {
-        const Vector weight = splat(weights[word][row]);
+        const Vector weight = splat(weights[word * rows + row]);
         Vector* const pair = sums + row * vectors + vector;
         pair[0] = Products::multiply_add(weight, values.low, pair[0]);
         pair[1] = Products::multiply_add(weight, values.high, pair[1]);
       }
     }
   }
-  HWY_UNROLL(4)
-  for (int64_t row = 0; row < rows; ++row) {
-    const Vector kept = splat(keep[row]);
-    HWY_UNROLL(4)
-    for (int64_t vector = 0; vector < vectors; ++vector) {
-      float* const at = out.data + row * out.width + dim + vector * lanes;
-      store(hn::MulAdd(load(at), kept, sums[row * vectors + vector]), at);
-    }
-  }
+  HWY_UNROLL(16)
+  for (int64_t i = 0; i < rows * vectors; ++i) store(sums[i], place(i));
 }
 
-/// out[row] = out[row] * keep[row] + Σ weights[word][row] * v[word]
+/// out[row] += Σ column[word][row] * v[word]
 template <class Products, int64_t rows, class Element>
-HWY_NOINLINE void accumulate_group(const KeyGroup<Element>& v, const Column& weights,
-                                   const float* keep, RowSet out) {
-  int64_t dim = 0;
-  if constexpr (registers == 32) {
-    for (; dim + 4 * lanes <= out.width; dim += 4 * lanes) {
-      accumulate_dims<Products, rows, 4>(v, weights, keep, out, dim);
+HWY_NOINLINE void accumulate_group(const KeyGroup<Element>& group, const Column& column,
+                                   RowSet out) {
+  constexpr int64_t words = keys_per_group / Products::per_word;
+  const KeyGroup<Element> v = group;
+  float weights[words * rows];
+  HWY_UNROLL(8)
+  for (int64_t word = 0; word < words; ++word)
+    std::memcpy(weights + word * rows, column[word], rows * sizeof(float));
+
+  if constexpr (constexpr int64_t dims = packing_of<Element>.dims; dims > 1) {
+    // A block's scale multiplies its few weights, and not its many values.
+    for (int64_t block = 0; block < out.width / dims; ++block) {
+      float scaled[words * rows];
+      HWY_UNROLL(8)
+      for (int64_t i = 0; i < words * rows; i += rows)
+        multiply_few<rows>(
+            weights + i, hn::GetLane(Products::scale(v.rows[i / rows], block * dims)), scaled + i);
+      HWY_UNROLL(2)
+      for (int64_t dim = 0; dim < dims; dim += 2 * lanes)
+        accumulate_dims<Products, rows, 2>(v, scaled, out, block * dims | dim);
     }
-  }
-  for (; dim < out.width; dim += 2 * lanes) {
-    accumulate_dims<Products, rows, 2>(v, weights, keep, out, dim);
+  } else {
+    int64_t dim = 0;
+    for (; registers == 32 && dim + 4 * lanes <= out.width; dim += 4 * lanes)
+      accumulate_dims<Products, rows, 4>(v, weights, out, dim);
+    for (; dim < out.width; dim += 2 * lanes)
+      accumulate_dims<Products, rows, 2>(v, weights, out, dim);
   }
 }
 

@@ -29,6 +29,12 @@ HWY_INLINE const Element* at_dim(const Element* row, int64_t dim) {
          static_cast<std::uint64_t>(dim) / packing_of<Element>.dims * packing_of<Element>.elements;
 }
 
+/// Of a row with so many dims.
+template <class Element>
+constexpr int64_t row_bytes(int64_t dims) {
+  return dims / packing_of<Element>.dims * packing_of<Element>.elements * sizeof(Element);
+}
+
 /// 2 * lanes consecutive words.
 struct VectorPair {
   Vector low;

@@ -68,13 +68,13 @@ void read_queries(const Operands& operands, Span rows, float* to) {
   using Query = typename Products::Query;
   const Layer& layer = operands.problem.layer;
   const int64_t width = operands.widths.k;
-  const int64_t row_bytes = layer.head_dim * size_of(layer.dtype);
+  const int64_t bytes = layer.head_dim * size_of(layer.dtype);
   RowPadder<Query> pad(operands, layer.head_dim, width);
   for (int64_t row = rows.begin; row < rows.end; ++row, to += width / Products::per_word) {
     const int64_t index = operands.scratch.ids[row].index;
     if constexpr (std::is_same_v<Query, float>) {
       std::fill(to + layer.head_dim, to + width, 0.0F);
-      load_row(layer.dtype, static_cast<const std::byte*>(operands.buffers.q) + index * row_bytes,
+      load_row(layer.dtype, static_cast<const std::byte*>(operands.buffers.q) + index * bytes,
                layer.head_dim, to);
     } else {
       const int64_t offset = index * layer.head_dim;
@@ -98,25 +98,32 @@ HWY_INLINE void prefetch_task_rows(const Operands& operands, const void* tensor,
   }
 }
 
-/// Prefetches rows a few at a time, so that memory stays busy while the core computes.
-template <class Element>
+/// Prefetches rows a few at a time. More at once than the core can wait for would stall it.
 class Prefetcher {
  public:
-  Prefetcher(const Rows<Element>& rows, int64_t dim, int64_t steps)
-      : rows_(rows), dim_(dim), steps_(steps) {}
+  Prefetcher() = default;
 
-  /// Must be called at most `steps` times.
+  /// The rows are spread over `steps` calls of step().
+  template <class Element>
+  Prefetcher(const Rows<Element>& rows, int64_t dim, int64_t steps)
+      : base_(reinterpret_cast<const std::byte*>(rows.base)),
+        next_(rows.offsets),
+        end_(rows.offsets + rows.count),
+        element_bytes_(sizeof(Element)),
+        row_bytes_(row_bytes<Element>(dim)),
+        count_(rows.count),
+        steps_(steps) {}
+
   HWY_INLINE void step() {
-    for (owed_ += rows_.count; owed_ > 0; owed_ -= steps_) {
-      const Element* const row = rows_.base + *rows_.offsets++;
-      prefetch_row(row, (at_dim(row, dim_) - row) * sizeof(Element));
-    }
+    for (owed_ += count_; owed_ > 0 && next_ != end_; owed_ -= steps_)
+      prefetch_row(base_ + *next_++ * element_bytes_, row_bytes_);
   }
 
  private:
-  Rows<Element> rows_;
-  int64_t dim_;
-  int64_t steps_;
+  const std::byte* base_ = nullptr;
+  const int64_t* next_ = nullptr;
+  const int64_t* end_ = nullptr;
+  int64_t element_bytes_ = 0, row_bytes_ = 0, count_ = 0, steps_ = 0;
   int64_t owed_ = 0;  ///< rows still to prefetch, in units of 1 / steps
 };
 

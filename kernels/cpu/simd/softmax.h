@@ -9,12 +9,12 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 
 class OnlineSoftmax {
  public:
-  /// Rows are padded to a multiple of `row_step` by repeating the last.
-  OnlineSoftmax(const Operands& operands, const Task& task, int64_t row_step)
+  /// Rows are padded to whole vectors by repeating the last.
+  OnlineSoftmax(const Operands& operands, const Task& task)
       : operands_(operands),
         task_(task),
         state_(operands.scratch),
-        rows_(round_up(task.row_count(), row_step)),
+        rows_(round_up(task.row_count(), lanes)),
         unscaled_(stays_unscaled(operands)),
         log2_unit_(static_cast<float>(score_unit(operands) * std::numbers::log2e)) {
     list_rows(operands.problem, task, state_.ids);

@@ -20,7 +20,7 @@ class TileOffsets {
   void queue(const PagedRows& pages, CodePath code_path, Span tile) {
     now_ = 1 - now_;
     const int next = index(Turn::next);
-    const Span padded = padded_tile(code_path, tile);
+    const Span padded = padded_tile(tile);
     counts_[next] = tile.empty() ? 0 : padded.size();
     if (tile.empty()) return;
     std::array<int64_t, max_tile_keys> by_key;
@@ -91,7 +91,7 @@ class TileReader {
   }
   Rows<Element> current(int64_t head) { return current(head, {0, keys(Turn::current)}); }
 
-  Prefetcher<Element> next_prefetcher(int64_t head, int64_t steps) const {
+  Prefetcher next_prefetcher(int64_t head, int64_t steps) const {
     return {in_place(Turn::next, head, {0, keys(Turn::next)}), dim_, steps};
   }
 

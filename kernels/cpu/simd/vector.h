@@ -4,6 +4,7 @@
 
 #include <hwy/highway.h>
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -54,6 +55,15 @@ HWY_INLINE Vector to_floats(Stored stored) {
 template <class Element>
 HWY_INLINE Vector load(const Element* from) {
   return to_floats(hn::LoadU(hn::Rebind<Element, Floats>(), from));
+}
+
+/// For a vector with several uses, for each of which the compiler would otherwise load it again.
+HWY_INLINE Vector load_once(const float* from) {
+  Vector values = load(from);
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm("" : "+v"(values.raw));
+#endif
+  return values;
 }
 
 /// e4m3fn.
@@ -136,32 +146,52 @@ HWY_INLINE void store_up_to(Vector values, int64_t count, Element* to) {
   std::memcpy(to, all, count * sizeof(Element));
 }
 
-/// Transposes a square of lanes × lanes. Each round rotates an element's index by one bit.
+/// to = from * factor, for 1, 2 or 4 floats.
+template <int64_t count>
+HWY_INLINE void multiply_few(const float* from, float factor, float* to) {
+  const hn::CappedTag<float, count> few;
+  for (int64_t i = 0; i < count; i += hn::MaxLanes(few))
+    hn::StoreU(hn::LoadU(few, from + i) * hn::Set(few, factor), few, to + i);
+}
+
+/// In every four lanes: a0 b0 a1 b1, and a2 b2 a3 b3.
 template <class V>
-HWY_INLINE void transpose(V (&square)[lanes]) {
-  if constexpr (lanes > 1) {
-    HWY_UNROLL(4)
-    for (int64_t round = 1; round < lanes; round *= 2) {
-      V next[lanes];
-      HWY_UNROLL(8)
-      for (int64_t i = 0; i < lanes / 2; ++i) {
-        next[i] = ConcatEven(floats, square[2 * i + 1], square[2 * i]);
-        next[i + lanes / 2] = ConcatOdd(floats, square[2 * i + 1], square[2 * i]);
-      }
-      HWY_UNROLL(16)
-      for (int64_t i = 0; i < lanes; ++i) square[i] = next[i];
-    }
+HWY_INLINE std::array<V, 2> interleave(V a, V b) {
+  return {InterleaveLower(floats, a, b), InterleaveUpper(floats, a, b)};
+}
+
+/// Four floats from each of several places, which are `stride` apart.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_fours(Tag tag, const float* from, int64_t stride) {
+  if constexpr (constexpr int64_t fours = hn::MaxLanes(Tag()) / 4; fours == 1) {
+    return hn::LoadU(tag, from);
+  } else {
+    const hn::Half<Tag> half;
+    return Combine(tag, load_fours(half, from + fours / 2 * stride, stride),
+                   load_fours(half, from, stride));
   }
 }
 
-/// The same in memory, with lines that are a stride apart.
-inline void transpose_square(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
-  Vector square[lanes];
-  HWY_UNROLL(16)
-  for (int64_t i = 0; i < lanes; ++i) square[i] = load(from + i * from_stride);
-  transpose(square);
-  HWY_UNROLL(16)
-  for (int64_t i = 0; i < lanes; ++i) store(square[i], to + i * to_stride);
+/// Transposes a square of lanes × lanes, whose lines are a stride apart. The loads move squares of
+/// 4 × 4 into place, so that no shuffle crosses a group of four lanes, which is slow.
+template <class Tag = Floats>
+void transpose_square(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+  if constexpr (const Tag tag; lanes == 1) {
+    *to = *from;
+  } else {
+    HWY_UNROLL(4)
+    for (int64_t first = 0; first < lanes; first += 4) {
+      hn::Vec<Tag> lines[4];
+      HWY_UNROLL(4)
+      for (int64_t i = 0; i < 4; ++i)
+        lines[i] = load_fours(tag, from + i * from_stride + first, 4 * from_stride);
+      const std::array even = interleave(lines[0], lines[2]);
+      const std::array odd = interleave(lines[1], lines[3]);
+      HWY_UNROLL(4)
+      for (int64_t i = 0; i < 4; ++i)
+        store(interleave(even[i / 2], odd[i / 2])[i % 2], to + (first + i) * to_stride);
+    }
+  }
 }
 
 /// Adds a vector's halves together until four lanes are left, and stores those.

@@ -11,8 +11,8 @@ namespace attnlab::cpu::HWY_NAMESPACE {
 /// What a task carries from tile to tile, apart from its queries and outputs.
 template <class Element>
 struct Walk {
-  Walk(const Operands& operands, const Task& task, int64_t row_step)
-      : softmax(operands, task, row_step),
+  Walk(const Operands& operands, const Task& task)
+      : softmax(operands, task),
         k(operands, task, Side::k),
         v(operands, task, Side::v),
         operands_(operands),
@@ -39,7 +39,7 @@ struct Walk {
 
   /// Scratch for the scores of `keys`, a part of the current tile. Decode must give all of it.
   Scores scores(Span keys, Span rows) const {
-    const Span padded = padded_tile(code_path_, keys);
+    const Span padded = padded_tile(keys);
     return {operands_.scratch.scores, padded, rows, key_slots(code_path_, padded)};
   }
 

@@ -220,6 +220,18 @@ TEST_P(CpuTarget, DecodesMoreKvHeadsThanATaskTakes) {
   EXPECT_TRUE(within_bound(run(item, 1), expect(item)));
 }
 
+// Decode then has more rows than a tile has keys, and prefill a last panel of every width.
+TEST_P(CpuTarget, EveryNumberOfRowsToAHead) {
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    Layer layer = cpu_test_layer(dtype);
+    layer.q_heads = layer.kv_heads = 16;
+    for (int64_t rows = 1; rows <= 65; rows += rows < 17 ? 1 : 4) {
+      const Case item = random_case(layer, {{rows, 200 + rows}}, 1);
+      EXPECT_TRUE(within_bound(run(item, 1), expect(item))) << rows << " rows";
+    }
+  }
+}
+
 TEST_P(CpuTarget, VariantNamesTheTargetAndThePaths) {
   const auto variant = [&](const std::vector<Sequence>& sequences) {
     return kernel_->plan({.sequences = sequences, .options = {.tuning = GetParam()}})->variant();

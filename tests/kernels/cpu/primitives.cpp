@@ -32,10 +32,9 @@ void apply_round_trip(std::span<float> values, DType dtype) {
 }
 
 void apply_transpose(float* values) {
-  Vector square[lanes];
-  for (int64_t i = 0; i < lanes; ++i) square[i] = load(values + i * lanes);
-  transpose(square);
-  for (int64_t i = 0; i < lanes; ++i) store(square[i], values + i * lanes);
+  float square[lanes * lanes];
+  std::memcpy(square, values, sizeof square);
+  transpose_square(square, lanes, values, lanes);
 }
 
 void apply_sum_four(const float* values, float* sums) {
