@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/support/error.h"
+
 namespace attnlab::peers {
 namespace {
 

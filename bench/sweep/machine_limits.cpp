@@ -5,7 +5,6 @@
 #include "bench/contest/estimate.h"
 #include "core/support/host.h"
 #include "core/support/parallel_for.h"
-#include "kernels/registry.h"
 
 namespace attnlab {
 namespace {
@@ -35,16 +34,16 @@ Limits MachineLimits::of(const Point& point, Phase phase, DeviceKind device) {
   KernelOptions options = point.run.kernel;
   // Another kernel's tuning options mean nothing to the measurement.
   if (point.kernel.name != "cpu") options.tuning.clear();
-  double& flops = flops_[{device, options.threads, point.layer.dtype, options.tuning}];
-  if (flops == 0) flops = measure_peak_flops(device, point.layer.dtype, options);
+  const bool is_cpu = device == DeviceKind::cpu;
+  Ceiling& flops = flops_[{device, options.threads, point.layer.dtype, options.tuning}];
+  if (flops.rate == 0 || (is_cpu && options.threads > 1 && flops.is_stale()))
+    flops = {std::max(flops.rate, measure_flops_(device, point.layer.dtype, options)),
+             Clock::now()};
 
-  Bandwidth& bandwidth = bandwidths_[{device, options.threads}];
-  const bool stale = device == DeviceKind::cpu && phase == Phase::decode &&
-                     Clock::now() - bandwidth.measured > std::chrono::seconds(5);
-  if (bandwidth.bytes == 0 || stale) {
+  Ceiling& bandwidth = bandwidths_[{device, options.threads}];
+  if (bandwidth.rate == 0 || (is_cpu && phase == Phase::decode && bandwidth.is_stale()))
     bandwidth = {measure_peak_bandwidth(device, options.threads), Clock::now()};
-  }
-  return {flops, bandwidth.bytes};
+  return {flops.rate, bandwidth.rate};
 }
 
 void MachineLimits::reject_if_too_fast(const Point& point, DeviceKind device, PhaseResult& result) {
@@ -55,8 +54,10 @@ void MachineLimits::reject_if_too_fast(const Point& point, DeviceKind device, Ph
     return share_of(of(point, result.phase, device), result.phase, result.effort, seconds);
   };
   const double believable = believable_share(point, result.phase, device);
-  if (share() <= believable) return;
-  *this = {};  // the limits may have been measured at a busy moment
+  // The peak is that of the `cpu` kernel's own instructions.
+  const bool cannot_pass_it = point.kernel.name == "cpu" && result.phase == Phase::prefill;
+  if (share() <= (cannot_pass_it ? 1 : believable)) return;
+  *this = MachineLimits(measure_flops_);  // the limits may have been measured at a busy moment
   if (share() <= believable) return;
 
   result.status = Status::skipped;

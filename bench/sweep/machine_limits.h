@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "bench/sweep/measure.h"
+#include "kernels/registry.h"
 
 namespace attnlab {
 
@@ -18,7 +19,12 @@ double share_of(const Limits& limits, Phase phase, const Effort& effort, double 
 /// The ceilings of a point's device, dtype, threads and tuning, each measured on first use.
 class MachineLimits {
  public:
+  MachineLimits() = default;
+  explicit MachineLimits(decltype(&measure_peak_flops) measure) : measure_flops_(measure) {}
+
   /// A CPU's bandwidth, which its neighbours share, is measured anew for a decode once it is stale.
+  /// So is the peak of several threads, which keeps its highest figure: for a while, the host of a
+  /// virtual machine may put two of its processors on one core.
   Limits of(const Point& point, Phase phase, DeviceKind device);
 
   /// Skips a timed result that the device cannot have produced in its time.
@@ -27,13 +33,16 @@ class MachineLimits {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Bandwidth {
-    double bytes = 0;
+  struct Ceiling {
+    double rate = 0;
     Clock::time_point measured;
+
+    bool is_stale() const { return Clock::now() - measured > std::chrono::seconds(5); }
   };
 
-  std::map<std::tuple<DeviceKind, int, DType, Tuning>, double> flops_;
-  std::map<std::pair<DeviceKind, int>, Bandwidth> bandwidths_;
+  decltype(&measure_peak_flops) measure_flops_ = measure_peak_flops;
+  std::map<std::tuple<DeviceKind, int, DType, Tuning>, Ceiling> flops_;
+  std::map<std::pair<DeviceKind, int>, Ceiling> bandwidths_;
 };
 
 }  // namespace attnlab

@@ -205,6 +205,19 @@ TEST(Measure, ATimeFarBeyondTheMachineIsNotOk) {
   EXPECT_EQ(cell(row, "time_us"), "");
 }
 
+TEST(Measure, APeakThatTheCpuKernelPassesIsMeasuredAgain) {
+  Point point = small_point;
+  point.kernel = {"cpu", DeviceKind::cpu};
+  const PhaseResult result{
+      .verification = {.rows_checked = 1}, .effort = {.flops = 150e9}, .seconds = {1}};
+  static int calls;
+  calls = 0;
+  MachineLimits machine(
+      [](DeviceKind, DType, const KernelOptions&) { return ++calls == 1 ? 100e9 : 200e9; });
+  const Row row = make_rows(point, {result}, {cpu_device().info()}, machine)[0];
+  EXPECT_EQ(row[column::pct_of_limit], 75);
+}
+
 TEST(Measure, ReadsAppendedKeysBack) {
   const auto results = measure_tampered([](const Problem& problem, const Buffers& buffers) {
     if (problem.sequences[0].q_offset != 14) return;
