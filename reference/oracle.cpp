@@ -55,9 +55,9 @@ void softmax(OracleTile& tile, int64_t row, double sink_logit) {
 constexpr int64_t keys_in_a_block = 256;
 
 /// A group with a bias is computed as a sum of two numbers, each as large as its largest value.
-void add_biases(const KeyRows& rows, Matrix& block) {
-  for (int64_t first = 0; first < rows.dim; first += rows.biased_group) {
-    auto group = block.middleCols(first, std::min(rows.biased_group, rows.dim - first));
+void add_biases(int64_t channels, Matrix& block) {
+  for (int64_t first = 0; first < block.cols(); first += channels) {
+    auto group = block.middleCols(first, std::min(channels, block.cols() - first));
     const Eigen::VectorXd largest = group.cwiseAbs().rowwise().maxCoeff();
     group = group.cwiseAbs().colwise() + largest;
   }
@@ -65,10 +65,16 @@ void add_biases(const KeyRows& rows, Matrix& block) {
 
 /// The block of rows that starts at `first`.
 void read_block(const KeyRows& rows, int64_t first, KeyRows::As form, Matrix& block) {
-  block.resize(std::min(keys_in_a_block, std::ssize(rows.keys) - first), rows.dim);
+  const bool with_biases = form != KeyRows::As::it_is && rows.biased_group > 0;
+  const SequenceData::Reader& read = with_biases ? *rows.read_stored : rows.read;
+  block.resize(std::min(keys_in_a_block, std::ssize(rows.keys) - first),
+               with_biases ? rows.stored_dim : rows.dim);
   for (int64_t j = 0; j < block.rows(); ++j)
-    rows.read(rows.keys[first + j], rows.head, row_of(block, j));
-  if (form != KeyRows::As::it_is && rows.biased_group > 0) add_biases(rows, block);
+    read(rows.keys[first + j], rows.head, row_of(block, j));
+  if (with_biases) {
+    add_biases(rows.biased_group, block);
+    block.conservativeResize(Eigen::NoChange, rows.dim);
+  }
   if (form == KeyRows::As::magnitude) block = block.cwiseAbs();
   if (form == KeyRows::As::square) block = block.cwiseAbs2();
 }
@@ -111,14 +117,16 @@ OracleTile attend_tile(const Layer& layer, const SequenceData& data,
   for (int64_t r = 0; r < height; ++r) views.emplace_back(layer, data, position_of(r), head_of(r));
   const std::vector<int64_t> keys = keys_seen(data, views);
   const int64_t width = std::ssize(keys);
-  OracleTile tile{.q = Matrix(height, layer.head_dim),
-                  .k = {data.key, keys, kv_head, layer.head_dim, biased_group(Side::k)},
-                  .v = {data.value, keys, kv_head, layer.v_dim, biased_group(Side::v)},
-                  .bias = Matrix(height, width),
-                  .alibi = Matrix(height, width),
-                  .weights = Matrix(height, width),
-                  .lse = Eigen::VectorXd(height),
-                  .farthest_alibi = Eigen::VectorXd(height)};
+  OracleTile tile{
+      .q = Matrix(height, layer.head_dim),
+      .k = {data.key, keys, kv_head, layer.head_dim, biased_group(Side::k)},
+      .v = {data.value, keys, kv_head, layer.v_dim, biased_group(Side::v),
+            layer.latent ? &data.key : &data.value, layer.latent ? layer.head_dim : layer.v_dim},
+      .bias = Matrix(height, width),
+      .alibi = Matrix(height, width),
+      .weights = Matrix(height, width),
+      .lse = Eigen::VectorXd(height),
+      .farthest_alibi = Eigen::VectorXd(height)};
   for (int64_t r = 0; r < height; ++r) data.query(position_of(r), head_of(r), row_of(tile.q, r));
 
   tile.logits = layer.scale() * tile.k.dotted_with(tile.q);

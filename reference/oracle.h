@@ -20,6 +20,9 @@ struct KeyRows {
   int64_t head = 0;
   int64_t dim = 0;
   int64_t biased_group = 0;  ///< the channels that share a bias in the cache, if it has any
+  /// The rows in which those groups lie. A latent V is only a part of them.
+  const SequenceData::Reader* read_stored = &read;
+  int64_t stored_dim = dim;
 
   /// left [rows, dim] times their transpose.
   Matrix dotted_with(const Matrix& left, As form = As::it_is) const;

@@ -74,6 +74,8 @@ void release_plan(attnlab_plan* plan) { delete &state_of(plan); }
 attnlab_status prepare(const attnlab_problem* problem, const attnlab_plan* plan,
                        const attnlab_buffers* buffers, attnlab_message* message) {
   return status_of(message, [&] {
+    if (buffers->parents != nullptr && problem->window != 0)
+      throw Unsupported("peers take no tree under a window");
     omp_set_num_threads(problem->threads);
     PlanState& state = state_of(plan);
     const Step step{*problem, *buffers, {problem->sequences, static_cast<size_t>(problem->batch)}};

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/support/error.h"
-
 namespace attnlab::peers {
 namespace {
 
@@ -47,7 +45,6 @@ int64_t Step::first_visible(int64_t request, int64_t query) const {
 }
 
 std::vector<int64_t> Step::lineage(const attnlab_sequence& request, int64_t draft) const {
-  if (problem.window != 0) throw Unsupported("peers take no tree under a window");
   std::vector<int64_t> drafts;
   for (; draft >= 0; draft = buffers.parents[request.q_begin + draft]) drafts.push_back(draft);
   return drafts;

@@ -30,7 +30,7 @@ struct Step {
   int64_t tokens() const;
 
   int64_t first_visible(int64_t request, int64_t query) const;
-  /// A tree's draft and its ancestors. Throws Unsupported under a window.
+  /// A tree's draft and its ancestors.
   std::vector<int64_t> lineage(const attnlab_sequence& request, int64_t draft) const;
   /// The slot of a key that no query sees may hold anything, so it gets the nearest that one does.
   const std::byte* cached(Side side, int64_t request, int64_t key, int64_t head) const;

@@ -36,13 +36,13 @@ Limits MachineLimits::of(const Point& point, Phase phase, DeviceKind device) {
   if (point.kernel.name != "cpu") options.tuning.clear();
   const bool is_cpu = device == DeviceKind::cpu;
   Ceiling& flops = flops_[{device, options.threads, point.layer.dtype, options.tuning}];
-  if (flops.rate == 0 || (is_cpu && options.threads > 1 && flops.is_stale()))
-    flops = {std::max(flops.rate, measure_flops_(device, point.layer.dtype, options)),
-             Clock::now()};
+  if (flops.is_due || (is_cpu && options.threads > 1 && flops.is_stale()))
+    flops = {std::max(flops.rate, measure_flops_(device, point.layer.dtype, options)), Clock::now(),
+             false};
 
   Ceiling& bandwidth = bandwidths_[{device, options.threads}];
-  if (bandwidth.rate == 0 || (is_cpu && phase == Phase::decode && bandwidth.is_stale()))
-    bandwidth = {measure_peak_bandwidth(device, options.threads), Clock::now()};
+  if (bandwidth.is_due || (is_cpu && phase == Phase::decode && bandwidth.is_stale()))
+    bandwidth = {measure_peak_bandwidth(device, options.threads), Clock::now(), false};
   return {flops.rate, bandwidth.rate};
 }
 
@@ -57,7 +57,9 @@ void MachineLimits::reject_if_too_fast(const Point& point, DeviceKind device, Ph
   // The peak is that of the `cpu` kernel's own instructions.
   const bool cannot_pass_it = point.kernel.name == "cpu" && result.phase == Phase::prefill;
   if (share() <= (cannot_pass_it ? 1 : believable)) return;
-  *this = MachineLimits(measure_flops_);  // the limits may have been measured at a busy moment
+  // The limits may have been measured at a busy moment.
+  bandwidths_.clear();
+  for (auto& entry : flops_) entry.second.is_due = true;
   if (share() <= believable) return;
 
   result.status = Status::skipped;

@@ -36,6 +36,7 @@ class MachineLimits {
   struct Ceiling {
     double rate = 0;
     Clock::time_point measured;
+    bool is_due = true;
 
     bool is_stale() const { return Clock::now() - measured > std::chrono::seconds(5); }
   };

@@ -11,7 +11,7 @@ namespace attnlab::cpu {
 
 /// A tile is a run of keys that the softmax takes at once.
 inline constexpr int64_t max_tile_keys = 128;
-/// Tiles are padded to multiples of this many keys, at the least.
+/// Tiles are padded to multiples of this many keys.
 inline constexpr int64_t key_step = 8;
 /// The most KV heads in one decode task.
 inline constexpr int64_t max_decode_heads = 16;

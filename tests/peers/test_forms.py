@@ -19,12 +19,14 @@ POINTS = {
     "f16": f"{DECODE} --dtype f16",
     "sinks": f"{PREFILL} --decode 1 --window 23 --sink-logits",
     "tree": "--context 70 --prompt 15 --tree 2 --batch 2",
+    "tree under a window": "--context 70 --prompt 15 --tree 2 --window 20",
     "latent": f"{DECODE} --latent --kv-heads 1 --head-dim 96 --v-dim 64",
     "lists": f"{DECODE} --top-k 32",
     "q8_0": f"{DECODE} --dtype f16 --kv-dtype q8_0",
     "q4_0": f"{DECODE} --dtype f16 --kv-dtype q4_0",
 }
 QUANTISED = {"q8_0", "q4_0"}
+REFUSED_BY_ALL = {"tree under a window"}
 REFUSED = {
     ("ggml", "folded"): {"sinks"},
     ("ggml", "grouped"): set(),
@@ -50,6 +52,6 @@ def test_is_right_or_refuses(peer, form, point):
     rows = [row for row in csv.DictReader(io.StringIO(done.stdout)) if row["phase"] != "append"]
     if (peer, point) == ("onednn", "f16") and "no fused attention" in rows[0]["reason"]:
         pytest.skip(rows[0]["reason"])
-    expected = "skipped" if point in REFUSED[peer, form] else "ok"
+    expected = "skipped" if point in REFUSED[peer, form] | REFUSED_BY_ALL else "ok"
     causes = [row["reason"] for row in rows] or done.stderr
     assert {row["status"] for row in rows} == {expected}, causes

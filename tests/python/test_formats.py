@@ -167,3 +167,16 @@ def test_a_function_gets_floats_and_must_store_them_itself():
 def test_a_format_that_cannot_be_names_its_cause(kv_dtype, cause):
     with pytest.raises(ValueError, match=cause):
         attnlab.quantize(np.ones(64, np.float32), kv_dtype)
+
+
+def test_a_latent_value_that_ends_within_a_group_is_allowed_the_whole_groups_rounding():
+    options = {"kv_dtype": "mlx4", "latent": True, "v_dim": 32}
+    for seed in range(10):
+        k = np.random.default_rng(seed).normal(size=(1, 1, 64)).astype("f")
+        k[0, 0, 50:52] = 100 + 1.37 * seed, -37
+        q = np.zeros_like(k)
+        # This target rounds the product of code and scale before it adds the bias.
+        out, lse = attnlab.attention(q, k, kernel="cpu", tuning="simd=portable", **options)
+        attnlab.assert_close(out, q, k, lse=lse, strict=True, **options)
+        with pytest.raises(AssertionError):
+            attnlab.assert_close(out + 0.01, q, k, lse=lse, strict=True, **options)

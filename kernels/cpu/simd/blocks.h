@@ -1,8 +1,6 @@
 // ggml's q8_0 and q4_0, read in place. A row is a run of blocks: an f16 scale, then 32 codes.
 #pragma once
 
-#include <bit>
-
 #include "kernels/cpu/simd/codes.h"
 #include "kernels/cpu/simd/products.h"
 #include "kernels/cpu/targets.h"
@@ -20,7 +18,7 @@ inline constexpr Packing packing_of<Q8>{block_dims, scale_bytes + block_dims};
 template <>
 inline constexpr Packing packing_of<Q4>{block_dims, scale_bytes + block_dims / 2};
 
-/// The same products, on values that are widened and scaled exactly.
+/// The same products, on codes that are widened exactly.
 struct BlockProducts : FloatProducts {
   static constexpr int64_t along_vectors = block_dims / lanes;
 
@@ -37,7 +35,7 @@ struct BlockProducts : FloatProducts {
       words[i] = scaled(at_dim(row, dim), i * lanes, scale(row, dim));
   }
 
-  /// Leaves out the scale.
+  /// Leaves out scale(), which the caller must apply. Prefill packs V with load_along instead.
   template <class Element>
   static HWY_INLINE VectorPair load_across(const Element* const (&rows)[per_word], int64_t dim) {
     const Element* const block = at_dim(rows[0], dim);

@@ -39,7 +39,8 @@ class Decode {
     Group* const k = groups_.data();
     Group* const v = list(walk_.k, Turn::current, count, k);
     Group* const next_k = list(walk_.v, Turn::current, count, v);
-    std::fill(list(walk_.k, Turn::next, far_groups, next_k), next_k + far_groups, next_k[-1]);
+    std::fill_n(next_k, far_groups, next_k[-1]);  // in case the next tile is short, or is none
+    list(walk_.k, Turn::next, far_groups, next_k);
 
     multiply_tile<Side::k>(walk_.k, k, scores);
     walk_.softmax.template weigh<Products>(scores);
@@ -49,8 +50,8 @@ class Decode {
  private:
   using Group = std::array<const Element*, keys_per_group>;
   static constexpr int64_t per_word = Products::per_word;
-  /// How many key groups ahead the prefetches run. At dim 128, far ones are 16 KiB ahead, and near
-  /// ones 2 KiB or one group.
+  /// How many key groups ahead the prefetches run. At dim 128, near ones are 2 KiB or one group
+  /// ahead, and far ones, on targets that have them, 16 KiB.
   static constexpr int64_t far_groups = 16 / sizeof(Element);
   static constexpr int64_t near_groups = sizeof(Element) == 1 ? 2 : 1;
 
@@ -89,10 +90,14 @@ class Decode {
   /// round those more often than the error bound allows.
   float* recent(int64_t row) const { return operands_.scratch.values + row * operands_.widths.v; }
 
-  /// Moves these rows' recent sums into their outputs, which decay once for each tile.
-  void add_recent(Span rows, bool decays) const {
+  /// If this group completes them, moves its head's recent sums into the outputs.
+  void add_recent(const Cursor& at) const {
+    const int64_t done = at.slots().end;
+    if (done % Products::tile_keys != 0 && done != at.keys) return;
+    const bool decays = done <= Products::tile_keys;  // once for each tile
     const int64_t width = operands_.widths.v;
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
+    for (int64_t row = at.head * task_.rows.size(); row < (at.head + 1) * task_.rows.size();
+         ++row) {
       const Vector kept = splat(decays ? operands_.scratch.decay[row] : 1);
       float* const total = outputs(row);
       float* const more = recent(row);
@@ -133,9 +138,7 @@ class Decode {
       for (; row + 4 <= end; row += 4) pass<side, 4>(group, at.slot, row, scores);
       for (; row + 2 <= end; row += 2) pass<side, 2>(group, at.slot, row, scores);
       for (; row < end; ++row) pass<side, 1>(group, at.slot, row, scores);
-      if (const int64_t done = at.slots().end;
-          side == Side::v && (done % Products::tile_keys == 0 || done == at.keys))
-        add_recent({end - task_.rows.size(), end}, done <= Products::tile_keys);
+      if (side == Side::v) add_recent(at);
     }
   }
 

@@ -38,6 +38,17 @@ struct KeyGroup {
       __builtin_prefetch(at_dim(near[key], dim + at));
     }
   }
+
+  /// The same for a loop that takes `count` dims of every key before it goes on. If a cache line
+  /// lasts for several such turns, each turn prefetches that line of a few keys.
+  template <int64_t count>
+  HWY_INLINE void prefetch_in_turns(int64_t key, std::uint64_t dim) const {
+    constexpr int64_t turns = std::clamp<int64_t>(line / count, 1, keys_per_group);
+    if (key % turns != 0) return;
+    const int64_t turn = dim / count % turns;
+    from(turn * (keys_per_group / turns))
+        .template prefetch_dims<count>(key / turns, dim - turn * count);
+  }
 };
 
 /// Rows of Q as words, or of sums of values, each of `width` dims.
@@ -125,26 +136,16 @@ template <class Products, int64_t rows, int64_t vectors, class Element>
 HWY_INLINE void accumulate_dims(const KeyGroup<Element>& v, const float* weights, RowSet out,
                                 int64_t dim) {
   constexpr int64_t per_word = Products::per_word;
-  constexpr int64_t line = KeyGroup<Element>::line;
-  // Where a cache line takes several calls, each prefetches it for its share of the keys.
-  constexpr int64_t calls = std::clamp<int64_t>(line / (vectors * lanes), 1, keys_per_group);
-  const KeyGroup<Element> share =
-      v.from((dim / (vectors * lanes) & (calls - 1)) * (keys_per_group / calls));
-  const auto place = [&](int64_t i) {
-    return out.data + i / vectors * out.width + dim + i % vectors * lanes;
-  };
   // Or the compiler would broadcast all the weights outside the caller's loop, and spill them.
   asm volatile("" : "+r"(weights) : : "memory");
   Vector sums[rows * vectors];
   HWY_UNROLL(16)
-  for (int64_t i = 0; i < rows * vectors; ++i) sums[i] = load(place(i));
+  for (Vector& sum : sums) sum = splat(0);
   HWY_UNROLL(8)
   for (int64_t word = 0; word < keys_per_group / per_word; ++word) {
     HWY_UNROLL(2)
-    for (int64_t key = word * per_word; key < (word + 1) * per_word; ++key) {
-      if (key % calls == 0)
-        share.template prefetch_dims<vectors * lanes>(key / calls, calls > 1 ? dim & -line : dim);
-    }
+    for (int64_t i = 0; i < per_word; ++i)
+      v.template prefetch_in_turns<vectors * lanes>(word * per_word + i, dim);
     HWY_UNROLL(2)
     for (int64_t vector = 0; vector < vectors; vector += 2) {
       const VectorPair values = load_across<Products>(v.rows, word, dim + vector * lanes);
@@ -158,7 +159,10 @@ HWY_INLINE void accumulate_dims(const KeyGroup<Element>& v, const float* weights
     }
   }
   HWY_UNROLL(16)
-  for (int64_t i = 0; i < rows * vectors; ++i) store(sums[i], place(i));
+  for (int64_t i = 0; i < rows * vectors; ++i) {
+    float* const at = out.data + i / vectors * out.width + dim + i % vectors * lanes;
+    store(load(at) + sums[i], at);
+  }
 }
 
 /// out[row] += Σ column[word][row] * v[word]
@@ -182,7 +186,7 @@ HWY_NOINLINE void accumulate_group(const KeyGroup<Element>& group, const Column&
             weights + i, hn::GetLane(Products::scale(v.rows[i / rows], block * dims)), scaled + i);
       HWY_UNROLL(2)
       for (int64_t dim = 0; dim < dims; dim += 2 * lanes)
-        accumulate_dims<Products, rows, 2>(v, scaled, out, block * dims | dim);
+        accumulate_dims<Products, rows, 2>(v, scaled, out, block * dims + dim);
     }
   } else {
     int64_t dim = 0;

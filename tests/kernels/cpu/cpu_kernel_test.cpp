@@ -91,6 +91,20 @@ TEST_P(CpuTarget, SumsOfEqualTermsStayWithinTheBound) {
   }
 }
 
+// Each of the other keys' terms is under half a step of the sum, and would be lost if added alone.
+TEST_P(CpuTarget, DecodeKeepsTheKeysBesideADominantOne) {
+  for (const int64_t keys : {24, 64, 128, 512}) {
+    Layer layer = cpu_test_layer(DType::f32, {.scale = 0.125});
+    Case item = random_case(layer, {{1, keys}}, 1);
+    std::vector<double> k(item.k.elements(), -16.7);
+    std::fill_n(k.begin(), layer.kv_heads * layer.head_dim, 0);
+    item.k = Tensor(DType::f32, item.k.shape(), k);
+    fill_with(item.q, 1);
+    fill_with(item.v, 1);
+    EXPECT_TRUE(within_bound(run(item, 1), expect(item))) << keys << " keys";
+  }
+}
+
 TEST_P(CpuTarget, DotProductsOfSeveralRuns) {
   for (const DType dtype : {DType::f32, DType::bf16}) {
     Layer layer = cpu_test_layer(dtype);
