@@ -97,7 +97,7 @@ class ScorePlanner {
     if (scores == Scores::sink_key) {
       plan_.boosts.push_back({has_format_within(trial_, 65'504) ? 1.2 : 1.5});
     } else if (saturates()) {
-      const double saturating = 3 * std::min(spec_.softcap.value_or(0), 100.0);
+      const double saturating = 3 * std::min(spec_.softcap.value_or(0), 200.0);
       plan_.boosts.push_back({2 * saturating, saturating});
     } else if (scores != Scores::focused) {
       plan_.boosts.push_back({7.5});
@@ -121,9 +121,11 @@ class ScorePlanner {
         return;
       case Scores::equal:
         // As low as a cap allows, or else below 0, so that padding that is let in by mistake takes
-        // much of the weight.
+        // much of the weight. Beside a sink logit, rounding a larger cap would spoil a probe.
         if (!trial_.adds_to_scores() && keeps_score_channel())
-          std::ranges::fill(offsets_, spec_.softcap ? -10 * std::min(*spec_.softcap, 50.0) : -8);
+          std::ranges::fill(offsets_, spec_.softcap.value_or(INFINITY) <= 50
+                                          ? -10 * spec_.softcap.value_or(0)
+                                          : -8);
         return;
       case Scores::high:
       case Scores::low:
