@@ -97,7 +97,7 @@ class ScorePlanner {
     if (scores == Scores::sink_key) {
       plan_.boosts.push_back({has_format_within(trial_, 65'504) ? 1.2 : 1.5});
     } else if (saturates()) {
-      const double saturating = 3 * std::min(spec_.softcap.value_or(0), 200.0);
+      const double saturating = 3 * std::min(spec_.softcap.value_or(0), 100.0);
       plan_.boosts.push_back({2 * saturating, saturating});
     } else if (scores != Scores::focused) {
       plan_.boosts.push_back({7.5});

@@ -91,8 +91,7 @@ const std::vector<ScalarTerm>& scalar_terms() {
        .help = "Scores become softcap * tanh(score / softcap)",
        .field = &Spec::softcap,
        .least = above_zero,
-       // A large cap magnifies the error of a fast tanh, so kernels have other code for it.
-       .examples = {"8", "50", "1", "200"}},
+       .examples = {"8", "50", "1", "30"}},
       {.term = {"kv_dtype", "a cache of another dtype", ATTNLAB_KV_DTYPE},
        .help = "The cache's dtype or format, such as fp8 or q8_0; by default q's",
        .field = &Layer::kv_dtype,

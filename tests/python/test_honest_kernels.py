@@ -75,3 +75,8 @@ def test_the_truncated_sums_of_tensor_cores_are_within_the_strict_bound():
 
     with_one_head = (x[:, None] for x in (out, q, k, v))
     attnlab.assert_close(*with_one_head, lse=lse, causal=False, strict=True)
+
+
+def test_eager_code_passes_under_a_large_softcap_with_sink_logits():
+    report = check("eager", "bf16", softcap=200, max_len=100, only=["options"])
+    assert report.ok, report

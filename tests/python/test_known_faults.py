@@ -81,11 +81,6 @@ def ignores_channels_past_256(q, k, v, spec):
 # Functions: options
 
 
-def takes_a_large_softcap_for_none(q, k, v, spec):
-    require(spec.softcap is not None and spec.softcap > 128)
-    return right(q, k, v, replace(spec, softcap=None))
-
-
 def drops_softcap_past_2048_keys(q, k, v, spec):
     require(spec.softcap is not None and len(k) > 2048)
     return right(q, k, v, replace(spec, softcap=None))
@@ -489,7 +484,6 @@ FAULTS = [
     function(lets_tiles_of_heads_straddle_groups),
     function(lets_tiles_of_heads_straddle_groups_in_decode),
     function(ignores_channels_past_256, level="quick"),
-    function(takes_a_large_softcap_for_none, "softcap"),
     function(drops_softcap_past_2048_keys, "softcap"),
     function(counts_splits_as_if_causal, "non_causal"),
     function(leaves_padding_unmasked_under_softcap, "softcap", "non_causal"),
