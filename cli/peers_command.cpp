@@ -17,12 +17,15 @@ ExitStatus race(const PeersArguments& arguments) {
   require_safe_output(arguments.output, {arguments.grid.scenario});
   RaceOptions options = arguments.options;
   for (const std::string& peer : arguments.peers) options.peers.push_back(worker_for(peer, {}));
-  if (arguments.output) {
-    options.save = [&](std::span<const Row> rows) {
+  const auto save = [&](std::span<const Row> rows) {
+    if (arguments.output)
       write_file(*arguments.output, format_rows(rows, names_of(columns_of(of_race))));
-    };
-  }
+  };
+  // A pipe cannot be rewritten, so it gets the rows once.
+  const bool is_stream = arguments.output && std::filesystem::is_other(*arguments.output);
+  if (!is_stream) options.save = save;
   const std::vector<Row> rows = race_peers(arguments.grid.points("peaks", {}), options);
+  if (is_stream) save(rows);
   fmt::print("{}", format_race_table(rows));
   const Tally counts = tally(rows);
   if (counts.wrong > 0) return ExitStatus::wrong;
