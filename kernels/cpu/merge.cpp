@@ -10,7 +10,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/cpu/span.h"
+#include "core/support/integer.h"
 
 namespace attnlab::cpu {
 namespace {

@@ -1,8 +1,9 @@
 // The address arithmetic of the cache, for attend and append alike.
 #pragma once
 
+#include <algorithm>
+
 #include "core/run/key_lister.h"
-#include "kernels/cpu/span.h"
 
 namespace attnlab::cpu {
 

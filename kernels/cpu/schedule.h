@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "core/run/problem.h"
-#include "kernels/cpu/span.h"
+#include "core/support/integer.h"
+#include "core/support/span.h"
 
 namespace attnlab::cpu {
 

@@ -20,12 +20,16 @@ template <class Element, class Products>
 class Decode {
  public:
   Decode(const Operands& operands, const Task& task)
-      : operands_(operands), task_(task), walk_(operands, task) {}
+      : operands_(operands),
+        task_(task),
+        walk_(operands, task),
+        queries_{operands.scratch.queries, operands.widths.k / per_word, task.rows.size()},
+        recent_{operands.scratch.values, operands.widths.v, task.rows.size()} {}
 
   void run() {
-    read_queries<Products>(operands_, {0, task_.row_count()}, queries(0));
-    std::fill_n(operands_.scratch.outputs, task_.row_count() * operands_.widths.v, 0.0F);
-    std::fill_n(recent(0), task_.row_count() * operands_.widths.v, 0.0F);
+    load_queries();
+    std::fill_n(outputs(0), task_.row_count() * operands_.widths.v, 0.0F);
+    std::fill_n(recent_.data, task_.row_count() * operands_.widths.v, 0.0F);
     walk_.visit_tiles(max_tile_keys, *this);
     const RowWriter writer(operands_);
     for (int64_t row = 0; row < task_.row_count(); ++row) {
@@ -45,10 +49,11 @@ class Decode {
     multiply_tile<Side::k>(walk_.k, k, scores);
     walk_.softmax.template weigh<Products>(scores);
     multiply_tile<Side::v>(walk_.v, v, scores);
+    add_recent();
   }
 
  private:
-  using Group = std::array<const Element*, keys_per_group>;
+  using Group = Rows<Element>;
   static constexpr int64_t per_word = Products::per_word;
   /// How many key groups ahead the prefetches run. At dim 128, near ones are 2 KiB or one group
   /// ahead, and far ones, on targets that have them, 16 KiB.
@@ -81,84 +86,81 @@ class Decode {
     return {task_.heads.size(), reader.keys(turn), reader.heads_lie_closer()};
   }
 
-  float* queries(int64_t row) const {
-    return operands_.scratch.queries + row * (operands_.widths.k / per_word);
-  }
   float* outputs(int64_t row) const { return operands_.scratch.outputs + row * operands_.widths.v; }
 
-  /// A row's sum over up to Products::tile_keys keys. Adding each key group to the outputs would
-  /// round those more often than the error bound allows.
-  float* recent(int64_t row) const { return operands_.scratch.values + row * operands_.widths.v; }
-
-  /// If this group completes them, moves its head's recent sums into the outputs.
-  void add_recent(const Cursor& at) const {
-    const int64_t done = at.slots().end;
-    if (done % Products::tile_keys != 0 && done != at.keys) return;
-    const bool decays = done <= Products::tile_keys;  // once for each tile
-    const int64_t width = operands_.widths.v;
-    for (int64_t row = at.head * task_.rows.size(); row < (at.head + 1) * task_.rows.size();
-         ++row) {
-      const Vector kept = splat(decays ? operands_.scratch.decay[row] : 1);
-      float* const total = outputs(row);
-      float* const more = recent(row);
-      for (int64_t dim = 0; dim < width; dim += lanes) {
-        store(hn::MulAdd(load(total + dim), kept, load(more + dim)), total + dim);
-        store(splat(0), more + dim);
-      }
+  void load_queries() const {
+    float* const plain = operands_.scratch.keys;
+    const int64_t words = queries_.words;
+    for (int64_t head = 0; head < task_.heads.size(); ++head) {
+      queries_.each_of(head, [&](int64_t first, auto set) HWY_ATTR {
+        read_queries<Products>(operands_, {first, first + set.count}, plain);
+        for (int64_t word = 0; word < words; word += lanes) {
+          HWY_UNROLL(4)
+          for (int64_t row = 0; row < set.count; ++row)
+            store(load(plain + row * words + word), set.at(row, word));
+        }
+      });
     }
   }
 
-  static HWY_INLINE Group addresses(const Rows<Element> rows) {
-    Group group;
-    for (int64_t key = 0; key < keys_per_group; ++key) group[key] = rows[key];
-    return group;
+  /// Moves the recent sums into the outputs.
+  void add_recent() const {
+    const int64_t width = recent_.words;
+    for (int64_t head = 0; head < task_.heads.size(); ++head) {
+      recent_.each_of(head, [&](int64_t first, auto set) HWY_ATTR {
+        for (int64_t row = 0; row < set.count; ++row) {
+          const Vector kept = splat(operands_.scratch.decay[first + row]);
+          float* const total = outputs(first + row);
+          for (int64_t dim = 0; dim < width; dim += lanes) {
+            store(hn::MulAdd(load(total + dim), kept, load(set.at(row, dim))), total + dim);
+            store(splat(0), set.at(row, dim));
+          }
+        }
+      });
+    }
   }
 
   /// Writes up to `most` of a tile's groups of keys or values. Returns their end.
   Group* list(const TileReader<Element>& reader, Turn turn, int64_t most, Group* to) const {
     const Group* const end = to + most;
+    std::array<Group, max_decode_heads> heads;
+    for (int64_t head = 0; head < task_.heads.size(); ++head)
+      heads[head] = reader.in_place(turn, task_.heads.begin + head, {0, reader.keys(turn)});
     for (Cursor at = groups_of(reader, turn); !at.done() && to < end; at.advance())
-      *to++ = addresses(reader.in_place(turn, task_.heads.begin + at.head, at.slots()));
+      *to++ = heads[at.head].from(at.slot);
     return to;
   }
 
-  /// Multiplies each key group with its head's rows: four rows at a time, then two, then one.
+  /// Multiplies each key group with its head's rows.
   template <Side side>
-  void multiply_tile(TileReader<Element>& reader, const Group* listed, const Scores& scores) {
-    Group padded;
+  HWY_NOINLINE void multiply_tile(TileReader<Element>& reader, const Group* listed,
+                                  const Scores scores) {
+    const RowSets sets = side == Side::k ? queries_ : recent_;
+    const bool copies = reader.copies_rows();
     for (Cursor at = groups_of(reader, Turn::current); !at.done(); at.advance(), ++listed) {
-      KeyGroup<Element> group{listed->data(), listed[near_groups].data(),
-                              listed[far_groups].data()};
-      if (reader.copies_rows()) {
-        padded = addresses(reader.current(task_.heads.begin + at.head, at.slots()));
-        group.rows = padded.data();
-      }
-      int64_t row = at.head * task_.rows.size();
-      const int64_t end = row + task_.rows.size();
-      for (; row + 4 <= end; row += 4) pass<side, 4>(group, at.slot, row, scores);
-      for (; row + 2 <= end; row += 2) pass<side, 2>(group, at.slot, row, scores);
-      for (; row < end; ++row) pass<side, 1>(group, at.slot, row, scores);
-      if (side == Side::v) add_recent(at);
+      KeyGroup<Element> group{*listed, listed[near_groups], listed[far_groups]};
+      if (copies) group.rows = reader.current(task_.heads.begin + at.head, at.slots());
+      sets.each_of(at.head, [&](int64_t first, auto set) HWY_ATTR {
+        Column column = scores.column(first);
+        if constexpr (side == Side::k) {
+          column.data = column[at.slot];
+          score_group<Products>(group, set, sets.words * per_word, column);
+        } else {
+          column.data = column[at.slot / per_word];
+          accumulate_group<Products>(group, column, set, sets.words);
+        }
+        group.near = group.far = group.rows;  // only the first pass over a group prefetches
+      });
     }
-  }
-
-  template <Side side, int64_t rows>
-  HWY_INLINE void pass(KeyGroup<Element>& group, int64_t slot, int64_t row,
-                       const Scores& scores) const {
-    Column column = scores.column(row);
-    if constexpr (side == Side::k) {
-      column.data = column[slot];
-      score_group<Products, rows>(group, {queries(row), operands_.widths.k}, column);
-    } else {
-      column.data = column[slot / per_word];
-      accumulate_group<Products, rows>(group, column, {recent(row), operands_.widths.v});
-    }
-    group.near = group.far = group.rows;  // only the first pass over a group prefetches
   }
 
   const Operands& operands_;
   const Task& task_;
   Walk<Element> walk_;
+  RowSets queries_;
+  /// The rows' sums over one tile. Adding each key group to the outputs would round those more
+  /// often than the error bound allows.
+  RowSets recent_;
   std::array<Group, 2 * max_decode_heads * max_tile_keys / keys_per_group + far_groups> groups_;
 };
 

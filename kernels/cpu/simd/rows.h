@@ -20,6 +20,7 @@ struct Rows {
   int64_t count = 0;
 
   const Element* operator[](int64_t row) const { return base + offsets[row]; }
+  Rows from(int64_t row) const { return {base, offsets + row, count - row}; }
 };
 
 /// Turns `width` elements of a row into words.

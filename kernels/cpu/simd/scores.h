@@ -24,7 +24,7 @@ struct Column {
 /// [keys, rows] with rows across the lanes, so that a softmax never sums across a vector.
 struct Scores {
   float* data = nullptr;
-  Span keys;  ///< ends are multiples of key_step
+  Span keys;  ///< as many as a multiple of key_step
   Span rows;  ///< whole vectors; the first has the lowest position, and the last the highest
   const std::uint8_t* slots = nullptr;  ///< [keys]: each key's line of `data`; see key_slots
 

@@ -107,20 +107,26 @@ class OnlineSoftmax {
   template <class Products>
   static HWY_INLINE Vector exponentiate(const Column& column, Vector max, Vector unit) {
     constexpr int64_t per_word = Products::per_word;
-    Vector sum = splat(0);
-    for (int64_t first = 0; first < column.keys; first += 4) {
-      Vector weights[4];
-      HWY_UNROLL(4)
-      for (int64_t i = 0; i < 4; ++i) {
-        weights[i] = Products::weight((load(column[first + i]) - max) * unit);
+    // What one long sum loses beside a large weight could pass the error bound.
+    constexpr int64_t run = 32;
+    Vector total = splat(0);
+    for (int64_t first = 0; first < column.keys;) {
+      Vector sum = splat(0);
+      for (const int64_t end = std::min(first + run, column.keys); first < end; first += 4) {
+        Vector weights[4];
+        HWY_UNROLL(4)
+        for (int64_t i = 0; i < 4; ++i) {
+          weights[i] = Products::weight((load(column[first + i]) - max) * unit);
+        }
+        sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
+        HWY_UNROLL(4)
+        for (int64_t word = 0; word < 4 / per_word; ++word) {
+          store(Products::to_words(weights + word * per_word), column[first / per_word + word]);
+        }
       }
-      sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
-      HWY_UNROLL(4)
-      for (int64_t word = 0; word < 4 / per_word; ++word) {
-        store(Products::to_words(weights + word * per_word), column[first / per_word + word]);
-      }
+      total += sum;
     }
-    return sum;
+    return total;
   }
 
   const Operands& operands_;

@@ -194,35 +194,5 @@ void transpose_square(const float* from, int64_t from_stride, float* to, int64_t
   }
 }
 
-/// Adds a vector's halves together until four lanes are left, and stores those.
-template <class Tag>
-HWY_INLINE void store_folded(Tag tag, hn::Vec<Tag> values, float* to) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
-    hn::StoreU(values, tag, to);
-  } else {
-    const hn::Half<Tag> half;
-    store_folded(half, LowerHalf(half, values) + UpperHalf(half, values), to);
-  }
-}
-
-/// In every four lanes: a0 + a2, b0 + b2, a1 + a3, b1 + b3.
-template <class V>
-HWY_INLINE V add_interleaved(V a, V b) {
-  return InterleaveLower(floats, a, b) + InterleaveUpper(floats, a, b);
-}
-
-/// sums[i] = the sum of the lanes of vectors[i], for four vectors.
-template <class V>
-HWY_INLINE void sum_four(const V* vectors, float* sums) {
-  if constexpr (lanes == 1) {
-    for (int i = 0; i < 4; ++i) sums[i] = GetLane(vectors[i]);
-  } else {
-    store_folded(floats,
-                 add_interleaved(add_interleaved(vectors[0], vectors[2]),
-                                 add_interleaved(vectors[1], vectors[3])),
-                 sums);
-  }
-}
-
 }  // namespace attnlab::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

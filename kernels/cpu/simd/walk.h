@@ -50,9 +50,9 @@ struct Walk {
  private:
   /// Queues the next tile that a mask does not hide from every row.
   Span queue_from(int64_t begin, Span keys, int64_t tile_keys) {
-    Span tile = tile_from(begin, keys, tile_keys);
+    Span tile = tile_from(code_path_, {begin, keys.end}, tile_keys);
     while (!tile.empty() && mask_hides_all(operands_, tile, {0, softmax.rows()}))
-      tile = tile_from(tile.end, keys, tile_keys);
+      tile = tile_from(code_path_, {tile.end, keys.end}, tile_keys);
     k.queue(tile);
     v.queue(tile);
     return tile;

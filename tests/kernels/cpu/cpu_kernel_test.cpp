@@ -23,6 +23,12 @@ void fill_with(Tensor& tensor, double value) {
   tensor = Tensor(tensor.dtype(), tensor.shape(), std::vector<double>(tensor.elements(), value));
 }
 
+void fill_with_first(Tensor& tensor, double first_token, double others) {
+  std::vector<double> values(tensor.elements(), others);
+  std::fill_n(values.begin(), tensor.elements() / tensor.shape()[0], first_token);
+  tensor = Tensor(tensor.dtype(), tensor.shape(), values);
+}
+
 class CpuTarget : public testing::TestWithParam<Tuning> {
  protected:
   Output run(const Case& item, int threads, bool batch_invariant = false) const {
@@ -91,17 +97,32 @@ TEST_P(CpuTarget, SumsOfEqualTermsStayWithinTheBound) {
   }
 }
 
-// Each of the other keys' terms is under half a step of the sum, and would be lost if added alone.
+// Each of the other keys' terms, or the sum of 2, 4 or 8, is just under half a step of the first
+// key's, and would be lost if added alone.
 TEST_P(CpuTarget, DecodeKeepsTheKeysBesideADominantOne) {
   for (const int64_t keys : {24, 64, 128, 512}) {
     Layer layer = cpu_test_layer(DType::f32, {.scale = 0.125});
     Case item = random_case(layer, {{1, keys}}, 1);
-    std::vector<double> k(item.k.elements(), -16.7);
-    std::fill_n(k.begin(), layer.kv_heads * layer.head_dim, 0);
-    item.k = Tensor(DType::f32, item.k.shape(), k);
     fill_with(item.q, 1);
-    fill_with(item.v, 1);
-    EXPECT_TRUE(within_bound(run(item, 1), expect(item))) << keys << " keys";
+    for (const double score : {-16.7, -17.35, -18.05, -18.75}) {
+      for (const double value : {1, -1}) {
+        fill_with_first(item.k, 0, score);
+        fill_with_first(item.v, 1, value);
+        EXPECT_TRUE(within_bound(run(item, 1), expect(item)))
+            << keys << " keys with score " << score << " and value " << value;
+      }
+    }
+  }
+}
+
+TEST_P(CpuTarget, DecodesWindowsOfAboutATileWhereverTheyStart) {
+  for (const int64_t window : {100, 121, 127, 128, 129, 140}) {
+    std::vector<Lengths> sequences;
+    for (int64_t keys = 250; keys < 266; ++keys) sequences.push_back({1 + keys % 2, keys});
+    Layer layer = cpu_test_layer(DType::f32, {.window = window, .sink_tokens = window % 2});
+    layer.alibi_slopes = {0.5, 0.1, 0.01, 0.3, 0.02, 0.001};
+    const Case item = random_case(layer, sequences, 1);
+    EXPECT_TRUE(within_bound(run(item, 1), expect(item))) << "window " << window;
   }
 }
 

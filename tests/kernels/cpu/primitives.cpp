@@ -1,5 +1,6 @@
 #include "tests/kernels/cpu/primitives.h"
 
+#include "kernels/cpu/simd/lane_sums.h"
 #include "kernels/cpu/simd/math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -40,7 +41,9 @@ void apply_transpose(float* values) {
 void apply_sum_four(const float* values, float* sums) {
   Vector vectors[4];
   for (int64_t i = 0; i < 4; ++i) vectors[i] = load(values + i * lanes);
-  sum_four(vectors, sums);
+  FourSums four;
+  four.start(vectors);
+  four.finish(sums);
 }
 
 }  // namespace
