@@ -32,24 +32,25 @@ class FourSums {
   template <class V>
   HWY_INLINE void start(const V* vectors) {
     if constexpr (lanes == 1) {
-      std::copy_n(vectors, 4, parts_);
+      for (int i = 0; i < 4; ++i) store(vectors[i], parts_ + i);
     } else {
-      parts_[0] = add_interleaved(vectors[0], vectors[2]);
-      parts_[1] = add_interleaved(vectors[1], vectors[3]);
+      store(add_interleaved(vectors[0], vectors[2]), parts_);
+      store(add_interleaved(vectors[1], vectors[3]), parts_ + lanes);
     }
   }
 
   template <class Tag = Floats>
   HWY_INLINE void finish(float* sums) const {
-    if constexpr (lanes == 1) {
-      for (int i = 0; i < 4; ++i) store(parts_[i], sums + i);
+    if constexpr (const Tag tag; lanes == 1) {
+      std::copy_n(parts_, 4, sums);
     } else {
-      store_folded(Tag(), add_interleaved<hn::Vec<Tag>>(parts_[0], parts_[1]), sums);
+      store_folded(tag, add_interleaved(hn::LoadU(tag, parts_), hn::LoadU(tag, parts_ + lanes)),
+                   sums);
     }
   }
 
  private:
-  Vector parts_[lanes == 1 ? 4 : 2];
+  alignas(sizeof(Vector)) float parts_[lanes == 1 ? 4 : 2 * lanes];
 };
 
 }  // namespace attnlab::cpu::HWY_NAMESPACE
