@@ -32,9 +32,8 @@ class Decode {
     std::fill_n(recent_.data, task_.row_count() * operands_.widths.v, 0.0F);
     walk_.visit_tiles(max_tile_keys, *this);
     const RowWriter writer(operands_);
-    for (int64_t row = 0; row < task_.row_count(); ++row) {
-      writer.write(task_, row, walk_.softmax.total(row), outputs(row));
-    }
+    for (int64_t row = 0; row < task_.row_count(); row += lanes)
+      writer.write(task_, {row, std::min(row + lanes, task_.row_count())}, outputs(row));
   }
 
   void attend_tile(Span tile) {

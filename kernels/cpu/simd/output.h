@@ -33,11 +33,23 @@ class RowWriter {
             loaded_unit(operands.problem.layer, operands.problem.layer.tensor_scale(Side::v))),
         row_bytes_(operands.problem.layer.v_dim * size_of(operands.problem.layer.dtype)) {}
 
-  /// `values` [widths.v] is the row's weighted sum over the task's keys, and may be overwritten.
-  void write(const Task& task, int64_t row, RowTotal total, float* values) const {
-    if (!task.partial) return finish(operands_.scratch.ids[row], total, values);
-    operands_.partials.totals[*task.partial + row] = total;
-    std::copy_n(values, operands_.widths.v, partial_output(*task.partial + row));
+  /// `values` [rows, widths.v] are the weighted sums over the task's keys of up to `lanes` rows.
+  /// They may be overwritten.
+  void write(const Task& task, Span rows, float* values) const {
+    const Scratch& scratch = operands_.scratch;
+    const int64_t width = operands_.widths.v;
+    if (task.partial) {
+      for (int64_t row = rows.begin; row < rows.end; ++row)
+        operands_.partials.totals[*task.partial + row] = {scratch.max[row], scratch.sum[row]};
+      std::copy_n(values, rows.size() * width, partial_output(*task.partial + rows.begin));
+      return;
+    }
+    // In a loop of their own, the rows' long chains of exp, log and division overlap.
+    float factors[lanes];
+    for (int64_t row = rows.begin; row < rows.end; ++row)
+      factors[row - rows.begin] = write_lse(scratch.ids[row], {scratch.max[row], scratch.sum[row]});
+    for (int64_t i = 0; i < rows.size(); ++i)
+      write_out(scratch.ids[rows.begin + i], factors[i], values + i * width);
   }
 
   void join(const Split& split) const {
@@ -58,7 +70,8 @@ class RowWriter {
         sum += double{weight} * part.sum;
         add_scaled(partial_output(partial), weight, values);
       }
-      finish(operands_.scratch.ids[row], {max, static_cast<float>(sum)}, values);
+      const RowId& id = operands_.scratch.ids[row];
+      write_out(id, write_lse(id, {max, static_cast<float>(sum)}), values);
     }
   }
 
@@ -73,20 +86,25 @@ class RowWriter {
     }
   }
 
-  void finish(const RowId& id, RowTotal total, float* values) const {
-    const Layer& layer = operands_.problem.layer;
-    const float sink_logit =
-        layer.sink_logits.empty() ? hidden : operands_.buffers.sink_logits[id.head];
+  /// Returns the factor for the row's values.
+  HWY_INLINE float write_lse(const RowId& id, RowTotal total) const {
+    const float sink_logit = operands_.problem.layer.sink_logits.empty()
+                                 ? hidden
+                                 : operands_.buffers.sink_logits[id.head];
     const Normalizer normalizer = normalize(total.max * unit_, total.sum, sink_logit);
-
-    const Vector factor = splat(static_cast<float>(normalizer.factor * value_unit_));
-    for (int64_t dim = 0; dim < layer.v_dim; dim += lanes) {
-      // Adding 0 turns -0 into 0: its sign depends on whether the task visited hidden keys.
-      store(hn::MulAdd(load(values + dim), factor, splat(0)), values + dim);
-    }
-    store_row(layer.dtype, values, layer.v_dim,
-              static_cast<std::byte*>(operands_.buffers.out) + id.index * row_bytes_);
     operands_.buffers.lse[id.index] = normalizer.lse;
+    return static_cast<float>(normalizer.factor * value_unit_);
+  }
+
+  HWY_INLINE void write_out(const RowId& id, float factor, float* values) const {
+    const Layer& layer = operands_.problem.layer;
+    const int64_t dims = layer.v_dim;
+    for (int64_t dim = 0; dim < dims; dim += lanes) {
+      // Adding 0 turns -0 into 0: its sign depends on whether the task visited hidden keys.
+      store(hn::MulAdd(load(values + dim), splat(factor), splat(0)), values + dim);
+    }
+    store_row(layer.dtype, values, dims,
+              static_cast<std::byte*>(operands_.buffers.out) + id.index * row_bytes_);
   }
 
   const Operands& operands_;

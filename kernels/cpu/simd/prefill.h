@@ -55,6 +55,7 @@ class Prefill {
       score_panel<Products>(k_.from_line(skipped), queries(row), depth, scores, next_k);
       walk_.softmax.template weigh<Products>(scores);
       accumulate_panel<Products>(v_.from_line(skipped / per_word), layer.v_dim, scores,
+
                                  operands_.scratch.decay + row, outputs(row), next_v);
     }
   }
@@ -137,9 +138,7 @@ class Prefill {
       const int64_t stride = panel_of(first).size();
       for (int64_t dim = 0; dim < width; dim += lanes)
         transpose_square(outputs(first) + dim * stride, stride, values + dim, width);
-      for (int64_t row = first; row < std::min(first + lanes, task_.row_count()); ++row) {
-        writer.write(task_, row, walk_.softmax.total(row), values + (row - first) * width);
-      }
+      writer.write(task_, {first, std::min(first + lanes, task_.row_count())}, values);
     }
   }
 

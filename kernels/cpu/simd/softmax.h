@@ -26,7 +26,6 @@ class OnlineSoftmax {
   }
 
   int64_t rows() const { return rows_; }
-  RowTotal total(int64_t row) const { return {state_.max[row], state_.sum[row]}; }
 
   /// Finds the keys that each row sees in a segment. Returns those that the task must visit.
   Span enter(Segment segment) {
