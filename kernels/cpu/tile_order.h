@@ -11,7 +11,8 @@ namespace attnlab::cpu {
 
 /// Decode cuts a tile into this many runs of keys, and multiplies one key from each at a time: a
 /// key group. Memory then sees as many steady streams, which it serves faster than one. Run r
-/// starts r keys in and wraps around, or all would enter a new memory page, and wait, at once.
+/// starts r keys before its end and wraps around, or all would enter a new memory page, and wait,
+/// at once.
 inline constexpr int64_t keys_per_group = key_step;
 
 /// The first tile of `keys`. Tiles lie on a grid that starts at key 0, so a row's sums are grouped
@@ -23,7 +24,8 @@ inline Span tile_from(CodePath code_path, Span keys, int64_t tile_keys) {
 }
 
 /// Padding is hidden only because it lies outside the keys that any row sees, so an end that is on
-/// the grid must stay there.
+/// the grid must stay there. A short window has no such end, and may only fit if padded at its
+/// last.
 inline Span padded_tile(Span keys) {
   const Span padded = round_out(keys, key_step);
   return padded.size() <= max_tile_keys ? padded : Span{keys.begin, keys.begin + max_tile_keys};

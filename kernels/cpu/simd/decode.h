@@ -3,7 +3,7 @@
 // Work:   a task is a run of keys for as many KV heads as fill a 4 KiB memory page, so that it
 //         reads long runs in every layout. One OnlineSoftmax holds the rows of all those heads.
 // Bytes:  K and V go from the pages straight into registers, once for every four rows of a head.
-//         A key group has one row from each of eight streams, and each stream is read in order.
+//         A key group has one row from each of eight streams, which are each read upwards.
 //         Prefetches run down a list of the groups, ahead of the loads: K, V, the next tile's K.
 // Losses: dims that are no multiple of dim_step need a padded copy of each key. Arithmetic becomes
 //         the limit with an f16 or fp8 cache, or from about seven rows to a head. A short task
@@ -48,7 +48,6 @@ class Decode {
     multiply_tile<Side::k>(walk_.k, k, scores);
     walk_.softmax.template weigh<Products>(scores);
     multiply_tile<Side::v>(walk_.v, v, scores);
-    add_recent();
   }
 
  private:
@@ -102,21 +101,19 @@ class Decode {
     }
   }
 
-  /// Moves the recent sums into the outputs.
-  void add_recent() const {
+  /// Moves a head's recent sums into its outputs, which must decay once for each tile.
+  HWY_NOINLINE void add_recent(int64_t head, bool decays) const {
     const int64_t width = recent_.words;
-    for (int64_t head = 0; head < task_.heads.size(); ++head) {
-      recent_.each_of(head, [&](int64_t first, auto set) HWY_ATTR {
-        for (int64_t row = 0; row < set.count; ++row) {
-          const Vector kept = splat(operands_.scratch.decay[first + row]);
-          float* const total = outputs(first + row);
-          for (int64_t dim = 0; dim < width; dim += lanes) {
-            store(hn::MulAdd(load(total + dim), kept, load(set.at(row, dim))), total + dim);
-            store(splat(0), set.at(row, dim));
-          }
+    recent_.each_of(head, [&](int64_t first, auto set) HWY_ATTR {
+      for (int64_t row = 0; row < set.count; ++row) {
+        const Vector kept = splat(decays ? operands_.scratch.decay[first + row] : 1);
+        float* const total = outputs(first + row);
+        for (int64_t dim = 0; dim < width; dim += lanes) {
+          store(hn::MulAdd(load(total + dim), kept, load(set.at(row, dim))), total + dim);
+          store(splat(0), set.at(row, dim));
         }
-      });
-    }
+      }
+    });
   }
 
   /// Writes up to `most` of a tile's groups of keys or values. Returns their end.
@@ -135,6 +132,9 @@ class Decode {
   HWY_NOINLINE void multiply_tile(TileReader<Element>& reader, const Group* listed,
                                   const Scores scores) {
     const RowSets sets = side == Side::k ? queries_ : recent_;
+    // Only the bound for float32 is so tight that a tile's values must be summed in two halves.
+    const int64_t recent_keys =
+        max_tile_keys / (operands_.problem.layer.dtype == DType::f32 ? 2 : 1);
     const bool copies = reader.copies_rows();
     for (Cursor at = groups_of(reader, Turn::current); !at.done(); at.advance(), ++listed) {
       KeyGroup<Element> group{*listed, listed[near_groups], listed[far_groups]};
@@ -150,6 +150,9 @@ class Decode {
         }
         group.near = group.far = group.rows;  // only the first pass over a group prefetches
       });
+      const int64_t done = at.slots().end;
+      if (side == Side::v && (done == recent_keys || done == at.keys))
+        add_recent(at.head, done <= recent_keys);
     }
   }
 
@@ -157,8 +160,8 @@ class Decode {
   const Task& task_;
   Walk<Element> walk_;
   RowSets queries_;
-  /// The rows' sums over one tile. Adding each key group to the outputs would round those more
-  /// often than the error bound allows.
+  /// The rows' sums over the latest keys. Adding each key group to the outputs would round those
+  /// more often than the error bound allows.
   RowSets recent_;
   std::array<Group, 2 * max_decode_heads * max_tile_keys / keys_per_group + far_groups> groups_;
 };

@@ -55,7 +55,6 @@ class Prefill {
       score_panel<Products>(k_.from_line(skipped), queries(row), depth, scores, next_k);
       walk_.softmax.template weigh<Products>(scores);
       accumulate_panel<Products>(v_.from_line(skipped / per_word), layer.v_dim, scores,
-
                                  operands_.scratch.decay + row, outputs(row), next_v);
     }
   }

@@ -46,7 +46,8 @@ struct FloatProducts {
   using Query = float;
   static constexpr int64_t per_word = 1;
   static constexpr int64_t along_vectors = 1;
-  /// If the terms are alike, the rounding errors of a longer sum could pass the bound for float32.
+  /// In prefill. If the terms are alike, the rounding errors of a longer sum could pass the bound
+  /// for float32.
   static constexpr int64_t tile_keys = 64;
 
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {

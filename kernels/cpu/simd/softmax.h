@@ -107,7 +107,7 @@ class OnlineSoftmax {
   static HWY_INLINE Vector exponentiate(const Column& column, Vector max, Vector unit) {
     constexpr int64_t per_word = Products::per_word;
     // What one long sum loses beside a large weight could pass the error bound.
-    constexpr int64_t run = 32;
+    constexpr int64_t run = 16;
     Vector total = splat(0);
     for (int64_t first = 0; first < column.keys;) {
       Vector sum = splat(0);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/run/run_case.h"
+#include "kernels/cpu/tile_order.h"
 #include "tests/support/assertions.h"
 
 namespace attnlab {
@@ -111,6 +112,34 @@ TEST_P(CpuTarget, DecodeKeepsTheKeysBesideADominantOne) {
         EXPECT_TRUE(within_bound(run(item, 1), expect(item)))
             << keys << " keys with score " << score << " and value " << value;
       }
+    }
+  }
+}
+
+// The worst case: each addition to the weights' sum loses almost half a step, and each addition to
+// the values' sum does so the other way.
+TEST_P(CpuTarget, DecodeStaysWithinTheBoundWhenEveryAdditionLoses) {
+  constexpr double lost = 0.99 * 0x1p-24;
+  Layer layer = cpu_test_layer(DType::f32, {.scale = 1});
+  layer.q_heads = layer.kv_heads = layer.head_dim = layer.v_dim = 1;
+  for (const int64_t keys : {32, 64, 96, 128}) {
+    for (const int run_of_weights : {16, 32}) {
+      const std::uint8_t* const slots = cpu::key_slots(cpu::CodePath::decode, {0, keys});
+      std::vector<double> k(keys, 0);
+      std::vector<double> v(keys, 1.001);
+      for (int64_t key = 1; key < keys; ++key) {
+        const int slot = slots[key];
+        const double weight = lost / (slot < 4                ? std::min(slot, 2)
+                                      : slot < run_of_weights ? 4
+                                                              : run_of_weights);
+        k[key] = std::log(weight);
+        v[key] = -lost / (slot < 8 ? 1 : 8) / weight;
+      }
+      Case item = random_case(layer, {{1, keys}}, 1);
+      fill_with(item.q, 1);
+      item.k = Tensor(DType::f32, item.k.shape(), k);
+      item.v = Tensor(DType::f32, item.v.shape(), v);
+      EXPECT_TRUE(within_bound(run(item, 1), expect(item))) << keys << " keys";
     }
   }
 }
