@@ -31,24 +31,31 @@ std::atomic<std::int64_t> allocations = 0;
 namespace attnlab {
 namespace {
 
+struct Counts {
+  int64_t plan = 0;
+  int64_t append = 0;
+  int64_t attend = 0;
+};
+
 class CountedPlan final : public Plan {
  public:
-  CountedPlan(std::unique_ptr<Plan> plan, int64_t& count) : plan_(std::move(plan)), count_(count) {}
+  CountedPlan(std::unique_ptr<Plan> plan, Counts& counts)
+      : plan_(std::move(plan)), counts_(counts) {}
 
   int64_t workspace_bytes() const override { return plan_->workspace_bytes(); }
   std::string variant() const override { return plan_->variant(); }
-  void append(const Buffers& buffers) override { counted(&Plan::append, buffers); }
-  void attend(const Buffers& buffers) override { counted(&Plan::attend, buffers); }
+  void append(const Buffers& buffers) override { counts_.append += count(&Plan::append, buffers); }
+  void attend(const Buffers& buffers) override { counts_.attend += count(&Plan::attend, buffers); }
 
  private:
-  void counted(void (Plan::*call)(const Buffers&), const Buffers& buffers) {
+  int64_t count(void (Plan::*call)(const Buffers&), const Buffers& buffers) {
     const int64_t before = allocations;
     (*plan_.*call)(buffers);
-    count_ += allocations - before;
+    return allocations - before;
   }
 
   std::unique_ptr<Plan> plan_;
-  int64_t& count_;
+  Counts& counts_;
 };
 
 struct CountedKernel final : Kernel {
@@ -57,26 +64,28 @@ struct CountedKernel final : Kernel {
   void merge(const Merge& merge) const override { cpu->merge(merge); }
   std::unique_ptr<Plan> make_plan(const Problem& problem) const override {
     const int64_t before = allocations;
-    auto plan = std::make_unique<CountedPlan>(cpu->plan(problem), in_calls);
-    in_planning += allocations - before;
+    auto plan = std::make_unique<CountedPlan>(cpu->plan(problem), counts);
+    counts.plan += allocations - before;
     return plan;
   }
 
   std::unique_ptr<Kernel> cpu = make_cpu_kernel();
-  mutable int64_t in_planning = 0;
-  mutable int64_t in_calls = 0;
+  mutable Counts counts;
 };
 
-TEST(CpuKernel, AttendAndAppendAllocateNothingOnceTheThreadsExist) {
+TEST(CpuKernel, AttendAllocatesNothingOnceTheThreadsExist) {
+  constexpr int threads = 3;
   Layer layer{.q_heads = 6, .kv_heads = 2, .head_dim = 32, .v_dim = 32, .dtype = DType::f16};
   for (const char* format : {"f16", "fp8", "q4_0", "int8_per_token"}) {
     from_text(format, layer.kv_dtype);
     const Case item = random_case(layer, {{1, 3000}, {40, 200}}, 1);
-    run_case(*make_cpu_kernel(), item, {.kernel = {.threads = 3}});
+    run_case(*make_cpu_kernel(), item, {.kernel = {.threads = threads}});
     const CountedKernel kernel;
-    run_case(kernel, item, {.kernel = {.threads = 3}});
-    EXPECT_GT(kernel.in_planning, 0);
-    EXPECT_EQ(kernel.in_calls, 0) << format;
+    run_case(kernel, item, {.kernel = {.threads = threads}});
+    EXPECT_GT(kernel.counts.plan, 0);
+    EXPECT_EQ(kernel.counts.attend, 0) << format;
+    // Each thread keeps two rows for encoding, which it makes when it first needs them.
+    EXPECT_LE(kernel.counts.append, layer.kv_dtype.grouping ? 2 * threads : 0) << format;
   }
 }
 
